@@ -1,0 +1,73 @@
+# `make` builds build/faulttrace. `sudo tools/setup` installs what that needs.
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wmissing-prototypes -Wno-unused-parameter \
+	-Wno-missing-field-initializers
+INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/generated
+DEFINES := -std=gnu11 -D_GNU_SOURCE -DFAULTTRACE_VERSION='"$(VERSION)"'
+COMPILE = $(CC) $(DEFINES) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
+LIBS := -lbpf -ldw -lelf -llzma -lz -lZydis -liberty -pthread
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Iinclude -I/usr/include/x86_64-linux-gnu \
+	-Wall -Wextra -Werror -Wno-unused-parameter
+
+SOURCES := $(wildcard user/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cli/main.o,$(OBJECTS))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+SKELETON := $(BUILD)/generated/watch.skel.h
+SYSCALL_NAMES := $(BUILD)/generated/syscall_names.h
+
+.PHONY: all unit-tests install clean print-flags print-bpf-flags
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/faulttrace
+
+$(BUILD)/faulttrace: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/user/kernel/tracer.o: $(SKELETON)
+
+$(BUILD)/user/arch/syscalls.o: $(SYSCALL_NAMES)
+
+$(SYSCALL_NAMES):
+	@mkdir -p $(@D)
+	echo '#include <asm/unistd_64.h>' | $(CC) -dM -E - \
+		| sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
+
+# Linking the object to itself drops its DWARF and keeps its BTF.
+$(SKELETON): bpf/watch.bpf.c $(wildcard bpf/*.h include/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $(@D)/watch.debug.o $<
+	$(BPFTOOL) gen object $(@D)/watch.bpf.o $(@D)/watch.debug.o
+	$(BPFTOOL) gen skeleton $(@D)/watch.bpf.o name watch_bpf > $@
+
+unit-tests: $(UNIT_TESTS)
+
+$(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY_OBJECTS)
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -o $@ $< $(LIBRARY_OBJECTS) $(LIBS) -lcmocka
+
+install: all
+	install -D -m 755 $(BUILD)/faulttrace $(DESTDIR)$(PREFIX)/bin/faulttrace
+
+clean:
+	rm -rf $(BUILD)
+
+print-flags:
+	@echo $(DEFINES:-DFAULTTRACE_VERSION=%=-DFAULTTRACE_VERSION='"0"') $(INCLUDES)
+
+print-bpf-flags:
+	@echo $(BPF_FLAGS)
+
+-include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d)

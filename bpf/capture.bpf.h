@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The capture of a crash. Each thread of the dying process captures itself on its way out: inside
+ * do_exit(), with interrupts on, its user registers saved and its memory still there. That one
+ * place serves a fatal signal, the siblings that it kills, and a handler that calls _exit().
+ */
+#pragma once
+
+#include "faults.bpf.h"
+#include "mappings.bpf.h"
+#include "memory.bpf.h"
+
+#define SIGABRT 6
+#define RLIMIT_STACK 3
+
+#define SUSPECT_STACK_PAGES 256
+#define SIBLING_STACK_PAGES 64
+#define CROWDED_STACK_PAGES 8
+#define FOLLOWED_STACK_WORDS 512
+#define FOLLOWED_TLS_WORDS 128
+
+static __always_inline int group_exit_status(struct task_struct *task)
+{
+	struct signal_struct *signal = task->signal;
+
+	return signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : -1;
+}
+
+/* Any exit may be a handler's doing if the process has ever handled a fault. */
+static __always_inline bool may_be_crash(struct task_struct *task, struct ft_process *process)
+{
+	int status = group_exit_status(task);
+
+	return status >= 0 &&
+	       (process->handled_signals || ft_signal_in(status & 0x7f, FT_CRASH_SIGNALS));
+}
+
+VERIFIED_ONCE int capture_process(struct scratch *s)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct mm_struct *mm = task->mm;
+	struct ft_death *record;
+	__u64 size;
+
+	if (!s)
+		return 0;
+	list_mappings(s);
+	record = &s->record.death;
+	record->header = s->header;
+	record->header.type = FT_DEATH;
+	bpf_core_read(record->header.comm, FT_COMM_SIZE, &task->group_leader->comm);
+	identify_root(root_path(task), &record->root);
+	identify_file((__u64)BPF_CORE_READ(mm, exe_file), &record->exe);
+	bpf_core_read(record->auxv, sizeof(record->auxv), &mm->saved_auxv);
+	record->stack_start = mm->start_stack;
+	record->stack_limit = task->signal->rlim[RLIMIT_STACK].rlim_cur;
+	record->heap_start = mm->start_brk;
+	record->heap_end = mm->brk;
+	record->vdso = vdso_address(mm);
+	record->status = group_exit_status(task);
+	record->ns_pid = innermost_pid(task);
+	record->thread_count = task->signal->nr_threads;
+	record->mappings_partial = s->partial;
+	walk_cgroup_path(s, BPF_CORE_READ(task, cgroups, dfl_cgrp));
+	record->cgroup_size = size = take_path(s, record->cgroup);
+	emit_capture(s, sizeof(*record) + size);
+	return 0;
+}
+
+/* Everything about a place where the trouble may have begun. */
+VERIFIED_ONCE int capture_scene(struct scratch *s, struct ft_regs *regs, struct ft_siginfo *info)
+{
+	if (!s || !regs || !info)
+		return 0;
+	copy_stack(s, regs->slot[FT_SP], SUSPECT_STACK_PAGES);
+	list_mappings_near(s, regs->slot[FT_SP]);
+	if (info->address)
+		list_mappings_near(s, info->address);
+	follow_registers(s, regs);
+	if (info->signal == SIGABRT)
+		copy_abort_message(s, regs->slot[FT_PC]);
+	if (crash_ring_eighths() >= 4)
+		return 0;
+	follow_words(s, regs->slot[FT_SP], FOLLOWED_STACK_WORDS, 160);
+	if (info->signal == SIGABRT)
+		follow_words(s, regs->slot[FT_TLS] - FOLLOWED_TLS_WORDS * sizeof(__u64),
+			     FOLLOWED_TLS_WORDS, 32);
+	return 0;
+}
+
+VERIFIED_ONCE int capture_handled_fault(struct scratch *s, struct thread *thread, __u32 age)
+{
+	struct ft_handled_fault *fault;
+
+	if (!s || !thread)
+		return 0;
+	fault = handled_fault(thread, age);
+	if (crash_ring_eighths() < 6)
+		capture_scene(s, &fault->regs, &fault->info);
+	s->record.fault.header = s->header;
+	s->record.fault.header.type = FT_FAULT;
+	bpf_probe_read_kernel(&s->record.fault.fault, sizeof(*fault), fault);
+	emit_capture(s, sizeof(struct ft_fault));
+	return 0;
+}
+
+static __always_inline __u32 sibling_stack_pages(void)
+{
+	__u64 eighths = crash_ring_eighths();
+
+	return eighths < 4 ? SIBLING_STACK_PAGES : eighths < 7 ? CROWDED_STACK_PAGES : 0;
+}
+
+static __always_inline void capture_thread(struct scratch *s, struct thread *thread)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct ft_thread *record;
+	__u32 pages;
+
+	begin_memory(s, task->mm);
+	copy_regs(&s->regs, user_regs(task), task);
+	pages = sibling_stack_pages();
+	if (thread->fatal.signal)
+		capture_scene(s, &s->regs, &thread->fatal);
+	else
+		copy_stack(s, s->regs.slot[FT_SP], pages);
+	/* After a handler returns, the same fault can come again and kill: keep that one. */
+	if (!thread->fatal.signal ||
+	    handled_fault(thread, 0)->regs.slot[FT_SP] != s->regs.slot[FT_SP])
+		forget_finished_faults(thread, s->regs.slot[FT_SP]);
+	for (__u32 age = 0; age < FT_HANDLED_FAULTS && age < thread->depth; age++)
+		capture_handled_fault(s, thread, age);
+	if (on_alt_stack(thread, s->regs.slot[FT_SP]))
+		copy_stack(s, thread->interrupted_sp, pages);
+
+	record = &s->record.thread;
+	record->header = s->header;
+	record->header.type = FT_THREAD;
+	bpf_probe_read_kernel(&record->regs, sizeof(s->regs), &s->regs);
+	record->fatal = thread->fatal;
+	record->blocked = task->blocked.sig[0];
+	record->killed_by_seccomp = bpf_core_field_exists(task->seccomp.mode) &&
+				    task->seccomp.mode == SECCOMP_MODE_DEAD;
+	emit_capture(s, sizeof(*record));
+}
+
+/* Called, perhaps several times, while the current task exits and still has its memory. */
+static __always_inline void capture_if_crashing(struct task_struct *task,
+						struct ft_process *process, __u32 scratch_owner)
+{
+	struct thread *thread;
+	struct scratch *s;
+
+	if (!may_be_crash(task, process))
+		return;
+	thread = thread_of(task->pid);
+	s = scratch_of(scratch_owner);
+	if (!thread || !s) {
+		__sync_fetch_and_add(&process->lost_records, 1);
+		return;
+	}
+	if (thread->captured)
+		return;
+	thread->captured = true;
+	s->lost_records = 0;
+	fill_header(&s->header, FT_THREAD, task, process);
+	forget_leaf(s);
+	if (__sync_fetch_and_add(&process->captures, 1) == 0)
+		capture_process(s);
+	capture_thread(s, thread);
+	__sync_fetch_and_add(&process->lost_records, s->lost_records);
+}
+
+/*
+ * Whether sched_process_exit comes before the task gives up its memory. The change that moved it
+ * there also gave it this field. Elsewhere, exit_mm() takes the mmap lock in time.
+ */
+static __always_inline bool exit_hook_has_memory(void)
+{
+	return bpf_core_field_exists(struct trace_event_raw_sched_process_exit, group_dead);
+}

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Each process's last probe events. They stay in the kernel, apart from the probe stream, so that
+ * a stream that overflows does not cost a crash its timeline.
+ */
+#pragma once
+
+#include "state.bpf.h"
+
+#define PROBE_RECORD_SIZE (sizeof(struct ft_probe) + FT_PROBE_DATA_SIZE)
+
+struct history_key {
+	__u32 pid;
+	__u32 slot;
+};
+
+struct history_entry {
+	__u32 stamp; /* 1 + the event's number, or 0 while it is being written */
+	__u32 size;
+	__u8 record[PROBE_RECORD_SIZE];
+};
+
+TABLE(history, struct history_key, struct history_entry, 1 << 16);
+
+static __always_inline void history_add(struct ft_process *process, const struct ft_probe *probe,
+					__u64 size)
+{
+	struct history_key key = { .pid = probe->header.pid };
+	struct history_entry *entry;
+	__u64 number;
+
+	if (!history_size)
+		return;
+	number = __sync_fetch_and_add(&process->events, 1);
+	key.slot = number % history_size;
+	entry = bpf_map_lookup_elem(&history, &key);
+	if (!entry) {
+		bpf_map_update_elem(&history, &key, (void *)zeroes, BPF_NOEXIST);
+		entry = bpf_map_lookup_elem(&history, &key);
+		if (!entry)
+			return;
+	}
+	entry->stamp = 0;
+	entry->size = size;
+	bpf_probe_read_kernel(entry->record, size, probe);
+	*(volatile __u32 *)&entry->stamp = number + 1;
+}
+
+static __always_inline __u32 history_length(__u64 events)
+{
+	return events < history_size ? events : history_size;
+}
+
+static __always_inline int copy_history_entry(struct scratch *s, __u32 index)
+{
+	struct history_entry *entry;
+	struct history_key key;
+	__u64 number, size;
+
+	if (!history_size)
+		return 1;
+	number = s->cursor + index;
+	key.pid = s->record.history.header.pid;
+	key.slot = number % history_size;
+	entry = bpf_map_lookup_elem(&history, &key);
+	if (!entry || entry->stamp != (__u32)(number + 1))
+		return 0;
+	size = entry->size;
+	if (size > PROBE_RECORD_SIZE)
+		return 0;
+	s->record.history.size = size;
+	bpf_probe_read_kernel(s->record.history.probe, size, entry->record);
+	if (*(volatile __u32 *)&entry->stamp == (__u32)(number + 1))
+		emit_capture(s, sizeof(struct ft_history) + size);
+	return 0;
+}
+SCRATCH_LOOP(copy_history_entry)
+
+/* Sends the history to the crash stream, under s->header. */
+VERIFIED_ONCE int copy_history(struct scratch *s, __u64 events, __u32 depth)
+{
+	if (!s)
+		return 0;
+	s->record.history.header = s->header;
+	s->record.history.header.type = FT_HISTORY;
+	s->record.history.depth = depth;
+	s->cursor = events - history_length(events);
+	REPEAT(history_length(events), copy_history_entry, s);
+	return 0;
+}
+
+static long drop_history_entry(__u32 slot, __u32 *pid)
+{
+	struct history_key key = { .pid = *pid, .slot = slot };
+
+	bpf_map_delete_elem(&history, &key);
+	return 0;
+}
+
+static __always_inline void drop_history(__u32 pid, const struct ft_process *process)
+{
+	bpf_loop(history_length(process->events), drop_history_entry, &pid, 0);
+}

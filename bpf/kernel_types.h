@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The kernel structures that we read, with only the members that we read. libbpf finds their real
+ * offsets in the running kernel's BTF. A name ending in ___something is another layout of the same
+ * structure, chosen by bpf_core_field_exists().
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
+#define SIGNAL_GROUP_EXIT 0x4
+#define SECCOMP_MODE_DEAD 3
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct qstr {
+	const unsigned char *name;
+};
+
+struct super_block {
+	__u32 s_dev;
+	int s_stack_depth;
+};
+
+struct timespec64 {
+	__s64 tv_sec;
+	long tv_nsec;
+};
+
+struct inode {
+	unsigned int i_nlink;
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	long long i_size;
+	__u32 i_generation;
+	__s64 i_mtime_sec;
+	__u32 i_mtime_nsec;
+};
+
+struct inode___timespec {
+	struct timespec64 i_mtime;
+};
+
+struct inode___private_timespec {
+	struct timespec64 __i_mtime;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+	struct inode *d_inode;
+	struct super_block *d_sb;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+	struct super_block *mnt_sb;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+	int mnt_id;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct file {
+	unsigned int f_mode;
+	struct path f_path;
+	struct inode *f_inode;
+};
+
+struct backing_file {
+	struct path user_path;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct fs_struct {
+	struct path root;
+};
+
+struct maple_tree {
+	void *ma_root;
+};
+
+typedef struct {
+	void *vdso;
+} mm_context_t;
+
+struct mm_struct {
+	struct maple_tree mm_mt;
+	unsigned long start_brk, brk, start_stack, arg_start, arg_end, env_end;
+	unsigned long saved_auxv[1];
+	mm_context_t context;
+	struct file *exe_file;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+	struct file *vm_file;
+};
+
+struct upid {
+	int nr;
+	void *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct kernfs_node {
+	struct kernfs_node *parent;
+	const char *name;
+	__u64 id;
+};
+
+struct kernfs_node___rcu {
+	struct kernfs_node *__parent;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+	struct cgroup *dfl_cgrp;
+};
+
+struct page_counter {
+	struct {
+		long counter;
+	} usage;
+	unsigned long max;
+};
+
+struct mem_cgroup {
+	struct page_counter memory;
+};
+
+enum cgroup_subsys_id {
+	memory_cgrp_id,
+};
+
+struct rlimit {
+	unsigned long rlim_cur;
+};
+
+struct signal_struct {
+	atomic_t live;
+	int nr_threads;
+	int group_exit_code;
+	unsigned int flags;
+	struct rlimit rlim[16];
+	struct mm_struct *oom_mm;
+};
+
+struct thread_struct {
+	unsigned long fsbase, trap_nr, error_code;
+};
+
+struct seccomp {
+	int mode;
+};
+
+struct task_struct {
+	unsigned int flags;
+	unsigned int pid, tgid;
+	int exit_code;
+	struct mm_struct *mm;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	char comm[16];
+	struct fs_struct *fs;
+	struct files_struct *files;
+	struct signal_struct *signal;
+	struct {
+		unsigned long sig[1];
+	} blocked;
+	unsigned long sas_ss_sp, sas_ss_size;
+	struct seccomp seccomp;
+	struct {
+	} alloc_lock;
+	struct css_set *cgroups;
+	struct thread_struct thread;
+};
+
+struct linux_binprm {
+	unsigned int secureexec : 1;
+};
+
+struct trace_event_raw_sched_process_exit {
+	bool group_dead;
+};
+
+#pragma clang attribute pop
+
+/* These two have the layout of the user ABI. */
+struct siginfo_head {
+	int signo, error, code, padding;
+	__u64 address;
+	int syscall;
+	unsigned int audit_arch;
+};
+
+struct sigaction_head {
+	__u64 handler;
+	__u64 flags;
+};
+
+/* The address of a member, as a number that no longer carries a type for the verifier. */
+#define MEMBER_ADDRESS(base, type, member) ((__u64)(base) + bpf_core_field_offset(type, member))
+
+static __always_inline __u64 kernel_word(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* Keeps the compiler from dropping or moving a bound that the verifier has to see. */
+#define KEEP(variable) asm volatile("" : "+r"(variable))

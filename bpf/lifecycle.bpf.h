@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Fork, exec, exit, moves between cgroups, and files being mapped as code. */
+#pragma once
+
+#include "capture.bpf.h"
+#include "probes.bpf.h"
+
+#define PROT_EXEC 0x4
+#define MAP_FIXED 0x10
+#define MAP_ANONYMOUS 0x20
+
+/* The files and root directories that user space holds open. */
+TABLE(pinned, struct ft_file_id, __u8, 1 << 14);
+
+/* Threads other than main ones through which probes are attached. */
+TABLE(anchors, __u32, __u8, 1024);
+
+/* Wakes a thread on this same CPU, which opens the file before the process can go far. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} pin_requests SEC(".maps");
+
+static __always_inline void emit_both(void *record, __u64 size)
+{
+	emit_control(record, size);
+	emit_lifecycle(record, size);
+}
+
+/* Completes and sends record.mapped, whose header, range and descriptor are set. */
+VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
+{
+	struct ft_mapped *record;
+	__u64 size;
+
+	if (!s)
+		return 0;
+	record = &s->record.mapped;
+	identify_file(file, &record->id);
+	identify_root(root_path(bpf_get_current_task_btf()), &record->root);
+	walk_file_path(s, file);
+	record->path_size = size = take_path(s, record->path);
+	emit_both(record, sizeof(*record) + size);
+	return 0;
+}
+
+static __always_inline void request_pin(void *context, struct scratch *s)
+{
+	struct ft_mapped *record = &s->record.mapped;
+
+	if (bpf_map_lookup_elem(&pinned, &record->id) && bpf_map_lookup_elem(&pinned, &record->root))
+		return;
+	record->path_size = 0;
+	bpf_perf_event_output(context, &pin_requests, BPF_F_CURRENT_CPU, record, sizeof(*record));
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(__u64 *args)
+{
+	struct task_struct *parent = (struct task_struct *)args[0];
+	struct task_struct *child = (struct task_struct *)args[1];
+	struct ft_process *process = NULL;
+	struct ft_fork record = {};
+	__u32 pid;
+
+	if (!is_main_thread(child))
+		return 0;
+	record.parent_watched = !!watched_process(parent);
+	if (scope == FT_SCOPE_CGROUPS ? in_watched_cgroup(child)
+				      : record.parent_watched || (scope == FT_SCOPE_HOST && visible_pid(parent) != tracer_pid))
+		process = start_watching(child);
+	if (!process) {
+		/* User space may have added an earlier holder of this pid just as it died. */
+		pid = visible_pid(child);
+		bpf_map_delete_elem(&processes, &pid);
+		return 0;
+	}
+	fill_header(&record.header, FT_FORK, child, process);
+	record.parent = visible_pid(parent);
+	emit_both(&record, sizeof(record));
+	return 0;
+}
+
+static __always_inline void forget_thread(__u32 kernel_tid)
+{
+	bpf_map_delete_elem(&threads, &kernel_tid);
+	bpf_map_delete_elem(&hits, &kernel_tid);
+}
+
+static __always_inline void announce_exec(struct scratch *s, struct task_struct *task)
+{
+	struct ft_exec *record = &s->record.exec;
+	struct mm_struct *mm = task->mm;
+	__u64 path_size, argv_size = mm->arg_end - mm->arg_start;
+
+	identify_root(root_path(task), &record->root);
+	walk_file_path(s, (__u64)BPF_CORE_READ(mm, exe_file));
+	record->path_size = path_size = take_path(s, record->text);
+	record->argv_truncated = argv_size > FT_ARGV_SIZE;
+	KEEP(argv_size);
+	if (argv_size > FT_ARGV_SIZE)
+		argv_size = FT_ARGV_SIZE;
+	if (bpf_probe_read_user(record->text + path_size, argv_size, (void *)mm->arg_start))
+		argv_size = 0;
+	record->argv_size = argv_size;
+	emit_control(record, sizeof(*record));
+	emit_lifecycle(record, sizeof(*record) + path_size + argv_size);
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct linux_binprm *binprm = (struct linux_binprm *)args[2];
+	struct ft_process *process = watched_process(task);
+	struct scratch *s = scratch_of(SCRATCH_EXEC);
+	__u64 exe, interpreter;
+	struct vm_area_struct *vma;
+	struct ft_mapped *mapped;
+	__u32 old_tid = args[1];
+
+	if (!process || !s)
+		return 0;
+	forget_thread(old_tid);
+	process->handled_signals = 0;
+	fill_header(&s->record.exec.header, FT_EXEC, task, process);
+	s->record.exec.links_lost =
+		old_tid != task->pid || BPF_CORE_READ_BITFIELD_PROBED(binprm, secureexec);
+	announce_exec(s, task);
+
+	mapped = &s->record.mapped;
+	mapped->header.type = FT_MAPPED;
+	mapped->start = mapped->end = mapped->offset = 0;
+	mapped->fd = FT_FD_EXE;
+	exe = (__u64)BPF_CORE_READ(task, mm, exe_file);
+	announce_file(s, exe);
+	request_pin(args, s);
+
+	/* The kernel maps the dynamic loader too, and the process starts in it. */
+	forget_leaf(s);
+	vma = vma_from(s, user_regs(task)->slot[FT_PC]);
+	interpreter = (__u64)BPF_CORE_READ(vma, vm_file);
+	if (!interpreter || interpreter == exe)
+		return 0;
+	mapped->start = BPF_CORE_READ(vma, vm_start);
+	mapped->end = BPF_CORE_READ(vma, vm_end);
+	mapped->offset = BPF_CORE_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
+	mapped->fd = FT_FD_NONE;
+	announce_file(s, interpreter);
+	request_pin(args, s);
+	return 0;
+}
+
+/*
+ * The one tracepoint that both mmap() and exit_mm() pass on every kernel. Hooking system calls
+ * instead would slow down each system call of each process on the host.
+ */
+SEC("raw_tp/mmap_lock_acquire_returned")
+int on_mmap_lock(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct ft_process *process;
+	struct ft_mapped *record;
+	struct mmap_call call;
+	struct scratch *s;
+	__u64 file;
+
+	if (task->flags & PF_EXITING) {
+		if (exit_hook_has_memory() || !task->mm)
+			return 0;
+		process = watched_process(task);
+		if (process)
+			capture_if_crashing(task, process, SCRATCH_MMAP_LOCK);
+		return 0;
+	}
+	if (!read_mmap_call(task, &call) || !(call.protection & PROT_EXEC) ||
+	    (call.flags & MAP_ANONYMOUS))
+		return 0;
+	process = watched_process(task);
+	s = scratch_of(SCRATCH_MMAP_LOCK);
+	if (!process || !s)
+		return 0;
+	file = file_of_descriptor(task, call.fd);
+	if (!file)
+		return 0;
+	record = &s->record.mapped;
+	fill_header(&record->header, FT_MAPPED, task, process);
+	record->start = call.flags & MAP_FIXED ? call.address : 0;
+	record->end = record->start + call.size;
+	record->offset = call.offset;
+	record->fd = call.fd;
+	announce_file(s, file);
+	request_pin(args, s);
+	return 0;
+}
+
+static __always_inline void announce_exit(struct task_struct *task, struct ft_process *process,
+					  struct ft_exit *record)
+{
+	struct scratch *s = scratch_of(SCRATCH_EXIT);
+	int status = group_exit_status(task);
+
+	record->header.tid = record->header.pid;
+	bpf_core_read(record->header.comm, FT_COMM_SIZE, &task->group_leader->comm);
+	record->status = status >= 0 ? status : task->exit_code;
+	record->captured = process->captures;
+	record->lost_records = process->lost_records;
+	record->oom_victim = !!task->signal->oom_mm;
+	if (s && record->captured) {
+		s->header = record->header;
+		s->lost_records = 0;
+		copy_history(s, process->events, FT_HISTORY_AT_EXIT);
+		record->lost_records += s->lost_records;
+	}
+	drop_history(record->header.pid, process);
+	/* Threads that are behind this one still need the entry for their capture. */
+	record->entry_kept = record->captured && task->signal->nr_threads > 1;
+	emit_both(record, sizeof(*record));
+	if (!record->entry_kept)
+		bpf_map_delete_elem(&processes, &record->header.pid);
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct ft_process *process = watched_process(task);
+	struct ft_exit record = {};
+
+	if (process && exit_hook_has_memory() && task->mm)
+		capture_if_crashing(task, process, SCRATCH_EXIT);
+	forget_thread(task->pid);
+	if (!process)
+		return 0;
+
+	fill_header(&record.header, FT_EXIT, task, process);
+	if (!task->signal->live.counter) {
+		/* Several threads can see that none is left. */
+		if (__sync_fetch_and_add(&process->exits, 1) == 0)
+			announce_exit(task, process, &record);
+	} else if (group_exit_status(task) < 0 &&
+		   (is_main_thread(task) || !bpf_map_delete_elem(&anchors, &record.header.tid))) {
+		record.header.type = FT_ANCHOR_EXIT;
+		emit_control(&record.header, sizeof(record.header));
+	}
+	return 0;
+}
+
+SEC("raw_tp/cgroup_attach_task")
+int on_cgroup_move(__u64 *args)
+{
+	struct task_struct *task = (struct task_struct *)args[2];
+	struct ft_process *process = watched_process(task);
+	bool inside = in_watched_cgroup(task);
+	struct ft_header record;
+
+	if (!is_main_thread(task) || inside == !!process)
+		return 0;
+	if (inside)
+		process = start_watching(task);
+	if (!process)
+		return 0;
+	fill_header(&record, inside ? FT_ENTER : FT_LEAVE, task, process);
+	emit_both(&record, sizeof(record));
+	if (!inside) {
+		drop_history(record.pid, process);
+		bpf_map_delete_elem(&processes, &record.pid);
+	}
+	return 0;
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Everything in the kernel side that is specific to x86-64. */
+#pragma once
+
+#include "kernel_types.h"
+#include "records.h"
+
+#define SYSCALL_MMAP 9
+
+/* The kernel puts at least this much between an interrupted frame and its handler's. */
+#define MIN_SIGNAL_FRAME 1024
+
+struct pt_regs {
+	__u64 slot[FT_KERNEL_SLOTS];
+};
+
+struct mmap_call {
+	__u64 address, size, protection, flags, offset;
+	int fd;
+};
+
+static __always_inline struct pt_regs *user_regs(struct task_struct *task)
+{
+	return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+static __always_inline void copy_regs(struct ft_regs *to, const struct pt_regs *from,
+				      struct task_struct *task)
+{
+	bpf_probe_read_kernel(to->slot, sizeof(*from), from);
+	to->slot[FT_TLS] = task->thread.fsbase;
+	to->slot[FT_ZERO] = 0;
+}
+
+static __always_inline void read_trap(struct ft_siginfo *info, struct task_struct *task)
+{
+	info->trap = task->thread.trap_nr;
+	info->error_code = task->thread.error_code;
+}
+
+/* Whether the task is inside mmap(), and with which arguments. */
+static __always_inline bool read_mmap_call(struct task_struct *task, struct mmap_call *call)
+{
+	struct pt_regs *regs = user_regs(task);
+
+	if (regs->slot[FT_SYSCALL] != SYSCALL_MMAP)
+		return false;
+	call->address = regs->slot[FT_RDI];
+	call->size = regs->slot[FT_RSI];
+	call->protection = regs->slot[FT_RDX];
+	call->flags = regs->slot[FT_R10];
+	call->fd = (int)regs->slot[FT_R8];
+	call->offset = regs->slot[FT_R9];
+	return true;
+}
+
+static __always_inline __u64 vdso_address(struct mm_struct *mm)
+{
+	return (__u64)BPF_CORE_READ(mm, context.vdso);
+}

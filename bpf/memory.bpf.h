@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Copies a dying thread's memory to the crash stream: its stacks, and small blocks around the
+ * addresses that it was working with. Only resident pages can be read, and the process's
+ * arguments and environment are never copied.
+ */
+#pragma once
+
+#include "vma.bpf.h"
+
+#define BLOCK_SIZE 1024ULL
+#define LOWEST_POINTER 0x10000
+#define MAX_STACK_SCAN_PAGES 2560 /* a large frame leaves untouched pages behind it */
+#define MAX_GUARDS 4
+#define MAX_LIBRARY_DATA_PAGES 32
+
+/* How a C++ exception's unwind header begins, less its last byte: "GNUCC++" and "CLNGC++". */
+#define GNU_EXCEPTION 0x474e5543432b2bULL
+#define CLANG_EXCEPTION 0x434c4e47432b2bULL
+#define EXCEPTION_HEADER_SIZE 80
+#define EXCEPTION_OBJECT_OFFSET 112
+#define EXCEPTION_WORDS 24
+
+static __always_inline void begin_memory(struct scratch *s, struct mm_struct *mm)
+{
+	s->secret_start = mm->arg_start;
+	s->secret_end = mm->env_end;
+	s->stack_low = s->stack_high = 0;
+	bpf_probe_read_kernel(s->seen, sizeof(s->seen), (void *)zeroes);
+}
+
+/* room is a constant. Returns 1 if the memory was there. */
+static __always_inline int copy_memory(struct scratch *s, __u64 address, __u64 room)
+{
+	struct ft_memory *record;
+	__u64 size = room;
+	__u8 byte;
+
+	if (address < s->secret_end && address + size > s->secret_start)
+		size = s->secret_start > address ? s->secret_start - address : 0;
+	KEEP(size);
+	/* A discarded record still takes room in the ring, so look before reserving. */
+	if (size < 1 || size > room || bpf_probe_read_user(&byte, 1, (void *)address))
+		return 0;
+	record = bpf_ringbuf_reserve(&crash_ring, sizeof(*record) + room, 0);
+	if (!record) {
+		s->lost_records++;
+		return 1;
+	}
+	record->header = s->header;
+	record->header.type = FT_MEMORY;
+	record->address = address;
+	record->size = bpf_probe_read_user(record->bytes, size, (void *)address) ? 0 : size;
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return 1;
+}
+
+static __always_inline int copy_stack_page(struct scratch *s, __u32 index)
+{
+	if (s->cursor >= s->cursor_end || !s->budget)
+		return 1;
+	s->budget -= copy_memory(s, s->cursor, FT_PAGE_SIZE);
+	s->cursor += FT_PAGE_SIZE;
+	return 0;
+}
+SCRATCH_LOOP(copy_stack_page)
+
+/* Copies up to `pages` resident pages of the stack above sp, which may lie in its guard. */
+VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
+{
+	__u64 address = sp, start = (sp - FT_RED_ZONE) & ~(FT_PAGE_SIZE - 1);
+	struct vm_area_struct *vma;
+
+	if (!s || (sp >= s->stack_low && sp < s->stack_high))
+		return 0;
+	for (int guards = 0;; guards++) {
+		vma = vma_from(s, address);
+		if (!vma || guards == MAX_GUARDS)
+			return 0;
+		if (BPF_CORE_READ(vma, vm_flags) & FT_MAP_WRITE)
+			break;
+		address = BPF_CORE_READ(vma, vm_end);
+	}
+	address = BPF_CORE_READ(vma, vm_start);
+	s->stack_low = s->cursor = start > address ? start : address;
+	s->cursor_end = BPF_CORE_READ(vma, vm_end);
+	s->budget = pages;
+	REPEAT(MAX_STACK_SCAN_PAGES, copy_stack_page, s);
+	s->stack_high = s->cursor;
+	return 0;
+}
+
+VERIFIED_ONCE int copy_block(struct scratch *s, __u64 address)
+{
+	__u64 number = address / BLOCK_SIZE;
+	__u32 *seen;
+
+	if (!s || !s->budget || address < LOWEST_POINTER || address >= FT_USER_END ||
+	    (address >= s->stack_low && address < s->stack_high))
+		return 0;
+	seen = &s->seen[(number * 0x9e3779b97f4a7c15ULL >> 40) & (SEEN_BLOCKS - 1)];
+	if (*seen == (__u32)number)
+		return 0;
+	*seen = number;
+	s->budget -= copy_memory(s, number * BLOCK_SIZE, BLOCK_SIZE);
+	return 0;
+}
+
+static __always_inline void copy_around(struct scratch *s, __u64 address)
+{
+	copy_block(s, address - 64);
+	copy_block(s, address + 448);
+}
+
+static __always_inline __u64 user_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address); /* zeroes it on failure */
+	return word;
+}
+
+static __always_inline bool is_exception(__u64 address)
+{
+	__u64 class = user_word(address) >> 8;
+
+	return class == GNU_EXCEPTION || class == CLANG_EXCEPTION;
+}
+
+/* Copies what a value points to. An exception's type and text are one step further away. */
+VERIFIED_ONCE int follow_pointer(struct scratch *s, __u64 value)
+{
+	if (!s || value < LOWEST_POINTER || value >= FT_USER_END ||
+	    (value >= s->stack_low && value < s->stack_high))
+		return 0;
+	copy_around(s, value);
+	if (value & 15 || !s->budget)
+		return 0;
+	if (is_exception(value))
+		value -= EXCEPTION_HEADER_SIZE;
+	else if (!is_exception(value + EXCEPTION_HEADER_SIZE))
+		return 0;
+	copy_around(s, value);
+	/* One that was thrown again from an exception_ptr begins with the first one's address. */
+	if (user_word(value + EXCEPTION_HEADER_SIZE) & 1) {
+		value = user_word(value) - EXCEPTION_OBJECT_OFFSET;
+		copy_around(s, value);
+	}
+	for (int i = 0; i < EXCEPTION_WORDS; i++)
+		copy_around(s, user_word(value + i * sizeof(__u64)));
+	return 0;
+}
+
+static __always_inline int follow_word(struct scratch *s, __u32 index)
+{
+	if (!s->budget)
+		return 1;
+	follow_pointer(s, user_word(s->cursor + index * sizeof(__u64)));
+	return 0;
+}
+SCRATCH_LOOP(follow_word)
+
+VERIFIED_ONCE int follow_registers(struct scratch *s, struct ft_regs *regs)
+{
+	if (!s || !regs)
+		return 0;
+	s->budget = 6 * FT_SLOTS;
+	/* The object that held a bad pointer is often known only by a cursor into a list of them. */
+	for (int i = 0; i < FT_SLOTS; i++) {
+		follow_pointer(s, regs->slot[i]);
+		follow_pointer(s, user_word(regs->slot[i]));
+		follow_pointer(s, user_word(regs->slot[i] - sizeof(__u64)));
+	}
+	return 0;
+}
+
+/* Follows `count` words of user memory, copying at most `blocks` blocks. */
+VERIFIED_ONCE int follow_words(struct scratch *s, __u64 address, __u32 count, __u32 blocks)
+{
+	if (!s)
+		return 0;
+	s->cursor = address & ~7ULL;
+	s->budget = blocks;
+	REPEAT(count, follow_word, s);
+	return 0;
+}
+
+static __always_inline int follow_page_pointer(struct scratch *s, __u32 index)
+{
+	__u64 value = s->words[index & (FT_PAGE_SIZE / 8 - 1)];
+
+	if (value && !(value & (FT_PAGE_SIZE - 1)))
+		copy_block(s, value);
+	return 0;
+}
+SCRATCH_LOOP(follow_page_pointer)
+
+static __always_inline int scan_library_page(struct scratch *s, __u32 index)
+{
+	if (s->cursor >= s->cursor_end)
+		return 1;
+	if (!bpf_probe_read_user(s->words, sizeof(s->words), (void *)s->cursor))
+		REPEAT(FT_PAGE_SIZE / 8, follow_page_pointer, s);
+	s->cursor += FT_PAGE_SIZE;
+	return 0;
+}
+SCRATCH_LOOP(scan_library_page)
+
+/*
+ * glibc keeps its last words, such as a failed assertion, at the start of a mapping that
+ * __abort_msg points to. We cannot look up that symbol here, so follow every pointer to the start
+ * of a page in the data of the module that called abort().
+ */
+VERIFIED_ONCE int copy_abort_message(struct scratch *s, __u64 pc)
+{
+	struct vm_area_struct *vma;
+
+	if (!s)
+		return 0;
+	for (int skipped = 0;; skipped++) {
+		vma = vma_from(s, pc);
+		if (!vma || skipped == 2 * MAX_GUARDS)
+			return 0;
+		pc = BPF_CORE_READ(vma, vm_end);
+		if (BPF_CORE_READ(vma, vm_flags) & FT_MAP_WRITE)
+			break;
+	}
+	s->cursor = BPF_CORE_READ(vma, vm_start);
+	vma = vma_from(s, pc); /* the rest of .bss */
+	s->cursor_end = BPF_CORE_READ(vma, vm_start) == pc ? BPF_CORE_READ(vma, vm_end) : pc;
+	s->budget = 32;
+	REPEAT(MAX_LIBRARY_DATA_PAGES, scan_library_page, s);
+	return 0;
+}

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The maps and globals that the programs share, and how they write to a stream. */
+#pragma once
+
+#include "kernel_types.h"
+#include "records.h"
+
+const volatile __u32 scope = FT_SCOPE_DESCENDANTS;
+const volatile __u32 history_size = 64;
+const volatile __u32 control_wanted = 1;
+const volatile __u64 probe_wakeup_level = 1 << 20;
+
+__u64 lost[FT_STREAMS];
+__u64 handled_faults;
+__u64 unwatched_processes; /* in scope, but the process table was full */
+__u32 next_serial;
+
+/* Set by locate_tracer(). */
+__u32 tracer_level;
+__u32 tracer_pid;
+__u64 tracer_namespace;
+
+#define RING(name, bytes)                           \
+	struct {                                    \
+		__uint(type, BPF_MAP_TYPE_RINGBUF); \
+		__uint(max_entries, bytes);         \
+	} name SEC(".maps")
+
+/* Entries are allocated on use, so a large limit costs only its buckets. */
+#define TABLE(name, key_type, value_type, limit)        \
+	struct {                                        \
+		__uint(type, BPF_MAP_TYPE_HASH);        \
+		__uint(map_flags, BPF_F_NO_PREALLOC);   \
+		__uint(max_entries, limit);             \
+		__uint(key_size, sizeof(key_type));     \
+		__uint(value_size, sizeof(value_type)); \
+	} name SEC(".maps")
+
+#define LIFECYCLE_RING_SIZE (2 << 20)
+#define CRASH_RING_SIZE (16 << 20)
+
+RING(probe_ring, 8 << 20);
+RING(lifecycle_ring, LIFECYCLE_RING_SIZE);
+RING(crash_ring, CRASH_RING_SIZE);
+RING(control_ring, 1 << 20);
+
+TABLE(processes, __u32, struct ft_process, FT_MAX_PROCESSES);
+
+/* The source for new table entries that are too large for the stack. */
+const volatile __u8 zeroes[3072];
+
+#define MAPLE_NODE_WORDS 32
+#define SEEN_BLOCKS 512
+
+/* Working memory that does not fit on the stack. */
+struct scratch {
+	/* The header of the capture's records, and what it has lost so far. */
+	struct ft_header header;
+	__u32 lost_records;
+	struct ft_regs regs;
+
+	/* vma.bpf.h: the leaf that was read last, and the range that was found in it. */
+	__u64 node[MAPLE_NODE_WORDS];
+	__u64 node_min, node_max;
+	__u64 range_vma, range_last;
+	__u32 node_pivots;
+	bool node_is_leaf;
+
+	/* files.bpf.h: the state of a walk towards the root. */
+	__u64 walk_node, walk_mount, root_dentry, root_mount;
+	__u32 path_size;
+	char path[2 * FT_PATH_SIZE];
+
+	/* mappings.bpf.h and memory.bpf.h: the state of their loops. */
+	__u64 cursor, cursor_end, last_file, secret_start, secret_end, stack_low, stack_high;
+	__u32 budget;
+	bool partial;
+	__u32 seen[SEEN_BLOCKS];
+	__u64 words[FT_PAGE_SIZE / 8];
+
+	union {
+		struct ft_exec exec;
+		struct ft_mapped mapped;
+		struct ft_memory_limit memory_limit;
+		struct ft_death death;
+		struct ft_thread thread;
+		struct ft_fault fault;
+		struct ft_mapping mapping;
+		struct ft_history history;
+		__u8 bytes[1024 + FT_PATH_SIZE + FT_ARGV_SIZE];
+	} record;
+};
+
+/* The kernel never nests a program in itself on one CPU, but it may nest two different ones. */
+enum scratch_owner {
+	SCRATCH_EXEC,
+	SCRATCH_MMAP_LOCK,
+	SCRATCH_EXIT,
+	SCRATCH_SIGNAL_SENT,
+	SCRATCH_SIGNAL_TAKEN,
+	SCRATCH_OWNERS,
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, SCRATCH_OWNERS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct scratch));
+} scratches SEC(".maps");
+
+static __always_inline struct scratch *scratch_of(__u32 owner)
+{
+	return bpf_map_lookup_elem(&scratches, &owner);
+}
+
+/*
+ * The verifier checks a global function once, whatever calls it, which keeps start-up short. It
+ * does so without knowing the caller, so such a function has to test its pointers for NULL.
+ * Calls, with those of bpf_loop(), may nest only eight deep.
+ */
+#define VERIFIED_ONCE __attribute__((noinline))
+
+/* Defines name_callback, for a bpf_loop() that calls name(scratch, index) until it gives 1. */
+#define SCRATCH_LOOP(name)                                                 \
+	static long name##_callback(__u32 index, struct scratch **scratch) \
+	{                                                                  \
+		return name(*scratch, index) ? 1 : 0;                      \
+	}
+
+#define REPEAT(count, name, s)                                 \
+	({                                                     \
+		struct scratch *context = (s);           \
+		bpf_loop(count, name##_callback, &context, 0); \
+	})
+
+static __always_inline void count_lost(enum ft_stream stream)
+{
+	__sync_fetch_and_add(&lost[stream], 1);
+}
+
+static __always_inline void emit_lifecycle(void *record, __u64 size)
+{
+	if (bpf_ringbuf_output(&lifecycle_ring, record, size, 0))
+		count_lost(FT_STREAM_LIFECYCLE);
+}
+
+static __always_inline void emit_control(void *record, __u64 size)
+{
+	if (control_wanted && bpf_ringbuf_output(&control_ring, record, size, 0))
+		count_lost(FT_STREAM_CONTROL);
+}
+
+static __always_inline void emit_capture(struct scratch *s, __u64 size)
+{
+	if (bpf_ringbuf_output(&crash_ring, &s->record, size, 0))
+		s->lost_records++;
+}
+
+/* How full the crash ring is, in eighths. Optional parts of a capture give way as it fills. */
+static __always_inline __u64 crash_ring_eighths(void)
+{
+	return bpf_ringbuf_query(&crash_ring, BPF_RB_AVAIL_DATA) / (CRASH_RING_SIZE / 8);
+}

@@ -1,0 +1,41 @@
+#include "base/base.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+	if (!memory) {
+		fputs("faulttrace: out of memory\n", stderr);
+		abort();
+	}
+	return memory;
+}
+
+void *must_calloc(size_t count, size_t size)
+{
+	return checked(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *must_realloc(void *memory, size_t count, size_t size)
+{
+	return checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+}
+
+char *must_strdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *must_printf(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	return checked(text);
+}

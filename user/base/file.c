@@ -1,0 +1,122 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#define READ_SIZE 65536
+
+static int fd_or_error(long fd)
+{
+	return fd < 0 ? -errno : (int)fd;
+}
+
+struct fd_path fd_path(int fd)
+{
+	struct fd_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+	return path;
+}
+
+int file_reopen_regular(int path_fd)
+{
+	struct stat status;
+
+	if (fstat(path_fd, &status))
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
+	return fd_or_error(open(fd_path(path_fd).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+int file_open_regular(const char *path)
+{
+	return file_open_in_root(-1, path);
+}
+
+int file_locate_in_root(int root_fd, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+
+	if (root_fd < 0)
+		return fd_or_error(open(path, O_PATH | O_CLOEXEC));
+	return fd_or_error(syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
+}
+
+int file_open_in_root(int root_fd, const char *path)
+{
+	AUTO_CLOSE int located = file_locate_in_root(root_fd, path);
+
+	return located < 0 ? located : file_reopen_regular(located);
+}
+
+int file_read_fd(int fd, size_t limit, struct strbuf *out)
+{
+	for (size_t total = 0; total <= limit;) {
+		size_t wanted = MIN(MAX(total, 4096), READ_SIZE);
+		ssize_t got = read(fd, strbuf_room(out, wanted), wanted);
+
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got <= 0)
+			return got ? -errno : 0;
+		out->size += got;
+		total += got;
+	}
+	return -EFBIG;
+}
+
+int file_read(struct strbuf *out, size_t limit, const char *format, ...)
+{
+	AUTO_CLOSE int fd = -1;
+	char path[PATH_MAX];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : file_read_fd(fd, limit, out);
+}
+
+int file_read_link(struct strbuf *out, const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list args;
+	ssize_t size;
+
+	va_start(args, format);
+	vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	size = readlink(path, strbuf_room(out, PATH_MAX), PATH_MAX);
+	if (size < 0)
+		return -errno;
+	out->size += size;
+	return 0;
+}
+
+int file_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(fd, (const char *)bytes + done, size - done);
+
+		if (written >= 0)
+			done += written;
+		else if (errno == EAGAIN) /* a target that shares our terminal can set O_NONBLOCK */
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return -errno;
+	}
+	return 0;
+}
+
+int file_create_private(const char *path)
+{
+	return fd_or_error(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600));
+}

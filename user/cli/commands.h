@@ -1,0 +1,6 @@
+/* The commands. Each takes its own arguments from argv[1] on, and returns the exit status. */
+#pragma once
+
+int watch_command(int argc, char **argv);
+int crashes_command(int argc, char **argv);
+int doctor_command(int argc, char **argv);

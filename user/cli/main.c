@@ -1,0 +1,29 @@
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+} subcommands[] = {
+	{ "crashes", crashes_command },
+	{ "doctor", doctor_command },
+};
+
+/* A file that we open must not become standard output. A command must not inherit these. */
+static void fill_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+int main(int argc, char **argv)
+{
+	fill_standard_descriptors();
+	array_for_each(subcommand, subcommands)
+		if (argc > 1 && streq(argv[1], subcommand->name))
+			return subcommand->run(argc - 1, argv + 1);
+	return watch_command(argc, argv);
+}

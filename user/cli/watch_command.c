@@ -1,0 +1,272 @@
+/* faulttrace TARGET, and faulttrace -l, which shares its options. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/list_probes.h"
+#include "cli/options.h"
+#include "session/watch.h"
+
+#define DEFAULT_BUFFER_SIZE (8 << 20)
+#define MAX_BUFFER_SIZE (1 << 30)
+#define DEFAULT_HISTORY 64
+
+static const char usage[] =
+	"Usage: faulttrace TARGET [OPTION]...      watch it; when it crashes, say why\n"
+	"       faulttrace -l -p PID | --file FILE  list USDT probes\n"
+	"       faulttrace crashes show|export FILE read a crash that --save kept\n"
+	"       faulttrace doctor                   show what this kernel and user can do\n"
+	"\n"
+	"A target includes its threads and descendants:\n"
+	"  -p PID            a running process (repeatable)\n"
+	"  -- CMD ARG...     a command to launch\n"
+	"  -c 'CMD ARG...'   the same, split on white space with no shell\n"
+	"  --cgroup DIR      a cgroup v2 directory and all beneath it (repeatable)\n"
+	"  --all             the whole host\n"
+	"  -u USER           run the command as this user\n"
+	"\n"
+	"Probes (by default all are armed, and any that costs 1% of a core is disarmed):\n"
+	"  --probe SPEC      arm only PROVIDER:NAME[(TYPE,...)], and keep it armed (repeatable)\n"
+	"                    Globs are allowed. TYPE: int uint hex float str strn\n"
+	"  --no-probes       arm none\n"
+	"  --prearm FILE     arm FILE in every process, so that new ones miss nothing (repeatable)\n"
+	"  --buffer SIZE     size of the probe stream (default 8m)\n"
+	"\n"
+	"Reports:\n"
+	"  --json            write JSON Lines\n"
+	"  -o FILE           write to FILE\n"
+	"  --verbose         fold and shorten nothing\n"
+	"  --history N       events that a crash carries (default 64)\n"
+	"  --debug-dir DIR   look for debug info here too (repeatable)\n"
+	"  --save DIR        keep each crash's snapshot in DIR\n"
+	"\n"
+	"  --help, --version\n";
+
+enum {
+	OPTION_CGROUP = OPTION_OWN,
+	OPTION_ALL,
+	OPTION_PROBE,
+	OPTION_NO_PROBES,
+	OPTION_PREARM,
+	OPTION_BUFFER,
+	OPTION_HISTORY,
+	OPTION_SAVE,
+	OPTION_FILE,
+};
+
+static const struct option long_options[] = {
+	COMMON_OPTIONS,
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+	{ "all", no_argument, NULL, OPTION_ALL },
+	{ "probe", required_argument, NULL, OPTION_PROBE },
+	{ "no-probes", no_argument, NULL, OPTION_NO_PROBES },
+	{ "prearm", required_argument, NULL, OPTION_PREARM },
+	{ "buffer", required_argument, NULL, OPTION_BUFFER },
+	{ "json", no_argument, NULL, OPTION_JSON },
+	{ "verbose", no_argument, NULL, OPTION_VERBOSE },
+	{ "history", required_argument, NULL, OPTION_HISTORY },
+	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
+	{ "save", required_argument, NULL, OPTION_SAVE },
+	{ "file", required_argument, NULL, OPTION_FILE },
+	{},
+};
+
+struct arguments {
+	struct watch_options watch;
+	bool list;
+	string_vec files;
+	int commands;
+	VEC(char *) words; /* of -c */
+};
+
+static void arguments_deinit(struct arguments *a)
+{
+	vec_free(&a->watch.target.pids);
+	vec_free(&a->watch.target.cgroups);
+	vec_free(&a->watch.specs);
+	vec_free(&a->watch.prearm);
+	vec_free(&a->watch.debug_directories);
+	vec_free(&a->files);
+	vec_for_each(word, &a->words)
+		free(*word);
+	vec_free(&a->words);
+}
+
+static int split_command(struct arguments *a, const char *text, struct error *error)
+{
+	const char *space = " \t\r\n";
+
+	a->commands++;
+	for (size_t length; *(text += strspn(text, space)); text += length) {
+		length = strcspn(text, space);
+		vec_push(&a->words, must_printf("%.*s", (int)length, text));
+	}
+	if (!a->words.count)
+		return error_set(error, EINVAL, "-c needs a command");
+	vec_push(&a->words, NULL);
+	a->watch.target.command.argv = a->words.items;
+	return 0;
+}
+
+static int take_number(struct watch_options *watch, int option, struct error *error)
+{
+	uint64_t number = 0;
+	int result;
+
+	if (option == 'p') {
+		result = options_number("-p", optarg, 1, INT_MAX, &number, error);
+		vec_push(&watch->target.pids, (int)number);
+	} else if (option == OPTION_HISTORY) {
+		result = options_number("--history", optarg, 0, FT_MAX_HISTORY, &number, error);
+		watch->history_size = number;
+	} else {
+		result = options_size("--buffer", optarg, FT_PAGE_SIZE, MAX_BUFFER_SIZE, &number, error);
+		/* The kernel takes only powers of two. */
+		for (watch->buffer_size = FT_PAGE_SIZE; !result && watch->buffer_size < number;)
+			watch->buffer_size *= 2;
+	}
+	return result;
+}
+
+static int take_option(struct arguments *a, int option, char **argv, struct error *error)
+{
+	struct watch_options *watch = &a->watch;
+
+	switch (option) {
+	case 'p':
+	case OPTION_HISTORY:
+	case OPTION_BUFFER:
+		return take_number(watch, option, error);
+	case 'c':
+		return split_command(a, optarg, error);
+	case OPTION_PROBE:
+		return probe_spec_parse(optarg, vec_add(&watch->specs), error);
+	case OPTION_DEBUG_DIR:
+		return options_debug_directory(optarg, &watch->debug_directories, error);
+	case OPTION_CGROUP:
+		vec_push(&watch->target.cgroups, optarg);
+		return 0;
+	case OPTION_PREARM:
+		vec_push(&watch->prearm, optarg);
+		return 0;
+	case OPTION_FILE:
+		vec_push(&a->files, optarg);
+		return 0;
+	case 'u':
+		watch->target.command.user = optarg;
+		return 0;
+	case 'o':
+		watch->output.path = optarg;
+		return 0;
+	case OPTION_SAVE:
+		watch->save_directory = optarg;
+		return 0;
+	case 'l':
+		a->list = true;
+		return 0;
+	case OPTION_ALL:
+		watch->target.all = true;
+		return 0;
+	case OPTION_NO_PROBES:
+		watch->no_probes = true;
+		return 0;
+	case OPTION_JSON:
+		watch->output.json = true;
+		return 0;
+	case OPTION_VERBOSE:
+		watch->output.verbose = true;
+		return 0;
+	default:
+		return options_fallback(option, argv, long_options, usage, error);
+	}
+}
+
+static int check_combination(const struct arguments *a, struct error *error)
+{
+	const struct watch_options *watch = &a->watch;
+	const struct target_options *target = &watch->target;
+	int kinds = !!target->pids.count + !!target->cgroups.count + target->all + a->commands;
+
+	if (a->list && (kinds > !!target->pids.count || (!kinds && !a->files.count)))
+		return error_set(error, EINVAL, "-l lists the probes of -p PID or of --file FILE");
+	if (!a->list && a->files.count)
+		return error_set(error, EINVAL, "--file goes with -l; to arm a file, use --prearm");
+	if (!a->list && !kinds)
+		return error_set(error, EINVAL, "no target: give -p PID, -- CMD, --cgroup DIR or --all");
+	if (kinds > 1)
+		return error_set(error, EINVAL, "give one kind of target: -p, a command, --cgroup or --all");
+	if (target->command.user && !a->commands)
+		return error_set(error, EINVAL, "-u applies only to a command that faulttrace launches");
+	if (watch->no_probes && (watch->specs.count || watch->prearm.count))
+		return error_set(error, EINVAL, "--no-probes contradicts --probe and --prearm");
+	return 0;
+}
+
+static int parse(struct arguments *a, int argc, char **argv, struct error *error)
+{
+	for (;;) {
+		int before = optind, option = getopt_long(argc, argv, "+:p:c:u:o:lh", long_options, NULL);
+		int result;
+
+		if (option == -1 && optind == before && optind < argc) {
+			error_set(error, EINVAL, "unexpected argument '%s'", argv[optind]);
+			error_hint(error, "to launch a command, put -- before it; for a process, -p");
+			return -EINVAL;
+		}
+		if (option == -1 && optind > before && optind == argc)
+			return error_set(error, EINVAL, "-- needs a command after it");
+		if (option == -1)
+			break;
+		result = take_option(a, option, argv, error);
+		if (result)
+			return result;
+	}
+	if (optind < argc) {
+		a->watch.target.command.argv = argv + optind;
+		a->commands++;
+	}
+	return check_combination(a, error);
+}
+
+static int watch(struct watch_options *options)
+{
+	bool launched = options->target.command.argv;
+	struct error error;
+	int status, result;
+
+	/* As with strace, a command keeps its output; but JSON must not be mixed with it. */
+	if (launched && !options->output.json)
+		options->output.default_fd = STDERR_FILENO;
+	if (launched && options->output.json && !options->output.path)
+		options->target.command.stdout_fd = STDERR_FILENO;
+	result = watch_run(options, &status, &error);
+	if (result)
+		error_print(&error);
+	if (status >= 0)
+		return status;
+	return !result ? EXIT_SUCCESS : launched ? EXIT_TRACER_FAILED : EXIT_FAILURE;
+}
+
+int watch_command(int argc, char **argv)
+{
+	CLEANUP(arguments_deinit) struct arguments a = {
+		.watch = { .output.default_fd = STDOUT_FILENO,
+			   .buffer_size = DEFAULT_BUFFER_SIZE,
+			   .history_size = DEFAULT_HISTORY },
+	};
+	struct error error;
+	int result;
+
+	if (argc < 2) {
+		fputs(usage, stderr);
+		return EXIT_USAGE;
+	}
+	result = parse(&a, argc, argv, &error);
+	if (result)
+		return options_exit_status(result, "faulttrace", &error);
+	if (!a.list)
+		return watch(&a.watch);
+	result = list_probes(&a.watch.target.pids, &a.files, &a.watch.specs, &a.watch.output, &error);
+	return command_exit_status(result, &error);
+}

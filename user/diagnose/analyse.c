@@ -1,0 +1,226 @@
+#include "diagnose/analyse.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "diagnose/origin.h"
+#include "diagnose/rules.h"
+#include "diagnose/signature.h"
+#include "diagnose/variables.h"
+#include "symbols/symbolize.h"
+
+#define MAX_FRAMES 4096
+#define MAX_SIBLING_FRAMES 512
+#define FRAMES_WITH_VARIABLES 3
+#define MAX_VARIABLE_DEPTH 24
+
+struct analysis {
+	const struct snapshot *snapshot;
+	struct report *report;
+	struct layout layout;
+	struct address_space space;
+	struct symbolizer symbolizer;
+};
+
+static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
+			  const struct crash_files *files, struct report *report)
+{
+	*a = (struct analysis){ .snapshot = snapshot, .report = report };
+	vec_for_each(mapping, &snapshot->mappings) {
+		const struct snapshot_file *file = snapshot_file_of(snapshot, mapping);
+
+		if (mapping->flags & FT_MAP_EXEC)
+			vec_push(&a->layout.ranges,
+				 { mapping->start, mapping->end, mapping->bias, file ? file->path : NULL,
+				   file ? file->build_id : NULL,
+				   file ? files->modules[mapping->file - 1] : NULL });
+	}
+	a->space = (struct address_space){ &a->layout, &snapshot->memory };
+	a->symbolizer = (struct symbolizer){ &a->layout, files->perf_map, &report->arena };
+}
+
+static void analysis_deinit(struct analysis *a)
+{
+	symbolizer_deinit(&a->symbolizer);
+	vec_free(&a->layout.ranges);
+}
+
+/* Names the first `count` frames of a stack. The top few that are the program's get variables. */
+static void name_frames(struct analysis *a, const struct stack *stack, size_t count,
+			int variable_frames, struct backtrace *out)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct stack_frame *frame = &stack->frames.items[i];
+		bool own = false;
+		size_t first;
+
+		if (i && !frame->interrupted && !frame->signal_frame && !frame->guessed)
+			symbolize_tail_calls(&a->symbolizer, frame_lookup_pc(frame - 1), frame_pc(frame),
+					     out);
+		first = out->frames.count;
+		/* Nothing called the code that a handler returns to. */
+		symbolize(&a->symbolizer, frame_pc(frame),
+			  frame->signal_frame ? frame_pc(frame) : frame_lookup_pc(frame), out);
+		for (struct frame *named = out->frames.items + first; named <= vec_last(&out->frames);
+		     named++) {
+			named->signal_frame = frame->signal_frame;
+			named->guessed = frame->guessed;
+			own |= variable_frames && named->file && !frame_is_runtime(named);
+		}
+		if (own && i < MAX_VARIABLE_DEPTH) {
+			variables_describe(&a->space, frame, out->frames.items + first,
+					   out->frames.count - first, &a->report->arena);
+			variable_frames--;
+		}
+	}
+	out->incomplete = count == stack->frames.count ? stack_problem(stack) : NULL;
+}
+
+static void add_other_threads(struct analysis *a)
+{
+	vec_for_each(thread, &a->snapshot->threads) {
+		CLEANUP(stack_deinit) struct stack stack = {};
+		struct report_thread *other;
+
+		if (thread->tid == a->report->tid)
+			continue;
+		other = vec_add(&a->report->threads);
+		other->tid = thread->tid;
+		other->name = thread->name;
+		unwind(&a->space, &thread->regs, MAX_SIBLING_FRAMES, &stack);
+		name_frames(a, &stack, stack.frames.count, 0, &other->backtrace);
+	}
+}
+
+/* The copy of the history that was made soonest after the fault has lost the least of it. */
+static const struct probe_history *history_for(const struct snapshot *snapshot, uint64_t time)
+{
+	const struct probe_history *best = NULL;
+
+	vec_for_each(history, &snapshot->histories)
+		if (history->time >= time && (!best || history->time < best->time))
+			best = history;
+	return best;
+}
+
+static void build_timeline(const struct snapshot *snapshot, struct report *report)
+{
+	const struct probe_history *history = history_for(snapshot, report->fault.time);
+	const event_vec none = {}, *probes = history ? &history->events : &none;
+	event_vec *timeline = &report->timeline;
+
+	vec_for_each(event, probes)
+		if (event->time <= report->fault.time)
+			vec_push(timeline, *event);
+	vec_for_each(event, &snapshot->events)
+		if (event->time <= report->fault.time)
+			vec_push(timeline, *event);
+	vec_sort(timeline, event_compare_time);
+	if (timeline->count > snapshot->history_size)
+		vec_erase(timeline, 0, timeline->count - snapshot->history_size);
+}
+
+static bool shows_module(const struct backtrace *backtrace, const char *path)
+{
+	vec_for_each(frame, &backtrace->frames)
+		if (streq(frame->module, path))
+			return true;
+	return false;
+}
+
+static void add_notes(const struct snapshot *snapshot, struct report *report)
+{
+	struct arena *arena = &report->arena;
+
+	vec_for_each(file, &snapshot->files) {
+		bool shown = file->problem && shows_module(&report->backtrace, file->path);
+
+		vec_for_each(thread, &report->threads)
+			shown = shown || (file->problem && shows_module(&thread->backtrace, file->path));
+		if (shown)
+			vec_push(&report->notes, file->problem);
+	}
+	if (snapshot->lost_records)
+		vec_push(&report->notes,
+			 arena_printf(arena, "%" PRIu32 " parts of this capture did not fit in the buffer",
+				      snapshot->lost_records));
+	if (snapshot->mappings_partial)
+		vec_push(&report->notes, "it had so many mappings that not all were listed");
+}
+
+static void report_origin(struct analysis *a, const struct origin *origin,
+			  const struct crash_files *files)
+{
+	CLEANUP(stack_deinit) struct stack stack = {};
+	struct report *report = a->report;
+
+	report->fault = origin->fault;
+	report->sender = origin->sender;
+	report->handled = origin->handled;
+	report->unrecovered_faults = origin->unrecovered_faults;
+	report->tid = a->snapshot->pid;
+	report->thread_name = a->snapshot->comm;
+	report->backtrace.incomplete = "no thread of the process was captured";
+	if (origin->thread) {
+		report->tid = origin->thread->tid;
+		report->thread_name = origin->thread->name;
+		unwind(&a->space, &report->fault.regs, MAX_FRAMES, &stack);
+		name_frames(a, &stack, stack.frames.count, FRAMES_WITH_VARIABLES, &report->backtrace);
+		name_frames(a, &origin->last_stack, origin->handler_frames, 0, &report->handler);
+	}
+	build_timeline(a->snapshot, report);
+	rules_apply(report, &a->space, &stack, files->modules);
+}
+
+bool analyse_crash(const struct snapshot *snapshot, const struct crash_files *files,
+		   struct report *report)
+{
+	CLEANUP(analysis_deinit) struct analysis a;
+	CLEANUP(origin_deinit) struct origin origin = {};
+
+	*report = (struct report){ .snapshot = snapshot };
+	analysis_init(&a, snapshot, files, report);
+	if (!origin_find(snapshot, &a.space, &origin))
+		return false;
+	report_origin(&a, &origin, files);
+	add_other_threads(&a);
+	add_notes(snapshot, report);
+	report->signature = signature_of(report, &report->arena);
+	return true;
+}
+
+/* Replaces each frame that has no line with what the files now say about its address. */
+static void improve_backtrace(struct analysis *a, struct backtrace *backtrace)
+{
+	struct backtrace better = { .incomplete = backtrace->incomplete };
+
+	vec_for_each(frame, &backtrace->frames) {
+		bool exact = frame == backtrace->frames.items || frame->signal_frame ||
+			     frame[-1].signal_frame;
+		size_t first = better.frames.count;
+
+		if (!frame->file && !frame->inlined && (exact || !frame[-1].inlined))
+			symbolize(&a->symbolizer, frame->address, frame->address - !exact, &better);
+		if (better.frames.count == first || !vec_last(&better.frames)->function) {
+			better.frames.count = first;
+			vec_push(&better.frames, *frame);
+		}
+		for (size_t i = first; i < better.frames.count; i++) {
+			better.frames.items[i].signal_frame = frame->signal_frame;
+			better.frames.items[i].guessed = frame->guessed;
+		}
+	}
+	vec_free(&backtrace->frames);
+	*backtrace = better;
+}
+
+void analyse_improve_names(const struct crash_files *files, struct report *report)
+{
+	CLEANUP(analysis_deinit) struct analysis a;
+
+	analysis_init(&a, report->snapshot, files, report);
+	improve_backtrace(&a, &report->backtrace);
+	improve_backtrace(&a, &report->handler);
+	vec_for_each(thread, &report->threads)
+		improve_backtrace(&a, &thread->backtrace);
+}

@@ -1,0 +1,179 @@
+#include "diagnose/origin.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "arch/syscalls.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#define MAX_HANDLER_FRAMES 512
+
+/* A handler that recovers takes microseconds. One that has run for this long is in trouble. */
+#define STUCK_HANDLER_NS (100 * NS_PER_MS)
+
+void origin_deinit(struct origin *origin)
+{
+	stack_deinit(&origin->last_stack);
+}
+
+static bool same_place(const struct registers *a, const struct registers *b)
+{
+	return a->value[REGISTER_PC] == b->value[REGISTER_PC] &&
+	       a->value[REGISTER_SP] == b->value[REGISTER_SP];
+}
+
+static struct sender sender_of(const struct snapshot *snapshot, const struct fault *fault)
+{
+	if (fault_is_synchronous(fault))
+		return (struct sender){};
+	return events_sender(&snapshot->events, fault->signal, fault->time);
+}
+
+/* The handler returned, having reset the action or raised the signal again, and that was fatal. */
+static bool came_back_to_die(const struct snapshot *snapshot, const struct snapshot_thread *thread,
+			     const struct fault *handled)
+{
+	const struct fault *fatal = &thread->fatal;
+
+	if (!fatal->signal || !same_place(&fatal->regs, &handled->regs))
+		return false;
+	if (!fault_is_synchronous(fatal))
+		return sender_of(snapshot, fatal).pid == snapshot->pid;
+	/* The kernel raises a bare SIGSEGV when there is no room for the handler's frame. */
+	return fatal->code == SI_KERNEL || fatal->address == handled->address;
+}
+
+/* Whether the handler was running at the end. *frames is how many of the stack's are inside it. */
+static bool handler_was_running(const struct snapshot_thread *thread, const struct stack *stack,
+				const struct fault *handled, size_t *frames)
+{
+	bool passed = false;
+
+	for (*frames = 0; *frames + 1 < stack->frames.count; (*frames)++) {
+		const struct stack_frame *frame = &stack->frames.items[*frames];
+
+		if (frame->signal_frame && same_place(&frame[1].regs, &handled->regs))
+			return true;
+		passed |= !handled->moved_stack && frame_sp(frame) <= handled->regs.value[REGISTER_SP] &&
+			  frame_sp(&frame[1]) >= handled->regs.value[REGISTER_SP];
+	}
+	if (!stack->has_gap && (passed || stack->end == STACK_COMPLETE))
+		return false;
+	/* The stack cannot tell. The kernel side saw that it is still deeper than the fault. */
+	*frames = stack->frames.count;
+	return handled->moved_stack || (thread->blocked & FT_BIT(handled->signal));
+}
+
+/* Finds the oldest fault that a thread had not recovered from, if there is one. */
+static bool find_unrecovered(const struct snapshot *snapshot, const struct address_space *space,
+			     const struct snapshot_thread *thread, struct origin *origin)
+{
+	*origin = (struct origin){ .thread = thread };
+	if (!thread->handled.count)
+		return false;
+	unwind(space, &thread->regs, MAX_HANDLER_FRAMES, &origin->last_stack);
+	vec_for_each(handled, &thread->handled) {
+		size_t frames = 0;
+
+		if (!came_back_to_die(snapshot, thread, handled) &&
+		    !handler_was_running(thread, &origin->last_stack, handled, &frames))
+			continue;
+		origin->fault = *handled;
+		origin->handled = true;
+		origin->handler_frames = frames;
+		origin->unrecovered_faults += handled->code > 0;
+	}
+	return origin->handled;
+}
+
+static bool ends_process(const struct snapshot *snapshot, const struct snapshot_thread *thread)
+{
+	return matches_any(syscall_name(thread->syscall),
+			   WTERMSIG(snapshot->wait_status) ? "kill tkill tgkill" : "exit exit_group");
+}
+
+/* The thread that took the fatal signal first. */
+static const struct snapshot_thread *find_victim(const struct snapshot *snapshot)
+{
+	const struct snapshot_thread *victim = NULL;
+
+	vec_for_each(thread, &snapshot->threads)
+		if (thread->fatal.signal && thread->fatal.signal == WTERMSIG(snapshot->wait_status) &&
+		    (!victim || thread->fatal.time < victim->fatal.time))
+			victim = thread;
+	return victim;
+}
+
+/*
+ * How well a fault whose handler had not finished accounts for the death; 0 is not at all.
+ * A runtime that uses faults for its own ends may be in a handler whenever its process ends.
+ */
+static int blame(const struct snapshot *snapshot, const struct snapshot_thread *victim,
+		 const struct origin *candidate)
+{
+	const struct snapshot_thread *thread = candidate->thread;
+
+	if (thread == victim)
+		return 3;
+	if (victim && fault_is_synchronous(&victim->fatal))
+		return 0;
+	if (ends_process(snapshot, thread))
+		return 2;
+	return snapshot->wait_status &&
+	       (thread->waiting || snapshot->time - candidate->fault.time > STUCK_HANDLER_NS);
+}
+
+static void find_handled(const struct snapshot *snapshot, const struct address_space *space,
+			 const struct snapshot_thread *victim, struct origin *best)
+{
+	int best_blame = 0;
+
+	vec_for_each(thread, &snapshot->threads) {
+		struct origin candidate;
+		int score = find_unrecovered(snapshot, space, thread, &candidate)
+				    ? blame(snapshot, victim, &candidate)
+				    : 0;
+
+		if (score > best_blame ||
+		    (score && score == best_blame && candidate.fault.time < best->fault.time)) {
+			origin_deinit(best);
+			*best = candidate;
+			best_blame = score;
+		} else {
+			origin_deinit(&candidate);
+		}
+	}
+}
+
+/* SIGKILL has no thread of its own: show the one that seccomp stopped, or the main one. */
+static void describe_kill(const struct snapshot *snapshot, struct origin *origin)
+{
+	vec_for_each(thread, &snapshot->threads)
+		if (!origin->thread || thread->killed_by_seccomp ||
+		    (thread->tid == snapshot->pid && !origin->thread->killed_by_seccomp))
+			origin->thread = thread;
+	origin->fault = (struct fault){ .time = snapshot->time,
+					.signal = WTERMSIG(snapshot->wait_status) };
+	if (origin->thread)
+		origin->fault.regs = origin->thread->regs;
+}
+
+bool origin_find(const struct snapshot *snapshot, const struct address_space *space,
+		 struct origin *origin)
+{
+	const struct snapshot_thread *victim = find_victim(snapshot);
+
+	find_handled(snapshot, space, victim, origin);
+	if (!origin->handled) {
+		if (!ft_signal_in(WTERMSIG(snapshot->wait_status), FT_CRASH_SIGNALS))
+			return false;
+		origin->thread = victim;
+		if (victim)
+			origin->fault = victim->fatal;
+		else
+			describe_kill(snapshot, origin);
+	}
+	origin->sender = sender_of(snapshot, &origin->fault);
+	return true;
+}

@@ -1,0 +1,167 @@
+#include <signal.h>
+
+#include "base/text.h"
+#include "diagnose/last_words.h"
+#include "diagnose/rules.h"
+
+#define MAX_SUMMARY_MESSAGE 160
+
+#define HEAP_MESSAGES                                                                          \
+	"malloc(* free(* realloc(* munmap_chunk(* mremap_chunk(* malloc_consolidate(* "        \
+	"double?free* corrupted?* invalid?fastbin* tcache* break?adjusted* int_mallinfo(* "     \
+	"_int_* *malloc.c:[0-9]*:?sysmalloc* *malloc.c:[0-9]*:?_int_* Fatal?glibc?error:?malloc*"
+
+#define THROWING_FUNCTIONS \
+	"__cxa_throw __cxa_rethrow __cxxabiv1::__cxa_throw __cxxabiv1::__cxa_rethrow " \
+	"std::rethrow_exception __gxx_personality_v0 __cxxabiv1::__gxx_personality_v0 " \
+	"__cxa_call_terminate __clang_call_terminate"
+
+/* The first process of a PID namespace cannot signal itself, so its abort() ends in a fault. */
+static bool aborted(const struct scene *s)
+{
+	const struct sender *sender = &s->report->sender;
+
+	if (fault_is_synchronous(s->fault))
+		return s->instruction && s->instruction->kind == INSTRUCTION_PRIVILEGED &&
+		       scene_frame_named(s, "abort");
+	return s->fault->signal == SIGABRT &&
+	       (sender->known ? sender->pid == s->snapshot->pid : s->fault->code == SI_TKILL);
+}
+
+/* Records the message, and returns as much of it as suits a summary. */
+static const char *quote_message(struct scene *s, const char *message)
+{
+	size_t length = strcspn(message, "\n");
+
+	s->report->cause.message = message;
+	if (length <= MAX_SUMMARY_MESSAGE && !message[length])
+		return message;
+	return arena_printf(s->arena, "%.*s...", (int)MIN(length, MAX_SUMMARY_MESSAGE), message);
+}
+
+bool explain_panic(struct scene *s)
+{
+	bool trapped = s->fault->signal == SIGILL && s->instruction &&
+		       s->instruction->kind == INSTRUCTION_TRAP;
+	const char *message;
+
+	if ((!aborted(s) && !trapped) ||
+	    !scene_frame_named(s, "*rust_panic* std::panicking::*panic_handler* "
+				  "std::panicking::begin_panic* core::panicking::*"))
+		return false;
+	message = last_words_of_panic(s);
+	cite(s, "It panicked in %s, and could not unwind or was built not to", phrase_place(s));
+	advise(s, "Handle the error there; the panic's own report is on the process's stderr");
+	return message ? say(s, "Rust panic: %s", quote_message(s, message)) : say(s, "Rust panic");
+}
+
+bool explain_stack_protector(struct scene *s)
+{
+	const char *message = aborted(s) ? last_words_of_libc(s) : NULL;
+
+	if (!starts_with(message, "*** stack smashing detected") &&
+	    !(aborted(s) && scene_frame_named(s, "__stack_chk_fail")))
+		return false;
+	s->report->cause.message = message;
+	cite(s, "The stack protector found its canary changed when the function was to return");
+	advise(s, "Check what writes to that function's local arrays; -fsanitize=address finds it");
+	return say(s, "Stack buffer overflow in %s", phrase_place(s));
+}
+
+bool explain_heap_corruption(struct scene *s)
+{
+	const char *message = aborted(s) ? last_words_of_libc(s) : NULL;
+
+	if (!matches_any(message, HEAP_MESSAGES))
+		return false;
+	cite(s, "glibc noticed it during a call from %s; the damage may be older", phrase_place(s));
+	if (strstr(message, "double free"))
+		advise(s, "Look for an earlier free() of the same pointer; -fsanitize=address shows both");
+	else
+		advise(s, "Look for an overflow, a use after free or a bad free(): -fsanitize=address");
+	return say(s, "Heap corruption: %s", quote_message(s, message));
+}
+
+bool explain_assertion(struct scene *s)
+{
+	const char *message = aborted(s) ? last_words_of_libc(s) : NULL;
+	const char *condition = message ? strstr(message, "Assertion `") : NULL;
+
+	if (!aborted(s) ||
+	    (!condition && !scene_frame_named(s, "__assert_fail __assert_perror_fail g_assertion_message* "
+						 "std::__glibcxx_assert_fail")))
+		return false;
+	cite(s, "In %s", phrase_place(s));
+	advise(s, "Find how the condition became false, from the variables and events below");
+	if (!message)
+		return say(s, "An assertion failed");
+	say(s, "%s", quote_message(s, condition ?: message));
+	s->report->cause.subject = condition;
+	s->report->cause.message = message;
+	return true;
+}
+
+static bool called_terminate(const struct scene *s)
+{
+	return scene_frame_named(s, "std::terminate __cxxabiv1::__terminate std::__terminate "
+				    "__gnu_cxx::__verbose_terminate_handler");
+}
+
+bool explain_uncaught_exception(struct scene *s)
+{
+	bool thrown = scene_frame_named(s, THROWING_FUNCTIONS);
+	struct exception exception;
+	const char *type;
+
+	if (!aborted(s) || (!thrown && !called_terminate(s)) ||
+	    scene_frame_named(s, "*__cxa_pure_virtual") ||
+	    (!last_words_of_exception(s, thrown, &exception) && !thrown))
+		return false;
+	if (scene_frame_named(s, "*__cxa_throw *__cxa_rethrow std::rethrow_exception"))
+		cite(s, "Thrown in %s, and not caught before a noexcept function or the thread's start",
+		     phrase_place(s));
+	else
+		cite(s, "std::terminate() was called for it in %s, which likely may not throw",
+		     phrase_place(s));
+	advise(s, "Catch it, or remove what made that code throw");
+	type = exception.type ?: "of unknown type";
+	s->report->cause.subject = exception.type;
+	if (!exception.message) {
+		s->report->cause.message = exception.type;
+		return say(s, "Uncaught exception %s", type);
+	}
+	return say(s, "Uncaught exception %s",
+		   quote_message(s, arena_printf(s->arena, "%s: %s", type, exception.message)));
+}
+
+bool explain_abort(struct scene *s)
+{
+	const char *message = aborted(s) ? last_words_of_libc(s) : NULL;
+
+	if (!aborted(s))
+		return false;
+	if (starts_with(message, "*** buffer overflow detected")) {
+		cite(s, "_FORTIFY_SOURCE stopped a call from %s before it overran its buffer",
+		     phrase_place(s));
+		advise(s, "Check the length that is passed there against the buffer's size");
+		return say(s, "glibc aborted: %s", quote_message(s, message));
+	}
+	if (message) {
+		cite(s, "During a call from %s", phrase_place(s));
+		advise(s, "Check the arguments of that call");
+		return say(s, "glibc aborted: %s", quote_message(s, message));
+	}
+	if (scene_frame_named(s, "*__cxa_pure_virtual")) {
+		cite(s, "Called from %s", phrase_place(s));
+		advise(s, "The object was likely still being constructed, or already destroyed");
+		return say(s, "A pure virtual function was called");
+	}
+	if (called_terminate(s)) {
+		cite(s, "No exception was found in flight");
+		advise(s, "Look for a std::thread destroyed while joinable, or a direct call");
+		return say(s, "std::terminate() was called in %s", phrase_place(s));
+	}
+	cite(s, "The process sent itself SIGABRT, and left no message that we can read");
+	advise(s, "Read its last log lines, and the condition that leads to that call");
+	return say(s, "Aborted in %s", phrase_place(s));
+}

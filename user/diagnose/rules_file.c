@@ -1,0 +1,154 @@
+#include <signal.h>
+
+#include "base/text.h"
+#include "diagnose/rules.h"
+#include "symbols/names.h"
+
+static const struct snapshot_file *file_at(const struct scene *s, uint64_t address)
+{
+	return snapshot_file_of(s->snapshot, snapshot_mapping_at(s->snapshot, address));
+}
+
+static bool has_code(const struct scene *s, const struct snapshot_file *file)
+{
+	vec_for_each(mapping, &s->snapshot->mappings)
+		if ((mapping->flags & FT_MAP_EXEC) && snapshot_file_of(s->snapshot, mapping) == file)
+			return true;
+	return false;
+}
+
+static bool is_in_stack(const struct scene *s, const struct snapshot_file *file)
+{
+	vec_for_each(frame, &s->stack->frames)
+		if (file_at(s, frame_lookup_pc(frame)) == file)
+			return true;
+	return false;
+}
+
+static bool is_past_end(const struct scene *s, const struct snapshot_file *file)
+{
+	return s->fault->signal == SIGBUS && s->fault->code == BUS_ADRERR && s->mapping &&
+	       snapshot_file_of(s->snapshot, s->mapping) == file &&
+	       s->address - s->mapping->start + s->mapping->offset >= file->id.size;
+}
+
+/*
+ * Truncating a file also throws away the private pages that the loader relocated. Its pointers
+ * then hold what the file holds: small offsets, or zero in a stub's slot.
+ */
+static bool used_unrelocated_address(const struct scene *s, const struct snapshot_file *file)
+{
+	const struct stack_frame *caller = s->stack->frames.items + 1;
+	struct instruction call;
+
+	if (!s->misstep || s->mapping || s->pointer >= MAX(file->loaded_size, file->id.size))
+		return false;
+	if (s->pointer >= FT_PAGE_SIZE)
+		return true;
+	return s->misstep == MISSTEP_JUMP && s->stack->frames.count > 1 &&
+	       space_call_before(s->space, frame_pc(caller), &call) &&
+	       file_at(s, call.target) == file && space_is_stub(s->space, call.target);
+}
+
+/* A new mtime alone proves nothing: touch gives one too. */
+static bool overwriting_explains(const struct scene *s, const struct snapshot_file *file)
+{
+	bool involved = is_in_stack(s, file) || snapshot_file_of(s->snapshot, s->mapping) == file;
+	bool symptom = is_past_end(s, file) || used_unrelocated_address(s, file);
+
+	if (file->modified)
+		return (involved && (file->contents_differ || symptom)) ||
+		       (symptom && s->misstep == MISSTEP_JUMP);
+	/* It may have been overwritten before we began to watch. */
+	return involved && symptom && file->loaded_unseen && s->snapshot->start_time &&
+	       file->id.mtime > s->snapshot->start_time;
+}
+
+static const char *phrase_when(const struct scene *s, const struct snapshot_file *file)
+{
+	uint64_t mtime = file->id.mtime;
+
+	return mtime > s->fault->time ? "at about the time of"
+				      : arena_printf(s->arena, "%s before",
+						     phrase_duration(s, s->fault->time - mtime));
+}
+
+bool explain_overwritten_library(struct scene *s)
+{
+	vec_for_each(file, &s->snapshot->files) {
+		if (!has_code(s, file) || !overwriting_explains(s, file))
+			continue;
+		if (is_past_end(s, file))
+			cite(s, "%s, which is now past the end of the file", phrase_misstep(s));
+		else if (used_unrelocated_address(s, file))
+			cite(s, "%s, an unrelocated address: overwriting discards what the loader set up",
+			     phrase_misstep(s));
+		else
+			cite(s, "The process was running the new file's bytes at the old file's addresses");
+		if (file->modified)
+			cite(s, "%s kept its inode, and went from %" PRIu64 " to %" PRIu64 " bytes%s",
+			     file->path, file->loaded_size, (uint64_t)file->id.size,
+			     file->contents_differ ? " of other contents" : "");
+		else
+			cite(s, "%s was written after the process started, so its names here may be wrong",
+			     file->path);
+		advise(s, "Install libraries by rename (mv, install), never by copying over them (cp)");
+		s->report->cause.subject = base_name(file->path);
+		return say(s, "%s was %soverwritten in place while loaded, %s the crash",
+			   base_name(file->path), file->modified ? "" : "likely ", phrase_when(s, file));
+	}
+	return false;
+}
+
+void remark_modified_library(struct scene *s)
+{
+	vec_for_each(file, &s->snapshot->files)
+		if (file->modified && s->report->cause.kind != CAUSE_LIBRARY_OVERWRITTEN &&
+		    is_in_stack(s, file))
+			cite(s, "%s got a new mtime %s the crash; if it was copied over, suspect that first",
+			     base_name(file->path), phrase_when(s, file));
+}
+
+bool explain_truncated_file(struct scene *s)
+{
+	const struct snapshot_file *file = snapshot_file_of(s->snapshot, s->mapping);
+
+	if (!file || !is_past_end(s, file))
+		return false;
+	cite(s, "%s is at offset %" PRIu64 " of %s, which has only %" PRIu64 " bytes",
+	     phrase_misstep(s), s->address - s->mapping->start + s->mapping->offset, file->path,
+	     (uint64_t)file->id.size);
+	cite(s, "The file last changed %s the crash; %s of it are mapped", phrase_when(s, file),
+	     phrase_size(s, s->mapping->end - s->mapping->start));
+	advise(s, "Find what truncates the file while it is mapped, or check its size before mapping");
+	return say(s, "Access past the end of the mapped file %s: it was truncated, or is too short",
+		   base_name(file->path));
+}
+
+static const char *former_symbol(const struct scene *s, const struct former_module *former)
+{
+	struct module *module = s->modules[former->file - 1];
+	const struct symbol *symbol =
+		module ? symtab_at(module_symbols(module), s->address - former->bias) : NULL;
+
+	return symbol ? name_of_symbol(symbol->name, s->arena) : NULL;
+}
+
+bool explain_unloaded_library(struct scene *s)
+{
+	for (size_t i = s->snapshot->former_modules.count; s->misstep && !s->mapping && i--;) {
+		const struct former_module *former = &s->snapshot->former_modules.items[i];
+		const char *name = base_name(s->snapshot->files.items[former->file - 1].path), *symbol;
+
+		if (s->address < former->start || s->address >= former->end)
+			continue;
+		symbol = former_symbol(s, former);
+		cite(s, "%s, which was %s+0x%" PRIx64 "%s%s, from %s", phrase_misstep(s), name,
+		     s->address - former->bias, symbol ? " in " : "", symbol ?: "", phrase_place(s));
+		advise(s, "Drop callbacks, threads and pointers into it before dlclose(), or use RTLD_NODELETE");
+		s->report->cause.variable = s->trace.name;
+		return say(s, "%s %s after it was unloaded",
+			   s->misstep == MISSTEP_JUMP ? "Ran code of" : "Used data of", name);
+	}
+	return false;
+}

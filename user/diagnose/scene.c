@@ -1,0 +1,276 @@
+#include "diagnose/scene.h"
+
+#include <signal.h>
+
+#include "base/text.h"
+
+#define LISTED_BEFORE 3
+#define LISTED_AFTER 1
+#define TOP_FRAMES 40
+#define MAX_RUNTIME_DEPTH 8
+#define TRACED_ARGUMENTS 4
+
+static void list_instructions(struct scene *s)
+{
+	const struct instruction *all = s->code.instructions.items;
+	size_t at = s->instruction - all;
+
+	for (size_t i = at - MIN(at, LISTED_BEFORE);
+	     i <= at + LISTED_AFTER && i < s->code.instructions.count; i++) {
+		char text[INSTRUCTION_TEXT_SIZE];
+		uint8_t code[MAX_INSTRUCTION_SIZE];
+
+		if (instruction_format(code, space_read(s->space, all[i].address, code, all[i].size),
+				       all[i].address, text))
+			vec_push(&s->report->listing,
+				 { all[i].address, arena_strdup(s->arena, text), i == at });
+	}
+}
+
+static void find_instruction(struct scene *s)
+{
+	uint64_t pc = s->fault->regs.value[REGISTER_PC];
+	uint8_t before = 0;
+
+	if (!s->stack->frames.count)
+		return;
+	if (s->fault->signal == SIGTRAP && s->fault->code == SI_KERNEL &&
+	    space_read(s->space, pc - 1, &before, 1) && before == BREAKPOINT_CODE)
+		pc--;
+	if (!layout_find(s->space->layout, pc))
+		return;
+	function_code_read(s->space, pc, &s->code);
+	s->instruction = function_code_at(&s->code, pc);
+	if (!s->instruction || s->instruction->address != pc) {
+		/* It jumped into the middle of an instruction, or the function has data in it. */
+		s->code.instructions.count = 0;
+		s->instruction = vec_add(&s->code.instructions);
+		if (!space_decode(s->space, pc, s->code.instructions.items))
+			s->instruction = NULL;
+	}
+	if (s->instruction)
+		list_instructions(s);
+}
+
+/* Where a call, jump or return was going. */
+static bool branch_target(const struct scene *s, uint64_t *target)
+{
+	const struct instruction *instruction = s->instruction;
+	uint64_t slot;
+
+	if (instruction->kind != INSTRUCTION_CALL && instruction->kind != INSTRUCTION_JUMP &&
+	    instruction->kind != INSTRUCTION_RETURN)
+		return false;
+	if (instruction->source != REGISTER_NONE) {
+		*target = s->fault->regs.value[instruction->source];
+		return true;
+	}
+	return instruction->access_count && !instruction->accesses[0].writes &&
+	       access_address(&instruction->accesses[0], &s->fault->regs, &slot) &&
+	       space_read(s->space, slot, target, sizeof(*target)) == sizeof(*target);
+}
+
+/* The first of the instruction's accesses for which `is_guilty` holds becomes the misstep. */
+static bool blame_access(struct scene *s,
+			 bool is_guilty(const struct scene *, const struct memory_access *, uint64_t))
+{
+	for (size_t i = 0; s->instruction && i < s->instruction->access_count; i++) {
+		const struct memory_access *access = &s->instruction->accesses[i];
+		uint64_t address;
+
+		if (access_address(access, &s->fault->regs, &address) && is_guilty(s, access, address)) {
+			s->access = access;
+			s->address = address;
+			s->misstep = access->writes ? MISSTEP_WRITE : MISSTEP_READ;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool touches_reported(const struct scene *s, const struct memory_access *access, uint64_t at)
+{
+	return s->fault->address - at < access->size;
+}
+
+static bool is_non_canonical(const struct scene *s, const struct memory_access *access, uint64_t at)
+{
+	return !address_is_canonical(at) || !address_is_canonical(at + access->size - 1);
+}
+
+static bool is_misaligned(const struct scene *s, const struct memory_access *access, uint64_t at)
+{
+	unsigned int wanted = s->fault->trap == TRAP_ALIGNMENT ? access->size : access->alignment;
+
+	return wanted > 1 && at % wanted;
+}
+
+/* The CPU names no address for these faults, so work it out from the instruction. */
+static void recover_address(struct scene *s)
+{
+	uint64_t pc = s->fault->regs.value[REGISTER_PC], target;
+
+	if (!address_is_canonical(pc)) {
+		/* Some CPUs and emulators take the jump before they object. */
+		s->misstep = MISSTEP_JUMP;
+		s->address = pc;
+	} else if (!blame_access(s, is_non_canonical) && !blame_access(s, is_misaligned) &&
+		   s->instruction && branch_target(s, &target) && !address_is_canonical(target)) {
+		s->misstep = MISSTEP_JUMP;
+		s->address = target;
+		s->by_return = s->instruction->kind == INSTRUCTION_RETURN;
+	}
+	s->address_recovered = s->misstep != MISSTEP_NONE;
+}
+
+static void find_misstep(struct scene *s)
+{
+	const struct fault *fault = s->fault;
+
+	if (!fault_is_synchronous(fault) || (fault->signal != SIGSEGV && fault->signal != SIGBUS))
+		return;
+	if (fault->code == SI_KERNEL || fault->trap == TRAP_ALIGNMENT) {
+		recover_address(s);
+		return;
+	}
+	blame_access(s, touches_reported);
+	s->address = fault->address;
+	if ((fault->error_code & PAGE_FAULT_FETCH) || fault->address == fault->regs.value[REGISTER_PC])
+		s->misstep = MISSTEP_JUMP;
+	else
+		s->misstep = fault->error_code & PAGE_FAULT_WRITE ? MISSTEP_WRITE : MISSTEP_READ;
+}
+
+/* With two plain registers in an address, the larger is the pointer and the other an offset. */
+static enum reg pointer_register_of(const struct memory_access *access, const struct registers *regs)
+{
+	if (access->index == REGISTER_NONE || access->scale != 1)
+		return access->base;
+	if (access->base == REGISTER_NONE)
+		return access->index;
+	return regs->value[access->index] > regs->value[access->base] &&
+			       regs->value[access->base] >> 32 == 0 &&
+			       regs->value[access->index] >> 32 != 0
+		       ? access->index
+		       : access->base;
+}
+
+static void trace_branch(struct scene *s, const struct stack_frame *frame,
+			 const struct function_code *code, const struct instruction *branch)
+{
+	if (branch->source != REGISTER_NONE)
+		pointer_trace_register(s->space, frame, code, branch, branch->source, s->arena,
+				       &s->trace);
+	else if (!branch->target && branch->kind != INSTRUCTION_RETURN)
+		pointer_trace_operand(s->space, frame, code, branch, s->arena, &s->trace);
+	/* The call may have been a good one, to a function that then jumped. */
+	if (s->trace.has_value && s->trace.value != s->address)
+		s->trace = (struct pointer_trace){};
+}
+
+/* Looks at the call that a frame made. With `jumped`, for its target; else for an argument. */
+static void trace_from_caller(struct scene *s, const struct stack_frame *caller, bool jumped)
+{
+	AUTO_FUNCTION_CODE code = {};
+	const struct instruction *call;
+
+	function_code_read(s->space, frame_lookup_pc(caller), &code);
+	call = function_code_at(&code, frame_lookup_pc(caller));
+	if (!call || call->kind != INSTRUCTION_CALL)
+		return;
+	if (jumped) {
+		trace_branch(s, caller, &code, call);
+		return;
+	}
+	for (unsigned int i = 0; i < TRACED_ARGUMENTS; i++) {
+		enum reg reg = register_of_argument(i);
+		struct pointer_trace trace;
+
+		pointer_trace_register(s->space, caller, &code, call, reg, s->arena, &trace);
+		if (trace.name && !trace.addend && type_is_pointer(&trace.type) &&
+		    (trace.has_value ? trace.value == s->pointer
+				     : caller == &s->stack->frames.items[1] && reg == s->pointer_register)) {
+			s->trace = trace;
+			return;
+		}
+	}
+}
+
+static void trace_jump(struct scene *s)
+{
+	const struct stack_frame *frames = s->stack->frames.items;
+	uint64_t popped;
+
+	if (s->address != frame_pc(frames)) {
+		if (s->instruction)
+			trace_branch(s, frames, &s->code, s->instruction);
+	} else if (s->stack->frames.count > 1 && !frames[1].guessed) {
+		trace_from_caller(s, &frames[1], true);
+	} else {
+		/* No call put a return address on the stack, and the word just popped is the pc. */
+		s->by_return = memory_word(s->space->memory, frame_sp(frames) - sizeof(popped), &popped) &&
+			       popped == s->address;
+	}
+}
+
+static void trace_access(struct scene *s)
+{
+	const struct frame *own = backtrace_own_frame(&s->report->backtrace);
+	enum reg reg = s->access ? pointer_register_of(s->access, &s->fault->regs) : REGISTER_NONE;
+
+	if (reg == REGISTER_NONE || s->access->thread_local)
+		return;
+	pointer_trace_register(s->space, s->stack->frames.items, &s->code, s->instruction, reg,
+			       s->arena, &s->trace);
+	if (s->trace.has_type && !type_is_pointer(&s->trace.type))
+		s->trace.name = NULL;
+	s->pointer = s->fault->regs.value[reg] - s->trace.addend;
+	s->pointer_register = s->trace.addend ? REGISTER_NONE : reg;
+	if (s->trace.name)
+		s->member = pointer_trace_member(
+			&s->trace, (int64_t)(s->address - s->fault->regs.value[reg]), s->arena);
+
+	/* Inside strlen(), what matters is the caller's name for the pointer. */
+	for (size_t i = 1; i < MIN(s->stack->frames.count, MAX_RUNTIME_DEPTH); i++)
+		if (own->address == frame_pc(&s->stack->frames.items[i]) &&
+		    own->address != frame_pc(s->stack->frames.items)) {
+			trace_from_caller(s, &s->stack->frames.items[i], false);
+			break;
+		}
+}
+
+void scene_init(struct scene *s, struct report *report, const struct address_space *space,
+		const struct stack *stack, struct module *const *modules)
+{
+	*s = (struct scene){ report, report->snapshot, &report->fault, space,
+			     stack,  modules,	       &report->arena };
+	s->pointer_register = REGISTER_NONE;
+	find_instruction(s);
+	find_misstep(s);
+	s->pointer = s->address;
+	if (s->misstep == MISSTEP_JUMP)
+		trace_jump(s);
+	else if (s->misstep)
+		trace_access(s);
+	if (s->misstep)
+		s->mapping = snapshot_mapping_at(s->snapshot, s->address);
+
+	/* For SIGILL and SIGFPE, the kernel gives the instruction's address. */
+	report->has_fault_address = s->misstep || (fault_is_synchronous(s->fault) && s->fault->address);
+	report->fault_address = s->misstep ? s->address : s->fault->address;
+}
+
+void scene_deinit(struct scene *s)
+{
+	function_code_deinit(&s->code);
+}
+
+const struct frame *scene_frame_named(const struct scene *s, const char *globs)
+{
+	const struct backtrace *backtrace = &s->report->backtrace;
+
+	for (size_t i = 0; i < MIN(backtrace->frames.count, TOP_FRAMES); i++)
+		if (matches_any(backtrace->frames.items[i].function, globs))
+			return &backtrace->frames.items[i];
+	return NULL;
+}

@@ -1,0 +1,47 @@
+/*
+ * What the rules have to go on: the snapshot, the stack at the fault, and what the faulting
+ * instruction was doing.
+ */
+#pragma once
+
+#include "diagnose/pointer_trace.h"
+#include "model/report.h"
+
+enum misstep {
+	MISSTEP_NONE,
+	MISSTEP_READ,
+	MISSTEP_WRITE,
+	MISSTEP_JUMP, /* by a call, a jump or a return */
+};
+
+struct scene {
+	struct report *report;
+	const struct snapshot *snapshot;
+	const struct fault *fault;
+	const struct address_space *space;
+	const struct stack *stack;
+	struct module *const *modules; /* by file */
+	struct arena *arena;
+
+	struct function_code code;
+	const struct instruction *instruction; /* NULL if it cannot be read */
+
+	/* For a fault on an address. */
+	enum misstep misstep;
+	uint64_t address;
+	bool address_recovered; /* the kernel reported 0 */
+	bool by_return;
+	const struct memory_access *access; /* or NULL */
+	const struct mapping *mapping;	    /* at the address, or NULL */
+	uint64_t pointer;		    /* the address, less the offset that the code added */
+	enum reg pointer_register;	    /* that holds exactly that, or REGISTER_NONE */
+	struct pointer_trace trace;
+	const char *member; /* what was accessed, such as "t->state"; or NULL */
+};
+
+void scene_init(struct scene *scene, struct report *report, const struct address_space *space,
+		const struct stack *stack, struct module *const *modules);
+void scene_deinit(struct scene *scene);
+
+/* The innermost of the top frames whose function matches one of the globs, or NULL. */
+const struct frame *scene_frame_named(const struct scene *scene, const char *globs);

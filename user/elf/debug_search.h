@@ -1,0 +1,35 @@
+/* Finds the files that hold a module's debug info. A file is used only if it proves to match. */
+#pragma once
+
+#include "elf/elf_file.h"
+
+/* Where to look. It belongs to one thread, and is empty when zeroed. */
+struct debug_search {
+	string_vec directories; /* from --debug-dir; the strings are the caller's */
+	bool offline;		/* do not ask debuginfod */
+	struct debuginfod *debuginfod;
+};
+
+void debug_search_deinit(struct debug_search *search);
+
+/* Where a module was found: its path inside root_fd, which is -1 for our own root. */
+struct file_origin {
+	const char *path;
+	int root_fd;
+};
+
+/* The separate debug file of a module: by build id, by debuglink, or from debuginfod. */
+struct elf_file *debug_search_debug_file(struct debug_search *search, const struct elf_file *file,
+					 struct file_origin origin);
+
+/* The file that dwz shares between debug files; name is from .gnu_debugaltlink. */
+struct elf_file *debug_search_shared_file(struct debug_search *search, const char *build_id,
+					  const char *name, const struct elf_file *user,
+					  struct file_origin origin);
+
+/* A module itself, of which only the build id and the path that it once had are known. */
+struct elf_file *debug_search_module(struct debug_search *search, const char *build_id,
+				     const char *path);
+
+/* The symbols that .gnu_debugdata holds, as a file. */
+struct elf_file *debug_search_mini_debug_info(const struct elf_file *file);

@@ -1,0 +1,26 @@
+/* Where a process has its code: which module is at an address. The modules are the caller's. */
+#pragma once
+
+#include "elf/module.h"
+
+struct code_range {
+	uint64_t start, end;
+	uint64_t bias;	       /* an address here, less this, is an address in the module */
+	const char *path;      /* NULL for code that was made at run time */
+	const char *build_id;  /* or NULL */
+	struct module *module; /* NULL if there is no file, or none that matches */
+};
+
+/* Add the ranges in order of address. */
+struct layout {
+	VEC(struct code_range) ranges;
+};
+
+/* NULL if the address is not executable. */
+const struct code_range *layout_find(const struct layout *layout, uint64_t address);
+
+/* The range of the module that has an address in any of its segments, code or data. */
+const struct code_range *layout_owner(const struct layout *layout, uint64_t address);
+
+/* Reads code or constants from the modules' files. Returns how many bytes. */
+size_t layout_read(const struct layout *layout, uint64_t address, void *buffer, size_t size);

@@ -1,0 +1,129 @@
+#include "elf/module.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+
+#include "base/strbuf.h"
+
+struct module {
+	struct file_origin origin;
+	struct debug_search *search;
+	struct elf_file *file, *debug_file, *shared_file, *mini_file;
+	Dwarf_CFI *eh_frame;
+	Dwarf *dwarf, *shared_dwarf;
+	struct dwarf_index *index;
+	struct symtab symbols;
+	bool searched, dwarf_loaded, symbols_loaded;
+};
+
+struct module *module_create(struct elf_file *file, struct file_origin origin,
+			     struct debug_search *search)
+{
+	struct module *module = must_calloc(1, sizeof(*module));
+
+	module->file = file;
+	module->search = search;
+	module->origin.path = must_strdup(origin.path);
+	module->origin.root_fd = fcntl(origin.root_fd, F_DUPFD_CLOEXEC, 0);
+	module->eh_frame = dwarf_getcfi_elf(file->elf);
+	return module;
+}
+
+void module_destroy(struct module *module)
+{
+	if (!module)
+		return;
+	symtab_deinit(&module->symbols);
+	dwarf_index_destroy(module->index);
+	dwarf_end(module->dwarf);
+	dwarf_end(module->shared_dwarf);
+	dwarf_cfi_end(module->eh_frame);
+	elf_file_close(module->mini_file);
+	elf_file_close(module->shared_file);
+	elf_file_close(module->debug_file);
+	elf_file_close(module->file);
+	close_fd(&module->origin.root_fd);
+	free((char *)module->origin.path);
+	free(module);
+}
+
+const struct elf_file *module_file(const struct module *module)
+{
+	return module->file;
+}
+
+/* The file that has the DWARF, if any has. */
+static const struct elf_file *debug_file(struct module *module)
+{
+	GElf_Shdr header;
+
+	if (!module->searched && module->search && !elf_file_section(module->file, ".debug_info", &header) &&
+	    !elf_file_section(module->file, ".zdebug_info", &header))
+		module->debug_file =
+			debug_search_debug_file(module->search, module->file, module->origin);
+	module->searched = true;
+	return module->debug_file ?: module->file;
+}
+
+const struct symtab *module_symbols(struct module *module)
+{
+	if (module->symbols_loaded)
+		return &module->symbols;
+	module->symbols_loaded = true;
+	symtab_add_file(&module->symbols, module->file);
+	if (debug_file(module) == module->file)
+		module->mini_file = debug_search_mini_debug_info(module->file);
+	symtab_add_file(&module->symbols, module->debug_file ?: module->mini_file);
+	symtab_finish(&module->symbols);
+	return &module->symbols;
+}
+
+/* False if the DWARF depends on a dwz file that is not to be found. */
+static bool attach_shared_dwarf(struct module *module)
+{
+	AUTO_STRBUF build_id = {};
+	const char *name;
+	const void *id;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(module->dwarf, &name, &id);
+
+	if (size <= 0 || !module->search)
+		return size <= 0;
+	strbuf_put_hex(&build_id, id, MIN(size, MAX_BUILD_ID_SIZE));
+	module->shared_file = debug_search_shared_file(module->search, strbuf_string(&build_id), name,
+						       debug_file(module), module->origin);
+	if (module->shared_file)
+		module->shared_dwarf = dwarf_begin_elf(module->shared_file->elf, DWARF_C_READ, NULL);
+	dwarf_setalt(module->dwarf, module->shared_dwarf);
+	return module->shared_dwarf;
+}
+
+static Dwarf *load_dwarf(struct module *module)
+{
+	if (module->dwarf_loaded)
+		return module->dwarf;
+	module->dwarf_loaded = true;
+	module->dwarf = dwarf_begin_elf(debug_file(module)->elf, DWARF_C_READ, NULL);
+	/* Left to itself, libdw would take any file of that name, and give its names as ours. */
+	if (module->dwarf && !attach_shared_dwarf(module)) {
+		dwarf_end(module->dwarf);
+		module->dwarf = NULL;
+	}
+	return module->dwarf;
+}
+
+struct dwarf_index *module_dwarf(struct module *module)
+{
+	if (!module->index && load_dwarf(module))
+		module->index = dwarf_index_create(module->dwarf);
+	return module->index;
+}
+
+Dwarf_Frame *module_unwind_rules(struct module *module, uint64_t address)
+{
+	Dwarf_Frame *rules;
+
+	if (!dwarf_cfi_addrframe(module->eh_frame, address, &rules) ||
+	    !dwarf_cfi_addrframe(dwarf_getcfi(load_dwarf(module)), address, &rules))
+		return rules;
+	return NULL;
+}

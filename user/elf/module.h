@@ -1,0 +1,25 @@
+/*
+ * A program or library with all that we know about it: unwind tables, symbols and DWARF, each
+ * found and parsed on first use. It knows nothing of where it is loaded, so one module serves
+ * every process that maps the file. It belongs to one thread.
+ */
+#pragma once
+
+#include "elf/debug_search.h"
+#include "elf/dwarf_index.h"
+#include "elf/symtab.h"
+
+struct module;
+
+/* Takes over file. The origin is copied, and search, if any, must outlive it. */
+struct module *module_create(struct elf_file *file, struct file_origin origin,
+			     struct debug_search *search);
+void module_destroy(struct module *module);
+
+const struct elf_file *module_file(const struct module *module);
+const struct symtab *module_symbols(struct module *module);
+/* NULL if the module has no DWARF. */
+struct dwarf_index *module_dwarf(struct module *module);
+
+/* The unwind rules at an address, for the caller to free(); or NULL. */
+Dwarf_Frame *module_unwind_rules(struct module *module, uint64_t address);

@@ -1,0 +1,17 @@
+/*
+ * Closes probe links without making anyone wait. Each close sleeps through kernel grace periods:
+ * tens of milliseconds for a multi link, which overlap, and as long for each perf event, which
+ * do not.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+struct closer;
+
+/* overlapping says which kind it will be given. */
+struct closer *closer_create(bool overlapping);
+void closer_add(struct closer *closer, int fd);
+
+/* Waits for overlapping closes. The others are left to a short-lived process of their own. */
+void closer_destroy(struct closer *closer);

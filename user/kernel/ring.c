@@ -1,0 +1,65 @@
+#include "kernel/ring.h"
+
+#include <errno.h>
+#include <linux/bpf.h>
+#include <sys/mman.h>
+
+/* The kernel maps the data twice in a row, so a record never wraps. */
+static size_t producer_mapping_size(const struct ring *ring)
+{
+	return FT_PAGE_SIZE + 2 * ring->size;
+}
+
+int ring_init(struct ring *ring, int fd, size_t size)
+{
+	void *mapping = mmap(NULL, FT_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	*ring = (struct ring){ .fd = fd, .size = size };
+	if (mapping == MAP_FAILED)
+		return -errno;
+	ring->consumer = mapping;
+	mapping = mmap(NULL, producer_mapping_size(ring), PROT_READ, MAP_SHARED, fd, FT_PAGE_SIZE);
+	if (mapping == MAP_FAILED)
+		return -errno;
+	ring->producer = mapping;
+	ring->data = (const uint8_t *)mapping + FT_PAGE_SIZE;
+	return 0;
+}
+
+void ring_deinit(struct ring *ring)
+{
+	if (ring->consumer)
+		munmap(ring->consumer, FT_PAGE_SIZE);
+	if (ring->producer)
+		munmap((void *)ring->producer, producer_mapping_size(ring));
+	*ring = (struct ring){};
+}
+
+enum ring_state ring_peek(struct ring *ring, struct record *record)
+{
+	for (;;) {
+		const uint8_t *start = ring->data + (ring->position & (ring->size - 1));
+		uint32_t word;
+
+		/* Each read of the producer's position takes its cache line from the target. */
+		if (ring->position == ring->known_end)
+			ring->known_end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
+		if (ring->position == ring->known_end)
+			return RING_EMPTY;
+		word = __atomic_load_n((const uint32_t *)start, __ATOMIC_ACQUIRE);
+		if (word & BPF_RINGBUF_BUSY_BIT)
+			return RING_BUSY;
+		record->header = (const struct ft_header *)(start + BPF_RINGBUF_HDR_SZ);
+		record->size = word & ~BPF_RINGBUF_DISCARD_BIT;
+		ring->next_position = ring->position + BPF_RINGBUF_HDR_SZ + ((record->size + 7) & ~7UL);
+		if (!(word & BPF_RINGBUF_DISCARD_BIT))
+			return RING_READY;
+		ring_pop(ring);
+	}
+}
+
+void ring_pop(struct ring *ring)
+{
+	ring->position = ring->next_position;
+	__atomic_store_n(ring->consumer, ring->position, __ATOMIC_RELEASE);
+}

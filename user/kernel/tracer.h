@@ -1,0 +1,57 @@
+/*
+ * The kernel side, loaded: its programs, tables and streams. Only this module sees the skeleton.
+ * Once it is created, any thread may use it, but each ring belongs to one reader.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "kernel/ring.h"
+#include "kernel/uprobe.h"
+
+struct tracer_options {
+	enum ft_scope scope;
+	size_t probe_buffer_size; /* a power of two, at least a page */
+	unsigned int history_size;
+	bool probes;
+};
+
+struct tracer;
+
+/* Loads the programs. Nothing is reported until tracer_attach(). */
+int tracer_create(const struct tracer_options *options, struct tracer **tracer,
+		  struct error *error);
+int tracer_attach(struct tracer *tracer, struct error *error);
+/* Stops all hooks, so that the streams can be drained to an end. */
+void tracer_detach(struct tracer *tracer);
+void tracer_destroy(struct tracer *tracer);
+
+struct ring *tracer_ring(struct tracer *tracer, enum ft_stream stream);
+/* The clock of the records, which differs from ours inside a time namespace. */
+uint64_t tracer_now(const struct tracer *tracer);
+
+/* Totals since the start. */
+uint64_t tracer_lost(const struct tracer *tracer, enum ft_stream stream);
+uint64_t tracer_handled_faults(const struct tracer *tracer);
+uint64_t tracer_unwatched_processes(const struct tracer *tracer);
+
+int tracer_add_cgroup(struct tracer *tracer, uint64_t id);
+/* -EEXIST if the kernel side has added it already. */
+int tracer_add_process(struct tracer *tracer, pid_t pid);
+bool tracer_get_process(const struct tracer *tracer, pid_t pid, struct ft_process *process);
+void tracer_remove_process(struct tracer *tracer, pid_t pid);
+void tracer_list_processes(const struct tracer *tracer, int_vec *pids);
+/* Asks for an FT_ANCHOR_EXIT when that thread ends, as for every main thread. */
+void tracer_set_anchor(struct tracer *tracer, pid_t tid, bool wanted);
+
+/* Identifies a descriptor of ours, which may be O_PATH, as the records would. */
+int tracer_identify(const struct tracer *tracer, int fd, bool as_root, struct ft_file_id *id);
+void tracer_set_pinned(struct tracer *tracer, const struct ft_file_id *id, bool pinned);
+int tracer_pin_requests_fd(const struct tracer *tracer);
+
+int tracer_set_site(struct tracer *tracer, uint32_t id, const struct ft_site *site);
+/* FT_MAX_PROBES of them, shared with the kernel. */
+struct ft_probe_state *tracer_probe_states(const struct tracer *tracer);
+/* The program for uprobe_attach_multi(), or -1 if this kernel has no such links. */
+int tracer_multi_program(const struct tracer *tracer);
+int tracer_event_program(const struct tracer *tracer);

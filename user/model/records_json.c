@@ -1,0 +1,290 @@
+#include "model/records_json.h"
+
+#include <sys/wait.h>
+
+#include "base/json.h"
+#include "model/signals.h"
+
+#define SCHEMA 1
+
+static void put_strings(struct strbuf *out, const char *name, const char *const *strings,
+			size_t count)
+{
+	json_open(out, name, '[');
+	for (size_t i = 0; i < count; i++)
+		json_string(out, NULL, strings[i]);
+	json_close(out, ']');
+}
+
+static void put_signal(struct strbuf *out, const char *name, int signal)
+{
+	json_string(out, name, signal ? signal_name(signal).text : NULL);
+}
+
+static void put_status(struct strbuf *out, const char *name, int signal, int status)
+{
+	if (signal)
+		json_null(out, name);
+	else
+		json_int(out, name, status);
+}
+
+static void put_address(struct strbuf *out, const char *name, bool known, uint64_t address)
+{
+	if (known)
+		json_hex(out, name, address);
+	else
+		json_null(out, name);
+}
+
+static void put_sender(struct strbuf *out, const struct sender *sender)
+{
+	if (!sender->known) {
+		json_null(out, "sender");
+		return;
+	}
+	json_open(out, "sender", '{');
+	json_nonzero(out, "pid", sender->pid);
+	json_string(out, "comm", sender->comm);
+	json_close(out, '}');
+}
+
+static void put_arg(struct strbuf *out, const struct probe_arg *arg)
+{
+	if (!arg->known)
+		json_null(out, NULL);
+	else if (arg->type == VALUE_INT)
+		json_int(out, NULL, (int64_t)arg->bits);
+	else if (arg->type == VALUE_UINT)
+		json_uint(out, NULL, arg->bits);
+	else if (arg->type == VALUE_HEX)
+		json_hex(out, NULL, arg->bits);
+	else if (arg->type == VALUE_STRING)
+		json_bytes(out, NULL, arg->text, arg->size);
+	else
+		json_float(out, NULL, probe_arg_float(arg), arg->type == VALUE_FLOAT);
+}
+
+static void put_probe(struct strbuf *out, const struct event *event)
+{
+	bool truncated = false;
+
+	json_string(out, "provider", event->provider);
+	json_string(out, "name", event->name);
+	json_open(out, "args", '[');
+	for (size_t i = 0; i < event->arg_count; i++) {
+		put_arg(out, &event->args[i]);
+		truncated |= event->args[i].truncated;
+	}
+	json_close(out, ']');
+	if (!truncated)
+		return;
+	json_open(out, "truncated", '[');
+	for (size_t i = 0; i < event->arg_count; i++)
+		if (event->args[i].truncated)
+			json_uint(out, NULL, i);
+	json_close(out, ']');
+}
+
+static void put_event_fields(struct strbuf *out, const struct event *event)
+{
+	switch (event->type) {
+	case EVENT_READY:
+		json_int(out, "schema", SCHEMA);
+		break;
+	case EVENT_PROBE:
+		put_probe(out, event);
+		break;
+	case EVENT_ARMED:
+	case EVENT_DISARMED:
+		json_string(out, "module", event->path);
+		put_strings(out, "probes", event->strings, event->string_count);
+		json_string(out, "reason", event->detail);
+		break;
+	case EVENT_FORK:
+		json_nonzero(out, "parent", event->parent);
+		break;
+	case EVENT_EXEC:
+		json_string(out, "exe", event->path);
+		put_strings(out, "argv", event->strings, event->string_count);
+		json_bool(out, "argv_truncated", event->truncated);
+		break;
+	case EVENT_SIGNAL:
+		put_signal(out, "signal", event->signal);
+		put_sender(out, &event->sender);
+		json_bool(out, "ignored", event->ignored);
+		break;
+	case EVENT_EXIT:
+		put_status(out, "status", event->signal, event->status);
+		put_signal(out, "signal", event->signal);
+		put_sender(out, &event->sender);
+		break;
+	case EVENT_LOST:
+		json_uint(out, "count", event->count);
+		json_string(out, "stream", event->detail);
+		break;
+	case EVENT_SUMMARY:
+		json_uint(out, "probes", event->totals->probes);
+		json_uint(out, "lost", event->totals->lost);
+		json_uint(out, "crashes", event->totals->crashes);
+		json_uint(out, "recovered_faults", event->totals->recovered_faults);
+		break;
+	case EVENT_TYPES:
+		break;
+	}
+}
+
+static void open_record(struct strbuf *out, const char *type, uint64_t time)
+{
+	json_open(out, NULL, '{');
+	json_string(out, "type", type);
+	json_time(out, "time", time);
+}
+
+static void put_process(struct strbuf *out, uint32_t pid, uint32_t tid, const char *comm)
+{
+	json_nonzero(out, "pid", pid);
+	json_nonzero(out, "tid", tid);
+	json_string(out, "comm", pid ? comm : NULL);
+}
+
+static void put_event(struct strbuf *out, const struct event *event)
+{
+	open_record(out, event_type_name(event->type), event->time);
+	if (event->pid || event->type == EVENT_ARMED || event->type == EVENT_DISARMED)
+		put_process(out, event->pid, event->tid, event->comm);
+	put_event_fields(out, event);
+	json_close(out, '}');
+}
+
+void event_to_json(struct strbuf *out, const struct event *event)
+{
+	put_event(out, event);
+	strbuf_putc(out, '\n');
+}
+
+static void put_variables(struct strbuf *out, const struct frame *frame)
+{
+	json_open(out, "variables", '[');
+	for (size_t i = 0; i < frame->variable_count; i++) {
+		json_open(out, NULL, '{');
+		json_string(out, "name", frame->variables[i].name);
+		json_string(out, "value", frame->variables[i].value);
+		json_bool(out, "argument", frame->variables[i].argument);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+}
+
+static void put_frames(struct strbuf *out, const char *name, const struct backtrace *backtrace)
+{
+	json_open(out, name, '[');
+	vec_for_each(frame, &backtrace->frames) {
+		json_open(out, NULL, '{');
+		json_hex(out, "address", frame->address);
+		json_string(out, "module", frame->module);
+		json_string(out, "build_id", frame->build_id);
+		put_address(out, "offset", frame->module, frame->offset);
+		json_string(out, "function", frame->function);
+		json_string(out, "file", frame->file);
+		json_nonzero(out, "line", frame->line);
+		json_bool(out, "inlined", frame->inlined);
+		if (frame->tail_call)
+			json_bool(out, "tail_call", true);
+		if (frame->signal_frame)
+			json_bool(out, "signal_frame", true);
+		if (frame->guessed)
+			json_bool(out, "guessed", true);
+		if (frame->variable_count)
+			put_variables(out, frame);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+}
+
+static void put_backtrace(struct strbuf *out, const struct backtrace *backtrace)
+{
+	put_frames(out, "frames", backtrace);
+	json_bool(out, "stack_complete", !backtrace->incomplete);
+	json_string(out, "stack_problem", backtrace->incomplete);
+}
+
+static void put_cause(struct strbuf *out, const struct report *report)
+{
+	const struct cause *cause = &report->cause;
+
+	json_open(out, "cause", '{');
+	json_string(out, "kind", cause_kind_name(cause->kind));
+	json_string(out, "summary", cause->summary);
+	put_strings(out, "evidence", cause->evidence.items, cause->evidence.count);
+	json_string(out, "next_step", cause->next_step);
+	json_string(out, "text", cause->text);
+	json_string(out, "message", cause->message);
+	json_string(out, "variable", cause->variable);
+	json_open(out, "related_events", '[');
+	vec_for_each(index, &cause->related)
+		put_event(out, &report->timeline.items[*index]);
+	json_close(out, ']');
+	json_close(out, '}');
+}
+
+static void put_identity(struct strbuf *out, const struct report *report)
+{
+	const struct snapshot *snapshot = report->snapshot;
+
+	put_process(out, snapshot->pid, report->tid, snapshot->comm);
+	json_string(out, "id", snapshot->id);
+	json_string(out, "signature", report->signature);
+	json_string(out, "host", snapshot->host);
+	json_string(out, "exe", snapshot->exe);
+	put_strings(out, "argv", snapshot->argv.items, snapshot->argv.count);
+	json_string(out, "thread_name", report->thread_name);
+	json_nonzero(out, "ns_pid", snapshot->ns_pid);
+	json_string(out, "cgroup", snapshot->cgroup);
+}
+
+static void put_fault(struct strbuf *out, const struct report *report)
+{
+	const struct fault *fault = &report->fault;
+	int status = report->snapshot->wait_status;
+
+	put_signal(out, "signal", fault->signal);
+	json_string(out, "signal_code", signal_code_name(fault->signal, fault->code));
+	json_time(out, "fault_time", fault->time);
+	put_address(out, "fault_address", report->has_fault_address, report->fault_address);
+	put_sender(out, &report->sender);
+	put_signal(out, "exit_signal", WTERMSIG(status));
+	put_status(out, "exit_status", WTERMSIG(status), WEXITSTATUS(status));
+	json_string(out, "instruction", report_instruction(report));
+	json_open(out, "registers", '{');
+	for (enum reg reg = 0; reg < REGISTER_COUNT; reg++)
+		put_address(out, register_name(reg), register_known(&fault->regs, reg),
+			    fault->regs.value[reg]);
+	json_close(out, '}');
+}
+
+void report_to_json(struct strbuf *out, const struct report *report)
+{
+	open_record(out, "crash", report->snapshot->time);
+	put_identity(out, report);
+	put_cause(out, report);
+	put_fault(out, report);
+	put_backtrace(out, &report->backtrace);
+	put_frames(out, "handler_frames", &report->handler);
+	json_open(out, "threads", '[');
+	vec_for_each(thread, &report->threads) {
+		json_open(out, NULL, '{');
+		json_uint(out, "tid", thread->tid);
+		json_string(out, "name", thread->name);
+		put_backtrace(out, &thread->backtrace);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+	json_open(out, "timeline", '[');
+	vec_for_each(event, &report->timeline)
+		put_event(out, event);
+	json_close(out, ']');
+	put_strings(out, "notes", report->notes.items, report->notes.count);
+	json_string(out, "saved", report->saved_path);
+	json_end_record(out);
+}

@@ -1,0 +1,8 @@
+/* Events and reports as JSON Lines. docs/json.md describes the fields, which are a contract. */
+#pragma once
+
+#include "base/strbuf.h"
+#include "model/report.h"
+
+void event_to_json(struct strbuf *out, const struct event *event);
+void report_to_json(struct strbuf *out, const struct report *report);

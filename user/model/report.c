@@ -1,0 +1,137 @@
+#include "model/report.h"
+
+#include "base/text.h"
+
+#define LONGEST_CYCLE 64
+
+void report_deinit(struct report *report)
+{
+	vec_for_each(thread, &report->threads)
+		vec_free(&thread->backtrace.frames);
+	vec_free(&report->threads);
+	vec_free(&report->listing);
+	vec_free(&report->backtrace.frames);
+	vec_free(&report->handler.frames);
+	vec_free(&report->timeline);
+	vec_free(&report->cause.evidence);
+	vec_free(&report->cause.related);
+	vec_free(&report->notes);
+	arena_deinit(&report->arena);
+}
+
+const char *report_instruction(const struct report *report)
+{
+	vec_for_each(line, &report->listing)
+		if (line->faulting)
+			return line->text;
+	return NULL;
+}
+
+const char *cause_kind_name(enum cause_kind kind)
+{
+	static const char *const names[CAUSE_KINDS] = {
+		[CAUSE_UNKNOWN] = "unknown",
+		[CAUSE_NULL_DEREFERENCE] = "null-dereference",
+		[CAUSE_NULL_CALL] = "null-call",
+		[CAUSE_TEXT_AS_POINTER] = "text-as-pointer",
+		[CAUSE_POISONED_POINTER] = "poisoned-pointer",
+		[CAUSE_WILD_POINTER] = "wild-pointer",
+		[CAUSE_WILD_JUMP] = "wild-jump",
+		[CAUSE_WRITE_TO_READ_ONLY] = "write-to-read-only",
+		[CAUSE_EXECUTE_NON_EXECUTABLE] = "execute-non-executable",
+		[CAUSE_MISALIGNED_ACCESS] = "misaligned-access",
+		[CAUSE_STACK_OVERFLOW] = "stack-overflow",
+		[CAUSE_STACK_SMASHING] = "stack-smashing",
+		[CAUSE_HEAP_CORRUPTION] = "heap-corruption",
+		[CAUSE_ASSERTION] = "assertion",
+		[CAUSE_UNCAUGHT_EXCEPTION] = "uncaught-exception",
+		[CAUSE_PANIC] = "panic",
+		[CAUSE_ABORT] = "abort",
+		[CAUSE_DIVIDE_ERROR] = "divide-error",
+		[CAUSE_ILLEGAL_INSTRUCTION] = "illegal-instruction",
+		[CAUSE_TRAP] = "trap",
+		[CAUSE_MAPPED_FILE_TRUNCATED] = "mapped-file-truncated",
+		[CAUSE_LIBRARY_OVERWRITTEN] = "library-overwritten",
+		[CAUSE_LIBRARY_UNLOADED] = "library-unloaded",
+		[CAUSE_SECCOMP] = "seccomp",
+		[CAUSE_OOM_KILL] = "oom-kill",
+		[CAUSE_KILLED] = "killed",
+	};
+
+	return names[kind];
+}
+
+#define RUNTIME_MODULES                                                                        \
+	"libc.so* libc-2.* libpthread* ld-linux* ld-musl* libstdc++* libc++* libgcc_s* libstd-* " \
+	"libunwind* \\[vdso\\]"
+
+/* In a static program, and for templates, only the name tells. */
+#define RUNTIME_FUNCTIONS                                                                        \
+	"__* _start _IO_* _int_* _Unwind_* _dl_* abort raise gsignal pthread_kill start_thread "  \
+	"clone clone3 malloc_printerr malloc_consolidate munmap_chunk unlink_chunk* sysmalloc "   \
+	"malloc free cfree realloc calloc std::* core::* alloc::* <std::* <core::* <alloc::* "    \
+	"<&*core::* <fn(*core::* panic_abort::* panic_unwind::* rust_panic* rust_begin_unwind"
+
+bool frame_is_runtime(const struct frame *frame)
+{
+	return frame->signal_frame || matches_any(frame->function, RUNTIME_FUNCTIONS) ||
+	       (frame->module && matches_any(base_name(frame->module), RUNTIME_MODULES)) ||
+	       matches_any(frame->file, "*/include/c++/* /rustc/* /usr/src/rustc-* */bits/*_fortified.h");
+}
+
+const struct frame *backtrace_own_frame(const struct backtrace *backtrace)
+{
+	vec_for_each(frame, &backtrace->frames)
+		if (!frame_is_runtime(frame) && (frame->module || frame->function))
+			return frame;
+	return backtrace->frames.count ? backtrace->frames.items : NULL;
+}
+
+const struct frame *backtrace_most_repeated(const struct backtrace *backtrace, size_t *repeats)
+{
+	const struct frame *frames = backtrace->frames.items, *best = NULL;
+
+	*repeats = 2;
+	for (size_t i = 0; i < MIN(backtrace->frames.count, LONGEST_CYCLE); i++) {
+		size_t count = 0;
+
+		vec_for_each(frame, &backtrace->frames)
+			count += frames[i].function ? streq(frame->function, frames[i].function)
+						    : frame->address == frames[i].address;
+		if (count > *repeats && !frame_is_runtime(&frames[i])) {
+			best = &frames[i];
+			*repeats = count;
+		}
+	}
+	return best;
+}
+
+/* Whether the bracket at `at` is part of operator<, operator>>, operator-> or the like. */
+static bool is_operator(const char *function, const char *at)
+{
+	while (at > function && strchr("<>-=", at[-1]))
+		at--;
+	return (size_t)(at - function) >= strlen("operator") &&
+	       starts_with(at - strlen("operator"), "operator");
+}
+
+void function_abbreviate(struct strbuf *out, const char *function, size_t width)
+{
+	int depth = 0;
+
+	if (strlen(function) <= width) {
+		strbuf_puts(out, function);
+		return;
+	}
+	/* Rust begins a trait method's name with a bracket that holds the type. */
+	for (const char *at = function; *at; at++) {
+		bool bracket = (*at == '<' || *at == '>') && at != function && at[-1] != '-' &&
+			       !is_operator(function, at);
+
+		if (bracket && *at == '>' && depth && !--depth)
+			strbuf_puts(out, "...");
+		if (!depth)
+			strbuf_putc(out, *at);
+		depth += bracket && *at == '<';
+	}
+}

@@ -1,0 +1,124 @@
+/*
+ * A crash, analysed and ready to be rendered. A report is empty when zeroed. It points into the
+ * snapshot that it was made from, which must outlive it. What is not known is NULL or 0.
+ */
+#pragma once
+
+#include "model/snapshot.h"
+
+struct variable {
+	const char *name, *value;
+	bool argument;
+};
+
+/* An inlined call is a frame too, with the same address as the function that it is in. */
+struct frame {
+	uint64_t address;
+	const char *module, *build_id;
+	uint64_t offset; /* the address in the module's own terms, as addr2line takes it */
+	const char *function, *file;
+	uint32_t line;
+	bool inlined;
+	bool tail_call;	   /* it left no trace on the stack, and is known from DWARF */
+	bool signal_frame; /* the kernel called the frame before it, as a handler */
+	bool guessed;	   /* found by searching the stack */
+	struct variable *variables;
+	size_t variable_count;
+};
+
+struct backtrace {
+	VEC(struct frame) frames; /* innermost first */
+	const char *incomplete;	  /* why, or NULL if it is whole */
+};
+
+struct report_thread {
+	uint32_t tid;
+	const char *name;
+	struct backtrace backtrace;
+};
+
+enum cause_kind {
+	CAUSE_UNKNOWN,
+	CAUSE_NULL_DEREFERENCE,
+	CAUSE_NULL_CALL,
+	CAUSE_TEXT_AS_POINTER,
+	CAUSE_POISONED_POINTER,
+	CAUSE_WILD_POINTER,
+	CAUSE_WILD_JUMP,
+	CAUSE_WRITE_TO_READ_ONLY,
+	CAUSE_EXECUTE_NON_EXECUTABLE,
+	CAUSE_MISALIGNED_ACCESS,
+	CAUSE_STACK_OVERFLOW,
+	CAUSE_STACK_SMASHING,
+	CAUSE_HEAP_CORRUPTION,
+	CAUSE_ASSERTION,
+	CAUSE_UNCAUGHT_EXCEPTION,
+	CAUSE_PANIC,
+	CAUSE_ABORT,
+	CAUSE_DIVIDE_ERROR,
+	CAUSE_ILLEGAL_INSTRUCTION,
+	CAUSE_TRAP,
+	CAUSE_MAPPED_FILE_TRUNCATED,
+	CAUSE_LIBRARY_OVERWRITTEN,
+	CAUSE_LIBRARY_UNLOADED,
+	CAUSE_SECCOMP,
+	CAUSE_OOM_KILL,
+	CAUSE_KILLED,
+	CAUSE_KINDS, /* saved crashes hold these numbers: add only at the end */
+};
+
+struct cause {
+	enum cause_kind kind;
+	const char *summary;
+	string_vec evidence; /* the most telling first */
+	const char *next_step;
+	const char *text, *message, *variable;
+	const char *subject; /* the library or type that tells this bug from others of its kind */
+	VEC(uint32_t) related; /* indexes into the timeline */
+};
+
+struct listed_instruction {
+	uint64_t address;
+	const char *text;
+	bool faulting;
+};
+
+struct report {
+	struct arena arena;
+	const struct snapshot *snapshot;
+	const char *signature;
+
+	/* The first fault that the program did not recover from. */
+	uint32_t tid;
+	const char *thread_name;
+	struct fault fault;
+	bool has_fault_address;
+	uint64_t fault_address;
+	struct sender sender;
+	VEC(struct listed_instruction) listing;
+	struct backtrace backtrace;
+
+	bool handled; /* a handler ran after it */
+	struct backtrace handler; /* that handler's frames at the end, if it was still running */
+	uint32_t unrecovered_faults; /* handled faults that were part of this crash */
+
+	VEC(struct report_thread) threads; /* the others */
+	event_vec timeline;
+	struct cause cause;
+	string_vec notes; /* what is missing from this report, and why */
+	const char *saved_path;
+};
+
+void report_deinit(struct report *report);
+const char *report_instruction(const struct report *report);
+const char *cause_kind_name(enum cause_kind kind);
+
+/* Whether a frame is the C or C++ or Rust runtime's, or a library template's, not the program's. */
+bool frame_is_runtime(const struct frame *frame);
+/* The innermost frame that is the program's own; else the innermost; else NULL. */
+const struct frame *backtrace_own_frame(const struct backtrace *backtrace);
+/* The program's own frame that is repeated most, if any is there three times or more. */
+const struct frame *backtrace_most_repeated(const struct backtrace *backtrace, size_t *repeats);
+
+/* Appends a function's name; if it is wider than width, with "..." for its template arguments. */
+void function_abbreviate(struct strbuf *out, const char *function, size_t width);

@@ -1,0 +1,11 @@
+/* The names of signals and of their si_code values. */
+#pragma once
+
+struct signal_name {
+	char text[16];
+};
+
+/* "SIGSEGV", "SIGRTMIN+3" */
+struct signal_name signal_name(int signal);
+/* "SEGV_MAPERR", or NULL. */
+const char *signal_code_name(int signal, int code);

@@ -1,0 +1,132 @@
+/*
+ * All that was captured of a process's death, as plain data. Everything in a report is worked out
+ * from this and from the modules' files, so it needs no privilege and can be done again later.
+ * A snapshot is empty when zeroed, and owns all that it points to.
+ */
+#pragma once
+
+#include "arch/registers.h"
+#include "model/event.h"
+#include "model/memory.h"
+#include "records.h"
+
+#define VDSO_NAME "[vdso]"
+
+/* A signal as a thread took it. */
+struct fault {
+	uint64_t time;
+	int signal; /* 0 if there was none */
+	int code;
+	uint64_t address;
+	int syscall;
+	uint32_t audit_arch;
+	uint32_t trap, error_code;
+	struct registers regs;
+	bool moved_stack; /* its handler began on the alternate stack */
+};
+
+struct snapshot_thread {
+	uint32_t tid;
+	char name[COMM_SIZE];
+	struct registers regs; /* at its end */
+	uint64_t blocked;
+	bool waiting; /* asleep in a system call when the process was ended */
+	int syscall;  /* that it was in, or -1 */
+	bool killed_by_seccomp;
+	struct fault fatal;
+	VEC(struct fault) handled; /* newest first; those whose handlers may not have finished */
+};
+
+struct snapshot_file {
+	const char *path;
+	const char *build_id; /* of what was loaded, or NULL */
+	const char *problem;  /* why its contents could not be used, or NULL */
+	struct ft_file_id id; /* at the death */
+	uint64_t loaded_size; /* when it was mapped */
+	bool modified;	      /* its size or mtime changed since then */
+	bool contents_differ;
+	bool loaded_unseen;   /* it was mapped before we began to watch */
+	bool unlinked;
+	uint64_t dynamic, debug_slot; /* addresses in the file, for a core's list of libraries */
+};
+
+struct mapping {
+	uint64_t start, end, offset;
+	uint32_t flags; /* enum ft_mapping_flags */
+	uint32_t file;	/* 1 + an index into files, or 0 */
+	uint64_t bias;	/* for code from a file */
+};
+
+/* Code that the process once had mapped. */
+struct former_module {
+	uint32_t file;
+	uint64_t start, end; /* of all its segments */
+	uint64_t bias;
+};
+
+/* A semaphore that we had raised. */
+struct raised_semaphore {
+	uint32_t file;
+	uint64_t address; /* in the file */
+	const char *probe;
+};
+
+/* The last probe events, as they stood at a fault or at the exit. */
+struct probe_history {
+	uint64_t time;
+	event_vec events;
+};
+
+struct oom_kill {
+	bool happened;
+	const char *cgroup; /* with the least room under its limit; NULL if none has a limit */
+	uint64_t limit, usage;
+};
+
+struct snapshot {
+	struct arena arena;
+	const char *id, *host, *exe, *cgroup;
+	string_vec argv;
+	uint64_t time, start_time;
+	uint32_t pid, ns_pid;
+	char comm[COMM_SIZE];
+	int wait_status;
+	struct oom_kill oom;
+
+	VEC(struct snapshot_thread) threads;
+	VEC(struct mapping) mappings; /* in order */
+	VEC(struct snapshot_file) files;
+	VEC(struct former_module) former_modules;
+	VEC(struct raised_semaphore) semaphores;
+	struct memory memory;
+	uint32_t exe_file;
+	uint64_t auxv[FT_AUXV_WORDS];
+	uint64_t stack_start, stack_limit, heap_start, heap_end;
+	bool mappings_partial;
+	uint32_t thread_count;
+	uint32_t lost_records;
+
+	uint32_t history_size;
+	VEC(struct probe_history) histories;
+	event_vec events; /* the last that were not probes, and the last of each signal */
+};
+
+void snapshot_deinit(struct snapshot *snapshot);
+
+const struct mapping *snapshot_mapping_at(const struct snapshot *snapshot, uint64_t address);
+/* The nearest mapping that ends at or before an address, and that starts after it; or NULL. */
+const struct mapping *snapshot_mapping_below(const struct snapshot *snapshot, uint64_t address);
+const struct mapping *snapshot_mapping_above(const struct snapshot *snapshot, uint64_t address);
+
+/* NULL for anonymous memory, and for no mapping. */
+static inline const struct snapshot_file *snapshot_file_of(const struct snapshot *snapshot,
+							   const struct mapping *mapping)
+{
+	return mapping && mapping->file ? &snapshot->files.items[mapping->file - 1] : NULL;
+}
+
+/* Whether the CPU or the kernel raised it, rather than a process. */
+static inline bool fault_is_synchronous(const struct fault *fault)
+{
+	return fault->code > 0 && ft_signal_in(fault->signal, FT_CPU_SIGNALS);
+}

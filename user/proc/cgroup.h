@@ -1,0 +1,21 @@
+/* A cgroup v2 directory, which stands for itself and everything beneath it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+
+struct cgroup {
+	const char *path; /* the caller's */
+	int fd;
+	uint64_t id;
+};
+
+int cgroup_open(struct cgroup *cgroup, const char *path, struct error *error);
+void cgroup_close(struct cgroup *cgroup);
+bool cgroup_exists(const struct cgroup *cgroup);
+
+/* Appends the members' ids. One that is outside our PID namespace appears as 0. */
+void cgroup_list_processes(const struct cgroup *cgroup, int_vec *pids);
+
+/* Writes where the v2 hierarchy is mounted. False if it is not. */
+bool cgroup_find_mount(char *path, size_t room);

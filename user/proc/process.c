@@ -1,0 +1,260 @@
+#include "proc/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
+#define MAX_PROC_FILE_SIZE (256 << 20)
+#define DELETED " (deleted)"
+
+/* Fields of /proc/PID/stat, counted from the state, which follows the name. */
+enum {
+	STAT_PARENT = 1,
+	STAT_FLAGS = 6,
+	STAT_START_TIME = 19,
+	STAT_FIELDS,
+};
+
+struct task_stat {
+	char comm[16];
+	uint64_t field[STAT_FIELDS];
+};
+
+static int read_stat(pid_t tid, struct task_stat *stat)
+{
+	AUTO_STRBUF text = {};
+	int result = file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/task/%d/stat", tid, tid);
+	char *open = strchr(strbuf_string(&text), '('), *at = strrchr(text.data, ')');
+
+	if (result || !open || !at || strlen(at) < 4)
+		return -ESRCH;
+	snprintf(stat->comm, sizeof(stat->comm), "%.*s", (int)(at - open - 1), open + 1);
+	at += 3;
+	for (int i = 1; i < STAT_FIELDS; i++)
+		stat->field[i] = strtoull(at, &at, 10);
+	return 0;
+}
+
+int proc_check_mounted(struct error *error)
+{
+	AUTO_STRBUF self = {};
+
+	if (!file_read_link(&self, "/proc/self") &&
+	    strtol(strbuf_string(&self), NULL, 10) == getpid())
+		return 0;
+	error_set(error, ENOENT, "/proc is not mounted for this PID namespace");
+	error_hint(error, "mount it with: mount -t proc proc /proc (or use unshare --mount-proc)");
+	return -ENOENT;
+}
+
+static void list_numbers(const char *path, int_vec *numbers)
+{
+	DIR *directory = opendir(path);
+
+	if (!directory)
+		return;
+	for (struct dirent *entry; (entry = readdir(directory));) {
+		int number = (int)strtol(entry->d_name, NULL, 10);
+
+		if (number > 0)
+			vec_push(numbers, number);
+	}
+	closedir(directory);
+}
+
+void process_list_all(int_vec *pids)
+{
+	list_numbers("/proc", pids);
+}
+
+pid_t process_parent(pid_t pid)
+{
+	struct task_stat stat;
+
+	return read_stat(pid, &stat) ? 0 : (pid_t)stat.field[STAT_PARENT];
+}
+
+bool process_has_ended(pid_t pid)
+{
+	AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
+
+	return pidfd < 0 ? errno != EMFILE : poll(&(struct pollfd){ pidfd, POLLIN }, 1, 0) > 0;
+}
+
+bool thread_is_live(pid_t tid)
+{
+	struct task_stat stat;
+
+	return !read_stat(tid, &stat) && !(stat.field[STAT_FLAGS] & PF_EXITING);
+}
+
+pid_t process_live_thread(pid_t pid)
+{
+	AUTO_VEC int_vec threads = {};
+	char path[32];
+
+	if (thread_is_live(pid))
+		return pid;
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	list_numbers(path, &threads);
+	vec_for_each(tid, &threads)
+		if (thread_is_live(*tid))
+			return *tid;
+	return 0;
+}
+
+int process_read_status(pid_t id, struct process_status *status)
+{
+	AUTO_STRBUF text = {};
+	struct task_stat stat;
+	const char *line;
+
+	if (file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/status", id))
+		return -ESRCH;
+	line = strstr(strbuf_string(&text), "\nTgid:");
+	status->pid = line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+	if (read_stat(status->pid, &stat))
+		return -ESRCH;
+	status->kernel_thread = stat.field[STAT_FLAGS] & PF_KTHREAD;
+	status->dead = (stat.field[STAT_FLAGS] & PF_EXITING) && !process_live_thread(status->pid);
+	memcpy(status->comm, stat.comm, sizeof(status->comm));
+	return 0;
+}
+
+int process_find(pid_t id, struct process_status *status, struct error *error)
+{
+	if (process_read_status(id, status))
+		error_set(error, ESRCH, "no such process: pid %d", id);
+	else if (status->dead)
+		error_set(error, ESRCH, "pid %d (%s) has already exited", id, status->comm);
+	else if (status->kernel_thread)
+		error_set(error, ESRCH, "pid %d (%s) is a kernel thread", id, status->comm);
+	else
+		return 0;
+	error_hint(error, "find the process with: pgrep -a NAME");
+	return -ESRCH;
+}
+
+static void drop_deleted_mark(char *path)
+{
+	size_t length = strlen(path);
+
+	if (length > strlen(DELETED) && streq(path + length - strlen(DELETED), DELETED))
+		path[length - strlen(DELETED)] = '\0';
+}
+
+/* start-end rwxp offset major:minor inode path */
+static bool parse_mapping(char *at, struct file_mapping *mapping)
+{
+	mapping->start = strtoull(at, &at, 16);
+	if (*at != '-')
+		return false;
+	mapping->end = strtoull(at + 1, &at, 16);
+	if (strnlen(at, 6) < 6)
+		return false;
+	mapping->writable = at[2] == 'w';
+	mapping->executable = at[3] == 'x';
+	mapping->offset = strtoull(at + 5, &at, 16);
+	mapping->device = strtoull(at, &at, 16) << 32;
+	mapping->device |= strtoull(at + (*at == ':'), &at, 16);
+	mapping->inode = strtoull(at, &at, 10);
+	at += strspn(at, " ");
+	drop_deleted_mark(at);
+	mapping->path = at;
+	return mapping->inode && *at == '/';
+}
+
+int process_read_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mappings)
+{
+	AUTO_STRBUF text = {};
+	int result = file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/maps", tid);
+	char *rest = strbuf_string(&text);
+
+	for (char *line; !result && (line = strsep(&rest, "\n"));) {
+		struct file_mapping mapping;
+
+		if (parse_mapping(line, &mapping)) {
+			mapping.path = arena_strdup(arena, mapping.path);
+			vec_push(mappings, mapping);
+		}
+	}
+	return result;
+}
+
+int process_locate_mapping(pid_t tid, const struct file_mapping *mapping)
+{
+	char path[80];
+
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
+		 mapping->end);
+	return file_locate_in_root(-1, path);
+}
+
+int process_locate_mapping_or_path(pid_t tid, const struct file_mapping *mapping)
+{
+	AUTO_CLOSE int fd = process_locate_mapping(tid, mapping);
+	AUTO_CLOSE int root = -1;
+	struct stat status;
+	char path[32];
+
+	if (fd >= 0)
+		return take_fd(&fd);
+	snprintf(path, sizeof(path), "/proc/%d/root", tid);
+	root = file_locate_in_root(-1, path);
+	fd = root < 0 ? root : file_locate_in_root(root, mapping->path);
+	if (fd < 0)
+		return fd;
+	return !fstat(fd, &status) && status.st_ino == mapping->inode ? take_fd(&fd) : -ESTALE;
+}
+
+const char *process_read_exe(pid_t tid, struct arena *arena)
+{
+	AUTO_STRBUF path = {};
+
+	if (file_read_link(&path, "/proc/%d/exe", tid))
+		return NULL;
+	drop_deleted_mark(strbuf_string(&path));
+	return arena_strdup(arena, path.data);
+}
+
+void argv_split(const char *text, size_t size, struct arena *arena, string_vec *argv)
+{
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		length = strnlen(text + at, size - at);
+		vec_push(argv, arena_copy(arena, text + at, length));
+	}
+}
+
+void process_read_argv(pid_t tid, struct arena *arena, string_vec *argv)
+{
+	AUTO_STRBUF text = {};
+	size_t end;
+
+	if (file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/cmdline", tid))
+		return;
+	/* A process that sets its title pads it with NULs, which are not empty arguments. */
+	for (end = text.size; end && !text.data[end - 1];)
+		end--;
+	argv_split(text.data, text.size - end > 4 ? end : text.size, arena, argv);
+}
+
+uint64_t process_start_time(pid_t pid)
+{
+	struct task_stat stat;
+
+	if (read_stat(pid, &stat))
+		return 0;
+	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+	       stat.field[STAT_START_TIME] * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+}

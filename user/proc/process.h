@@ -1,0 +1,61 @@
+/* What /proc says about a live process. The functions that return int give 0 or -errno. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+struct process_status {
+	pid_t pid;
+	bool kernel_thread;
+	bool dead; /* no thread is left */
+	char comm[16];
+};
+
+/* Fails unless /proc shows our own PID namespace, in which the user's pids are given. */
+int proc_check_mounted(struct error *error);
+
+/* id may be that of any thread. */
+int process_read_status(pid_t id, struct process_status *status);
+/* As that, for a pid that the user gave, with an error for the user. */
+int process_find(pid_t id, struct process_status *status, struct error *error);
+
+/* 0 if it is gone. */
+pid_t process_parent(pid_t pid);
+/* Whether every thread has got to the very end of its exit. */
+bool process_has_ended(pid_t pid);
+
+void process_list_all(int_vec *pids);
+
+bool thread_is_live(pid_t tid);
+/* A thread that has not exited, the main one for choice; or 0. /proc/PID needs the main one. */
+pid_t process_live_thread(pid_t pid);
+
+/* The mappings of files. */
+struct file_mapping {
+	uint64_t start, end, offset;
+	uint64_t device, inode;
+	bool writable, executable;
+	const char *path; /* without " (deleted)" */
+};
+
+typedef VEC(struct file_mapping) file_mapping_vec;
+
+int process_read_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mappings);
+
+/* Opens a mapped file with O_PATH, even one that was deleted. Returns a descriptor or -errno. */
+int process_locate_mapping(pid_t tid, const struct file_mapping *mapping);
+/* The same, or without the privilege for that, the file if it is still under its name. */
+int process_locate_mapping_or_path(pid_t tid, const struct file_mapping *mapping);
+
+/* NULL if unknown. */
+const char *process_read_exe(pid_t tid, struct arena *arena);
+void process_read_argv(pid_t tid, struct arena *arena, string_vec *argv);
+
+/* Splits arguments that each end in a NUL. */
+void argv_split(const char *text, size_t size, struct arena *arena, string_vec *argv);
+
+/* When the process started, in nanoseconds since 1970; or 0. */
+uint64_t process_start_time(pid_t pid);

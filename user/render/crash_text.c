@@ -1,0 +1,235 @@
+#include "render/crash_text.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+#include "base/map.h"
+#include "model/signals.h"
+#include "render/backtrace_text.h"
+#include "render/event_text.h"
+
+#define INDENT 2
+#define SHOWN_EVENTS 16
+#define NAMED_THREADS 4
+#define REGISTERS_A_LINE 4
+#define REGISTER_WIDTH 24
+#define COLUMN_EVENT 16
+
+static void put_heading(struct page *page, const char *heading)
+{
+	page_end_line(page);
+	page_paragraph(page, INDENT, STYLE_BOLD, "%s", heading);
+}
+
+static void put_answer(struct page *page, const struct report *report)
+{
+	const struct snapshot *snapshot = report->snapshot;
+	const struct cause *cause = &report->cause;
+	int exit_signal = WTERMSIG(snapshot->wait_status);
+
+	page_put(page, STYLE_ALARM, "CRASH");
+	page_put(page, STYLE_BOLD, "  %s[%" PRIu32 "]", snapshot->comm, snapshot->pid);
+	if (report->tid != snapshot->pid)
+		page_put(page, STYLE_PLAIN, " thread %s", report->thread_name);
+	page_put(page, STYLE_ALARM, "   %s", signal_name(report->fault.signal).text);
+	if (!exit_signal)
+		page_put(page, STYLE_PLAIN, ", then exit %d", WEXITSTATUS(snapshot->wait_status));
+	else if (exit_signal != report->fault.signal)
+		page_put(page, STYLE_PLAIN, ", then %s", signal_name(exit_signal).text);
+	page_put(page, STYLE_PLAIN, "   ");
+	page_time(page, report->fault.time, 3);
+	page_end_line(page);
+
+	page_paragraph(page, INDENT, STYLE_BOLD, "%s", cause->summary);
+	if (cause->evidence.count)
+		page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->evidence.items[0]);
+	page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->next_step);
+	if (cause->evidence.count > 1 || report->handled)
+		page_end_line(page);
+	for (size_t i = 1; i < cause->evidence.count; i++)
+		page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->evidence.items[i]);
+	if (cause->message && (strchr(cause->message, '\n') || strlen(cause->message) > PAGE_WIDTH) &&
+	    !strstr(cause->summary, cause->message))
+		page_paragraph(page, INDENT, STYLE_PLAIN, "In full: %s", cause->message);
+	if (report->handled)
+		page_paragraph(page, INDENT, STYLE_PLAIN,
+			       "Its %s handler ran, and the %s that ended it is only a consequence",
+			       signal_name(report->fault.signal).text,
+			       exit_signal ? signal_name(exit_signal).text : "exit");
+}
+
+/* Which instruction of kill() or of a sleep it was at is of no interest. */
+static bool shows_machine_state(const struct page *page, const struct report *report)
+{
+	return page->verbose || fault_is_synchronous(&report->fault);
+}
+
+static void put_listing(struct page *page, const struct report *report)
+{
+	if (!report->listing.count || !shows_machine_state(page, report))
+		return;
+	page_end_line(page);
+	vec_for_each(line, &report->listing) {
+		page_put(page, line->faulting ? STYLE_ALARM : STYLE_DIM, "   %c  %s",
+			 line->faulting ? '>' : ' ', line->text);
+		page_end_line(page);
+	}
+}
+
+static void put_registers(struct page *page, const struct report *report)
+{
+	if (!report->fault.regs.known || !shows_machine_state(page, report))
+		return;
+	page_end_line(page);
+	for (enum reg reg = 0; reg < (page->verbose ? REGISTER_COUNT : UNWOUND_REGISTERS); reg++) {
+		if (reg && reg % REGISTERS_A_LINE == 0)
+			page_end_line(page);
+		page_tab(page, INDENT + reg % REGISTERS_A_LINE * REGISTER_WIDTH);
+		page_put(page, STYLE_DIM, "%-3s", register_name(reg));
+		page_put(page, STYLE_PLAIN, " 0x%" PRIx64, report->fault.regs.value[reg]);
+	}
+	page_end_line(page);
+}
+
+static bool is_related(const struct report *report, size_t index)
+{
+	vec_for_each(related, &report->cause.related)
+		if (*related == index)
+			return true;
+	return false;
+}
+
+static void put_event(struct page *page, const struct report *report, const struct event *event,
+		      size_t repeats, bool related, size_t name_width)
+{
+	AUTO_STRBUF before = {};
+
+	text_duration(&before, report->fault.time - event->time);
+	page_put(page, STYLE_WARNING, "  %c", related ? '*' : ' ');
+	page_put(page, STYLE_DIM, "%*s%s", (int)(COLUMN_EVENT - 5 - MIN(before.size, 10)), "-",
+		 strbuf_string(&before));
+	page_tab(page, COLUMN_EVENT);
+	event_text_name(page, event);
+	page_tab(page, COLUMN_EVENT + name_width + 2);
+	if (repeats > 1)
+		page_put(page, STYLE_PLAIN, "(%zu times) ", repeats);
+	event_text_details(page, event);
+	page_clip_line(page);
+	page_end_line(page);
+}
+
+static void put_timeline(struct page *page, const struct report *report)
+{
+	const struct event *events = report->timeline.items;
+	size_t count = report->timeline.count, first = count, name_width = 0, hidden = 0;
+
+	if (!count)
+		return;
+	for (size_t lines = 0; first && (lines < SHOWN_EVENTS || page->verbose); first--)
+		lines += first == 1 || !events_are_equal(&events[first - 2], &events[first - 1]);
+	for (size_t i = 0; i < count; i++) {
+		hidden += i < first && !is_related(report, i);
+		name_width = MAX(name_width, MIN(event_text_name_width(&events[i]), PAGE_WIDTH / 2));
+	}
+	put_heading(page, "Events before it:");
+	if (hidden)
+		page_paragraph(page, COLUMN_EVENT, STYLE_DIM, "... %zu earlier; --verbose shows them", hidden);
+	for (size_t i = 0, repeats = 1; i < count; i++) {
+		if (i < first && !is_related(report, i))
+			continue;
+		if (!page->verbose && i >= first && i + 1 < count && events_are_equal(&events[i], &events[i + 1])) {
+			repeats++;
+			continue;
+		}
+		put_event(page, report, &events[i], repeats, is_related(report, i), name_width);
+		repeats = 1;
+	}
+}
+
+typedef VEC(const struct report_thread *) thread_group;
+
+static void put_thread_group(struct page *page, const thread_group *group)
+{
+	AUTO_STRBUF heading = {};
+
+	if (group->count == 1)
+		strbuf_puts(&heading, "Thread ");
+	else
+		strbuf_printf(&heading, "%zu threads in one place: ", group->count);
+	for (size_t i = 0; i < MIN(group->count, NAMED_THREADS); i++)
+		strbuf_printf(&heading, "%s%s[%" PRIu32 "]", i ? ", " : "", group->items[i]->name,
+			      group->items[i]->tid);
+	strbuf_puts(&heading, group->count > NAMED_THREADS ? ", ..." : "");
+	put_heading(page, strbuf_string(&heading));
+	backtrace_text(page, &group->items[0]->backtrace, false);
+}
+
+static void put_threads(struct page *page, const struct report *report)
+{
+	AUTO_FREE thread_group *groups = must_calloc(report->threads.count, sizeof(*groups));
+	AUTO_MAP by_stack = {};
+	size_t count = 0;
+
+	vec_for_each(thread, &report->threads) {
+		AUTO_STRBUF key = {};
+		thread_group *group;
+
+		strbuf_put(&key, &thread->tid, page->verbose ? sizeof(thread->tid) : 0);
+		vec_for_each(frame, &thread->backtrace.frames)
+			strbuf_put(&key, KEY(frame->address));
+		group = map_get(&by_stack, strbuf_string(&key), key.size) ?: &groups[count++];
+		map_put(&by_stack, key.data, key.size, group);
+		vec_push(group, thread);
+	}
+	for (size_t i = 0; i < count; i++) {
+		put_thread_group(page, &groups[i]);
+		vec_free(&groups[i]);
+	}
+}
+
+static void put_footer(struct page *page, const struct report *report)
+{
+	const struct snapshot *snapshot = report->snapshot;
+
+	page_end_line(page);
+	vec_for_each(note, &report->notes)
+		page_paragraph(page, INDENT, STYLE_WARNING, "Note: %s", *note);
+	page_put(page, STYLE_DIM, "  command    ");
+	command_line_text(&page->text, snapshot->argv.items, snapshot->argv.count);
+	page_clip_line(page);
+	page_end_line(page);
+	if (snapshot->ns_pid && snapshot->ns_pid != snapshot->pid) {
+		page_put(page, STYLE_DIM, "  pid        ");
+		page_put(page, STYLE_PLAIN, "%" PRIu32 " in its own namespace", snapshot->ns_pid);
+		page_end_line(page);
+	}
+	if (snapshot->cgroup && (page->verbose || !streq(snapshot->cgroup, "/"))) {
+		page_put(page, STYLE_DIM, "  cgroup     ");
+		page_put(page, STYLE_PLAIN, "%s", snapshot->cgroup);
+		page_end_line(page);
+	}
+	page_put(page, STYLE_DIM, "  signature  ");
+	page_put(page, STYLE_PLAIN, "%s (%s)", report->signature, cause_kind_name(report->cause.kind));
+	page_end_line(page);
+	if (report->saved_path) {
+		page_put(page, STYLE_DIM, "  saved      ");
+		page_put(page, STYLE_PLAIN, "%s", report->saved_path);
+		page_end_line(page);
+	}
+}
+
+void crash_text(struct page *page, const struct report *report)
+{
+	put_answer(page, report);
+	put_listing(page, report);
+	page_end_line(page);
+	backtrace_text(page, &report->backtrace, fault_is_synchronous(&report->fault));
+	put_timeline(page, report);
+	put_registers(page, report);
+	if (page->verbose && report->handler.frames.count) {
+		put_heading(page, "Its handler, at the end:");
+		backtrace_text(page, &report->handler, false);
+	}
+	put_threads(page, report);
+	put_footer(page, report);
+}

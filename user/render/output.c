@@ -1,0 +1,72 @@
+#include "render/output.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "model/records_json.h"
+#include "render/crash_text.h"
+
+int output_open(struct output *output, const struct output_options *options, struct error *error)
+{
+	int fd = options->path ? file_create_private(options->path) : options->default_fd;
+
+	if (fd < 0) {
+		error_set_errno(error, -fd, "cannot write to %s", options->path);
+		error_hint(error, "give -o a file in a directory that exists and that you may write to");
+		return fd;
+	}
+	*output = (struct output){
+		.fd = fd,
+		.owns_fd = options->path,
+		.json = options->json,
+		.name = options->path ?: fd == STDOUT_FILENO ? "standard output" : "standard error",
+		.page = { .colour = page_wants_colour(fd), .verbose = options->verbose },
+	};
+	return 0;
+}
+
+void output_close(struct output *output)
+{
+	if (output->owns_fd)
+		close_fd(&output->fd);
+	timeline_text_deinit(&output->timeline);
+	strbuf_deinit(&output->page.text);
+}
+
+void output_event(struct output *output, const struct event *event)
+{
+	if (output->json)
+		event_to_json(&output->page.text, event);
+	else
+		timeline_text_add(&output->timeline, &output->page, event);
+}
+
+void output_crash(struct output *output, const struct report *report)
+{
+	bool amid_events = output->timeline.last.count;
+
+	if (output->json) {
+		report_to_json(&output->page.text, report);
+		return;
+	}
+	timeline_text_settle(&output->timeline, &output->page, UINT64_MAX);
+	strbuf_puts(&output->page.text, amid_events ? "\n" : "");
+	crash_text(&output->page, report);
+	strbuf_puts(&output->page.text, amid_events ? "\n" : "");
+}
+
+int output_flush(struct output *output, uint64_t now, struct error *error)
+{
+	struct strbuf *text = &output->page.text;
+	int result;
+
+	timeline_text_settle(&output->timeline, &output->page, now);
+	result = file_write_all(output->fd, text->data, text->size);
+	text->size = 0;
+	if (!result)
+		return 0;
+	error_set_errno(error, -result, "cannot write to %s", output->name);
+	error_hint(error, result == -EPIPE ? "the program that was reading it has ended"
+					   : "make room there, or give -o another file");
+	return result;
+}

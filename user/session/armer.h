@@ -1,0 +1,34 @@
+/*
+ * The thread that arms probes as processes come and go and load files, and that runs the governor.
+ * It follows a stream of its own, so neither a slow report nor a stalled output can hold it up.
+ */
+#pragma once
+
+#include "session/processes.h"
+#include "usdt/engine.h"
+
+struct armer_options {
+	const probe_spec_vec *specs;
+	bool per_process; /* if not, only prearmed files are armed */
+};
+
+struct armer;
+
+struct armer *armer_create(const struct armer_options *options, struct pins *pins,
+			   struct usdt_registry *registry);
+/* Releases every probe. */
+void armer_destroy(struct armer *armer);
+
+/* These say what to arm at the start, before armer_start(). */
+int armer_prearm(struct armer *armer, const char *path, struct error *error);
+void armer_add_process(struct armer *armer, const struct watched *process);
+void armer_add_command(struct armer *armer, pid_t pid, const string_vec *paths);
+
+/* Arms all that, fails if a named probe is misspelt or cannot be armed, and starts the thread. */
+int armer_start(struct armer *armer, const char *target, struct error *error);
+/* Stops the thread and all probes' events, and warns of named probes that never matched. */
+void armer_stop(struct armer *armer, const char *target);
+
+/* Readable while there are events to collect. Their times are the kernel's. */
+int armer_events_fd(const struct armer *armer);
+void armer_collect(struct armer *armer, kept_event_vec *events);

@@ -1,0 +1,47 @@
+/*
+ * Gathers the crash stream's records, which the threads of several dying processes interleave, into
+ * one capture for each process. Times in a capture are still the kernel's.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "kernel/ring.h"
+#include "model/snapshot.h"
+
+/* A copy of the probe history, as its raw records, each after its size. */
+struct history_copy {
+	uint64_t time;
+	uint32_t tid, depth;
+	struct strbuf records;
+};
+
+struct capture {
+	struct snapshot snapshot;
+	struct ft_header header; /* of the death; its time is 0 until that has come */
+	struct ft_file_id root, exe;
+	uint64_t vdso;
+	VEC(struct history_copy) histories;
+	VEC(struct pending_fault {
+		uint32_t tid;
+		struct fault fault;
+	}) faults;
+	struct map files_by_id;
+};
+
+/* Empty when zeroed. */
+struct captures {
+	struct map by_process;
+};
+
+void captures_deinit(struct captures *captures);
+/* Takes all that is in the ring. False if a record there is still being written. */
+bool captures_read(struct captures *captures, struct ring *ring);
+
+/* The header may be that of any of the process's records. */
+struct capture *captures_find(const struct captures *captures, const struct ft_header *header);
+/* Removes the process's capture, or makes an empty one. The caller destroys it. */
+struct capture *captures_take(struct captures *captures, const struct ft_header *header);
+void capture_destroy(struct capture *capture);
+
+/* The number, from 1, of a file in the snapshot. It is added if it is new. */
+uint32_t capture_file(struct capture *capture, const struct ft_file_id *id);

@@ -1,0 +1,265 @@
+#include "session/pins.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/lock.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "proc/process.h"
+
+/* Long enough for a program that is run again and again; short enough not to hold up umount. */
+#define IDLE_NS (2 * NS_PER_SECOND)
+
+struct pins {
+	struct tracer *tracer;
+	struct debug_search *search;
+	pthread_mutex_t lock;
+	struct map by_id;
+};
+
+static void free_pin(struct pin *pin)
+{
+	module_destroy(pin->module);
+	close_fd(&pin->fd);
+	close_fd(&pin->tmp_fd);
+	free(pin);
+}
+
+static struct pin *find(struct pins *pins, const struct ft_file_id *id)
+{
+	HOLD(&pins->lock);
+	struct pin *pin = map_get(&pins->by_id, id, sizeof(*id));
+
+	if (pin)
+		pin->references++;
+	return pin;
+}
+
+/* Takes over the descriptors. Another thread may have been quicker. */
+static struct pin *insert(struct pins *pins, const struct ft_file_id *id, int fd, int tmp_fd)
+{
+	HOLD(&pins->lock);
+	struct pin *pin = map_get(&pins->by_id, id, sizeof(*id));
+
+	if (pin) {
+		close_fd(&fd);
+		close_fd(&tmp_fd);
+	} else {
+		pin = must_calloc(1, sizeof(*pin));
+		*pin = (struct pin){ *id, fd, tmp_fd };
+		map_put(&pins->by_id, id, sizeof(*id), pin);
+		tracer_set_pinned(pins->tracer, id, true);
+	}
+	pin->references++;
+	return pin;
+}
+
+struct pins *pins_create(struct tracer *tracer, struct debug_search *search)
+{
+	struct pins *pins = must_calloc(1, sizeof(*pins));
+	AUTO_CLOSE int root = file_locate_in_root(-1, "/");
+	struct ft_file_id id;
+
+	pins->tracer = tracer;
+	pins->search = search;
+	pthread_mutex_init(&pins->lock, NULL);
+	if (!tracer_identify(tracer, root, true, &id))
+		insert(pins, &id, -1, file_locate_in_root(-1, "/tmp"));
+	return pins;
+}
+
+void pins_destroy(struct pins *pins)
+{
+	if (!pins)
+		return;
+	map_for_each(entry, &pins->by_id)
+		free_pin(entry->value);
+	map_deinit(&pins->by_id);
+	free(pins);
+}
+
+struct pin *pins_retain(struct pins *pins, struct pin *pin)
+{
+	return pin ? find(pins, &pin->id) : NULL;
+}
+
+void pins_release(struct pins *pins, struct pin *pin)
+{
+	HOLD(&pins->lock);
+
+	if (pin && !--pin->references)
+		pin->idle_since = 0;
+}
+
+/* Pins a located file if it is the wanted one. That may have changed since, and we want to know. */
+static struct pin *pin_if(struct pins *pins, int descriptor, const struct ft_file_id *wanted)
+{
+	AUTO_CLOSE int path_fd = descriptor;
+	struct ft_file_id id;
+	struct pin *pin;
+	int fd;
+
+	if (path_fd < 0 || tracer_identify(pins->tracer, path_fd, false, &id) ||
+	    (wanted && !same_file(&id, wanted)))
+		return NULL;
+	pin = find(pins, wanted ?: &id);
+	if (pin)
+		return pin;
+	fd = file_reopen_regular(path_fd);
+	return fd < 0 ? NULL : insert(pins, wanted ?: &id, fd, -1);
+}
+
+struct pin *pins_acquire_located(struct pins *pins, int path_fd)
+{
+	return pin_if(pins, path_fd, NULL);
+}
+
+static int locate_in_proc(pid_t tid, const char *name, int number)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), number < 0 ? "/proc/%d/%s" : "/proc/%d/%s/%d", tid, name, number);
+	return file_locate_in_root(-1, path);
+}
+
+struct pin *pins_acquire_root(struct pins *pins, pid_t tid, const struct ft_file_id *wanted)
+{
+	struct pin *pin = wanted ? find(pins, wanted) : NULL;
+	AUTO_CLOSE int fd = pin ? -1 : locate_in_proc(tid, "root", -1);
+	struct ft_file_id id;
+	int tmp_fd;
+
+	if (fd < 0 || tracer_identify(pins->tracer, fd, true, &id) || (wanted && !same_file(&id, wanted)))
+		return pin;
+	tmp_fd = file_locate_in_root(fd, "/tmp");
+	return insert(pins, &id, take_fd(&fd), tmp_fd);
+}
+
+static struct pin *pin_by_path(struct pins *pins, const struct ft_mapped *record, const char *path)
+{
+	struct pin *root = find(pins, &record->root);
+	struct pin *pin = pin_if(pins, file_locate_in_root(root ? root->fd : -1, path), &record->id);
+
+	pins_release(pins, root);
+	return pin;
+}
+
+static struct pin *pin_by_search(struct pins *pins, const struct ft_mapped *record)
+{
+	pid_t tid = process_live_thread((pid_t)record->header.pid);
+	AUTO_VEC file_mapping_vec mappings = {};
+	AUTO_ARENA arena = {};
+	struct pin *pin = NULL;
+
+	process_read_mappings(tid, &arena, &mappings);
+	vec_for_each(mapping, &mappings)
+		if (!pin && mapping->executable)
+			pin = pin_if(pins, process_locate_mapping(tid, mapping), &record->id);
+	return pin;
+}
+
+struct pin *pins_acquire_mapped(struct pins *pins, const struct ft_mapped *record, const char *path)
+{
+	struct file_mapping range = { .start = record->start, .end = record->end };
+	struct pin *pin = find(pins, &record->id);
+	pid_t tid = (pid_t)record->header.tid;
+
+	if (!pin && record->fd != FT_FD_NONE)
+		pin = pin_if(pins, locate_in_proc(tid, record->fd == FT_FD_EXE ? "exe" : "fd", record->fd),
+			     &record->id);
+	if (!pin && record->start)
+		pin = pin_if(pins, process_locate_mapping(tid, &range), &record->id);
+	if (!pin && path)
+		pin = pin_by_path(pins, record, path) ?: pin_by_search(pins, record);
+	return pin;
+}
+
+void pins_acquire_process(struct pins *pins, pid_t pid, struct arena *arena,
+			  pinned_mapping_vec *pinned)
+{
+	AUTO_VEC file_mapping_vec mappings = {};
+	pid_t tid = process_live_thread(pid);
+
+	process_read_mappings(tid, arena, &mappings);
+	vec_for_each(mapping, &mappings) {
+		struct pin *pin;
+
+		if (!mapping->executable)
+			continue;
+		pin = pin_if(pins, process_locate_mapping_or_path(tid, mapping), NULL);
+		if (pin)
+			vec_push(pinned, { pin, mapping->path, mapping->start, mapping->end, mapping->offset });
+	}
+}
+
+/* Takes out of the table the pins that have been idle for long. */
+static void collect_idle(struct pins *pins, uint64_t now, struct map *idle)
+{
+	HOLD(&pins->lock);
+
+	map_for_each(entry, &pins->by_id) {
+		struct pin *pin = entry->value;
+
+		pin->idle_since = pin->references ? 0 : pin->idle_since ?: now;
+		if (!pin->idle_since || now - pin->idle_since < IDLE_NS)
+			continue;
+		tracer_set_pinned(pins->tracer, &pin->id, false);
+		map_put(idle, KEY(pin->id), pin);
+		map_remove(&pins->by_id, KEY(pin->id));
+	}
+}
+
+void pins_sweep(struct pins *pins)
+{
+	AUTO_MAP idle = {};
+
+	/* The last close of a deleted file can take long, so not under the lock. */
+	collect_idle(pins, monotonic_ns(), &idle);
+	map_for_each(entry, &idle)
+		free_pin(entry->value);
+}
+
+void pins_examine(struct pins *pins, struct pin *pin)
+{
+	AUTO_ELF_FILE file = NULL;
+	struct ft_file_id now;
+	struct error ignored;
+
+	if (!pin->examined && !elf_file_open(pin->fd, "", &file, &ignored) &&
+	    !tracer_identify(pins->tracer, pin->fd, false, &now) && same_version(&now, &pin->id))
+		memcpy(pin->build_id, file->build_id, sizeof(pin->build_id));
+	pin->examined = true;
+}
+
+int pins_module(struct pins *pins, struct pin *pin, const char *path, const struct pin *root,
+		struct module **module, struct error *error)
+{
+	AUTO_ELF_FILE file = NULL;
+	struct ft_file_id now;
+	int result = tracer_identify(pins->tracer, pin->fd, false, &now);
+
+	*module = NULL;
+	if (result)
+		return error_set_errno(error, -result, "cannot read %s", path);
+	pins_examine(pins, pin);
+	if (!pin->module || !same_version(&now, &pin->module_id)) {
+		module_destroy(pin->module);
+		pin->module = NULL;
+		result = elf_file_open(pin->fd, path, &file, error);
+		if (!same_version(&now, &pin->id) &&
+		    (result || now.size < pin->id.size || !pin->build_id[0] ||
+		     !streq(file->build_id, pin->build_id)))
+			return error_set(error, ESTALE, "%s has changed since it was loaded", path);
+		if (result)
+			return result;
+		pin->module = module_create(file, (struct file_origin){ path, root ? root->fd : -1 },
+					    pins->search);
+		pin->module_id = now;
+		file = NULL;
+	}
+	*module = pin->module;
+	return 0;
+}

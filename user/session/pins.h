@@ -1,0 +1,75 @@
+/*
+ * Keeps open the files that targets run code from, and their root directories. By the time we hear
+ * of a crash its /proc entries are gone, and a file may be deleted, replaced or out of our reach.
+ *
+ * A pin is one version of a file, shared by all who map it, and carries the file's module: this is
+ * the symbol cache. Any thread may acquire and release; the rest is for the main thread.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "elf/module.h"
+#include "kernel/tracer.h"
+
+struct pin {
+	struct ft_file_id id;
+	int fd;	    /* for our own root directory, -1 */
+	int tmp_fd; /* a root's /tmp, which may be a mount that ends with its process */
+	size_t references;
+	uint64_t idle_since;
+
+	bool examined;
+	char build_id[2 * MAX_BUILD_ID_SIZE + 1]; /* of this version, or "" */
+	struct module *module;
+	struct ft_file_id module_id; /* the version that the module was read from */
+};
+
+struct pins;
+
+struct pins *pins_create(struct tracer *tracer, struct debug_search *search);
+void pins_destroy(struct pins *pins);
+
+/* Each of these returns a pin to release, or NULL. */
+
+/* The file of a record, by whatever way still leads to it. path may be NULL. */
+struct pin *pins_acquire_mapped(struct pins *pins, const struct ft_mapped *record, const char *path);
+/* The root directory of tid, which must be `id` unless that is NULL. */
+struct pin *pins_acquire_root(struct pins *pins, pid_t tid, const struct ft_file_id *id);
+/* The file behind an O_PATH descriptor, which this closes and which may be an error. */
+struct pin *pins_acquire_located(struct pins *pins, int path_fd);
+
+struct pin *pins_retain(struct pins *pins, struct pin *pin);
+void pins_release(struct pins *pins, struct pin *pin);
+
+/* A piece of a live process's code. */
+struct pinned_mapping {
+	struct pin *pin;
+	const char *path;
+	uint64_t start, end, offset;
+};
+
+typedef VEC(struct pinned_mapping) pinned_mapping_vec;
+
+/* Acquires all that a process runs code from. The paths live in the arena. */
+void pins_acquire_process(struct pins *pins, pid_t pid, struct arena *arena,
+			  pinned_mapping_vec *mappings);
+
+/* Closes what has been unused for a while. Call it only when no records are waiting. */
+void pins_sweep(struct pins *pins);
+
+/* Notes the file's build id, while it is still the version that was pinned. */
+void pins_examine(struct pins *pins, struct pin *pin);
+
+/* The pin's module; or NULL with -ESTALE if the file now has other contents, or another error. */
+int pins_module(struct pins *pins, struct pin *pin, const char *path, const struct pin *root,
+		struct module **module, struct error *error);
+
+static inline bool same_file(const struct ft_file_id *a, const struct ft_file_id *b)
+{
+	return a->inode == b->inode && a->device == b->device && a->generation == b->generation;
+}
+
+static inline bool same_version(const struct ft_file_id *a, const struct ft_file_id *b)
+{
+	return a->size == b->size && a->mtime == b->mtime;
+}

@@ -1,0 +1,54 @@
+/*
+ * The state of one watch, shared by the files that carry it out on the main thread: watch.c sets it
+ * up and runs its loop, stream.c puts its records in order, and deaths.c turns exits into reports.
+ */
+#pragma once
+
+#include "render/output.h"
+#include "session/armer.h"
+#include "session/captures.h"
+#include "session/watch.h"
+
+struct session {
+	const struct watch_options *options;
+	struct target target;
+	struct output output;
+	struct debug_search search;
+	struct tracer *tracer;
+	struct pins *pins;
+	struct cpu_workers *pinners;
+	struct usdt_registry registry;
+	struct armer *armer; /* NULL if no probes are wanted */
+	struct processes processes;
+	struct captures captures;
+
+	kept_event_vec arming_events; /* collected, and waiting for their turn */
+	uint64_t position;	      /* the kernel's time of the last record that was written */
+	uint64_t to_wall_clock;	      /* added to the kernel's times */
+	struct totals totals;
+	uint64_t lost_reported[FT_STREAMS];
+	uint64_t unrecovered_faults;
+	bool save_failed;
+};
+
+/* stream.c */
+
+enum stream_state {
+	STREAM_CAUGHT_UP,
+	STREAM_BEHIND,
+	STREAM_BLOCKED, /* by a record that is being written */
+};
+
+/* Writes a batch of the records that are no later than `until`, in order. */
+enum stream_state stream_advance(struct session *session, uint64_t until);
+/* Gives an event, whose time is the kernel's, its place and its wall-clock time, and writes it. */
+void stream_write(struct session *session, struct event *event);
+void stream_write_lost(struct session *session, enum ft_stream stream, uint64_t count);
+void stream_write_losses(struct session *session);
+
+/* deaths.c */
+
+/* Writes the process's crash, if that is what this was, and its exit; and forgets it. */
+void deaths_handle_exit(struct session *session, const struct ft_exit *exit);
+/* Does the same for processes whose exit record was lost. */
+void deaths_handle_unannounced(struct session *session);

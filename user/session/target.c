@@ -1,0 +1,175 @@
+#include "session/target.h"
+
+#include <errno.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "proc/process.h"
+
+static void describe(struct target *target, const char *kind, const char *name)
+{
+	strbuf_printf(&target->description, "%s%s%s", target->description.size ? ", " : "", kind, name);
+}
+
+static int add_pid(struct target *target, pid_t id, struct error *error)
+{
+	struct process_status status;
+	int result = process_find(id, &status, error);
+	AUTO_FREE char *name = NULL;
+
+	if (result)
+		return result;
+	if (status.pid == getpid()) {
+		error_set(error, EINVAL, "pid %d is faulttrace itself", id);
+		error_hint(error, "give the pid of the process to watch");
+		return -EINVAL;
+	}
+	vec_push(&target->pids, status.pid);
+	name = must_printf("%d (%s)", status.pid, status.comm);
+	describe(target, "pid ", name);
+	return 0;
+}
+
+int target_init(struct target *target, const struct target_options *options, struct error *error)
+{
+	int result = proc_check_mounted(error);
+
+	*target = (struct target){ .command.channel = -1 };
+	for (size_t i = 0; !result && i < options->pids.count; i++)
+		result = add_pid(target, options->pids.items[i], error);
+	for (size_t i = 0; !result && i < options->cgroups.count; i++) {
+		struct cgroup cgroup;
+
+		result = cgroup_open(&cgroup, options->cgroups.items[i], error);
+		if (!result)
+			vec_push(&target->cgroups, cgroup);
+		describe(target, "cgroup ", options->cgroups.items[i]);
+		target->scope = FT_SCOPE_CGROUPS;
+	}
+	if (options->all) {
+		describe(target, "", "the whole host");
+		target->scope = FT_SCOPE_HOST;
+	}
+	if (!result && options->command.argv) {
+		describe(target, "", options->command.argv[0]);
+		result = command_prepare(&target->command, &options->command, error);
+	}
+	strbuf_string(&target->description);
+	return result;
+}
+
+void target_deinit(struct target *target)
+{
+	vec_for_each(cgroup, &target->cgroups)
+		cgroup_close(cgroup);
+	vec_free(&target->cgroups);
+	vec_free(&target->pids);
+	command_deinit(&target->command);
+	strbuf_deinit(&target->description);
+}
+
+struct enrolment {
+	struct tracer *tracer;
+	int_vec *added;
+	int failure;
+};
+
+static void enrol(struct enrolment *e, pid_t id)
+{
+	struct process_status status;
+	int result;
+
+	if (process_read_status(id, &status) || status.kernel_thread || status.dead ||
+	    status.pid == getpid())
+		return;
+	result = tracer_add_process(e->tracer, status.pid);
+	if (result) {
+		e->failure = result == -EEXIST ? e->failure : result;
+		return;
+	}
+	/* If it has begun to exit, our hook may be behind it, and nothing would remove it. */
+	if (process_live_thread(status.pid))
+		vec_push(e->added, status.pid);
+	else
+		tracer_remove_process(e->tracer, status.pid);
+}
+
+/* A process that is enrolled has its new children added by the kernel side, but not its old ones. */
+static void enrol_descendants(struct enrolment *e)
+{
+	AUTO_MAP children = {}; /* by parent */
+	AUTO_VEC int_vec pids = {};
+	size_t first = e->added->count;
+
+	process_list_all(&pids);
+	vec_for_each(pid, &pids) {
+		pid_t parent = process_parent(*pid);
+		int_vec *siblings = map_get(&children, KEY(parent)) ?: must_calloc(1, sizeof(*siblings));
+
+		vec_push(siblings, *pid);
+		map_put(&children, KEY(parent), siblings);
+	}
+	for (size_t i = 0; i < e->added->count; i++) {
+		const int_vec *own = map_get(&children, KEY(e->added->items[i]));
+
+		for (size_t child = 0; own && child < own->count; child++)
+			enrol(e, own->items[child]);
+	}
+	map_for_each(entry, &children) {
+		vec_free((int_vec *)entry->value);
+		free(entry->value);
+	}
+	/* Those may have had children between our look and their enrolment. */
+	if (e->added->count > first)
+		enrol_descendants(e);
+}
+
+int target_enrol(const struct target *target, struct tracer *tracer, int_vec *added,
+		 struct error *error)
+{
+	struct enrolment e = { tracer, added };
+	AUTO_VEC int_vec pids = {};
+	size_t hidden = 0;
+
+	vec_for_each(cgroup, &target->cgroups) {
+		e.failure = e.failure ?: tracer_add_cgroup(tracer, cgroup->id);
+		cgroup_list_processes(cgroup, &pids);
+	}
+	if (target->scope == FT_SCOPE_HOST)
+		process_list_all(&pids);
+	if (target->command.pid)
+		vec_push(&pids, target->command.pid);
+	vec_for_each(pid, &target->pids)
+		vec_push(&pids, *pid);
+	vec_for_each(pid, &pids) {
+		hidden += !*pid;
+		enrol(&e, *pid);
+	}
+	if (target->pids.count)
+		enrol_descendants(&e);
+	if (hidden)
+		notice("%zu of the cgroup's processes are outside this PID namespace, and are not watched",
+		       hidden);
+	if (!e.failure)
+		return 0;
+	error_set_errno(error, -e.failure, "cannot watch %s", target->description.data);
+	error_hint(error, "the limits are %d processes and 1024 cgroups", FT_MAX_PROCESSES);
+	return e.failure;
+}
+
+bool target_is_gone(const struct target *target, const struct tracer *tracer)
+{
+	AUTO_VEC int_vec pids = {};
+	struct ft_process process;
+
+	vec_for_each(cgroup, &target->cgroups)
+		if (cgroup_exists(cgroup))
+			return false;
+	if (!target->pids.count)
+		return target->cgroups.count;
+	tracer_list_processes(tracer, &pids);
+	vec_for_each(pid, &pids)
+		if (tracer_get_process(tracer, *pid, &process) && !process.exits)
+			return false;
+	return true;
+}

@@ -1,0 +1,317 @@
+#include "session/watch.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "base/clock.h"
+#include "kernel/cpu_workers.h"
+#include "kernel/features.h"
+#include "session/linked_files.h"
+#include "session/session.h"
+#include "store/crash_file.h"
+
+/* Probes do not wake us, so this is how late their events can be. */
+#define POLL_MS 40
+#define BLOCKED_SLEEP_US 50
+#define LOSS_INTERVAL_NS (100 * NS_PER_MS)
+#define HOUSEKEEPING_INTERVAL_NS (500 * NS_PER_MS)
+#define CLOCK_STEP_NS (10 * NS_PER_MS)
+
+struct loop {
+	int signal_fd;
+	bool stop, target_was_gone, warned_of_full_table;
+	uint64_t next_losses, next_housekeeping;
+};
+
+static void session_deinit(struct session *s)
+{
+	armer_destroy(s->armer);
+	cpu_workers_stop(s->pinners);
+	kept_events_deinit(&s->arming_events);
+	captures_deinit(&s->captures);
+	processes_deinit(&s->processes);
+	pins_destroy(s->pins);
+	usdt_registry_deinit(&s->registry);
+	tracer_destroy(s->tracer);
+	debug_search_deinit(&s->search);
+	output_close(&s->output);
+	target_deinit(&s->target);
+}
+
+/* Call before any thread starts, so that all of them inherit the mask. */
+static int catch_signals(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGQUIT);
+	sigaddset(&signals, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static void on_pin_request(void *pins, const void *record, size_t size)
+{
+	struct ft_mapped mapped;
+
+	if (size < sizeof(mapped))
+		return;
+	memcpy(&mapped, record, sizeof(mapped)); /* a perf buffer does not align it */
+	pins_release(pins, pins_acquire_mapped(pins, &mapped, NULL));
+	pins_release(pins, pins_acquire_root(pins, (pid_t)mapped.header.tid, &mapped.root));
+}
+
+/* Only a step of the wall clock moves our times, so that they stay in order. */
+static void follow_wall_clock(struct session *s)
+{
+	uint64_t before = tracer_now(s->tracer), wall = clock_ns(CLOCK_REALTIME);
+	uint64_t after = tracer_now(s->tracer), offset = wall - after;
+
+	if (!s->to_wall_clock || (after - before < NS_PER_MS &&
+				  offset - s->to_wall_clock + CLOCK_STEP_NS > 2 * CLOCK_STEP_NS))
+		s->to_wall_clock = offset;
+}
+
+static bool arms_each_process(const struct watch_options *options)
+{
+	return !options->no_probes && (options->specs.count || !options->target.all);
+}
+
+static int start_kernel_side(struct session *s, struct error *error)
+{
+	const struct watch_options *options = s->options;
+	struct tracer_options tracer_options = { s->target.scope, options->buffer_size, options->history_size,
+						 arms_each_process(options) || options->prearm.count };
+	int result = tracer_create(&tracer_options, &s->tracer, error);
+
+	if (result)
+		return result;
+	s->pins = pins_create(s->tracer, &s->search);
+	s->processes = (struct processes){ s->pins, options->history_size };
+	usdt_registry_init(&s->registry, s->tracer);
+	if (tracer_options.probes)
+		s->armer = armer_create(&(struct armer_options){ &options->specs, arms_each_process(options) },
+					s->pins, &s->registry);
+	follow_wall_clock(s);
+	s->position = tracer_now(s->tracer);
+	return cpu_workers_start(tracer_pin_requests_fd(s->tracer), on_pin_request, s->pins, &s->pinners,
+				 error)
+		       ?: tracer_attach(s->tracer, error);
+}
+
+static void add_command(struct session *s)
+{
+	const struct command *command = &s->target.command;
+	struct watched *process = processes_add(&s->processes, command->pid);
+	AUTO_VEC string_vec paths = {};
+	AUTO_ARENA arena = {};
+
+	strncpy(process->comm, base_name(command->path), sizeof(process->comm) - 1);
+	if (!arms_each_process(s->options))
+		return;
+	linked_files_list(command->path, s->options->target.command.user, &arena, &paths);
+	armer_add_command(s->armer, command->pid, &paths);
+}
+
+static int start_watching(struct session *s, struct error *error)
+{
+	AUTO_VEC int_vec pids = {};
+	int result = target_enrol(&s->target, s->tracer, &pids, error);
+
+	vec_for_each(path, &s->options->prearm)
+		result = result ?: armer_prearm(s->armer, *path, error);
+	if (result)
+		return result;
+	vec_for_each(pid, &pids) {
+		const struct watched *process;
+
+		if (*pid == s->target.command.pid) {
+			add_command(s);
+			continue;
+		}
+		process = processes_add_from_proc(&s->processes, *pid);
+		if (s->armer)
+			armer_add_process(s->armer, process);
+	}
+	return s->armer ? armer_start(s->armer, s->target.description.data, error) : 0;
+}
+
+static void handle_signals(struct session *s, struct loop *loop)
+{
+	struct command *command = &s->target.command;
+	struct signalfd_siginfo info;
+
+	/* The terminal gives a command its Ctrl-C, and whether that ends it is up to the command. */
+	while (read(loop->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+		if (!command->pid)
+			loop->stop |= info.ssi_signo != SIGCHLD;
+		else if (info.ssi_signo == SIGTERM && !command->reaped)
+			kill(command->pid, SIGTERM);
+		else if (info.ssi_signo == SIGCHLD)
+			loop->stop |= command_reap(command, false);
+	}
+}
+
+static void keep_house(struct session *s, struct loop *loop)
+{
+	bool gone = target_is_gone(&s->target, s->tracer);
+
+	/* Its last exit may be on its way to the ring, or lost. Give it one round. */
+	loop->stop |= gone && loop->target_was_gone;
+	loop->target_was_gone = gone;
+	if (s->lost_reported[FT_STREAM_LIFECYCLE])
+		deaths_handle_unannounced(s);
+	if (tracer_unwatched_processes(s->tracer) && !loop->warned_of_full_table) {
+		notice("some new processes are not watched: the limit is %d at once", FT_MAX_PROCESSES);
+		loop->warned_of_full_table = true;
+	}
+	pins_sweep(s->pins);
+	follow_wall_clock(s);
+}
+
+static void wait_for_work(struct session *s, const struct loop *loop, enum stream_state state)
+{
+	struct pollfd fds[] = {
+		{ loop->signal_fd, POLLIN },
+		{ s->armer ? armer_events_fd(s->armer) : -1, POLLIN },
+		{ tracer_ring(s->tracer, FT_STREAM_PROBES)->fd, POLLIN },
+		{ tracer_ring(s->tracer, FT_STREAM_LIFECYCLE)->fd, POLLIN },
+		{ tracer_ring(s->tracer, FT_STREAM_CRASHES)->fd, POLLIN },
+	};
+
+	if (state == STREAM_BLOCKED)
+		usleep(BLOCKED_SLEEP_US);
+	else if (state == STREAM_CAUGHT_UP && !s->arming_events.count)
+		poll(fds, ARRAY_SIZE(fds), POLL_MS);
+}
+
+static int run_loop(struct session *s, struct loop *loop, struct error *error)
+{
+	int result = 0;
+
+	while (!loop->stop && !result) {
+		uint64_t now = tracer_now(s->tracer);
+		enum stream_state state = stream_advance(s, now);
+
+		if (now >= loop->next_losses) {
+			stream_write_losses(s);
+			loop->next_losses = now + LOSS_INTERVAL_NS;
+		}
+		if (state == STREAM_CAUGHT_UP && now >= loop->next_housekeeping) {
+			keep_house(s, loop);
+			loop->next_housekeeping = now + HOUSEKEEPING_INTERVAL_NS;
+		}
+		if (s->target.pids.count && !s->processes.by_pid.count)
+			loop->stop |= target_is_gone(&s->target, s->tracer);
+		result = output_flush(&s->output,
+				      (state == STREAM_CAUGHT_UP ? now : s->position) + s->to_wall_clock, error);
+		if (!loop->stop && !result)
+			wait_for_work(s, loop, state);
+		handle_signals(s, loop);
+	}
+	return result;
+}
+
+static int finish(struct session *s, struct error *error)
+{
+	uint64_t handled, now;
+	int result = 0;
+
+	if (s->armer)
+		armer_stop(s->armer, s->target.description.data);
+	tracer_detach(s->tracer);
+	now = tracer_now(s->tracer);
+	while (!result && stream_advance(s, now) != STREAM_CAUGHT_UP)
+		result = output_flush(&s->output, 0, error);
+	stream_write_losses(s);
+	if (s->lost_reported[FT_STREAM_LIFECYCLE])
+		deaths_handle_unannounced(s);
+	handled = tracer_handled_faults(s->tracer);
+	s->totals.recovered_faults = handled - MIN(handled, s->unrecovered_faults);
+	stream_write(s, &(struct event){ EVENT_SUMMARY, now, .totals = &s->totals });
+	return result ?: output_flush(&s->output, UINT64_MAX, error);
+}
+
+/* We can report no more, but the command is still ours to wait for and to pass SIGTERM to. */
+static void outlast_command(struct session *s, struct loop *loop)
+{
+	armer_destroy(s->armer);
+	s->armer = NULL;
+	tracer_detach(s->tracer);
+	while (!command_reap(&s->target.command, false)) {
+		poll(&(struct pollfd){ loop->signal_fd, POLLIN }, 1, -1);
+		handle_signals(s, loop);
+	}
+}
+
+static int run(struct session *s, struct loop *loop, struct error *error)
+{
+	struct command *command = &s->target.command;
+	struct error later;
+	int result;
+
+	stream_write(s, &(struct event){ EVENT_READY, .detail = s->target.description.data });
+	stream_advance(s, tracer_now(s->tracer));
+	result = output_flush(&s->output, 0, error);
+	if (result)
+		return result;
+	result = command->pid ? command_release(command, error) : 0;
+	if (result) {
+		command_reap(command, true);
+		finish(s, &later);
+		return result;
+	}
+	result = run_loop(s, loop, error) ?: finish(s, error);
+	if (result && command->pid && !command->reaped) {
+		notice("%s; no longer watching %s", error->message, command->path);
+		outlast_command(s, loop);
+	}
+	if (!result && s->save_failed)
+		return error_set(error, EIO, "not every crash was saved");
+	return result;
+}
+
+int watch_run(const struct watch_options *options, int *command_status, struct error *error)
+{
+	CLEANUP(session_deinit) struct session s = { .options = options };
+	AUTO_CLOSE int signal_fd = -1;
+	int result = target_init(&s.target, &options->target, error);
+
+	/* Nothing is created or truncated until we know that we can watch at all. */
+	result = result ?: feature_check_privilege(error);
+	if (!result) {
+		signal_fd = catch_signals();
+		raise_file_limit();
+		vec_for_each(directory, &options->debug_directories)
+			vec_push(&s.search.directories, *directory);
+		result = signal_fd < 0 ? error_set_errno(error, errno, "cannot catch signals") : 0;
+	}
+	if (!result && options->save_directory)
+		result = crash_directory_prepare(options->save_directory, error);
+	result = result ?: start_kernel_side(&s, error);
+	result = result ?: start_watching(&s, error);
+	result = result ?: output_open(&s.output, &options->output, error);
+	result = result ?: run(&s, &(struct loop){ signal_fd }, error);
+
+	*command_status = s.target.command.failure_status ?: -1;
+	if (!result && s.target.command.reaped)
+		*command_status = s.target.command.exit_status;
+	return result;
+}

@@ -1,0 +1,286 @@
+#include "store/crash_codec.h"
+
+#define MAX_SIGNAL 127
+#define MAX_VARIABLES 1024
+
+static void check(struct archive *a, bool holds)
+{
+	a->in.failed |= !a->out && !holds;
+}
+
+static void archive_registers(struct archive *a, struct registers *regs)
+{
+	ARCHIVE(a, regs->known);
+	array_for_each(value, regs->value)
+		ARCHIVE(a, *value);
+}
+
+static void archive_fault(struct archive *a, struct fault *fault)
+{
+	ARCHIVE(a, fault->time);
+	ARCHIVE_MAX(a, fault->signal, MAX_SIGNAL);
+	ARCHIVE(a, fault->code);
+	ARCHIVE(a, fault->address);
+	ARCHIVE(a, fault->syscall);
+	ARCHIVE(a, fault->audit_arch);
+	ARCHIVE(a, fault->trap);
+	ARCHIVE(a, fault->error_code);
+	ARCHIVE(a, fault->moved_stack);
+	archive_registers(a, &fault->regs);
+}
+
+static void archive_sender(struct archive *a, struct sender *sender)
+{
+	ARCHIVE(a, sender->known);
+	ARCHIVE(a, sender->pid);
+	archive_name(a, sender->comm, sizeof(sender->comm));
+}
+
+static void archive_arg(struct archive *a, struct probe_arg *arg)
+{
+	ARCHIVE_MAX(a, arg->type, VALUE_TYPES - 1);
+	ARCHIVE(a, arg->known);
+	ARCHIVE(a, arg->truncated);
+	ARCHIVE(a, arg->bits);
+	archive_optional_string(a, &arg->name);
+	archive_bytes(a, &arg->text, &arg->size);
+	check(a, arg->type != VALUE_STRING || !arg->known || arg->text);
+}
+
+static void archive_event(struct archive *a, struct event *event)
+{
+	ARCHIVE_MAX(a, event->type, EVENT_EXIT);
+	ARCHIVE(a, event->time);
+	ARCHIVE(a, event->pid);
+	ARCHIVE(a, event->tid);
+	archive_name(a, event->comm, sizeof(event->comm));
+	archive_optional_string(a, &event->provider);
+	archive_optional_string(a, &event->name);
+	ARCHIVE_ARRAY(a, event->args, event->arg_count, FT_MAX_ARGS, archive_arg);
+	archive_optional_string(a, &event->path);
+	ARCHIVE_ARRAY(a, event->strings, event->string_count, SIZE_MAX, archive_string);
+	ARCHIVE(a, event->truncated);
+	archive_optional_string(a, &event->detail);
+	ARCHIVE(a, event->parent);
+	ARCHIVE_MAX(a, event->signal, MAX_SIGNAL);
+	ARCHIVE(a, event->status);
+	archive_sender(a, &event->sender);
+	ARCHIVE(a, event->ignored);
+	check(a, event->type == EVENT_PROBE ? event->provider && event->name : !event->arg_count);
+}
+
+static void archive_thread(struct archive *a, struct snapshot_thread *thread)
+{
+	ARCHIVE(a, thread->tid);
+	archive_name(a, thread->name, sizeof(thread->name));
+	archive_registers(a, &thread->regs);
+	ARCHIVE(a, thread->blocked);
+	ARCHIVE(a, thread->waiting);
+	ARCHIVE(a, thread->syscall);
+	ARCHIVE(a, thread->killed_by_seccomp);
+	archive_fault(a, &thread->fatal);
+	ARCHIVE_VEC(a, &thread->handled, archive_fault);
+	vec_for_each(fault, &thread->handled)
+		check(a, ft_signal_in(fault->signal, FT_FAULT_SIGNALS));
+}
+
+static void archive_file(struct archive *a, struct snapshot_file *file)
+{
+	archive_string(a, &file->path);
+	archive_optional_string(a, &file->build_id);
+	archive_optional_string(a, &file->problem);
+	ARCHIVE(a, file->id.size);
+	ARCHIVE(a, file->id.mtime);
+	ARCHIVE(a, file->loaded_size);
+	ARCHIVE(a, file->modified);
+	ARCHIVE(a, file->contents_differ);
+	ARCHIVE(a, file->loaded_unseen);
+	ARCHIVE(a, file->unlinked);
+	ARCHIVE(a, file->dynamic);
+	ARCHIVE(a, file->debug_slot);
+	/* It becomes part of a path. */
+	check(a, !file->build_id || !file->build_id[strspn(file->build_id, "0123456789abcdef")]);
+}
+
+static void archive_mapping(struct archive *a, struct mapping *mapping)
+{
+	ARCHIVE(a, mapping->start);
+	ARCHIVE(a, mapping->end);
+	ARCHIVE(a, mapping->offset);
+	ARCHIVE(a, mapping->flags);
+	ARCHIVE(a, mapping->file);
+	ARCHIVE(a, mapping->bias);
+}
+
+static void archive_former_module(struct archive *a, struct former_module *former)
+{
+	ARCHIVE(a, former->file);
+	ARCHIVE(a, former->start);
+	ARCHIVE(a, former->end);
+	ARCHIVE(a, former->bias);
+}
+
+static void archive_semaphore(struct archive *a, struct raised_semaphore *semaphore)
+{
+	ARCHIVE(a, semaphore->file);
+	ARCHIVE(a, semaphore->address);
+	archive_string(a, &semaphore->probe);
+}
+
+static void archive_region(struct archive *a, struct memory_region *region)
+{
+	size_t size;
+	const void *bytes;
+
+	ARCHIVE(a, region->address);
+	size = archive_count(a, region->bytes.size);
+	bytes = a->out ? region->bytes.data : cursor_take(&a->in, size);
+	check(a, size && region->address + size > region->address);
+	if (bytes)
+		strbuf_put(a->out ?: &region->bytes, bytes, size);
+}
+
+static void archive_history(struct archive *a, struct probe_history *history)
+{
+	ARCHIVE(a, history->time);
+	ARCHIVE_VEC(a, &history->events, archive_event);
+}
+
+static void check_snapshot(struct archive *a, const struct snapshot *snapshot)
+{
+	size_t files = snapshot->files.count;
+	uint64_t end = 0;
+
+	vec_for_each(mapping, &snapshot->mappings) {
+		check(a, mapping->start >= end && mapping->end > mapping->start && mapping->file <= files);
+		end = mapping->end;
+	}
+	end = 0;
+	vec_for_each(region, &snapshot->memory.regions) {
+		check(a, region->address >= end);
+		end = region->address + region->bytes.size;
+	}
+	vec_for_each(former, &snapshot->former_modules)
+		check(a, former->file && former->file <= files);
+	check(a, snapshot->exe_file <= files);
+}
+
+void archive_snapshot(struct archive *a, struct snapshot *snapshot)
+{
+	archive_string(a, &snapshot->id);
+	archive_optional_string(a, &snapshot->host);
+	archive_optional_string(a, &snapshot->exe);
+	archive_optional_string(a, &snapshot->cgroup);
+	ARCHIVE_VEC(a, &snapshot->argv, archive_string);
+	ARCHIVE(a, snapshot->time);
+	ARCHIVE(a, snapshot->start_time);
+	ARCHIVE(a, snapshot->pid);
+	ARCHIVE(a, snapshot->ns_pid);
+	archive_name(a, snapshot->comm, sizeof(snapshot->comm));
+	ARCHIVE(a, snapshot->wait_status);
+	ARCHIVE(a, snapshot->oom.happened);
+	archive_optional_string(a, &snapshot->oom.cgroup);
+	ARCHIVE(a, snapshot->oom.limit);
+	ARCHIVE(a, snapshot->oom.usage);
+	ARCHIVE_VEC(a, &snapshot->threads, archive_thread);
+	ARCHIVE_VEC(a, &snapshot->mappings, archive_mapping);
+	ARCHIVE_VEC(a, &snapshot->files, archive_file);
+	ARCHIVE_VEC(a, &snapshot->former_modules, archive_former_module);
+	ARCHIVE_VEC(a, &snapshot->semaphores, archive_semaphore);
+	ARCHIVE_VEC(a, &snapshot->memory.regions, archive_region);
+	ARCHIVE(a, snapshot->exe_file);
+	array_for_each(word, snapshot->auxv)
+		ARCHIVE(a, *word);
+	ARCHIVE(a, snapshot->stack_start);
+	ARCHIVE(a, snapshot->stack_limit);
+	ARCHIVE(a, snapshot->heap_start);
+	ARCHIVE(a, snapshot->heap_end);
+	ARCHIVE(a, snapshot->mappings_partial);
+	ARCHIVE(a, snapshot->thread_count);
+	ARCHIVE(a, snapshot->lost_records);
+	ARCHIVE(a, snapshot->history_size);
+	ARCHIVE_VEC(a, &snapshot->histories, archive_history);
+	ARCHIVE_VEC(a, &snapshot->events, archive_event);
+	check_snapshot(a, snapshot);
+}
+
+static void archive_variable(struct archive *a, struct variable *variable)
+{
+	archive_string(a, &variable->name);
+	archive_string(a, &variable->value);
+	ARCHIVE(a, variable->argument);
+}
+
+static void archive_frame(struct archive *a, struct frame *frame)
+{
+	ARCHIVE(a, frame->address);
+	archive_optional_string(a, &frame->module);
+	archive_optional_string(a, &frame->build_id);
+	ARCHIVE(a, frame->offset);
+	archive_optional_string(a, &frame->function);
+	archive_optional_string(a, &frame->file);
+	ARCHIVE(a, frame->line);
+	ARCHIVE(a, frame->inlined);
+	ARCHIVE(a, frame->tail_call);
+	ARCHIVE(a, frame->signal_frame);
+	ARCHIVE(a, frame->guessed);
+	ARCHIVE_ARRAY(a, frame->variables, frame->variable_count, MAX_VARIABLES, archive_variable);
+}
+
+static void archive_backtrace(struct archive *a, struct backtrace *backtrace)
+{
+	ARCHIVE_VEC(a, &backtrace->frames, archive_frame);
+	archive_optional_string(a, &backtrace->incomplete);
+}
+
+static void archive_report_thread(struct archive *a, struct report_thread *thread)
+{
+	ARCHIVE(a, thread->tid);
+	archive_string(a, &thread->name);
+	archive_backtrace(a, &thread->backtrace);
+}
+
+static void archive_listed(struct archive *a, struct listed_instruction *line)
+{
+	ARCHIVE(a, line->address);
+	archive_string(a, &line->text);
+	ARCHIVE(a, line->faulting);
+}
+
+static void archive_index(struct archive *a, uint32_t *index)
+{
+	ARCHIVE(a, *index);
+}
+
+static void archive_cause(struct archive *a, struct cause *cause)
+{
+	ARCHIVE_MAX(a, cause->kind, CAUSE_KINDS - 1);
+	archive_string(a, &cause->summary);
+	ARCHIVE_VEC(a, &cause->evidence, archive_string);
+	archive_string(a, &cause->next_step);
+	archive_optional_string(a, &cause->text);
+	archive_optional_string(a, &cause->message);
+	archive_optional_string(a, &cause->variable);
+	ARCHIVE_VEC(a, &cause->related, archive_index);
+}
+
+void archive_report(struct archive *a, struct report *report)
+{
+	archive_string(a, &report->signature);
+	ARCHIVE(a, report->tid);
+	archive_string(a, &report->thread_name);
+	archive_fault(a, &report->fault);
+	ARCHIVE(a, report->has_fault_address);
+	ARCHIVE(a, report->fault_address);
+	archive_sender(a, &report->sender);
+	ARCHIVE_VEC(a, &report->listing, archive_listed);
+	archive_backtrace(a, &report->backtrace);
+	ARCHIVE(a, report->handled);
+	archive_backtrace(a, &report->handler);
+	ARCHIVE_VEC(a, &report->threads, archive_report_thread);
+	ARCHIVE_VEC(a, &report->timeline, archive_event);
+	archive_cause(a, &report->cause);
+	ARCHIVE_VEC(a, &report->notes, archive_string);
+	vec_for_each(index, &report->cause.related)
+		check(a, *index < report->timeline.count);
+}

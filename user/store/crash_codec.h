@@ -1,0 +1,13 @@
+/*
+ * The contents of a saved crash, in format version 1: the snapshot, then the report that was made
+ * from it, for where the modules' files are not to be had. The order of the calls in crash_codec.c
+ * is the format. Changing it needs a new version, and the old one must go on being read.
+ */
+#pragma once
+
+#include "model/report.h"
+#include "store/archive.h"
+
+/* When reading, both also check that what they read is consistent. */
+void archive_snapshot(struct archive *archive, struct snapshot *snapshot);
+void archive_report(struct archive *archive, struct report *report);

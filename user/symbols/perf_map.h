@@ -1,0 +1,23 @@
+/* The names that a JIT compiler gives its code, in lines of: START SIZE NAME */
+#pragma once
+
+#include "base/strbuf.h"
+#include "base/vec.h"
+
+struct perf_map_entry {
+	uint64_t start, size;
+	const char *name;
+};
+
+/* Empty when zeroed. */
+struct perf_map {
+	struct strbuf text;
+	VEC(struct perf_map_entry) entries;
+};
+
+/* Lines that are malformed are passed over. */
+int perf_map_read(struct perf_map *map, int fd);
+void perf_map_deinit(struct perf_map *map);
+
+/* The name of the code that contains an address, or NULL. Later lines replace earlier ones. */
+const char *perf_map_find(const struct perf_map *map, uint64_t address);

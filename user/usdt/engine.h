@@ -1,0 +1,39 @@
+/*
+ * Keeps the right probes attached to the right processes.
+ *
+ * The calls that describe a process only change what is wanted; usdt_engine_sync() then makes it
+ * so. A process that forks, execs and exits between two syncs therefore costs nothing. The engine
+ * belongs to one thread, and reports by `armed` and `disarmed` events with no time set.
+ */
+#pragma once
+
+#include "usdt/selection.h"
+
+/* As a pid: every process that maps the file. */
+#define ALL_PROCESSES 0
+
+struct usdt_engine;
+
+typedef void usdt_report_fn(void *context, const struct event *event);
+
+struct usdt_engine *usdt_engine_create(struct usdt_registry *registry, const probe_spec_vec *specs,
+				       usdt_report_fn *report, void *context);
+void usdt_engine_destroy(struct usdt_engine *engine);
+struct usdt_selection *usdt_engine_selection(struct usdt_engine *engine);
+
+/* A file that a process has mapped; or, with `expected`, will map after its next exec. */
+void usdt_engine_add_file(struct usdt_engine *engine, pid_t pid, struct usdt_file *file, int fd,
+			  bool expected);
+void usdt_engine_fork(struct usdt_engine *engine, pid_t parent, pid_t child);
+void usdt_engine_exec(struct usdt_engine *engine, pid_t pid, bool links_lost);
+/* The thread that the process's probes are attached through has exited. */
+void usdt_engine_anchor_exit(struct usdt_engine *engine, pid_t pid, pid_t tid);
+void usdt_engine_remove(struct usdt_engine *engine, pid_t pid);
+/* Removes the processes that the kernel side no longer watches. */
+void usdt_engine_prune(struct usdt_engine *engine);
+
+/* Disarms a probe everywhere, for good. */
+void usdt_engine_disarm(struct usdt_engine *engine, struct usdt_probe *probe, const char *reason);
+
+/* Returns 0 or, if a link could not be made, -errno. *again asks for another call soon. */
+int usdt_engine_sync(struct usdt_engine *engine, bool *again, struct error *error);
