@@ -24,7 +24,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 SKELETON := $(BUILD)/generated/watch.skel.h
 SYSCALL_NAMES := $(BUILD)/generated/syscall_names.h
 
-.PHONY: all unit-tests install clean print-flags print-bpf-flags
+.PHONY: all unit-tests bench install clean print-flags print-bpf-flags
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/faulttrace
@@ -57,6 +57,9 @@ unit-tests: $(UNIT_TESTS)
 $(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -o $@ $< $(LIBRARY_OBJECTS) $(LIBS) -lcmocka
+
+bench:
+	tools/bench
 
 install: all
 	install -D -m 755 $(BUILD)/faulttrace $(DESTDIR)$(PREFIX)/bin/faulttrace

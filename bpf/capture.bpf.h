@@ -92,7 +92,7 @@ VERIFIED_ONCE int capture_handled_fault(struct scratch *s, struct thread *thread
 {
 	struct ft_handled_fault *fault;
 
-	if (!s || !thread)
+	if (!s || !thread || age >= thread->depth)
 		return 0;
 	fault = handled_fault(thread, age);
 	if (crash_ring_eighths() < 6)
@@ -128,7 +128,8 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 	if (!thread->fatal.signal ||
 	    handled_fault(thread, 0)->regs.slot[FT_SP] != s->regs.slot[FT_SP])
 		forget_finished_faults(thread, s->regs.slot[FT_SP]);
-	for (__u32 age = 0; age < FT_HANDLED_FAULTS && age < thread->depth; age++)
+	UNROLLED
+	for (__u32 age = 0; age < FT_HANDLED_FAULTS; age++)
 		capture_handled_fault(s, thread, age);
 	if (on_alt_stack(thread, s->regs.slot[FT_SP]))
 		copy_stack(s, thread->interrupted_sp, pages);

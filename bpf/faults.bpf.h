@@ -84,8 +84,10 @@ VERIFIED_ONCE int forget_finished_fault(struct thread *thread, __u64 sp)
 
 static __always_inline void forget_finished_faults(struct thread *thread, __u64 sp)
 {
-	for (int i = 0; i < FT_HANDLED_FAULTS && forget_finished_fault(thread, sp); i++)
-		;
+	UNROLLED
+	for (int i = 0; i < FT_HANDLED_FAULTS; i++)
+		if (!forget_finished_fault(thread, sp))
+			break;
 }
 
 static __always_inline void read_siginfo(struct ft_siginfo *to, const struct siginfo_head *from,

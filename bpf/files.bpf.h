@@ -41,7 +41,8 @@ static __always_inline __u64 inode_mtime(struct inode *inode)
 	if (bpf_core_field_exists(hidden->__i_mtime))
 		return BPF_CORE_READ(hidden, __i_mtime.tv_sec) * second +
 		       BPF_CORE_READ(hidden, __i_mtime.tv_nsec);
-	return BPF_CORE_READ(plain, i_mtime.tv_sec) * second + BPF_CORE_READ(plain, i_mtime.tv_nsec);
+	return BPF_CORE_READ(plain, i_mtime.tv_sec) * second +
+	       BPF_CORE_READ(plain, i_mtime.tv_nsec);
 }
 
 /* Returns the file's link count. The version is that of the inode that holds the data. */

@@ -57,8 +57,6 @@ static __always_inline int copy_history_entry(struct scratch *s, __u32 index)
 	struct history_key key;
 	__u64 number, size;
 
-	if (!history_size)
-		return 1;
 	number = s->cursor + index;
 	key.pid = s->record.history.header.pid;
 	key.slot = number % history_size;
@@ -79,7 +77,7 @@ SCRATCH_LOOP(copy_history_entry)
 /* Sends the history to the crash stream, under s->header. */
 VERIFIED_ONCE int copy_history(struct scratch *s, __u64 events, __u32 depth)
 {
-	if (!s)
+	if (!s || !history_size)
 		return 0;
 	s->record.history.header = s->header;
 	s->record.history.header.type = FT_HISTORY;
@@ -99,5 +97,6 @@ static long drop_history_entry(__u32 slot, __u32 *pid)
 
 static __always_inline void drop_history(__u32 pid, const struct ft_process *process)
 {
-	bpf_loop(history_length(process->events), drop_history_entry, &pid, 0);
+	if (history_size)
+		bpf_loop(history_length(process->events), drop_history_entry, &pid, 0);
 }

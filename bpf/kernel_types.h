@@ -251,5 +251,8 @@ static __always_inline __u64 kernel_word(__u64 address)
 	return word;
 }
 
+/* Older verifiers refuse some of the shapes that clang gives a loop, so no loop is left to it. */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+
 /* Keeps the compiler from dropping or moving a bound that the verifier has to see. */
 #define KEEP(variable) asm volatile("" : "+r"(variable))

@@ -48,8 +48,11 @@ VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
 static __always_inline void request_pin(void *context, struct scratch *s)
 {
 	struct ft_mapped *record = &s->record.mapped;
+	__u8 *root = bpf_map_lookup_elem(&pinned, &record->root);
 
-	if (bpf_map_lookup_elem(&pinned, &record->id) && bpf_map_lookup_elem(&pinned, &record->root))
+	/* Another root's /tmp may have been mounted over since its last exec. */
+	if (root && (*root == FT_PINNED || record->fd != FT_FD_EXE) &&
+	    bpf_map_lookup_elem(&pinned, &record->id))
 		return;
 	record->path_size = 0;
 	bpf_perf_event_output(context, &pin_requests, BPF_F_CURRENT_CPU, record, sizeof(*record));
@@ -67,8 +70,10 @@ int on_fork(__u64 *args)
 	if (!is_main_thread(child))
 		return 0;
 	record.parent_watched = !!watched_process(parent);
-	if (scope == FT_SCOPE_CGROUPS ? in_watched_cgroup(child)
-				      : record.parent_watched || (scope == FT_SCOPE_HOST && visible_pid(parent) != tracer_pid))
+	if (scope == FT_SCOPE_CGROUPS
+		    ? in_watched_cgroup(child)
+		    : record.parent_watched ||
+			      (scope == FT_SCOPE_HOST && visible_pid(parent) != tracer_pid))
 		process = start_watching(child);
 	if (!process) {
 		/* User space may have added an earlier holder of this pid just as it died. */

@@ -27,7 +27,8 @@ VERIFIED_ONCE int emit_mapping(struct scratch *s, __u64 vma_address)
 	record->offset = BPF_CORE_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
 	record->flags = BPF_CORE_READ(vma, vm_flags) & VM_ACCESS;
 	if (file) {
-		record->flags |= FT_MAP_FILE | (identify_file(file, &record->id) ? 0 : FT_MAP_UNLINKED);
+		record->flags |=
+			FT_MAP_FILE | (identify_file(file, &record->id) ? 0 : FT_MAP_UNLINKED);
 		if (file != s->last_file) {
 			walk_file_path(s, file);
 			size = take_path(s, record->path);
@@ -72,6 +73,7 @@ VERIFIED_ONCE int list_mappings_near(struct scratch *s, __u64 address)
 		return 0;
 	s->last_file = 0;
 	address = address > FT_PAGE_SIZE ? address - FT_PAGE_SIZE : 0;
+	UNROLLED
 	for (int i = 0; i < 3; i++) {
 		vma = vma_from(s, address);
 		if (!vma)

@@ -11,7 +11,6 @@
 #define BLOCK_SIZE 1024ULL
 #define LOWEST_POINTER 0x10000
 #define MAX_STACK_SCAN_PAGES 2560 /* a large frame leaves untouched pages behind it */
-#define MAX_GUARDS 4
 #define MAX_LIBRARY_DATA_PAGES 32
 
 /* How a C++ exception's unwind header begins, less its last byte: "GNUCC++" and "CLNGC++". */
@@ -38,9 +37,8 @@ static __always_inline int copy_memory(struct scratch *s, __u64 address, __u64 r
 
 	if (address < s->secret_end && address + size > s->secret_start)
 		size = s->secret_start > address ? s->secret_start - address : 0;
-	KEEP(size);
 	/* A discarded record still takes room in the ring, so look before reserving. */
-	if (size < 1 || size > room || bpf_probe_read_user(&byte, 1, (void *)address))
+	if (!size || bpf_probe_read_user(&byte, 1, (void *)address))
 		return 0;
 	record = bpf_ringbuf_reserve(&crash_ring, sizeof(*record) + room, 0);
 	if (!record) {
@@ -50,6 +48,9 @@ static __always_inline int copy_memory(struct scratch *s, __u64 address, __u64 r
 	record->header = s->header;
 	record->header.type = FT_MEMORY;
 	record->address = address;
+	KEEP(size);
+	if (size > room)
+		size = room;
 	record->size = bpf_probe_read_user(record->bytes, size, (void *)address) ? 0 : size;
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return 1;
@@ -68,19 +69,14 @@ SCRATCH_LOOP(copy_stack_page)
 /* Copies up to `pages` resident pages of the stack above sp, which may lie in its guard. */
 VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 {
-	__u64 address = sp, start = (sp - FT_RED_ZONE) & ~(FT_PAGE_SIZE - 1);
+	__u64 address, start = (sp - FT_RED_ZONE) & ~(FT_PAGE_SIZE - 1);
 	struct vm_area_struct *vma;
 
 	if (!s || (sp >= s->stack_low && sp < s->stack_high))
 		return 0;
-	for (int guards = 0;; guards++) {
-		vma = vma_from(s, address);
-		if (!vma || guards == MAX_GUARDS)
-			return 0;
-		if (BPF_CORE_READ(vma, vm_flags) & FT_MAP_WRITE)
-			break;
-		address = BPF_CORE_READ(vma, vm_end);
-	}
+	vma = writable_vma_from(s, sp);
+	if (!vma)
+		return 0;
 	address = BPF_CORE_READ(vma, vm_start);
 	s->stack_low = s->cursor = start > address ? start : address;
 	s->cursor_end = BPF_CORE_READ(vma, vm_end);
@@ -146,6 +142,7 @@ VERIFIED_ONCE int follow_pointer(struct scratch *s, __u64 value)
 		value = user_word(value) - EXCEPTION_OBJECT_OFFSET;
 		copy_around(s, value);
 	}
+	UNROLLED
 	for (int i = 0; i < EXCEPTION_WORDS; i++)
 		copy_around(s, user_word(value + i * sizeof(__u64)));
 	return 0;
@@ -160,18 +157,25 @@ static __always_inline int follow_word(struct scratch *s, __u32 index)
 }
 SCRATCH_LOOP(follow_word)
 
-VERIFIED_ONCE int follow_registers(struct scratch *s, struct ft_regs *regs)
+/* The object that held a bad pointer is often known only by a cursor into a list of them. */
+static __always_inline int follow_register(struct scratch *s, __u32 index)
 {
-	if (!s || !regs)
-		return 0;
-	s->budget = 6 * FT_SLOTS;
-	/* The object that held a bad pointer is often known only by a cursor into a list of them. */
-	for (int i = 0; i < FT_SLOTS; i++) {
-		follow_pointer(s, regs->slot[i]);
-		follow_pointer(s, user_word(regs->slot[i]));
-		follow_pointer(s, user_word(regs->slot[i] - sizeof(__u64)));
+	__u64 value = s->words[index & (FT_PAGE_SIZE / 8 - 1)];
+
+	follow_pointer(s, value);
+	if (value >= LOWEST_POINTER) {
+		follow_pointer(s, user_word(value));
+		follow_pointer(s, user_word(value - sizeof(__u64)));
 	}
 	return 0;
+}
+SCRATCH_LOOP(follow_register)
+
+static __always_inline void follow_registers(struct scratch *s, struct ft_regs *regs)
+{
+	bpf_probe_read_kernel(s->words, sizeof(*regs), regs);
+	s->budget = 6 * FT_SLOTS;
+	REPEAT(FT_SLOTS, follow_register, s);
 }
 
 /* Follows `count` words of user memory, copying at most `blocks` blocks. */
@@ -214,20 +218,17 @@ SCRATCH_LOOP(scan_library_page)
 VERIFIED_ONCE int copy_abort_message(struct scratch *s, __u64 pc)
 {
 	struct vm_area_struct *vma;
+	__u64 end;
 
 	if (!s)
 		return 0;
-	for (int skipped = 0;; skipped++) {
-		vma = vma_from(s, pc);
-		if (!vma || skipped == 2 * MAX_GUARDS)
-			return 0;
-		pc = BPF_CORE_READ(vma, vm_end);
-		if (BPF_CORE_READ(vma, vm_flags) & FT_MAP_WRITE)
-			break;
-	}
+	vma = writable_vma_from(s, pc);
+	if (!vma)
+		return 0;
+	end = BPF_CORE_READ(vma, vm_end);
 	s->cursor = BPF_CORE_READ(vma, vm_start);
-	vma = vma_from(s, pc); /* the rest of .bss */
-	s->cursor_end = BPF_CORE_READ(vma, vm_start) == pc ? BPF_CORE_READ(vma, vm_end) : pc;
+	vma = vma_from(s, end); /* the rest of .bss */
+	s->cursor_end = BPF_CORE_READ(vma, vm_start) == end ? BPF_CORE_READ(vma, vm_end) : end;
 	s->budget = 32;
 	REPEAT(MAX_LIBRARY_DATA_PAGES, scan_library_page, s);
 	return 0;

@@ -129,6 +129,25 @@ VERIFIED_ONCE int fetch_string(struct hit *hit, struct ft_site *site, __u32 inde
 	return 0;
 }
 
+VERIFIED_ONCE int fetch_arguments(struct hit *hit, struct ft_site *site)
+{
+	if (!hit || !site)
+		return 0;
+	UNROLLED
+	for (__u32 i = 0; i < FT_MAX_ARGS; i++) {
+		if (i >= site->arg_count)
+			break;
+		fetch_argument(hit, site, i);
+	}
+	UNROLLED
+	for (__u32 i = 0; i < FT_MAX_ARGS; i++) {
+		if (!hit->strings_left)
+			break;
+		fetch_string(hit, site, i);
+	}
+	return 0;
+}
+
 static __always_inline struct hit *hit_of(__u32 kernel_tid)
 {
 	struct hit *hit = bpf_map_lookup_elem(&hits, &kernel_tid);
@@ -193,10 +212,7 @@ static __always_inline int report_hit(struct pt_regs *regs)
 	hit->unreadable = hit->truncated = 0;
 	hit->used = site->arg_count * sizeof(__u64);
 	hit->strings_left = site->string_count;
-	for (__u32 i = 0; i < FT_MAX_ARGS && i < site->arg_count; i++)
-		fetch_argument(hit, site, i);
-	for (__u32 i = 0; i < FT_MAX_ARGS && hit->strings_left; i++)
-		fetch_string(hit, site, i);
+	fetch_arguments(hit, site);
 
 	/* Last, so that nothing that can sleep comes between the time and the place in the ring. */
 	fill_header(&hit->header, FT_PROBE, task, process);

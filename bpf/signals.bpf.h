@@ -52,8 +52,9 @@ static __always_inline void report_memory_limit(struct task_struct *victim,
 	if (!s || !bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id))
 		return;
 	subsystems = MEMBER_ADDRESS(BPF_CORE_READ(victim, cgroups), struct css_set, subsys);
-	s->cursor = kernel_word(subsystems + sizeof(void *) * bpf_core_enum_value(
-						     enum cgroup_subsys_id, memory_cgrp_id));
+	s->cursor =
+		kernel_word(subsystems + sizeof(void *) * bpf_core_enum_value(enum cgroup_subsys_id,
+									      memory_cgrp_id));
 	s->cursor_end = 0;
 	REPEAT(MAX_MEMCG_DEPTH, memcg_step, s);
 	if (!s->cursor_end)

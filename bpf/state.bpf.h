@@ -129,7 +129,7 @@ static __always_inline struct scratch *scratch_of(__u32 owner)
 
 #define REPEAT(count, name, s)                                 \
 	({                                                     \
-		struct scratch *context = (s);           \
+		struct scratch *context = (s);                 \
 		bpf_loop(count, name##_callback, &context, 0); \
 	})
 

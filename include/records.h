@@ -79,6 +79,12 @@ struct ft_file_id {
 	__u64 mtime;
 };
 
+enum ft_pin_state {
+	FT_UNPINNED,
+	FT_PINNED,
+	FT_PINNED_OTHER_ROOT,
+};
+
 /* The argument of the program that identifies one of the tracer's own descriptors. */
 struct ft_identify {
 	struct ft_file_id id;

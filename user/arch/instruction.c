@@ -86,7 +86,8 @@ static void read_move(struct instruction *instruction, const ZydisDecodedInstruc
 	if (is_move && instruction->access_count == 1) {
 		kind = INSTRUCTION_LOAD;
 	} else if (is_move && is_constant) {
-		instruction->addend = to->size == 32 ? (uint32_t)from->imm.value.u : from->imm.value.s;
+		instruction->addend =
+			to->size == 32 ? (uint32_t)from->imm.value.u : from->imm.value.s;
 	} else if (is_move && from->type == ZYDIS_OPERAND_TYPE_REGISTER) {
 		source = to_register(from->reg.value);
 		if (source == REGISTER_NONE)
@@ -96,9 +97,11 @@ static void read_move(struct instruction *instruction, const ZydisDecodedInstruc
 		instruction->addend = from->mem.disp.value;
 		if (from->mem.base == ZYDIS_REGISTER_RIP)
 			instruction->addend += (int64_t)(instruction->address + instruction->size);
-	} else if (decoded->mnemonic == ZYDIS_MNEMONIC_ADD && is_constant) {
+	} else if (is_constant && (decoded->mnemonic == ZYDIS_MNEMONIC_ADD ||
+				   decoded->mnemonic == ZYDIS_MNEMONIC_SUB)) {
 		source = to_register(to->reg.value);
-		instruction->addend = from->imm.value.s;
+		instruction->addend =
+			from->imm.value.s * (decoded->mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1);
 	} else {
 		return;
 	}
@@ -118,7 +121,7 @@ static enum zero_test read_zero_test(ZydisMnemonic mnemonic)
 	return ZERO_UNKNOWN;
 }
 
-static enum instruction_kind classify(const ZydisDecodedInstruction *decoded, enum reg first)
+static enum instruction_kind classify(const ZydisDecodedInstruction *decoded)
 {
 	switch (decoded->mnemonic) {
 	case ZYDIS_MNEMONIC_CALL:
@@ -137,7 +140,11 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *decoded, en
 	case ZYDIS_MNEMONIC_INT3:
 		return INSTRUCTION_TRAP;
 	case ZYDIS_MNEMONIC_PUSH:
-		return first == REGISTER_FP ? INSTRUCTION_PUSH_FRAME : INSTRUCTION_OTHER;
+		return INSTRUCTION_PUSH;
+	case ZYDIS_MNEMONIC_POP:
+		return INSTRUCTION_POP;
+	case ZYDIS_MNEMONIC_LEAVE:
+		return INSTRUCTION_LEAVE;
 	case ZYDIS_MNEMONIC_CLI:
 	case ZYDIS_MNEMONIC_STI:
 	case ZYDIS_MNEMONIC_INT:
@@ -181,7 +188,8 @@ bool instruction_format(const uint8_t *code, size_t size, uint64_t address,
 	array_for_each(property, unpadded)
 		ZydisFormatterSetProperty(&formatter, *property, ZYDIS_PADDING_DISABLED);
 	return ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded, operands,
-		decoded.operand_count_visible, text, INSTRUCTION_TEXT_SIZE, address, NULL));
+							    decoded.operand_count_visible, text,
+							    INSTRUCTION_TEXT_SIZE, address, NULL));
 }
 
 bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
@@ -198,7 +206,8 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 		.extension = ZydisISASetGetString(decoded.meta.isa_set),
 		.source = REGISTER_NONE,
 	};
-	for (const ZydisDecodedOperand *op = operands; op < operands + decoded.operand_count; op++) {
+	for (const ZydisDecodedOperand *op = operands; op < operands + decoded.operand_count;
+	     op++) {
 		if (op->type == ZYDIS_OPERAND_TYPE_MEMORY)
 			add_access(instruction, &decoded, op);
 		else if (op->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && op->imm.is_relative)
@@ -211,7 +220,8 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 		instruction->source = to_register(operands[0].reg.value);
 		instruction->source_size = operands[0].size / 8;
 	}
-	instruction->kind = classify(&decoded, instruction->source);
+	instruction->kind = classify(&decoded);
+	instruction->destination = instruction->source;
 	instruction->zero_test = read_zero_test(decoded.mnemonic);
 	read_move(instruction, &decoded, &operands[0], &operands[1]);
 	return true;

@@ -16,7 +16,9 @@ enum instruction_kind {
 	INSTRUCTION_PRIVILEGED, /* hlt, in, out */
 	INSTRUCTION_COPY,	/* destination = source + addend; source may be absent */
 	INSTRUCTION_LOAD,	/* destination = the word at accesses[0] */
-	INSTRUCTION_PUSH_FRAME, /* saves the frame pointer */
+	INSTRUCTION_PUSH,	/* of source, if that is a register */
+	INSTRUCTION_POP,	/* into destination */
+	INSTRUCTION_LEAVE,
 };
 
 /* What a branch does if the value that was last tested is zero. */
@@ -46,9 +48,9 @@ struct instruction {
 	unsigned int access_count;
 	bool unknown_access; /* such as a gather, whose addresses are in a vector register */
 
-	uint64_t target;      /* of a direct call, jump or branch */
+	uint64_t target; /* of a direct call, jump or branch */
 	enum zero_test zero_test;
-	enum reg source;      /* of a copy, an indirect call or jump, or a division's divisor */
+	enum reg source; /* of a copy, an indirect call or jump, or a division's divisor */
 	unsigned int source_size;
 	enum reg destination; /* of a copy */
 	int64_t addend;

@@ -197,7 +197,8 @@ bool operand_parse(const char *text, struct operand *operand)
 		operand->kind = OPERAND_MEMORY;
 		return !p.registers || operand->register_size == sizeof(uint64_t);
 	}
-	/* A bare number is Intel's constant. In AT&T it would be an address that no compiler uses. */
+	/* A bare number is Intel's constant. In AT&T it would be an address that no compiler uses.
+	 */
 	operand->kind = p.registers ? OPERAND_REGISTER : OPERAND_CONSTANT;
 	return !p.registers || (p.registers == 1 && !operand->displacement && !operand->scale);
 }

@@ -139,7 +139,8 @@ void format_float(struct strbuf *out, double value, bool single_precision)
 	}
 	for (int digits = single_precision ? 6 : 15; digits <= 17; digits++) {
 		snprintf(text, sizeof(text), "%.*g", digits, value);
-		if (single_precision ? strtof(text, NULL) == (float)value : strtod(text, NULL) == value)
+		if (single_precision ? strtof(text, NULL) == (float)value
+				     : strtod(text, NULL) == value)
 			break;
 	}
 	strbuf_puts(out, text);
@@ -163,7 +164,8 @@ void json_time(struct strbuf *out, const char *name, uint64_t time)
 	struct tm parts;
 
 	if (!formatted[0] || second != formatted_second) {
-		strftime(formatted, sizeof(formatted), "%Y-%m-%dT%H:%M:%S.", gmtime_r(&second, &parts));
+		strftime(formatted, sizeof(formatted), "%Y-%m-%dT%H:%M:%S.",
+			 gmtime_r(&second, &parts));
 		formatted_second = second;
 	}
 	json_open(out, name, '"');

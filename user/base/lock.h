@@ -10,6 +10,6 @@ static inline void release_lock(pthread_mutex_t **mutex)
 	pthread_mutex_unlock(*mutex);
 }
 
-#define HOLD(mutex)                                                           \
-	CLEANUP(release_lock) __attribute__((unused)) pthread_mutex_t *held = \
-		(pthread_mutex_lock(mutex), (mutex))
+#define HOLD(mutex)           \
+	CLEANUP(release_lock) \
+	__attribute__((unused)) pthread_mutex_t *held = (pthread_mutex_lock(mutex), (mutex))

@@ -17,7 +17,8 @@ static size_t bucket_of(const struct map *map, uint64_t hash)
 /* The link that points to the key's entry, or the NULL one at the end of its chain. */
 static struct map_entry **find_link(const struct map *map, const void *key, size_t key_size)
 {
-	struct map_entry **link = &map->buckets[bucket_of(map, hash_bytes(HASH_SEED, key, key_size))];
+	struct map_entry **link =
+		&map->buckets[bucket_of(map, hash_bytes(HASH_SEED, key, key_size))];
 
 	while (*link && ((*link)->key_size != key_size || memcmp((*link)->key, key, key_size) != 0))
 		link = &(*link)->next;

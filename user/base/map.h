@@ -21,7 +21,7 @@ struct map {
 
 #define AUTO_MAP CLEANUP(map_deinit) struct map
 
-#define map_for_each(entry, map)                                                      \
+#define map_for_each(entry, map)                                                   \
 	for (struct map_entry *entry = map_next(map, NULL), *entry##_after = NULL; \
 	     entry && (entry##_after = map_next(map, entry), true); entry = entry##_after)
 

@@ -103,7 +103,9 @@ void text_duration(struct strbuf *out, uint64_t nanoseconds)
 	static const struct {
 		const char *name;
 		double nanoseconds;
-	} units[] = { { "h", 3.6e12 }, { "min", 6e10 }, { "s", 1e9 }, { "ms", 1e6 }, { "us", 1e3 } };
+	} units[] = {
+		{ "h", 3.6e12 }, { "min", 6e10 }, { "s", 1e9 }, { "ms", 1e6 }, { "us", 1e3 }
+	};
 	size_t unit = 0;
 	double value;
 

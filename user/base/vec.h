@@ -13,7 +13,7 @@
 
 #define AUTO_VEC CLEANUP(free_pointer) /* items comes first */
 
-#define vec_for_each(item, vec)                            \
+#define vec_for_each(item, vec)                          \
 	for (typeof(*(vec)->items) *item = (vec)->items; \
 	     item && item < (vec)->items + (vec)->count; item++)
 
@@ -21,8 +21,8 @@
 	((vec)->items = vec_grow((vec)->items, &(vec)->capacity, wanted, sizeof(*(vec)->items)))
 
 /* Adds a zeroed item and returns its address, which holds until the vector next grows. */
-#define vec_add(vec)                                                             \
-	(vec_reserve(vec, (vec)->count + 1),                                     \
+#define vec_add(vec)                         \
+	(vec_reserve(vec, (vec)->count + 1), \
 	 (typeof((vec)->items))memset(&(vec)->items[(vec)->count++], 0, sizeof(*(vec)->items)))
 
 #define vec_push(vec, ...)                                  \
@@ -37,14 +37,14 @@
 #define vec_erase(vec, index, how_many) \
 	vec_close_gap((vec)->items, &(vec)->count, index, how_many, sizeof(*(vec)->items))
 
-#define vec_sort(vec, compare)                                                         \
-	do {                                                                           \
-		if ((vec)->count)                                                      \
+#define vec_sort(vec, compare)                                                             \
+	do {                                                                               \
+		if ((vec)->count)                                                          \
 			qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare); \
 	} while (0)
 
 /* In a vector sorted by a uint64_t member: how many items have it at or below key. */
-#define vec_rank(vec, member, key)                                           \
+#define vec_rank(vec, member, key)                                     \
 	vec_rank_at((vec)->items, (vec)->count, sizeof(*(vec)->items), \
 		    offsetof(typeof(*(vec)->items), member), key)
 

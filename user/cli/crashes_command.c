@@ -69,11 +69,13 @@ static int parse(struct arguments *a, int argc, char **argv, struct error *error
 		return error_set(error, EINVAL, "crashes %s needs one FILE", argv[optind]);
 	a->path = argv[optind + 1];
 	if (a->export && a->output.json)
-		return error_set(error, EINVAL, "a core has no JSON form; use: crashes show --json");
+		return error_set(error, EINVAL,
+				 "a core has no JSON form; use: crashes show --json");
 	if (a->export && !a->output.path && isatty(STDOUT_FILENO))
 		return error_set(error, EINVAL, "a core is not for a terminal; give -o CORE");
 	if (a->output.path && is_same_file(a->output.path, a->path))
-		return error_set(error, EINVAL, "-o %s would destroy the saved crash", a->output.path);
+		return error_set(error, EINVAL, "-o %s would destroy the saved crash",
+				 a->output.path);
 	return 0;
 }
 
@@ -81,7 +83,8 @@ static int run(struct arguments *a, struct error *error)
 {
 	CLEANUP(saved_crash_deinit) struct saved_crash crash = {};
 	CLEANUP(output_close) struct output output = {};
-	int result = saved_crash_open(&crash, a->path, error) ?: output_open(&output, &a->output, error);
+	int result =
+		saved_crash_open(&crash, a->path, error) ?: output_open(&output, &a->output, error);
 
 	if (result)
 		return result;

@@ -45,7 +45,8 @@ static bool hooks_attach(void)
 	struct tracer_options options = { FT_SCOPE_CGROUPS, FT_PAGE_SIZE };
 	struct tracer *tracer = NULL;
 	struct error ignored;
-	bool works = !tracer_create(&options, &tracer, &ignored) && !tracer_attach(tracer, &ignored);
+	bool works =
+		!tracer_create(&options, &tracer, &ignored) && !tracer_attach(tracer, &ignored);
 
 	tracer_destroy(tracer);
 	return works;
@@ -75,7 +76,8 @@ static bool libc_has_debug_info(void)
 	if (dladdr(dlsym(RTLD_NEXT, "abort"), &info))
 		fd = file_open_regular(info.dli_fname);
 	if (fd >= 0 && !elf_file_open(fd, "", &libc, &ignored))
-		debug = debug_search_debug_file(&search, libc, (struct file_origin){ info.dli_fname, -1 });
+		debug = debug_search_debug_file(&search, libc,
+						(struct file_origin){ info.dli_fname, -1 });
 	return debug;
 }
 
@@ -95,7 +97,8 @@ static const struct check {
 	{ "permission to load BPF programs", is_privileged, true, false,
 	  "run as root, on the host or in a privileged container" },
 	{ "the kernel's BTF", feature_btf, true, false,
-	  "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y; in a container, mount /sys/kernel/btf" },
+	  "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y; in a container, mount "
+	  "/sys/kernel/btf" },
 	{ "/proc of this PID namespace", proc_is_ours, true, false, "mount -t proc proc /proc" },
 	{ "reading kernel memory", may_read_kernel_memory, true, false,
 	  "boot with lockdown=integrity in place of confidentiality" },
@@ -105,11 +108,13 @@ static const struct check {
 	{ "USDT probes", has_uprobes, false, true,
 	  "use --no-probes, or a kernel with CONFIG_UPROBE_EVENTS=y and sleepable uprobes" },
 	{ "fast release of probes (uprobe_multi)", feature_uprobe_multi, false, true,
-	  "without it only a few probes are armed by default; Debian's linux-image-6.12-amd64 has it" },
+	  "without it only a few probes are armed by default; Debian's linux-image-6.12-amd64 has "
+	  "it" },
 	{ "deleted and memfd files of running processes", feature_mapped_files, false, false,
 	  "run as root: it takes CAP_SYS_PTRACE and CAP_SYS_ADMIN" },
 	{ "opening files ahead of short-lived processes", feature_realtime_priority, false, false,
-	  "allow real-time priority (CAP_SYS_NICE); else a file that vanishes at once may be missed" },
+	  "allow real-time priority (CAP_SYS_NICE); else a file that vanishes at once may be "
+	  "missed" },
 	{ "cgroup v2, for --cgroup", has_cgroup2, false, false, "mount -t cgroup2 none DIR" },
 	{ "debug info for the C library", libc_has_debug_info, false, false,
 	  "for names and lines inside it: apt install libc6-dbg" },
@@ -124,7 +129,8 @@ static int parse(int argc, char **argv, struct error *error)
 
 	if (option != -1)
 		return options_fallback(option, argv, long_options, usage, error);
-	return optind < argc ? error_set(error, EINVAL, "unexpected argument '%s'", argv[optind]) : 0;
+	return optind < argc ? error_set(error, EINVAL, "unexpected argument '%s'", argv[optind])
+			     : 0;
 }
 
 int doctor_command(int argc, char **argv)
@@ -138,7 +144,8 @@ int doctor_command(int argc, char **argv)
 	privileged = is_privileged();
 	array_for_each(check, checks) {
 		if (check->needs_privilege && !privileged) {
-			printf("unknown  %s\n         run doctor as root to find out\n", check->what);
+			printf("unknown  %s\n         run doctor as root to find out\n",
+			       check->what);
 		} else if (check->passes()) {
 			printf("yes      %s\n", check->what);
 		} else {
@@ -147,6 +154,7 @@ int doctor_command(int argc, char **argv)
 			usable &= !check->required;
 		}
 	}
-	puts(usable ? "\nfaulttrace can watch processes here." : "\nfaulttrace cannot watch processes here.");
+	puts(usable ? "\nfaulttrace can watch processes here."
+		    : "\nfaulttrace cannot watch processes here.");
 	return command_exit_status(0, &error) ?: !usable;
 }

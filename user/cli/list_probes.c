@@ -37,7 +37,8 @@ static void add_site(struct lister *l, struct argument_scope *scope, const struc
 {
 	const struct symbol *symbol = symtab_at(symbols, note->address);
 	const char *function = symbol ? name_of_symbol(symbol->name, &l->arena) : NULL;
-	AUTO_FREE char *key = must_printf("%s\n%s:%s\n%s", path, note->provider, note->name, function ?: "");
+	AUTO_FREE char *key =
+		must_printf("%s\n%s:%s\n%s", path, note->provider, note->name, function ?: "");
 	size_t *index = map_get(&l->seen, key, strlen(key));
 	struct site_arguments arguments;
 	struct listed_probe *probe;
@@ -73,8 +74,9 @@ static int add_file(struct lister *l, int fd, const char *path, struct error *er
 			    : elf_file_open(fd, path, &file, error);
 
 	if (result) {
-		error_hint(error, result == -EBADMSG ? "reinstall or rebuild it"
-						     : "give a program or a shared library that you may read");
+		error_hint(error, result == -EBADMSG
+					  ? "reinstall or rebuild it"
+					  : "give a program or a shared library that you may read");
 		return result;
 	}
 	usdt_notes_read(file, &notes);
@@ -87,7 +89,8 @@ static int add_file(struct lister *l, int fd, const char *path, struct error *er
 	if (!notes.damaged && (elf_file_has_sections(file) || !file->header.e_shoff))
 		return 0;
 	error_set(error, EBADMSG, "%s is damaged: %s", path,
-		  notes.damaged ? "some probe notes make no sense" : "its section table cannot be read");
+		  notes.damaged ? "some probe notes make no sense"
+				: "its section table cannot be read");
 	error_hint(error, "reinstall or rebuild it");
 	return -EBADMSG;
 }

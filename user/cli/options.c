@@ -37,7 +37,8 @@ int options_fallback(int option, char **argv, const struct option *known, const 
 		     struct error *error)
 {
 	if (option == OPTION_HELP || option == 'h' || option == OPTION_VERSION) {
-		fputs(option == OPTION_VERSION ? "faulttrace " FAULTTRACE_VERSION "\n" : usage, stdout);
+		fputs(option == OPTION_VERSION ? "faulttrace " FAULTTRACE_VERSION "\n" : usage,
+		      stdout);
 		return OPTIONS_ANSWERED;
 	}
 	if (option == ':')
@@ -61,8 +62,9 @@ int options_number(const char *flag, const char *text, uint64_t min, uint64_t ma
 
 	if (parse_digits(text, number, &end) && !*end && *number >= min && *number <= max)
 		return 0;
-	return error_set(error, EINVAL, "%s needs a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-			 flag, min, max, text);
+	return error_set(error, EINVAL,
+			 "%s needs a number from %" PRIu64 " to %" PRIu64 ", not '%s'", flag, min,
+			 max, text);
 }
 
 int options_size(const char *flag, const char *text, uint64_t min, uint64_t max, uint64_t *bytes,
@@ -86,7 +88,8 @@ int options_size(const char *flag, const char *text, uint64_t min, uint64_t max,
 		return 0;
 	}
 	return error_set(error, EINVAL,
-			 "%s needs a size from %" PRIu64 "k to %" PRIu64 "m, such as 64k or 8m, not '%s'",
+			 "%s needs a size from %" PRIu64 "k to %" PRIu64
+			 "m, such as 64k or 8m, not '%s'",
 			 flag, min >> 10, max >> 20, text);
 }
 

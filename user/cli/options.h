@@ -20,8 +20,11 @@ enum {
 	OPTION_OWN, /* the first that is free for a command's own use */
 };
 
-#define COMMON_OPTIONS \
-	{ "help", no_argument, NULL, OPTION_HELP }, { "version", no_argument, NULL, OPTION_VERSION }
+#define COMMON_OPTIONS                                       \
+	{ "help", no_argument, NULL, OPTION_HELP },          \
+	{                                                    \
+		"version", no_argument, NULL, OPTION_VERSION \
+	}
 
 /* Answers --help and --version, and explains what getopt_long() refused. */
 int options_fallback(int option, char **argv, const struct option *known, const char *usage,

@@ -30,7 +30,8 @@ static const char usage[] =
 	"  --probe SPEC      arm only PROVIDER:NAME[(TYPE,...)], and keep it armed (repeatable)\n"
 	"                    Globs are allowed. TYPE: int uint hex float str strn\n"
 	"  --no-probes       arm none\n"
-	"  --prearm FILE     arm FILE in every process, so that new ones miss nothing (repeatable)\n"
+	"  --prearm FILE     arm FILE in every process, so that new ones miss nothing "
+	"(repeatable)\n"
 	"  --buffer SIZE     size of the probe stream (default 8m)\n"
 	"\n"
 	"Reports:\n"
@@ -121,7 +122,8 @@ static int take_number(struct watch_options *watch, int option, struct error *er
 		result = options_number("--history", optarg, 0, FT_MAX_HISTORY, &number, error);
 		watch->history_size = number;
 	} else {
-		result = options_size("--buffer", optarg, FT_PAGE_SIZE, MAX_BUFFER_SIZE, &number, error);
+		result = options_size("--buffer", optarg, FT_PAGE_SIZE, MAX_BUFFER_SIZE, &number,
+				      error);
 		/* The kernel takes only powers of two. */
 		for (watch->buffer_size = FT_PAGE_SIZE; !result && watch->buffer_size < number;)
 			watch->buffer_size *= 2;
@@ -193,11 +195,14 @@ static int check_combination(const struct arguments *a, struct error *error)
 	if (!a->list && a->files.count)
 		return error_set(error, EINVAL, "--file goes with -l; to arm a file, use --prearm");
 	if (!a->list && !kinds)
-		return error_set(error, EINVAL, "no target: give -p PID, -- CMD, --cgroup DIR or --all");
+		return error_set(error, EINVAL,
+				 "no target: give -p PID, -- CMD, --cgroup DIR or --all");
 	if (kinds > 1)
-		return error_set(error, EINVAL, "give one kind of target: -p, a command, --cgroup or --all");
+		return error_set(error, EINVAL,
+				 "give one kind of target: -p, a command, --cgroup or --all");
 	if (target->command.user && !a->commands)
-		return error_set(error, EINVAL, "-u applies only to a command that faulttrace launches");
+		return error_set(error, EINVAL,
+				 "-u applies only to a command that faulttrace launches");
 	if (watch->no_probes && (watch->specs.count || watch->prearm.count))
 		return error_set(error, EINVAL, "--no-probes contradicts --probe and --prearm");
 	return 0;
@@ -206,12 +211,14 @@ static int check_combination(const struct arguments *a, struct error *error)
 static int parse(struct arguments *a, int argc, char **argv, struct error *error)
 {
 	for (;;) {
-		int before = optind, option = getopt_long(argc, argv, "+:p:c:u:o:lh", long_options, NULL);
+		int before = optind,
+		    option = getopt_long(argc, argv, "+:p:c:u:o:lh", long_options, NULL);
 		int result;
 
 		if (option == -1 && optind == before && optind < argc) {
 			error_set(error, EINVAL, "unexpected argument '%s'", argv[optind]);
-			error_hint(error, "to launch a command, put -- before it; for a process, -p");
+			error_hint(error,
+				   "to launch a command, put -- before it; for a process, -p");
 			return -EINVAL;
 		}
 		if (option == -1 && optind > before && optind == argc)
@@ -250,7 +257,8 @@ static int watch(struct watch_options *options)
 
 int watch_command(int argc, char **argv)
 {
-	CLEANUP(arguments_deinit) struct arguments a = {
+	CLEANUP(arguments_deinit)
+	struct arguments a = {
 		.watch = { .output.default_fd = STDOUT_FILENO,
 			   .buffer_size = DEFAULT_BUFFER_SIZE,
 			   .history_size = DEFAULT_HISTORY },
@@ -267,6 +275,7 @@ int watch_command(int argc, char **argv)
 		return options_exit_status(result, "faulttrace", &error);
 	if (!a.list)
 		return watch(&a.watch);
-	result = list_probes(&a.watch.target.pids, &a.files, &a.watch.specs, &a.watch.output, &error);
+	result = list_probes(&a.watch.target.pids, &a.files, &a.watch.specs, &a.watch.output,
+			     &error);
 	return command_exit_status(result, &error);
 }

@@ -31,8 +31,8 @@ static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
 
 		if (mapping->flags & FT_MAP_EXEC)
 			vec_push(&a->layout.ranges,
-				 { mapping->start, mapping->end, mapping->bias, file ? file->path : NULL,
-				   file ? file->build_id : NULL,
+				 { mapping->start, mapping->end, mapping->bias,
+				   file ? file->path : NULL, file ? file->build_id : NULL,
 				   file ? files->modules[mapping->file - 1] : NULL });
 	}
 	a->space = (struct address_space){ &a->layout, &snapshot->memory };
@@ -55,14 +55,14 @@ static void name_frames(struct analysis *a, const struct stack *stack, size_t co
 		size_t first;
 
 		if (i && !frame->interrupted && !frame->signal_frame && !frame->guessed)
-			symbolize_tail_calls(&a->symbolizer, frame_lookup_pc(frame - 1), frame_pc(frame),
-					     out);
+			symbolize_tail_calls(&a->symbolizer, frame_lookup_pc(frame - 1),
+					     frame_pc(frame), out);
 		first = out->frames.count;
 		/* Nothing called the code that a handler returns to. */
 		symbolize(&a->symbolizer, frame_pc(frame),
 			  frame->signal_frame ? frame_pc(frame) : frame_lookup_pc(frame), out);
-		for (struct frame *named = out->frames.items + first; named <= vec_last(&out->frames);
-		     named++) {
+		for (struct frame *named = out->frames.items + first;
+		     named <= vec_last(&out->frames); named++) {
 			named->signal_frame = frame->signal_frame;
 			named->guessed = frame->guessed;
 			own |= variable_frames && named->file && !frame_is_runtime(named);
@@ -136,13 +136,15 @@ static void add_notes(const struct snapshot *snapshot, struct report *report)
 		bool shown = file->problem && shows_module(&report->backtrace, file->path);
 
 		vec_for_each(thread, &report->threads)
-			shown = shown || (file->problem && shows_module(&thread->backtrace, file->path));
+			shown = shown ||
+				(file->problem && shows_module(&thread->backtrace, file->path));
 		if (shown)
 			vec_push(&report->notes, file->problem);
 	}
 	if (snapshot->lost_records)
 		vec_push(&report->notes,
-			 arena_printf(arena, "%" PRIu32 " parts of this capture did not fit in the buffer",
+			 arena_printf(arena,
+				      "%" PRIu32 " parts of this capture did not fit in the buffer",
 				      snapshot->lost_records));
 	if (snapshot->mappings_partial)
 		vec_push(&report->notes, "it had so many mappings that not all were listed");
@@ -165,7 +167,8 @@ static void report_origin(struct analysis *a, const struct origin *origin,
 		report->tid = origin->thread->tid;
 		report->thread_name = origin->thread->name;
 		unwind(&a->space, &report->fault.regs, MAX_FRAMES, &stack);
-		name_frames(a, &stack, stack.frames.count, FRAMES_WITH_VARIABLES, &report->backtrace);
+		name_frames(a, &stack, stack.frames.count, FRAMES_WITH_VARIABLES,
+			    &report->backtrace);
 		name_frames(a, &origin->last_stack, origin->handler_frames, 0, &report->handler);
 	}
 	build_timeline(a->snapshot, report);

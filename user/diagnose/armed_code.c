@@ -38,15 +38,39 @@ static bool reaches(const struct scene *s, const struct function_code *code, uin
 		if (instruction->target && instruction->kind != INSTRUCTION_CALL &&
 		    (at != cut || instruction->target != cut_to))
 			vec_push(&pending, instruction->target);
-		if (instruction->kind != INSTRUCTION_JUMP && instruction->kind != INSTRUCTION_RETURN &&
+		if (instruction->kind != INSTRUCTION_JUMP &&
+		    instruction->kind != INSTRUCTION_RETURN &&
 		    instruction->kind != INSTRUCTION_TRAP && (at != cut || next != cut_to))
 			vec_push(&pending, next);
 	}
 	return false;
 }
 
+/*
+ * A compiler may copy what follows the `if` into its guarded side. That comes after the probe; so
+ * the pc must come before it, unless the probe is not in this function at all.
+ */
+static bool precedes_probe(const struct scene *s, const struct function_code *code,
+			   const struct raised_semaphore *guard, uint64_t branch, uint64_t enabled,
+			   uint64_t pc)
+{
+	uint64_t bias = snapshot_mapping_at(s->snapshot, pc)->bias;
+	bool is_here = false;
+
+	vec_for_each(other, &s->snapshot->semaphores) {
+		if (other->file != guard->file || other->address != guard->address ||
+		    !reaches(s, code, enabled, other->site + bias, branch, enabled))
+			continue;
+		if (reaches(s, code, pc, other->site + bias, branch, enabled))
+			return true;
+		is_here = true;
+	}
+	return !is_here;
+}
+
 static bool guards(const struct scene *s, const struct function_code *code,
-		   const struct instruction *load, uint64_t pc)
+		   const struct instruction *load, const struct raised_semaphore *guard,
+		   uint64_t pc)
 {
 	const struct instruction *branch = load, *last = vec_last(&code->instructions);
 	uint64_t next, enabled, disabled;
@@ -61,12 +85,14 @@ static bool guards(const struct scene *s, const struct function_code *code,
 	disabled = branch->zero_test == ZERO_BRANCHES ? branch->target : next;
 	return reaches(s, code, enabled, pc, 0, 0) &&
 	       !reaches(s, code, disabled, pc, branch->address, enabled) &&
-	       !reaches(s, code, code->instructions.items->address, pc, branch->address, enabled);
+	       !reaches(s, code, code->instructions.items->address, pc, branch->address, enabled) &&
+	       precedes_probe(s, code, guard, branch->address, enabled, pc);
 }
 
-/* The probe whose semaphore an instruction reads, directly or through the address before it. */
-static const char *semaphore_read_by(const struct scene *s, const struct mapping *mapping,
-				     const struct instruction *instruction)
+/* The semaphore that an instruction reads, or takes the address of. */
+static const struct raised_semaphore *semaphore_read_by(const struct scene *s,
+							const struct mapping *mapping,
+							const struct instruction *instruction)
 {
 	uint64_t address = 0;
 
@@ -79,8 +105,9 @@ static const char *semaphore_read_by(const struct scene *s, const struct mapping
 	if (instruction->kind == INSTRUCTION_LOAD)
 		memory_word(s->space->memory, address, &address);
 	vec_for_each(semaphore, &s->snapshot->semaphores)
-		if (semaphore->file == mapping->file && semaphore->address + mapping->bias == address)
-			return semaphore->probe;
+		if (semaphore->file == mapping->file &&
+		    semaphore->address + mapping->bias == address)
+			return semaphore;
 	return NULL;
 }
 
@@ -96,7 +123,8 @@ static bool has_semaphores(const struct scene *s, const struct mapping *mapping)
 static uint64_t main_part(const struct scene *s, uint64_t pc)
 {
 	const struct code_range *range = layout_find(s->space->layout, pc);
-	const struct symtab *symbols = range && range->module ? module_symbols(range->module) : NULL;
+	const struct symtab *symbols =
+		range && range->module ? module_symbols(range->module) : NULL;
 	const struct symbol *symbol = symbols ? symtab_at(symbols, pc - range->bias) : NULL;
 	const char *suffix = symbol ? strstr(symbol->name, ".cold") : NULL;
 
@@ -115,10 +143,10 @@ static const char *guarding_probe(const struct scene *s, uint64_t pc)
 		return NULL;
 	function_code_read(s->space, main_part(s, pc), &code);
 	vec_for_each(instruction, &code.instructions) {
-		const char *probe = semaphore_read_by(s, mapping, instruction);
+		const struct raised_semaphore *guard = semaphore_read_by(s, mapping, instruction);
 
-		if (probe && guards(s, &code, instruction, pc))
-			return probe;
+		if (guard && guards(s, &code, instruction, guard, pc))
+			return guard->probe;
 	}
 	return NULL;
 }
@@ -130,19 +158,23 @@ void remark_armed_code(struct scene *s)
 	if (cause->kind == CAUSE_KILLED || cause->kind == CAUSE_OOM_KILL)
 		return;
 	for (size_t i = 0; i < MIN(s->stack->frames.count, MAX_FRAMES); i++) {
-		const char *probe = guarding_probe(s, frame_lookup_pc(&s->stack->frames.items[i]));
-		const char *sentence;
+		const struct stack_frame *frame = &s->stack->frames.items[i];
+		struct instruction call = { .address = frame_pc(frame) };
+		const char *probe = NULL, *sentence;
 
+		if (frame->interrupted || space_call_before(s->space, frame_pc(frame), &call))
+			probe = guarding_probe(s, call.address);
 		if (!probe)
 			continue;
-		cite(s, "This code runs only because faulttrace armed %s: it prepares that probe's arguments",
-		     probe);
+		cite(s, "This code runs only because faulttrace armed the probe %s", probe);
 		/* Nothing matters more to the reader than that tracing had a part in it. */
 		sentence = *vec_last(&cause->evidence);
 		memmove(cause->evidence.items + 1, cause->evidence.items,
 			(cause->evidence.count - 1) * sizeof(sentence));
 		cause->evidence.items[0] = sentence;
-		advise(s, "Stop arming %s (--no-probes, or name others with --probe), and fix that code",
+		advise(s,
+		       "Stop arming %s (--no-probes, or name others with --probe), and fix that "
+		       "code",
 		       probe);
 		return;
 	}

@@ -36,13 +36,15 @@ static const char *repeated_byte_poison(uint8_t byte)
 
 const char *value_poison(uint64_t value)
 {
-	static const uint32_t markers[] = { 0xdeadbeef, 0xdeadc0de, 0xdeaddead, 0xdeadbabe, 0xdeadf00d,
-					    0xbaadf00d, 0xbadcafe,  0xbaddcafe, 0xfeeefeee, 0xdeadfa11 };
+	static const uint32_t markers[] = { 0xdeadbeef, 0xdeadc0de, 0xdeaddead, 0xdeadbabe,
+					    0xdeadf00d, 0xbaadf00d, 0xbadcafe,	0xbaddcafe,
+					    0xfeeefeee, 0xdeadfa11 };
 	uint32_t low = value, high = value >> 32;
 
 	if (value == (uint8_t)value * EACH_BYTE)
 		return repeated_byte_poison(value);
-	if (value == 0xdead000000000100 || value == 0xdead000000000122 || value == 0xdead000000000200)
+	if (value == 0xdead000000000100 || value == 0xdead000000000122 ||
+	    value == 0xdead000000000200)
 		return "kernel-style lists put it in the links of a removed entry";
 	array_for_each(marker, markers)
 		if ((low == *marker && (!high || high == UINT32_MAX)) || high == *marker)

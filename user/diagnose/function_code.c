@@ -38,7 +38,8 @@ void function_code_read(const struct address_space *space, uint64_t address,
 	find_extent(space, address, &start, &end);
 	bytes = must_calloc(end - start, 1);
 	size = space_read(space, start, bytes, end - start);
-	for (size_t at = 0; at < size && instruction_decode(bytes + at, size - at, start + at, &instruction);
+	for (size_t at = 0;
+	     at < size && instruction_decode(bytes + at, size - at, start + at, &instruction);
 	     at += instruction.size)
 		vec_push(&code->instructions, instruction);
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "symbols/names.h"
+#include "unwind/emulate.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_MESSAGE 1000
@@ -9,7 +10,6 @@
 #define SHORTEST_LIBC_MESSAGE 8
 #define SEARCHED_TLS_WORDS 128
 #define SEARCHED_STACK_WORDS 512
-#define MAX_WHAT_INSTRUCTIONS 16
 #define OBJECT_WORDS 10
 #define MAX_PANIC_FRAME_WORDS 32
 
@@ -35,7 +35,8 @@ const char *last_words_of_libc(const struct scene *s)
 			if (!size || size % FT_PAGE_SIZE || size > MAX_ABORT_MAPPING ||
 			    snapshot_file_of(s->snapshot, snapshot_mapping_at(s->snapshot, page)))
 				continue;
-			text = (char *)space_text(s->space, page + sizeof(size), MAX_MESSAGE, s->arena);
+			text = (char *)space_text(s->space, page + sizeof(size), MAX_MESSAGE,
+						  s->arena);
 			if (!text || strlen(text) < SHORTEST_LIBC_MESSAGE)
 				continue;
 			if (text[strlen(text) - 1] == '\n')
@@ -57,7 +58,8 @@ static bool is_exception(const struct scene *s, uint64_t header)
 {
 	uint64_t vendor = word_at(s, header + EXCEPTION_CLASS) >> 8;
 
-	return vendor == 0x474e5543432b2bULL /* GNUCC++ */ || vendor == 0x434c4e47432b2bULL /* CLNGC++ */;
+	return vendor == 0x474e5543432b2bULL /* GNUCC++ */ ||
+	       vendor == 0x434c4e47432b2bULL /* CLNGC++ */;
 }
 
 static uint64_t find_exception_from(const struct scene *s, uint64_t start, size_t words)
@@ -77,9 +79,10 @@ static uint64_t find_exception_from(const struct scene *s, uint64_t start, size_
 /* Exactly `length` bytes of text, as a std::string or a Rust string has. */
 static const char *counted_text(const struct scene *s, uint64_t address, uint64_t length)
 {
-	const char *text = length && length >> 24 == 0
-				   ? space_text(s->space, address, MIN(length, MAX_MESSAGE), s->arena)
-				   : NULL;
+	const char *text =
+		length && length >> 24 == 0
+			? space_text(s->space, address, MIN(length, MAX_MESSAGE), s->arena)
+			: NULL;
 
 	/* Only the start of a long one was copied. */
 	return text && strlen(text) >= MIN(length, 256) ? text : NULL;
@@ -88,35 +91,14 @@ static const char *counted_text(const struct scene *s, uint64_t address, uint64_
 /* Runs a what() that only returns a literal or a member, as nearly all do. */
 static const char *run_what(const struct scene *s, uint64_t function, uint64_t object)
 {
-	struct instruction instruction;
 	struct registers regs = {};
 
+	register_set(&regs, REGISTER_PC, function);
 	register_set(&regs, register_of_argument(0), object);
-	for (int i = 0; i < MAX_WHAT_INSTRUCTIONS && space_decode(s->space, function, &instruction);
-	     i++, function += instruction.size) {
-		uint64_t value = 0;
-		bool known = false;
-
-		if (instruction.kind == INSTRUCTION_RETURN)
-			return register_known(&regs, REGISTER_RESULT)
-				       ? space_text(s->space, regs.value[REGISTER_RESULT], MAX_MESSAGE, s->arena)
-				       : NULL;
-		if (instruction.kind == INSTRUCTION_CALL || instruction.kind == INSTRUCTION_JUMP ||
-		    instruction.kind == INSTRUCTION_BRANCH)
-			break;
-		if (instruction.kind == INSTRUCTION_COPY) {
-			known = instruction.source == REGISTER_NONE || register_known(&regs, instruction.source);
-			value = (instruction.source == REGISTER_NONE ? 0 : regs.value[instruction.source]) +
-				instruction.addend;
-		} else if (instruction.kind == INSTRUCTION_LOAD) {
-			known = access_address(instruction.accesses, &regs, &value) &&
-				memory_word(s->space->memory, value, &value);
-		}
-		regs.known &= ~instruction.written;
-		if (known)
-			register_set(&regs, instruction.destination, value);
-	}
-	return NULL;
+	if (!emulate_to_return(s->space, &regs, EMULATE_EXACTLY) ||
+	    !register_known(&regs, REGISTER_RESULT))
+		return NULL;
+	return space_text(s->space, regs.value[REGISTER_RESULT], MAX_MESSAGE, s->arena);
 }
 
 static bool is_what(const struct scene *s, uint64_t function)
@@ -139,7 +121,8 @@ static const char *exception_message(const struct scene *s, const char *type, ui
 	if (streq(type, "int"))
 		return arena_printf(s->arena, "%d", (int)first);
 	for (size_t i = 0; !text && i < OBJECT_WORDS; i++)
-		text = counted_text(s, word_at(s, object + i * WORD), word_at(s, object + (i + 1) * WORD));
+		text = counted_text(s, word_at(s, object + i * WORD),
+				    word_at(s, object + (i + 1) * WORD));
 	return text;
 }
 
@@ -166,7 +149,8 @@ bool last_words_of_exception(const struct scene *s, bool thrown, struct exceptio
 	return true;
 }
 
-static bool frame_is_named(const struct scene *s, const struct stack_frame *frame, const char *globs)
+static bool frame_is_named(const struct scene *s, const struct stack_frame *frame,
+			   const char *globs)
 {
 	vec_for_each(named, &s->report->backtrace.frames)
 		if (named->address == frame_pc(frame) && matches_any(named->function, globs))

@@ -55,7 +55,8 @@ static bool handler_was_running(const struct snapshot_thread *thread, const stru
 
 		if (frame->signal_frame && same_place(&frame[1].regs, &handled->regs))
 			return true;
-		passed |= !handled->moved_stack && frame_sp(frame) <= handled->regs.value[REGISTER_SP] &&
+		passed |= !handled->moved_stack &&
+			  frame_sp(frame) <= handled->regs.value[REGISTER_SP] &&
 			  frame_sp(&frame[1]) >= handled->regs.value[REGISTER_SP];
 	}
 	if (!stack->has_gap && (passed || stack->end == STACK_COMPLETE))
@@ -89,8 +90,9 @@ static bool find_unrecovered(const struct snapshot *snapshot, const struct addre
 
 static bool ends_process(const struct snapshot *snapshot, const struct snapshot_thread *thread)
 {
-	return matches_any(syscall_name(thread->syscall),
-			   WTERMSIG(snapshot->wait_status) ? "kill tkill tgkill" : "exit exit_group");
+	return matches_any(syscall_name(thread->syscall), WTERMSIG(snapshot->wait_status)
+								  ? "kill tkill tgkill"
+								  : "exit exit_group");
 }
 
 /* The thread that took the fatal signal first. */
@@ -99,7 +101,8 @@ static const struct snapshot_thread *find_victim(const struct snapshot *snapshot
 	const struct snapshot_thread *victim = NULL;
 
 	vec_for_each(thread, &snapshot->threads)
-		if (thread->fatal.signal && thread->fatal.signal == WTERMSIG(snapshot->wait_status) &&
+		if (thread->fatal.signal &&
+		    thread->fatal.signal == WTERMSIG(snapshot->wait_status) &&
 		    (!victim || thread->fatal.time < victim->fatal.time))
 			victim = thread;
 	return victim;
@@ -153,8 +156,8 @@ static void describe_kill(const struct snapshot *snapshot, struct origin *origin
 		if (!origin->thread || thread->killed_by_seccomp ||
 		    (thread->tid == snapshot->pid && !origin->thread->killed_by_seccomp))
 			origin->thread = thread;
-	origin->fault = (struct fault){ .time = snapshot->time,
-					.signal = WTERMSIG(snapshot->wait_status) };
+	origin->fault =
+		(struct fault){ .time = snapshot->time, .signal = WTERMSIG(snapshot->wait_status) };
 	if (origin->thread)
 		origin->fault.regs = origin->thread->regs;
 }

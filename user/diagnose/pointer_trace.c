@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "symbols/names.h"
-
 #define MAX_STEPS 24 /* instructions back from one use */
 #define MAX_DEPTH 6
 
@@ -52,7 +50,6 @@ static void take_name(const struct walk *w, struct source_variable *variable, co
 		      Dwarf_Die type, struct pointer_trace *trace)
 {
 	trace->name = arena_printf(w->arena, "%s%s", variable->name, path);
-	trace->function = variable->function.addr ? name_of_function(&variable->function, w->arena) : NULL;
 	trace->type = type;
 	trace->has_type = true;
 	trace->addend = 0;
@@ -111,8 +108,8 @@ static const char *member_of(const struct pointer_trace *pointer, int64_t offset
 	uint64_t size;
 
 	offset += pointer->addend;
-	if (!pointer->has_type || !type_is_pointer(&pointer_type) || !type_of(&pointer_type, type) ||
-	    offset < 0)
+	if (!pointer->has_type || !type_is_pointer(&pointer_type) ||
+	    !type_of(&pointer_type, type) || offset < 0)
 		return NULL;
 	size = type_size(type);
 	if (!size || !type_descend(type, offset % size, &path))
@@ -161,13 +158,13 @@ static void trace_load(const struct walk *w, const struct instruction *load, int
 	}
 	trace->name = member_of(&base, offset, &trace->type, w->arena);
 	trace->has_type = trace->name;
-	trace->function = base.function;
 }
 
 static void trace_register(const struct walk *w, const struct instruction *use, enum reg reg,
 			   int depth, struct pointer_trace *trace)
 {
-	const struct instruction *definition = depth < MAX_DEPTH ? definition_of(w, use, reg) : NULL;
+	const struct instruction *definition =
+		depth < MAX_DEPTH ? definition_of(w, use, reg) : NULL;
 	uint64_t value;
 
 	*trace = (struct pointer_trace){};

@@ -8,14 +8,13 @@
 #include "diagnose/variables.h"
 
 struct pointer_trace {
-	const char *name;     /* a variable, or an expression such as "s->task"; or NULL */
-	const char *function; /* whose variable that is; NULL for a global */
-	const char *source;   /* where the variable was loaded from, if that is known as well */
+	const char *name;   /* a variable, or an expression such as "s->task"; or NULL */
+	const char *source; /* where the variable was loaded from, if that is known as well */
 	bool has_type;
 	Dwarf_Die type;
 	int64_t addend; /* the register is this much past the named pointer */
 	bool has_value;
-	uint64_t value; /* of the register */
+	uint64_t value;	 /* of the register */
 	uint64_t holder; /* the object in memory that it was loaded from, or 0 */
 };
 

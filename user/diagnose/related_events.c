@@ -15,7 +15,8 @@ static const char *relation(const struct scene *s, const struct probe_arg *arg)
 		if (arg->bits == s->pointer || arg->bits == s->address)
 			return arena_printf(s->arena, "0x%" PRIx64, arg->bits);
 		if (arg->bits == s->trace.holder)
-			return arena_printf(s->arena, "0x%" PRIx64 ", which held the pointer,", arg->bits);
+			return arena_printf(s->arena, "0x%" PRIx64 ", which held the pointer,",
+					    arg->bits);
 	}
 	if (text && arg->text && memmem(arg->text, arg->size, text, strlen(text)))
 		return arena_printf(s->arena, "Text containing %s", phrase_quote(s, text));

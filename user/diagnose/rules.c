@@ -12,7 +12,8 @@ static bool explain_nothing(struct scene *s)
 	cite(s, "The kernel gave the reason as %s, and nothing that was captured says more",
 	     code ?: arena_printf(s->arena, "code %d", s->fault->code));
 	advise(s, "Read the backtrace, the instruction and the registers (--verbose)");
-	return say(s, "Cause unknown: %s in %s", signal_name(s->fault->signal).text, phrase_place(s));
+	return say(s, "Cause unknown: %s in %s", signal_name(s->fault->signal).text,
+		   phrase_place(s));
 }
 
 static const struct rule {
@@ -54,8 +55,8 @@ static void (*const remarks[])(struct scene *scene) = {
 	remark_modified_library,
 };
 
-void rules_apply(struct report *report, const struct address_space *space, const struct stack *stack,
-		 struct module *const *modules)
+void rules_apply(struct report *report, const struct address_space *space,
+		 const struct stack *stack, struct module *const *modules)
 {
 	CLEANUP(scene_deinit) struct scene scene;
 	const struct rule *rule = rules;

@@ -9,8 +9,8 @@
 #include "diagnose/wording.h"
 
 /* Fills in the report's cause, fault address and listing. */
-void rules_apply(struct report *report, const struct address_space *space, const struct stack *stack,
-		 struct module *const *modules);
+void rules_apply(struct report *report, const struct address_space *space,
+		 const struct stack *stack, struct module *const *modules);
 
 /* rules_signal.c: the process was ended from outside. */
 bool explain_seccomp(struct scene *scene);

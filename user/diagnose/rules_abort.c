@@ -6,13 +6,13 @@
 
 #define MAX_SUMMARY_MESSAGE 160
 
-#define HEAP_MESSAGES                                                                          \
-	"malloc(* free(* realloc(* munmap_chunk(* mremap_chunk(* malloc_consolidate(* "        \
-	"double?free* corrupted?* invalid?fastbin* tcache* break?adjusted* int_mallinfo(* "     \
+#define HEAP_MESSAGES                                                                       \
+	"malloc(* free(* realloc(* munmap_chunk(* mremap_chunk(* malloc_consolidate(* "     \
+	"double?free* corrupted?* invalid?fastbin* tcache* break?adjusted* int_mallinfo(* " \
 	"_int_* *malloc.c:[0-9]*:?sysmalloc* *malloc.c:[0-9]*:?_int_* Fatal?glibc?error:?malloc*"
 
-#define THROWING_FUNCTIONS \
-	"__cxa_throw __cxa_rethrow __cxxabiv1::__cxa_throw __cxxabiv1::__cxa_rethrow " \
+#define THROWING_FUNCTIONS                                                              \
+	"__cxa_throw __cxa_rethrow __cxxabiv1::__cxa_throw __cxxabiv1::__cxa_rethrow "  \
 	"std::rethrow_exception __gxx_personality_v0 __cxxabiv1::__gxx_personality_v0 " \
 	"__cxa_call_terminate __clang_call_terminate"
 
@@ -50,7 +50,7 @@ bool explain_panic(struct scene *s)
 				  "std::panicking::begin_panic* core::panicking::*"))
 		return false;
 	message = last_words_of_panic(s);
-	cite(s, "It panicked in %s, and could not unwind or was built not to", phrase_place(s));
+	cite(s, "It panicked in %s, and did not unwind", phrase_place(s));
 	advise(s, "Handle the error there; the panic's own report is on the process's stderr");
 	return message ? say(s, "Rust panic: %s", quote_message(s, message)) : say(s, "Rust panic");
 }
@@ -74,11 +74,13 @@ bool explain_heap_corruption(struct scene *s)
 
 	if (!matches_any(message, HEAP_MESSAGES))
 		return false;
-	cite(s, "glibc noticed it during a call from %s; the damage may be older", phrase_place(s));
+	cite(s, "glibc noticed it in a call from %s", phrase_place(s));
 	if (strstr(message, "double free"))
-		advise(s, "Look for an earlier free() of the same pointer; -fsanitize=address shows both");
+		advise(s, "Look for an earlier free() of the same pointer; -fsanitize=address "
+			  "shows both");
 	else
-		advise(s, "Look for an overflow, a use after free or a bad free(): -fsanitize=address");
+		advise(s, "Look for an earlier overflow, use after free or bad free(); "
+			  "-fsanitize=address finds it");
 	return say(s, "Heap corruption: %s", quote_message(s, message));
 }
 
@@ -88,8 +90,9 @@ bool explain_assertion(struct scene *s)
 	const char *condition = message ? strstr(message, "Assertion `") : NULL;
 
 	if (!aborted(s) ||
-	    (!condition && !scene_frame_named(s, "__assert_fail __assert_perror_fail g_assertion_message* "
-						 "std::__glibcxx_assert_fail")))
+	    (!condition &&
+	     !scene_frame_named(s, "__assert_fail __assert_perror_fail g_assertion_message* "
+				   "std::__glibcxx_assert_fail")))
 		return false;
 	cite(s, "In %s", phrase_place(s));
 	advise(s, "Find how the condition became false, from the variables and events below");
@@ -118,12 +121,10 @@ bool explain_uncaught_exception(struct scene *s)
 	    (!last_words_of_exception(s, thrown, &exception) && !thrown))
 		return false;
 	if (scene_frame_named(s, "*__cxa_throw *__cxa_rethrow std::rethrow_exception"))
-		cite(s, "Thrown in %s, and not caught before a noexcept function or the thread's start",
-		     phrase_place(s));
+		cite(s, "Thrown in %s", phrase_place(s));
 	else
-		cite(s, "std::terminate() was called for it in %s, which likely may not throw",
-		     phrase_place(s));
-	advise(s, "Catch it, or remove what made that code throw");
+		cite(s, "It reached %s, which likely is noexcept", phrase_place(s));
+	advise(s, "Catch it before it reaches a noexcept function or the start of its thread");
 	type = exception.type ?: "of unknown type";
 	s->report->cause.subject = exception.type;
 	if (!exception.message) {

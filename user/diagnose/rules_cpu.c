@@ -16,7 +16,8 @@ static bool read_divisor(const struct scene *s, uint64_t *divisor)
 	if (!instruction || instruction->kind != INSTRUCTION_DIVIDE)
 		return false;
 	if (instruction->source != REGISTER_NONE) {
-		memcpy(divisor, &s->fault->regs.value[instruction->source], instruction->source_size);
+		memcpy(divisor, &s->fault->regs.value[instruction->source],
+		       instruction->source_size);
 		return true;
 	}
 	return instruction->access_count &&
@@ -29,11 +30,13 @@ bool explain_divide_error(struct scene *s)
 {
 	uint64_t divisor;
 
-	if (s->fault->signal != SIGFPE || (s->fault->code != FPE_INTDIV && s->fault->code != FPE_FLTDIV))
+	if (s->fault->signal != SIGFPE ||
+	    (s->fault->code != FPE_INTDIV && s->fault->code != FPE_FLTDIV))
 		return false;
 	advise(s, "Check the divisor before dividing");
 	if (s->fault->code == FPE_FLTDIV) {
-		cite(s, "The program had enabled that floating-point trap; at: %s", instruction_text(s));
+		cite(s, "The program had enabled that floating-point trap; at: %s",
+		     instruction_text(s));
 		return say(s, "Floating-point division by zero in %s", phrase_place(s));
 	}
 	if (!read_divisor(s, &divisor)) {
@@ -54,11 +57,14 @@ bool explain_trap(struct scene *s)
 	if (s->fault->signal != SIGTRAP && (s->fault->signal != SIGILL || !deliberate))
 		return false;
 	if (deliberate)
-		cite(s, "'%s' is there to stop the program: a failed check, or code thought unreachable",
+		cite(s,
+		     "'%s' is there to stop the program: a failed check, or code thought "
+		     "unreachable",
 		     instruction_text(s));
 	else
 		cite(s, "A debug trap was raised with no debugger to take it");
-	advise(s, "Look for __builtin_trap(), a sanitizer's check or undefined behaviour on that line");
+	advise(s, "Look for __builtin_trap(), a sanitizer's check or undefined behaviour on that "
+		  "line");
 	return say(s, "Trap in %s", phrase_place(s));
 }
 
@@ -90,13 +96,16 @@ bool explain_misaligned_access(struct scene *s)
 	/* A wild pointer can be misaligned as well, and that is then the lesser fault. */
 	if (!s->address_recovered || !s->access || !s->mapping)
 		return false;
-	alignment = MAX(s->access->alignment, s->fault->trap == TRAP_ALIGNMENT ? s->access->size : 1);
+	alignment =
+		MAX(s->access->alignment, s->fault->trap == TRAP_ALIGNMENT ? s->access->size : 1);
 	cite(s, "'%s' needs a multiple of %u, and the address is %" PRIu64 " past one",
 	     instruction_text(s), alignment, s->address % alignment);
 	if (s->access->base == REGISTER_SP)
-		advise(s, "The stack is misaligned: check callers in assembly, and hand-made stacks");
+		advise(s,
+		       "The stack is misaligned: check callers in assembly, and hand-made stacks");
 	else
-		advise(s, "Look for a cast to a type with stricter alignment, or a packed structure");
+		advise(s,
+		       "Look for a cast to a type with stricter alignment, or a packed structure");
 	s->report->cause.variable = s->trace.name;
 	return say(s, "Misaligned access: %s in %s", phrase_misstep(s), phrase_place(s));
 }

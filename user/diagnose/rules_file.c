@@ -12,7 +12,8 @@ static const struct snapshot_file *file_at(const struct scene *s, uint64_t addre
 static bool has_code(const struct scene *s, const struct snapshot_file *file)
 {
 	vec_for_each(mapping, &s->snapshot->mappings)
-		if ((mapping->flags & FT_MAP_EXEC) && snapshot_file_of(s->snapshot, mapping) == file)
+		if ((mapping->flags & FT_MAP_EXEC) &&
+		    snapshot_file_of(s->snapshot, mapping) == file)
 			return true;
 	return false;
 }
@@ -50,15 +51,26 @@ static bool used_unrelocated_address(const struct scene *s, const struct snapsho
 	       file_at(s, call.target) == file && space_is_stub(s->space, call.target);
 }
 
+/* The loader finds a library's symbols through addresses that it relocated, in the same pages. */
+static bool misled_the_loader(const struct scene *s, const struct snapshot_file *file)
+{
+	const struct snapshot_file *running = file_at(s, s->fault->regs.value[REGISTER_PC]);
+
+	return running && starts_with(base_name(running->path), "ld-") && s->misstep &&
+	       !s->mapping && s->pointer && s->pointer < file->loaded_size;
+}
+
 /* A new mtime alone proves nothing: touch gives one too. */
 static bool overwriting_explains(const struct scene *s, const struct snapshot_file *file)
 {
 	bool involved = is_in_stack(s, file) || snapshot_file_of(s->snapshot, s->mapping) == file;
 	bool symptom = is_past_end(s, file) || used_unrelocated_address(s, file);
 
+	if (!fault_is_synchronous(s->fault))
+		return false;
 	if (file->modified)
 		return (involved && (file->contents_differ || symptom)) ||
-		       (symptom && s->misstep == MISSTEP_JUMP);
+		       (symptom && s->misstep == MISSTEP_JUMP) || misled_the_loader(s, file);
 	/* It may have been overwritten before we began to watch. */
 	return involved && symptom && file->loaded_unseen && s->snapshot->start_time &&
 	       file->id.mtime > s->snapshot->start_time;
@@ -80,22 +92,30 @@ bool explain_overwritten_library(struct scene *s)
 			continue;
 		if (is_past_end(s, file))
 			cite(s, "%s, which is now past the end of the file", phrase_misstep(s));
-		else if (used_unrelocated_address(s, file))
-			cite(s, "%s, an unrelocated address: overwriting discards what the loader set up",
+		else if (used_unrelocated_address(s, file) || misled_the_loader(s, file))
+			cite(s,
+			     "%s, an unrelocated address: overwriting discards what the loader set "
+			     "up",
 			     phrase_misstep(s));
 		else
-			cite(s, "The process was running the new file's bytes at the old file's addresses");
+			cite(s, "The process was running the new file's bytes at the old file's "
+				"addresses");
 		if (file->modified)
-			cite(s, "%s kept its inode, and went from %" PRIu64 " to %" PRIu64 " bytes%s",
-			     file->path, file->loaded_size, (uint64_t)file->id.size,
-			     file->contents_differ ? " of other contents" : "");
+			cite(s, "%s kept its inode, and now has %s", file->path,
+			     file->contents_differ
+				     ? "other contents"
+				     : "a new mtime; even the same bytes do this harm");
 		else
-			cite(s, "%s was written after the process started, so its names here may be wrong",
+			cite(s,
+			     "%s was written after the process started, so its names here may be "
+			     "wrong",
 			     file->path);
-		advise(s, "Install libraries by rename (mv, install), never by copying over them (cp)");
+		advise(s, "Install libraries by rename (mv, install), never by copying over them "
+			  "(cp)");
 		s->report->cause.subject = base_name(file->path);
 		return say(s, "%s was %soverwritten in place while loaded, %s the crash",
-			   base_name(file->path), file->modified ? "" : "likely ", phrase_when(s, file));
+			   base_name(file->path), file->modified ? "" : "likely ",
+			   phrase_when(s, file));
 	}
 	return false;
 }
@@ -104,9 +124,12 @@ void remark_modified_library(struct scene *s)
 {
 	vec_for_each(file, &s->snapshot->files)
 		if (file->modified && s->report->cause.kind != CAUSE_LIBRARY_OVERWRITTEN &&
-		    is_in_stack(s, file))
-			cite(s, "%s got a new mtime %s the crash; if it was copied over, suspect that first",
-			     base_name(file->path), phrase_when(s, file));
+		    has_code(s, file))
+			cite(s,
+			     "The loaded file %s %s %s the crash, which may have had a part in it",
+			     base_name(file->path),
+			     file->contents_differ ? "was overwritten" : "got a new mtime",
+			     phrase_when(s, file));
 }
 
 bool explain_truncated_file(struct scene *s)
@@ -120,8 +143,10 @@ bool explain_truncated_file(struct scene *s)
 	     (uint64_t)file->id.size);
 	cite(s, "The file last changed %s the crash; %s of it are mapped", phrase_when(s, file),
 	     phrase_size(s, s->mapping->end - s->mapping->start));
-	advise(s, "Find what truncates the file while it is mapped, or check its size before mapping");
-	return say(s, "Access past the end of the mapped file %s: it was truncated, or is too short",
+	advise(s,
+	       "Find what truncates the file while it is mapped, or check its size before mapping");
+	return say(s,
+		   "Access past the end of the mapped file %s: it was truncated, or is too short",
 		   base_name(file->path));
 }
 
@@ -138,14 +163,17 @@ bool explain_unloaded_library(struct scene *s)
 {
 	for (size_t i = s->snapshot->former_modules.count; s->misstep && !s->mapping && i--;) {
 		const struct former_module *former = &s->snapshot->former_modules.items[i];
-		const char *name = base_name(s->snapshot->files.items[former->file - 1].path), *symbol;
+		const char *name = base_name(s->snapshot->files.items[former->file - 1].path),
+			   *symbol;
 
 		if (s->address < former->start || s->address >= former->end)
 			continue;
 		symbol = former_symbol(s, former);
-		cite(s, "%s, which was %s+0x%" PRIx64 "%s%s, from %s", phrase_misstep(s), name,
-		     s->address - former->bias, symbol ? " in " : "", symbol ?: "", phrase_place(s));
-		advise(s, "Drop callbacks, threads and pointers into it before dlclose(), or use RTLD_NODELETE");
+		cite(s, "%s, which was %s+0x%" PRIx64 "%s%s", phrase_misstep(s), name,
+		     s->address - former->bias, symbol ? " in " : "", symbol ?: "");
+		cite(s, "In %s", phrase_place(s));
+		advise(s, "Drop callbacks, threads and pointers into it before dlclose(), or use "
+			  "RTLD_NODELETE");
 		s->report->cause.variable = s->trace.name;
 		return say(s, "%s %s after it was unloaded",
 			   s->misstep == MISSTEP_JUMP ? "Ran code of" : "Used data of", name);

@@ -34,22 +34,24 @@ static uint64_t distance_to_mapping(const struct scene *s, uint64_t address)
 	const struct mapping *below = snapshot_mapping_below(s->snapshot, address);
 	const struct mapping *above = snapshot_mapping_above(s->snapshot, address);
 
-	return MIN(below ? address - below->end : UINT64_MAX, above ? above->start - address : UINT64_MAX);
+	return MIN(below ? address - below->end : UINT64_MAX,
+		   above ? above->start - address : UINT64_MAX);
 }
 
 /* The usual first evidence for a bad pointer: the access, and the variables behind it. */
-static void cite_access(struct scene *s, bool with_place)
+static void cite_access(struct scene *s)
 {
 	const struct pointer_trace *trace = &s->trace;
 
-	cite(s, "%s%s%s%s", phrase_misstep(s), with_place ? " in " : "",
-	     with_place ? phrase_place(s) : "",
-	     s->address_recovered ? "; the kernel reports 0, but this is not NULL" : "");
+	if (s->address_recovered) {
+		cite(s, "%s; the kernel reports 0, but this is not NULL", phrase_misstep(s));
+		cite(s, "In %s", phrase_place(s));
+	} else {
+		cite(s, "%s in %s", phrase_misstep(s), phrase_place(s));
+	}
 	s->report->cause.variable = trace->name;
-	if (trace->name && (trace->source || trace->function))
-		cite(s, "The pointer is %s%s%s%s%s%s", trace->name, trace->function ? ", in " : "",
-		     trace->function ?: "", trace->function ? "()" : "",
-		     trace->source ? ", and was loaded from " : "", trace->source ?: "");
+	if (trace->name && trace->source)
+		cite(s, "%s was loaded from %s", trace->name, trace->source);
 }
 
 /* The stack is the mapping that the callers' frames are in: this frame's own may be outside it. */
@@ -83,13 +85,15 @@ bool explain_stack_overflow(struct scene *s)
 	     s->mapping ? ", in its guard page" : "");
 	recursive = backtrace_most_repeated(&s->report->backtrace, &repeats);
 	if (!recursive) {
-		advise(s, "Move large or variable-length arrays off the stack, or give the thread more");
+		advise(s, "Move large or variable-length arrays off the stack, or give the thread "
+			  "more");
 		return say(s, "Stack overflow in %s, whose frame takes %s", phrase_place(s),
 			   phrase_size(s, frame_sp(&s->stack->frames.items[1]) - sp));
 	}
 	advise(s, "Look for a missing end to the recursion, or for input that nests too deeply");
 	return say(s, "Stack overflow: %s recursed %s%zu times",
-		   recursive->function ? arena_printf(s->arena, "%s()", recursive->function) : phrase_place(s),
+		   recursive->function ? arena_printf(s->arena, "%s()", recursive->function)
+				       : phrase_place(s),
 		   s->report->backtrace.incomplete ? "at least " : "", repeats);
 }
 
@@ -105,7 +109,8 @@ bool explain_bad_return(struct scene *s)
 	} else {
 		cite(s, "%s, where there is no code", phrase_misstep(s));
 	}
-	advise(s, "Likely an overflow of a local array; -fstack-protector-strong names the function");
+	advise(s,
+	       "Likely an overflow of a local array; -fstack-protector-strong names the function");
 	if (!s->instruction)
 		return say(s, "A return address on the stack was likely overwritten");
 	return say(s, "The return address of %s was overwritten", phrase_place(s));
@@ -115,7 +120,7 @@ bool explain_null_call(struct scene *s)
 {
 	if (s->misstep != MISSTEP_JUMP || s->address >= FT_PAGE_SIZE)
 		return false;
-	cite_access(s, true);
+	cite_access(s);
 	advise(s, "Find why the callback or table entry was never set, or was cleared");
 	if (s->trace.name && !s->address)
 		return say(s, "Call through a NULL function pointer: %s", s->trace.name);
@@ -127,8 +132,9 @@ bool explain_non_executable(struct scene *s)
 	if (s->misstep != MISSTEP_JUMP || !has_access(s->mapping, FT_MAP_READ | FT_MAP_WRITE) ||
 	    has_access(s->mapping, FT_MAP_EXEC))
 		return false;
-	cite_access(s, true);
-	advise(s, "Either a function pointer holds a data address, or generated code needs mprotect()");
+	cite_access(s);
+	advise(s, "Either a function pointer holds a data address, or generated code needs "
+		  "mprotect()");
 	return say(s, "Tried to run data as code: the address is in %s, which is not executable",
 		   phrase_mapping(s, s->mapping));
 }
@@ -138,7 +144,7 @@ bool explain_read_only(struct scene *s)
 	if (s->misstep != MISSTEP_WRITE || s->address_recovered ||
 	    !has_access(s->mapping, FT_MAP_READ) || has_access(s->mapping, FT_MAP_WRITE))
 		return false;
-	cite_access(s, true);
+	cite_access(s);
 	if (s->address - s->mapping->start < sizeof(uint64_t) &&
 	    has_access(snapshot_mapping_at(s->snapshot, s->mapping->start - 1), FT_MAP_WRITE))
 		advise(s, "It is the first byte after writable memory: likely a buffer overflow");
@@ -155,20 +161,20 @@ bool explain_poisoned_pointer(struct scene *s)
 
 	if (!meaning)
 		return false;
-	cite_access(s, true);
+	cite_access(s);
 	cite(s, "About the pattern: %s", meaning);
 	advise(s, "Likely a use after free or before initialisation of whatever holds the pointer");
 	return say(s, "%s a poison pattern: %s = 0x%" PRIx64,
-		   s->misstep == MISSTEP_JUMP ? "Call through" : "Pointer is", phrase_holder(s, "pointer"),
-		   s->pointer);
+		   s->misstep == MISSTEP_JUMP ? "Call through" : "Pointer is",
+		   phrase_holder(s, "pointer"), s->pointer);
 }
 
 bool explain_null_dereference(struct scene *s)
 {
 	/* With no scale, the register that is zero may be the index and the other the pointer. */
 	bool zero_base = s->pointer == 0 && s->address + FT_PAGE_SIZE < 1ULL << 32 &&
-			 (!s->access || s->access->scale != 1 || s->access->index == REGISTER_NONE ||
-			  s->trace.name);
+			 (!s->access || s->access->scale != 1 ||
+			  s->access->index == REGISTER_NONE || s->trace.name);
 	const char *offset;
 
 	if (!is_data_access(s) || s->mapping ||
@@ -176,13 +182,14 @@ bool explain_null_dereference(struct scene *s)
 		return false;
 	offset = arena_printf(s->arena, "offset %s0x%" PRIx64, (int64_t)s->address < 0 ? "-" : "",
 			      (int64_t)s->address < 0 ? -s->address : s->address);
-	cite_access(s, true);
+	cite_access(s);
 	advise(s, "Find where %s should have been set, or check it there",
 	       s->trace.name && !s->pointer ? s->trace.name : "the pointer");
 	if (s->pointer)
 		return say(s, "Likely a NULL pointer with an offset added: %s = 0x%" PRIx64,
 			   phrase_holder(s, "address"), s->pointer);
-	return say(s, "NULL pointer dereference: %s is NULL, %s at %s", phrase_holder(s, "the pointer"),
+	return say(s, "NULL pointer dereference: %s is NULL, %s at %s",
+		   phrase_holder(s, "the pointer"),
 		   s->misstep == MISSTEP_WRITE ? "written" : "read", offset);
 }
 
@@ -204,7 +211,8 @@ static const struct mapping *before_truncation(const struct scene *s)
 /* Addresses that begin 0x55, 0x56 or 0x7x are often printable throughout. */
 static bool could_be_address(const struct scene *s)
 {
-	return distance_to_mapping(s, s->pointer) < (s->pointer >> 40 ? SAME_REGION : NEAR_MAPPING) ||
+	return distance_to_mapping(s, s->pointer) <
+		       (s->pointer >> 40 ? SAME_REGION : NEAR_MAPPING) ||
 	       (s->pointer % MALLOC_ALIGNMENT == 0 && before_truncation(s));
 }
 
@@ -216,9 +224,8 @@ bool explain_text_pointer(struct scene *s)
 	    (!text.certain && could_be_address(s)))
 		return false;
 	s->report->cause.text = arena_strdup(s->arena, text.text);
-	cite_access(s, !s->address_recovered);
-	advise(s, "Likely a use after free or an overflow: find what writes that text, near %s",
-	       phrase_place(s));
+	cite_access(s);
+	advise(s, "Likely a use after free or an overflow: find the code that writes that text");
 	return say(s, "Pointer %soverwritten by %stext: %s = 0x%" PRIx64 " is %s",
 		   text.certain ? "" : "likely ", text.utf16 ? "UTF-16 " : "",
 		   phrase_holder(s, "its value"), s->pointer, phrase_quote(s, text.text));
@@ -234,20 +241,25 @@ static const char *describe_neighbourhood(struct scene *s)
 			   snapshot_mapping_at(s->snapshot, s->pointer) == below);
 
 	if (from_below) {
-		advise(s, "Likely a buffer overrun, or a pointer to freed memory: check the index or length");
-		return arena_printf(s->arena, "is %s%s past the end of %s",
-				    s->mapping ? "in a guard page, " : "",
-				    s->address == below->end ? "just" : phrase_size(s, s->address - below->end),
-				    phrase_mapping(s, below));
+		advise(s, "Likely a buffer overrun, or a pointer to freed memory: check the index "
+			  "or length");
+		return arena_printf(
+			s->arena, "is %s%s past the end of %s",
+			s->mapping ? "in a guard page, " : "",
+			s->address == below->end ? "just" : phrase_size(s, s->address - below->end),
+			phrase_mapping(s, below));
 	}
 	if (s->mapping) {
-		advise(s, "Likely an overrun into a guard, or memory that was reserved or given back");
+		advise(s,
+		       "Likely an overrun into a guard, or memory that was reserved or given back");
 		return "is in a guard page or other mapping with no access";
 	}
-	if (has_access(above, FT_MAP_READ | FT_MAP_WRITE) && above->start - s->address <= FT_RED_ZONE) {
+	if (has_access(above, FT_MAP_READ | FT_MAP_WRITE) &&
+	    above->start - s->address <= FT_RED_ZONE) {
 		advise(s, "Likely a negative index");
 		return arena_printf(s->arena, "is %s before the start of %s",
-				    phrase_size(s, above->start - s->address), phrase_mapping(s, above));
+				    phrase_size(s, above->start - s->address),
+				    phrase_mapping(s, above));
 	}
 	return NULL;
 }
@@ -264,26 +276,30 @@ static const char *describe_value(struct scene *s)
 	}
 	if (is_usable(s, s->pointer)) {
 		advise(s, "The base is a good address, so check the index");
-		return arena_printf(s->arena, "is far outside %s, which its base points into",
-				    phrase_mapping(s, snapshot_mapping_at(s->snapshot, s->pointer)));
+		return arena_printf(
+			s->arena, "is far outside %s, which its base points into",
+			phrase_mapping(s, snapshot_mapping_at(s->snapshot, s->pointer)));
 	}
 	if (s->pointer < FT_USER_END >> SAFE_LINKING_SHIFT &&
-	    unmangled + FT_PAGE_SIZE > s->snapshot->heap_start && unmangled < s->snapshot->heap_end) {
+	    unmangled + FT_PAGE_SIZE > s->snapshot->heap_start &&
+	    unmangled < s->snapshot->heap_end) {
 		advise(s, "Likely a use after free of the object that held the pointer");
 		return "looks like the link that glibc stores in a freed block";
 	}
 	if (whole) {
-		advise(s, "Likely a pointer kept in an int, or a function called with no prototype");
+		advise(s,
+		       "Likely a pointer kept in an int, or a function called with no prototype");
 		return arena_printf(s->arena, "matches the low 32 bits of an address in %s",
 				    phrase_mapping(s, whole));
 	}
-	for (int bit = LOWEST_TELLING_BIT; bit < 64 && distance_to_mapping(s, s->pointer) > NEAR_MAPPING;
-	     bit++) {
+	for (int bit = LOWEST_TELLING_BIT;
+	     bit < 64 && distance_to_mapping(s, s->pointer) > NEAR_MAPPING; bit++) {
 		uint64_t flipped = s->pointer ^ 1ULL << bit;
 
 		if (!is_usable(s, flipped))
 			continue;
-		advise(s, "Possibly a stray flag or tag bit; if it varies between crashes, test the RAM");
+		advise(s, "Possibly a stray flag or tag bit; if it varies between crashes, test "
+			  "the RAM");
 		return arena_printf(s->arena, "is one bit (bit %d) away from an address in %s", bit,
 				    phrase_mapping(s, snapshot_mapping_at(s->snapshot, flipped)));
 	}
@@ -297,14 +313,16 @@ static bool explain_wild(struct scene *s, const char *what)
 	/* A mapping that allows the access did not refuse it for its address. */
 	if (has_access(s->mapping, FT_MAP_READ | FT_MAP_WRITE | FT_MAP_EXEC))
 		return false;
-	cite_access(s, true);
+	cite_access(s);
 	description = describe_neighbourhood(s) ?: describe_value(s);
 	if (!description) {
 		advise(s, "Likely an unset or dangling pointer; -fsanitize=address finds most");
-		description = address_is_canonical(s->address) ? "is not mapped" : "is no valid address";
+		description =
+			address_is_canonical(s->address) ? "is not mapped" : "is no valid address";
 	}
 	if (scene_frame_named(s, "_int_malloc _int_free* malloc_consolidate unlink_chunk*"))
-		cite(s, "The fault is inside the allocator, whose records were likely damaged earlier");
+		cite(s, "The fault is inside the allocator, whose records were likely damaged "
+			"earlier");
 	return say(s, "%s: 0x%" PRIx64 " %s", what, s->address, description);
 }
 

@@ -27,9 +27,11 @@ bool explain_seccomp(struct scene *s)
 	cite(s, "System call %d%s, made by %s", number, native ? "" : " of another architecture",
 	     phrase_place(s));
 	if (strict)
-		advise(s, "Strict mode allows only read, write, _exit and sigreturn; use a filter instead");
+		advise(s, "Strict mode allows only read, write, _exit and sigreturn; use a filter "
+			  "instead");
 	else
-		advise(s, "Allow it in the filter (SystemCallFilter=, or the container's seccomp profile)");
+		advise(s, "Allow it in the filter (SystemCallFilter=, or the container's seccomp "
+			  "profile)");
 	s->report->cause.subject = name;
 	if (!name)
 		return say(s, "seccomp refused system call %d", number);
@@ -44,8 +46,8 @@ bool explain_oom_kill(struct scene *s)
 		return false;
 	/* A charge fails a little short of the limit, and some may have been freed since. */
 	if (oom->cgroup && oom->usage >= oom->limit - oom->limit / 8) {
-		cite(s, "It was using %s of its limit of %" PRIu64 " bytes", phrase_size(s, oom->usage),
-		     oom->limit);
+		cite(s, "It was using %s of its limit of %" PRIu64 " bytes",
+		     phrase_size(s, oom->usage), oom->limit);
 		advise(s, "Raise the cgroup's memory limit, or find what grew");
 		return say(s, "Out of memory: cgroup %s reached its limit of %s", oom->cgroup,
 			   phrase_size(s, oom->limit));
@@ -61,7 +63,8 @@ static bool explain_limit(struct scene *s)
 
 	cite(s, "The kernel sends %s for that; the process was in %s",
 	     signal_name(s->fault->signal).text, phrase_place(s));
-	advise(s, "Raise the limit: %s", cpu ? "ulimit -t, or LimitCPU=" : "ulimit -f, or LimitFSIZE=");
+	advise(s, "Raise the limit: %s",
+	       cpu ? "ulimit -t, or LimitCPU=" : "ulimit -f, or LimitFSIZE=");
 	return say(s, "Killed for exceeding its limit on %s", cpu ? "CPU time" : "file size");
 }
 
@@ -83,10 +86,11 @@ bool explain_killed(struct scene *s)
 	}
 	cite(s, "No instruction faulted; the backtrace shows only where it happened to be");
 	if (sender->known) {
-		advise(s, "Find out why %s sent it: a timeout, a watchdog, or a person", sender->comm);
+		advise(s, "Find out why %s sent it: a timeout, a watchdog, or a person",
+		       sender->comm);
 		if (!sender->pid)
-			return say(s, "Killed with %s by %s, from outside this PID namespace", signal.text,
-				   sender->comm);
+			return say(s, "Killed with %s by %s, from outside this PID namespace",
+				   signal.text, sender->comm);
 		return say(s, "Killed with %s by %s (pid %" PRIu32 ")", signal.text, sender->comm,
 			   sender->pid);
 	}

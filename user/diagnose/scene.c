@@ -20,7 +20,8 @@ static void list_instructions(struct scene *s)
 		char text[INSTRUCTION_TEXT_SIZE];
 		uint8_t code[MAX_INSTRUCTION_SIZE];
 
-		if (instruction_format(code, space_read(s->space, all[i].address, code, all[i].size),
+		if (instruction_format(code,
+				       space_read(s->space, all[i].address, code, all[i].size),
 				       all[i].address, text))
 			vec_push(&s->report->listing,
 				 { all[i].address, arena_strdup(s->arena, text), i == at });
@@ -71,14 +72,15 @@ static bool branch_target(const struct scene *s, uint64_t *target)
 }
 
 /* The first of the instruction's accesses for which `is_guilty` holds becomes the misstep. */
-static bool blame_access(struct scene *s,
-			 bool is_guilty(const struct scene *, const struct memory_access *, uint64_t))
+static bool blame_access(struct scene *s, bool is_guilty(const struct scene *,
+							 const struct memory_access *, uint64_t))
 {
 	for (size_t i = 0; s->instruction && i < s->instruction->access_count; i++) {
 		const struct memory_access *access = &s->instruction->accesses[i];
 		uint64_t address;
 
-		if (access_address(access, &s->fault->regs, &address) && is_guilty(s, access, address)) {
+		if (access_address(access, &s->fault->regs, &address) &&
+		    is_guilty(s, access, address)) {
 			s->access = access;
 			s->address = address;
 			s->misstep = access->writes ? MISSTEP_WRITE : MISSTEP_READ;
@@ -135,14 +137,16 @@ static void find_misstep(struct scene *s)
 	}
 	blame_access(s, touches_reported);
 	s->address = fault->address;
-	if ((fault->error_code & PAGE_FAULT_FETCH) || fault->address == fault->regs.value[REGISTER_PC])
+	if ((fault->error_code & PAGE_FAULT_FETCH) ||
+	    fault->address == fault->regs.value[REGISTER_PC])
 		s->misstep = MISSTEP_JUMP;
 	else
 		s->misstep = fault->error_code & PAGE_FAULT_WRITE ? MISSTEP_WRITE : MISSTEP_READ;
 }
 
 /* With two plain registers in an address, the larger is the pointer and the other an offset. */
-static enum reg pointer_register_of(const struct memory_access *access, const struct registers *regs)
+static enum reg pointer_register_of(const struct memory_access *access,
+				    const struct registers *regs)
 {
 	if (access->index == REGISTER_NONE || access->scale != 1)
 		return access->base;
@@ -168,8 +172,21 @@ static void trace_branch(struct scene *s, const struct stack_frame *frame,
 		s->trace = (struct pointer_trace){};
 }
 
-/* Looks at the call that a frame made. With `jumped`, for its target; else for an argument. */
-static void trace_from_caller(struct scene *s, const struct stack_frame *caller, bool jumped)
+static void adopt_callers_trace(struct scene *s, const struct pointer_trace *trace, bool named_here)
+{
+	if (!named_here) {
+		s->trace = *trace;
+	} else if (trace->holder) {
+		s->trace.source = trace->source ?: trace->name;
+		s->trace.holder = trace->holder;
+	}
+}
+
+/*
+ * Looks at the call that a frame made, for its target if that is what was bad, or else for the
+ * argument that was the pointer. With `named_here`, the callee's name for that is kept.
+ */
+static void trace_from_caller(struct scene *s, const struct stack_frame *caller, bool named_here)
 {
 	AUTO_FUNCTION_CODE code = {};
 	const struct instruction *call;
@@ -178,7 +195,7 @@ static void trace_from_caller(struct scene *s, const struct stack_frame *caller,
 	call = function_code_at(&code, frame_lookup_pc(caller));
 	if (!call || call->kind != INSTRUCTION_CALL)
 		return;
-	if (jumped) {
+	if (s->misstep == MISSTEP_JUMP) {
 		trace_branch(s, caller, &code, call);
 		return;
 	}
@@ -189,8 +206,9 @@ static void trace_from_caller(struct scene *s, const struct stack_frame *caller,
 		pointer_trace_register(s->space, caller, &code, call, reg, s->arena, &trace);
 		if (trace.name && !trace.addend && type_is_pointer(&trace.type) &&
 		    (trace.has_value ? trace.value == s->pointer
-				     : caller == &s->stack->frames.items[1] && reg == s->pointer_register)) {
-			s->trace = trace;
+				     : caller == &s->stack->frames.items[1] &&
+					       reg == s->pointer_register)) {
+			adopt_callers_trace(s, &trace, named_here);
 			return;
 		}
 	}
@@ -205,11 +223,12 @@ static void trace_jump(struct scene *s)
 		if (s->instruction)
 			trace_branch(s, frames, &s->code, s->instruction);
 	} else if (s->stack->frames.count > 1 && !frames[1].guessed) {
-		trace_from_caller(s, &frames[1], true);
+		trace_from_caller(s, &frames[1], false);
 	} else {
 		/* No call put a return address on the stack, and the word just popped is the pc. */
-		s->by_return = memory_word(s->space->memory, frame_sp(frames) - sizeof(popped), &popped) &&
-			       popped == s->address;
+		s->by_return =
+			memory_word(s->space->memory, frame_sp(frames) - sizeof(popped), &popped) &&
+			popped == s->address;
 	}
 }
 
@@ -230,10 +249,14 @@ static void trace_access(struct scene *s)
 		s->member = pointer_trace_member(
 			&s->trace, (int64_t)(s->address - s->fault->regs.value[reg]), s->arena);
 
+	if (own->address == frame_pc(s->stack->frames.items)) {
+		if (s->trace.name && !s->trace.holder && s->pointer && s->stack->frames.count > 1)
+			trace_from_caller(s, &s->stack->frames.items[1], true);
+		return;
+	}
 	/* Inside strlen(), what matters is the caller's name for the pointer. */
 	for (size_t i = 1; i < MIN(s->stack->frames.count, MAX_RUNTIME_DEPTH); i++)
-		if (own->address == frame_pc(&s->stack->frames.items[i]) &&
-		    own->address != frame_pc(s->stack->frames.items)) {
+		if (own->address == frame_pc(&s->stack->frames.items[i])) {
 			trace_from_caller(s, &s->stack->frames.items[i], false);
 			break;
 		}
@@ -256,7 +279,8 @@ void scene_init(struct scene *s, struct report *report, const struct address_spa
 		s->mapping = snapshot_mapping_at(s->snapshot, s->address);
 
 	/* For SIGILL and SIGFPE, the kernel gives the instruction's address. */
-	report->has_fault_address = s->misstep || (fault_is_synchronous(s->fault) && s->fault->address);
+	report->has_fault_address =
+		s->misstep || (fault_is_synchronous(s->fault) && s->fault->address);
 	report->fault_address = s->misstep ? s->address : s->fault->address;
 }
 

@@ -22,7 +22,8 @@ static const char *frame_key(const struct frame *frame, struct arena *arena)
 	AUTO_STRBUF name = {};
 
 	if (!frame->function)
-		return frame->module ? arena_printf(arena, "%s+%" PRIx64, base_name(frame->module), frame->offset)
+		return frame->module ? arena_printf(arena, "%s+%" PRIx64, base_name(frame->module),
+						    frame->offset)
 				     : NULL;
 	/* Compilers spell template arguments differently, and name their clones foo.isra.0. */
 	function_abbreviate(&name, frame->function, 0);
@@ -93,7 +94,8 @@ const char *signature_of(const struct report *report, struct arena *arena)
 	uint64_t hash;
 
 	/* What a dangling pointer finds in memory differs from run to run. */
-	if (kind == CAUSE_TEXT_AS_POINTER || kind == CAUSE_POISONED_POINTER || kind == CAUSE_WILD_JUMP)
+	if (kind == CAUSE_TEXT_AS_POINTER || kind == CAUSE_POISONED_POINTER ||
+	    kind == CAUSE_WILD_JUMP)
 		kind = CAUSE_WILD_POINTER;
 	hash = add(add(HASH_SEED, cause_kind_name(kind)), cause->subject);
 	if (kind == CAUSE_KILLED || kind == CAUSE_OOM_KILL)
@@ -102,7 +104,8 @@ const char *signature_of(const struct report *report, struct arena *arena)
 	else if (kind == CAUSE_STACK_SMASHING)
 		hash = add_top_frames(hash, report, 1, &scratch);
 	else if (kind != CAUSE_LIBRARY_OVERWRITTEN &&
-		 (kind != CAUSE_STACK_OVERFLOW || !add_recursion(&hash, &report->backtrace, &scratch)))
+		 (kind != CAUSE_STACK_OVERFLOW ||
+		  !add_recursion(&hash, &report->backtrace, &scratch)))
 		hash = add_top_frames(hash, report, SIGNATURE_FRAMES, &scratch);
 	return arena_printf(arena, METHOD "-%016" PRIx64, hash);
 }

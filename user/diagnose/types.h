@@ -9,5 +9,6 @@ bool type_of(Dwarf_Die *die, Dwarf_Die *type);
 bool type_is_pointer(Dwarf_Die *type);
 uint64_t type_size(Dwarf_Die *type);
 
-/* Appends the way to the scalar at an offset in *type, such as ".link.next", and moves *type to it. */
+/* Appends the way to the scalar at an offset in *type, such as ".link.next", and moves *type to it.
+ */
 bool type_descend(Dwarf_Die *type, uint64_t offset, struct strbuf *path);

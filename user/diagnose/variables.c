@@ -36,12 +36,11 @@ static bool locate_constant(Dwarf_Die *die, struct location *location)
 	/* The fixed-size forms do not say whether they are signed; GCC uses them only if not. */
 	if (!dwarf_attr(die, DW_AT_const_value, &attribute) || dwarf_formsdata(&attribute, &value))
 		return false;
-	*location = (struct location){
-		LOCATION_VALUE,
-		dwarf_whatform(&attribute) == DW_FORM_sdata ? (uint64_t)value
-							    : die_number(die, DW_AT_const_value),
-		REGISTER_NONE
-	};
+	*location = (struct location){ LOCATION_VALUE,
+				       dwarf_whatform(&attribute) == DW_FORM_sdata
+					       ? (uint64_t)value
+					       : die_number(die, DW_AT_const_value),
+				       REGISTER_NONE };
 	return true;
 }
 
@@ -55,7 +54,8 @@ static bool read_variable(struct expression_context *context, Dwarf_Die *die, ui
 		return false;
 	variable->name = die_string(die, DW_AT_name);
 	/* The compiler's own variables are of no interest, but for `this`. */
-	return variable->name && !starts_with(variable->name, "__") && type_of(die, &variable->type) &&
+	return variable->name && !starts_with(variable->name, "__") &&
+	       type_of(die, &variable->type) &&
 	       (locate(context, die, DW_AT_location, address, &variable->location) ||
 		locate_constant(die, &variable->location));
 }
@@ -81,18 +81,14 @@ void variables_list(const struct address_space *space, const struct stack_frame 
 
 	if (index)
 		dwarf_index_scopes(index, pc - context.bias, &scopes);
-	if (scopes.count && locate(&context, scopes.items, DW_AT_frame_base, pc - context.bias, &base))
+	if (scopes.count &&
+	    locate(&context, scopes.items, DW_AT_frame_base, pc - context.bias, &base))
 		context.frame_base = base.value;
 	for (size_t i = scopes.count; i--;) {
-		size_t owner = i;
-
-		while (dwarf_tag(&scopes.items[owner]) == DW_TAG_lexical_block)
-			owner--;
-		variable.function = scopes.items[owner];
 		die_for_each_child(die, &scopes.items[i])
 			if (read_variable(&context, &die, pc - context.bias, &variable))
 				vec_push(variables, variable);
-		variable.inline_depth += owner == i;
+		variable.inline_depth += dwarf_tag(&scopes.items[i]) != DW_TAG_lexical_block;
 	}
 }
 
@@ -172,7 +168,8 @@ static bool format_value(const struct address_space *space, const struct stack_f
 	else if (encoding == DW_ATE_float && size >= sizeof(float))
 		format_float(out,
 			     probe_arg_float(&(struct probe_arg){
-				     size == sizeof(float) ? VALUE_FLOAT : VALUE_DOUBLE, .bits = value }),
+				     size == sizeof(float) ? VALUE_FLOAT : VALUE_DOUBLE,
+				     .bits = value }),
 			     size == sizeof(float));
 	else if (encoding == DW_ATE_signed || encoding == DW_ATE_signed_char)
 		strbuf_printf(out, "%" PRId64, (int64_t)(value << unused_bits) >> unused_bits);
@@ -192,14 +189,17 @@ void variables_describe(const struct address_space *space, const struct stack_fr
 			struct frame *owner = &frames[MIN(variable->inline_depth, count - 1)];
 			AUTO_STRBUF value = {};
 
-			if (variable->argument != arguments || owner->variable_count == MAX_VARIABLES ||
+			if (variable->argument != arguments ||
+			    owner->variable_count == MAX_VARIABLES ||
 			    !format_value(space, frame, variable, &value))
 				continue;
 			if (!owner->variables)
-				owner->variables = arena_alloc(arena, MAX_VARIABLES * sizeof(struct variable));
+				owner->variables =
+					arena_alloc(arena, MAX_VARIABLES * sizeof(struct variable));
 			owner->variables[owner->variable_count++] =
 				(struct variable){ arena_strdup(arena, variable->name),
-						   arena_copy(arena, value.data, value.size), arguments };
+						   arena_copy(arena, value.data, value.size),
+						   arguments };
 		}
 	}
 }

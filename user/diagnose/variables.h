@@ -8,8 +8,7 @@
 
 struct source_variable {
 	const char *name;
-	Dwarf_Die type;	    /* without typedefs and qualifiers */
-	Dwarf_Die function; /* that declares it, perhaps inlined */
+	Dwarf_Die type;	     /* without typedefs and qualifiers */
 	size_t inline_depth; /* 0 for the innermost */
 	bool argument;
 	struct location location;

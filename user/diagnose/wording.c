@@ -74,7 +74,8 @@ const char *phrase_holder(const struct scene *s, const char *otherwise)
 {
 	if (s->trace.name)
 		return s->trace.name;
-	return s->pointer_register == REGISTER_NONE ? otherwise : register_name(s->pointer_register);
+	return s->pointer_register == REGISTER_NONE ? otherwise
+						    : register_name(s->pointer_register);
 }
 
 const char *phrase_mapping(const struct scene *s, const struct mapping *mapping)
@@ -89,7 +90,7 @@ const char *phrase_mapping(const struct scene *s, const struct mapping *mapping)
 	if (mapping == snapshot_mapping_at(snapshot, snapshot->stack_start) ||
 	    mapping == snapshot_mapping_at(snapshot, s->fault->regs.value[REGISTER_SP]))
 		return "the stack";
-	return arena_printf(s->arena, "an anonymous mapping of %s",
+	return arena_printf(s->arena, "a mapping of %s",
 			    phrase_size(s, mapping->end - mapping->start));
 }
 

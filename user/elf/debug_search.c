@@ -88,7 +88,8 @@ static void try_build_id_trees(const struct debug_search *search, struct wanted 
 		try_path(wanted, -1, "%s/%.2s/%s%s", *directory, id, id + 2, suffix);
 	}
 	try_path(wanted, -1, SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s%s", id, id + 2, suffix);
-	try_path(wanted, root_fd, SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s%s", id, id + 2, suffix);
+	try_path(wanted, root_fd, SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s%s", id, id + 2,
+		 suffix);
 }
 
 /* Looks for a file by name, in the places that gdb would. */
@@ -103,13 +104,15 @@ static void try_name(const struct debug_search *search, struct wanted *wanted, c
 		try_path(wanted, -1, "%s/%s", *directory, name);
 		try_path(wanted, -1, "%s/%.*s%s", *directory, length, origin.path, name);
 	}
-	try_path(wanted, origin.root_fd, SYSTEM_DEBUG_DIRECTORY "%.*s%s", length, origin.path, name);
+	try_path(wanted, origin.root_fd, SYSTEM_DEBUG_DIRECTORY "%.*s%s", length, origin.path,
+		 name);
 }
 
 static struct elf_file *finish_with_server(struct debug_search *search, struct wanted *wanted)
 {
 	if (!wanted->found && wanted->build_id[0] && !search->offline)
-		consider(wanted, debuginfod_fetch(&search->debuginfod, wanted->build_id, wanted->code));
+		consider(wanted,
+			 debuginfod_fetch(&search->debuginfod, wanted->build_id, wanted->code));
 	return wanted->found;
 }
 

@@ -26,7 +26,8 @@ static struct debuginfod *load(void)
 	typeof(debuginfod_begin) *begin;
 
 	if (!library) {
-		notice("DEBUGINFOD_URLS is set, but " LIBRARY " is missing; install libdebuginfod1");
+		notice("DEBUGINFOD_URLS is set, but " LIBRARY
+		       " is missing; install libdebuginfod1");
 		return d;
 	}
 	/* The library's own default would hold a report back for 90 s. */
@@ -51,8 +52,8 @@ int debuginfod_fetch(struct debuginfod **client, const char *build_id, bool exec
 	d = *client = *client ?: load();
 	if (!d->client || (d->failed_at && monotonic_ns() - d->failed_at < RETRY_AFTER_NS))
 		return -ENOENT;
-	fd = (executable ? d->find_executable : d->find_debuginfo)(
-		d->client, (const unsigned char *)build_id, 0, NULL);
+	fd = (executable ? d->find_executable
+			 : d->find_debuginfo)(d->client, (const unsigned char *)build_id, 0, NULL);
 	if (fd < 0 && fd != -ENOENT) {
 		notice("debuginfod failed: %s; check DEBUGINFOD_URLS. Going on without it for 60 s",
 		       strerror(-fd));

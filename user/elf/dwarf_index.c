@@ -146,7 +146,8 @@ void dwarf_index_scopes(struct dwarf_index *index, uint64_t address, die_vec *sc
 	scope = range->die;
 	do
 		vec_push(scopes, scope);
-	while (scopes->count < MAX_DIE_DEPTH && find_inner_scope(vec_last(scopes), address, &scope, 0));
+	while (scopes->count < MAX_DIE_DEPTH &&
+	       find_inner_scope(vec_last(scopes), address, &scope, 0));
 }
 
 void die_ancestors(Dwarf_Die *die, die_vec *ancestors)

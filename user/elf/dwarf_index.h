@@ -10,7 +10,7 @@
 
 #define MAX_DIE_DEPTH 128
 
-#define die_for_each_child(child, parent)                                    \
+#define die_for_each_child(child, parent)                                                      \
 	for (Dwarf_Die child, *child##_more = dwarf_child(parent, &(child)) ? NULL : &(child); \
 	     child##_more; child##_more = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))
 

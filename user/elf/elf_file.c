@@ -48,7 +48,8 @@ int elf_file_open(int fd, const char *name, struct elf_file **result, struct err
 	elf_version(EV_CURRENT);
 	file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
 	if (!file->elf || !gelf_getehdr(file->elf, &file->header) || !read_segments(file))
-		return error_set(error, EBADMSG, "%s is damaged: its ELF headers cannot be read", name);
+		return error_set(error, EBADMSG, "%s is damaged: its ELF headers cannot be read",
+				 name);
 	if (file->header.e_ident[EI_CLASS] != ELFCLASS64 || file->header.e_machine != ELF_MACHINE)
 		return error_set(error, ENOTSUP, "%s is not for this kind of CPU", name);
 	read_build_id(file);

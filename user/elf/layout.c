@@ -4,8 +4,9 @@ const struct code_range *layout_find(const struct layout *layout, uint64_t addre
 {
 	size_t rank = vec_rank(&layout->ranges, start, address);
 
-	return rank && address < layout->ranges.items[rank - 1].end ? &layout->ranges.items[rank - 1]
-								    : NULL;
+	return rank && address < layout->ranges.items[rank - 1].end
+		       ? &layout->ranges.items[rank - 1]
+		       : NULL;
 }
 
 static const GElf_Phdr *segment_at(const struct code_range *range, uint64_t address)

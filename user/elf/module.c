@@ -57,7 +57,8 @@ static const struct elf_file *debug_file(struct module *module)
 {
 	GElf_Shdr header;
 
-	if (!module->searched && module->search && !elf_file_section(module->file, ".debug_info", &header) &&
+	if (!module->searched && module->search &&
+	    !elf_file_section(module->file, ".debug_info", &header) &&
 	    !elf_file_section(module->file, ".zdebug_info", &header))
 		module->debug_file =
 			debug_search_debug_file(module->search, module->file, module->origin);
@@ -89,10 +90,11 @@ static bool attach_shared_dwarf(struct module *module)
 	if (size <= 0 || !module->search)
 		return size <= 0;
 	strbuf_put_hex(&build_id, id, MIN(size, MAX_BUILD_ID_SIZE));
-	module->shared_file = debug_search_shared_file(module->search, strbuf_string(&build_id), name,
-						       debug_file(module), module->origin);
+	module->shared_file = debug_search_shared_file(module->search, strbuf_string(&build_id),
+						       name, debug_file(module), module->origin);
 	if (module->shared_file)
-		module->shared_dwarf = dwarf_begin_elf(module->shared_file->elf, DWARF_C_READ, NULL);
+		module->shared_dwarf =
+			dwarf_begin_elf(module->shared_file->elf, DWARF_C_READ, NULL);
 	dwarf_setalt(module->dwarf, module->shared_dwarf);
 	return module->shared_dwarf;
 }

@@ -194,7 +194,8 @@ int btf_subset_write(const struct btf *ours, int fd, struct error *error)
 
 	if (result) {
 		error_set_errno(error, -result, "cannot read the kernel's BTF, " KERNEL_BTF_PATH);
-		error_hint(error, "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as Debian's are");
+		error_hint(error,
+			   "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as Debian's are");
 		error_hint(error, "in a container, mount the host's /sys/kernel/btf");
 		return result;
 	}

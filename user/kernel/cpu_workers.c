@@ -92,7 +92,8 @@ int cpu_workers_start(int map_fd, cpu_worker_fn *handle, void *context,
 	}
 	if (result) {
 		cpu_workers_stop(all);
-		error_set_errno(error, -result, "cannot set up a perf buffer and thread for each CPU");
+		error_set_errno(error, -result,
+				"cannot set up a perf buffer and thread for each CPU");
 		error_hint(error, "check the limits on open files and threads: ulimit -n -u");
 		return result;
 	}

@@ -104,7 +104,8 @@ bool feature_realtime_priority(void)
 	int policy = sched_getscheduler(0);
 	struct sched_param old;
 
-	if (sched_getparam(0, &old) || sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
+	if (sched_getparam(0, &old) ||
+	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
 		return false;
 	sched_setscheduler(0, policy, &old);
 	return true;

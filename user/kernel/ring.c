@@ -51,7 +51,8 @@ enum ring_state ring_peek(struct ring *ring, struct record *record)
 			return RING_BUSY;
 		record->header = (const struct ft_header *)(start + BPF_RINGBUF_HDR_SZ);
 		record->size = word & ~BPF_RINGBUF_DISCARD_BIT;
-		ring->next_position = ring->position + BPF_RINGBUF_HDR_SZ + ((record->size + 7) & ~7UL);
+		ring->next_position =
+			ring->position + BPF_RINGBUF_HDR_SZ + ((record->size + 7) & ~7UL);
 		if (!(word & BPF_RINGBUF_DISCARD_BIT))
 			return RING_READY;
 		ring_pop(ring);

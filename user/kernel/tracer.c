@@ -130,7 +130,8 @@ int tracer_create(const struct tracer_options *options, struct tracer **created,
 	int result = load(tracer, options, error);
 
 	if (!result) {
-		result = map_memory(tracer) ?: run_program(tracer->bpf->progs.locate_tracer, NULL, 0);
+		result = map_memory(tracer)
+				 ?: run_program(tracer->bpf->progs.locate_tracer, NULL, 0);
 		if (result)
 			kernel_refused(error, -result, "set up the BPF programs");
 	}
@@ -192,10 +193,11 @@ uint64_t tracer_unwatched_processes(const struct tracer *tracer)
 	return __atomic_load_n(&tracer->bpf->bss->unwatched_processes, __ATOMIC_RELAXED);
 }
 
-static int set_member(const struct bpf_map *set, const void *key, bool member)
+/* A value of 0 takes the key out. */
+static int set_member(const struct bpf_map *set, const void *key, uint8_t value)
 {
-	if (member)
-		return bpf_map_update_elem(bpf_map__fd(set), key, &(uint8_t){ 1 }, BPF_ANY);
+	if (value)
+		return bpf_map_update_elem(bpf_map__fd(set), key, &value, BPF_ANY);
 	return bpf_map_delete_elem(bpf_map__fd(set), key);
 }
 
@@ -248,9 +250,9 @@ int tracer_identify(const struct tracer *tracer, int fd, bool as_root, struct ft
 	return result;
 }
 
-void tracer_set_pinned(struct tracer *tracer, const struct ft_file_id *id, bool pinned)
+void tracer_set_pinned(struct tracer *tracer, const struct ft_file_id *id, enum ft_pin_state state)
 {
-	set_member(tracer->bpf->maps.pinned, id, pinned);
+	set_member(tracer->bpf->maps.pinned, id, state);
 }
 
 int tracer_pin_requests_fd(const struct tracer *tracer)

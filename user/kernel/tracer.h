@@ -46,7 +46,7 @@ void tracer_set_anchor(struct tracer *tracer, pid_t tid, bool wanted);
 
 /* Identifies a descriptor of ours, which may be O_PATH, as the records would. */
 int tracer_identify(const struct tracer *tracer, int fd, bool as_root, struct ft_file_id *id);
-void tracer_set_pinned(struct tracer *tracer, const struct ft_file_id *id, bool pinned);
+void tracer_set_pinned(struct tracer *tracer, const struct ft_file_id *id, enum ft_pin_state state);
 int tracer_pin_requests_fd(const struct tracer *tracer);
 
 int tracer_set_site(struct tracer *tracer, uint32_t id, const struct ft_site *site);

@@ -70,12 +70,12 @@ struct event {
 	bool truncated;
 	const char *detail; /* ready: the target; armed, disarmed: the reason; lost: the stream */
 
-	uint32_t parent;      /* fork */
-	int signal;	      /* signal, exit */
-	int status;	      /* exit, if signal is 0 */
-	struct sender sender; /* signal, exit */
-	bool ignored;	      /* signal */
-	uint64_t count;	      /* lost */
+	uint32_t parent;	     /* fork */
+	int signal;		     /* signal, exit */
+	int status;		     /* exit, if signal is 0 */
+	struct sender sender;	     /* signal, exit */
+	bool ignored;		     /* signal */
+	uint64_t count;		     /* lost */
 	const struct totals *totals; /* summary; not copied */
 };
 

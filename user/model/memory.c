@@ -32,7 +32,8 @@ void memory_finish(struct memory *memory)
 			continue;
 		}
 		if (region_end(region) > region_end(kept))
-			strbuf_put(&kept->bytes, region->bytes.data + (region_end(kept) - region->address),
+			strbuf_put(&kept->bytes,
+				   region->bytes.data + (region_end(kept) - region->address),
 				   region_end(region) - region_end(kept));
 		strbuf_deinit(&region->bytes);
 	}

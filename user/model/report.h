@@ -73,7 +73,7 @@ struct cause {
 	string_vec evidence; /* the most telling first */
 	const char *next_step;
 	const char *text, *message, *variable;
-	const char *subject; /* the library or type that tells this bug from others of its kind */
+	const char *subject;   /* the library or type that tells this bug from others of its kind */
 	VEC(uint32_t) related; /* indexes into the timeline */
 };
 
@@ -98,8 +98,8 @@ struct report {
 	VEC(struct listed_instruction) listing;
 	struct backtrace backtrace;
 
-	bool handled; /* a handler ran after it */
-	struct backtrace handler; /* that handler's frames at the end, if it was still running */
+	bool handled;		     /* a handler ran after it */
+	struct backtrace handler;    /* that handler's frames at the end, if it was still running */
 	uint32_t unrecovered_faults; /* handled faults that were part of this crash */
 
 	VEC(struct report_thread) threads; /* the others */

@@ -45,7 +45,7 @@ struct snapshot_file {
 	uint64_t loaded_size; /* when it was mapped */
 	bool modified;	      /* its size or mtime changed since then */
 	bool contents_differ;
-	bool loaded_unseen;   /* it was mapped before we began to watch */
+	bool loaded_unseen; /* it was mapped before we began to watch */
 	bool unlinked;
 	uint64_t dynamic, debug_slot; /* addresses in the file, for a core's list of libraries */
 };
@@ -64,10 +64,10 @@ struct former_module {
 	uint64_t bias;
 };
 
-/* A semaphore that we had raised. */
+/* A semaphore that we had raised, for one site. */
 struct raised_semaphore {
 	uint32_t file;
-	uint64_t address; /* in the file */
+	uint64_t address, site; /* in the file */
 	const char *probe;
 };
 

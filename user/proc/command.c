@@ -57,7 +57,8 @@ static int cannot_run(struct command *command, const char *name, int code, struc
 	command->failure_status = code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	error_set_errno(error, code, "cannot run %s", name);
 	if (code != ENOENT)
-		error_hint(error, "it must be a program for this machine that the user may execute");
+		error_hint(error,
+			   "it must be a program for this machine that the user may execute");
 	else if (!access(name, F_OK) && strchr(name, '/'))
 		error_hint(error, "the file is there, but its interpreter (#! or loader) is not");
 	else

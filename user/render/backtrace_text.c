@@ -24,8 +24,8 @@ struct table {
 static void put_module(struct page *page, enum style style, const struct frame *frame)
 {
 	if (frame->module)
-		page_put(page, style, "%s+0x%" PRIx64, page->verbose ? frame->module : base_name(frame->module),
-			 frame->offset);
+		page_put(page, style, "%s+0x%" PRIx64,
+			 page->verbose ? frame->module : base_name(frame->module), frame->offset);
 	else
 		page_put(page, style, "0x%" PRIx64, frame->address);
 }
@@ -47,8 +47,10 @@ static void put_function(struct page *page, const struct frame *frame)
 	} else if (page->verbose) {
 		page_put(page, style, "%s", frame->function);
 	} else {
-		function_abbreviate(&name, frame->function, COLUMN_SOURCE - COLUMN_FUNCTION - 1 - strlen(mark));
-		page_put(page, style, "%.*s%s", (int)room, strbuf_string(&name), name.size > room ? "..." : "");
+		function_abbreviate(&name, frame->function,
+				    COLUMN_SOURCE - COLUMN_FUNCTION - 1 - strlen(mark));
+		page_put(page, style, "%.*s%s", (int)room, strbuf_string(&name),
+			 name.size > room ? "..." : "");
 	}
 	page_put(page, STYLE_DIM, "%s", mark);
 }
@@ -56,7 +58,8 @@ static void put_function(struct page *page, const struct frame *frame)
 /* Goes on to a column; or, where the text would not fit there, to the right of a new line. */
 static void make_room(struct page *page, size_t column, size_t width)
 {
-	column = MIN(column, width < PAGE_WIDTH - COLUMN_FUNCTION ? PAGE_WIDTH - width : COLUMN_FUNCTION);
+	column = MIN(column,
+		     width < PAGE_WIDTH - COLUMN_FUNCTION ? PAGE_WIDTH - width : COLUMN_FUNCTION);
 	if (!page->verbose && page_column(page) + 1 + width > PAGE_WIDTH)
 		page_end_line(page);
 	page_tab(page, column);
@@ -68,7 +71,8 @@ static void put_variables(struct page *page, const struct frame *frame)
 
 	for (size_t i = 0; i < frame->variable_count; i++) {
 		const struct variable *variable = &frame->variables[i];
-		size_t width = strlen(variable->name) + strlen(variable->value) + strlen(",  = , ...");
+		size_t width =
+			strlen(variable->name) + strlen(variable->value) + strlen(",  = , ...");
 
 		if (i && page_column(page) + width <= PAGE_WIDTH) {
 			page_put(page, STYLE_PLAIN, ", ");
@@ -96,19 +100,21 @@ static void put_frame(struct table *table, size_t index)
 	page_tab(page, COLUMN_FUNCTION);
 	put_function(page, frame);
 	if (frame->file && !frame->signal_frame) {
-		AUTO_FREE char *source =
-			must_printf(frame->line ? "%s:%" PRIu32 : "%s%.0" PRIu32,
-				    page->verbose ? frame->file : base_name(frame->file), frame->line);
+		AUTO_FREE char *source = must_printf(
+			frame->line ? "%s:%" PRIu32 : "%s%.0" PRIu32,
+			page->verbose ? frame->file : base_name(frame->file), frame->line);
 
 		make_room(page, COLUMN_SOURCE, strlen(source));
 		page_put(page, STYLE_NAME, "%s", source);
 	}
 	if (frame->function && !frame->inlined) {
-		size_t width = strlen(frame->module ? base_name(frame->module) : "") + strlen("+0x123456");
+		size_t width =
+			strlen(frame->module ? base_name(frame->module) : "") + strlen("+0x123456");
 
 		/* With a source line to go by, the offset is not worth a line of its own. */
 		if (page->verbose || !frame->file || page_column(page) + 1 + width <= PAGE_WIDTH) {
-			make_room(page, COLUMN_MODULE, frame->module ? width : strlen("0x123456789abc"));
+			make_room(page, COLUMN_MODULE,
+				  frame->module ? width : strlen("0x123456789abc"));
 			put_module(page, STYLE_DIM, frame);
 		}
 	}
@@ -150,7 +156,9 @@ static void put_plumbing(struct table *table, size_t start, size_t length)
 		templates |= matches_any(frames[i].function, "std::* core::* <*");
 	}
 	text = must_printf("%zu frames of %s", length,
-			   one_module && !templates ? base_name(frames->module) : "the standard library");
+			   templates	? "the standard library"
+			   : one_module ? base_name(frames->module)
+					: "the runtime");
 	put_fold(table->page, text);
 }
 
@@ -172,7 +180,8 @@ static size_t count_cycles(const struct table *table, size_t start, size_t perio
 {
 	size_t at = start + period;
 
-	while (at < table->count && table->frames[at].address == table->frames[at - period].address &&
+	while (at < table->count &&
+	       table->frames[at].address == table->frames[at - period].address &&
 	       table->frames[at].line == table->frames[at - period].line &&
 	       table->frames[at].inlined == table->frames[at - period].inlined)
 		at++;
@@ -187,7 +196,8 @@ static void put_folded(struct table *table)
 		size_t period = 1, cycles = 0;
 		AUTO_FREE char *text = NULL;
 
-		while (period <= MAX_CYCLE && (cycles = count_cycles(table, at, period)) < MIN_CYCLE_REPEATS)
+		while (period <= MAX_CYCLE &&
+		       (cycles = count_cycles(table, at, period)) < MIN_CYCLE_REPEATS)
 			period++;
 		if (cycles < MIN_CYCLE_REPEATS) {
 			at++;
@@ -195,14 +205,15 @@ static void put_folded(struct table *table)
 		}
 		put_range(table, done, at + period);
 		text = period == 1 ? must_printf("#%zu repeats %zu more times", at, cycles - 1)
-				   : must_printf("#%zu to #%zu repeat %zu more times", at, at + period - 1,
-						 cycles - 1);
+				   : must_printf("#%zu to #%zu repeat %zu more times", at,
+						 at + period - 1, cycles - 1);
 		put_fold(table->page, text);
 		done = at += period * cycles;
 	}
 	put_range(table, done, at);
 	if (at < table->count) {
-		AUTO_FREE char *text = must_printf("%zu more frames; --verbose shows them", table->count - at);
+		AUTO_FREE char *text =
+			must_printf("%zu more frames; --verbose shows them", table->count - at);
 
 		put_fold(table->page, text);
 	}

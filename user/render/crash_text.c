@@ -48,8 +48,7 @@ static void put_answer(struct page *page, const struct report *report)
 		page_end_line(page);
 	for (size_t i = 1; i < cause->evidence.count; i++)
 		page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->evidence.items[i]);
-	if (cause->message && (strchr(cause->message, '\n') || strlen(cause->message) > PAGE_WIDTH) &&
-	    !strstr(cause->summary, cause->message))
+	if (cause->message && matches_any(cause->summary, "*..."))
 		page_paragraph(page, INDENT, STYLE_PLAIN, "In full: %s", cause->message);
 	if (report->handled)
 		page_paragraph(page, INDENT, STYLE_PLAIN,
@@ -129,15 +128,18 @@ static void put_timeline(struct page *page, const struct report *report)
 		lines += first == 1 || !events_are_equal(&events[first - 2], &events[first - 1]);
 	for (size_t i = 0; i < count; i++) {
 		hidden += i < first && !is_related(report, i);
-		name_width = MAX(name_width, MIN(event_text_name_width(&events[i]), PAGE_WIDTH / 2));
+		name_width =
+			MAX(name_width, MIN(event_text_name_width(&events[i]), PAGE_WIDTH / 2));
 	}
 	put_heading(page, "Events before it:");
 	if (hidden)
-		page_paragraph(page, COLUMN_EVENT, STYLE_DIM, "... %zu earlier; --verbose shows them", hidden);
+		page_paragraph(page, COLUMN_EVENT, STYLE_DIM,
+			       "... %zu earlier; --verbose shows them", hidden);
 	for (size_t i = 0, repeats = 1; i < count; i++) {
 		if (i < first && !is_related(report, i))
 			continue;
-		if (!page->verbose && i >= first && i + 1 < count && events_are_equal(&events[i], &events[i + 1])) {
+		if (!page->verbose && i >= first && i + 1 < count &&
+		    events_are_equal(&events[i], &events[i + 1])) {
 			repeats++;
 			continue;
 		}
@@ -209,7 +211,8 @@ static void put_footer(struct page *page, const struct report *report)
 		page_end_line(page);
 	}
 	page_put(page, STYLE_DIM, "  signature  ");
-	page_put(page, STYLE_PLAIN, "%s (%s)", report->signature, cause_kind_name(report->cause.kind));
+	page_put(page, STYLE_PLAIN, "%s (%s)", report->signature,
+		 cause_kind_name(report->cause.kind));
 	page_end_line(page);
 	if (report->saved_path) {
 		page_put(page, STYLE_DIM, "  saved      ");

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "model/signals.h"
 
-#define MAX_LISTED_PROBES 3
+#define MAX_LISTED_PROBES 2
 
 void event_text_name(struct page *page, const struct event *event)
 {
@@ -15,7 +15,8 @@ void event_text_name(struct page *page, const struct event *event)
 	if (event->type == EVENT_PROBE)
 		page_put(page, STYLE_NAME, "%s:%s", event->provider, event->name);
 	else
-		page_put(page, warning ? STYLE_WARNING : STYLE_BOLD, "%s", event_type_name(event->type));
+		page_put(page, warning ? STYLE_WARNING : STYLE_BOLD, "%s",
+			 event_type_name(event->type));
 }
 
 size_t event_text_name_width(const struct event *event)
@@ -32,7 +33,8 @@ static void put_arg(struct strbuf *out, const struct probe_arg *arg)
 		strbuf_putc(out, '=');
 	}
 	if (!arg->known) {
-		strbuf_puts(out, arg->type == VALUE_STRING && !arg->bits ? "(null)" : "(unreadable)");
+		strbuf_puts(out,
+			    arg->type == VALUE_STRING && !arg->bits ? "(null)" : "(unreadable)");
 	} else if (arg->type == VALUE_STRING) {
 		text_quote(out, arg->text, arg->size);
 		strbuf_puts(out, arg->truncated ? "..." : "");
@@ -42,7 +44,8 @@ static void put_arg(struct strbuf *out, const struct probe_arg *arg)
 		format_float(out, probe_arg_float(arg), arg->type == VALUE_FLOAT);
 	} else {
 		/* A note does not tell a pointer from a number, but few numbers are this large. */
-		strbuf_printf(out, arg->type == VALUE_HEX || arg->bits >> 44 ? "0x%" PRIx64 : "%" PRIu64,
+		strbuf_printf(out,
+			      arg->type == VALUE_HEX || arg->bits >> 44 ? "0x%" PRIx64 : "%" PRIu64,
 			      arg->bits);
 	}
 }
@@ -65,7 +68,8 @@ static void put_arming(struct page *page, const struct event *event)
 			page_put(page, STYLE_PLAIN, "%s ", event->strings[i]);
 	else
 		page_put(page, STYLE_PLAIN, "%zu probes ", event->string_count);
-	page_put(page, STYLE_PLAIN, "in %s (%s)", base_name(event->path ?: ""), event->detail ?: "");
+	page_put(page, STYLE_PLAIN, "in %s (%s)", base_name(event->path ?: ""),
+		 event->detail ?: "");
 }
 
 static void put_signal(struct page *page, const struct event *event)
@@ -117,10 +121,11 @@ void event_text_details(struct page *page, const struct event *event)
 		return strbuf_puts(out, event->truncated ? "..." : "");
 	case EVENT_SIGNAL:
 	case EVENT_EXIT:
-		return event->signal ? put_signal(page, event) : strbuf_printf(out, "status %d", event->status);
+		return event->signal ? put_signal(page, event)
+				     : strbuf_printf(out, "status %d", event->status);
 	case EVENT_LOST:
-		return page_put(page, STYLE_PLAIN, "%" PRIu64 " record%s of the %s stream%s", event->count,
-				plural(event->count), event->detail ?: "",
+		return page_put(page, STYLE_PLAIN, "%" PRIu64 " record%s of the %s stream%s",
+				event->count, plural(event->count), event->detail ?: "",
 				streq(event->detail, "probes") ? "; try a larger --buffer" : "");
 	case EVENT_SUMMARY:
 		return put_totals(out, event->totals);
@@ -149,7 +154,8 @@ static bool args_are_equal(const struct probe_arg *a, const struct probe_arg *b)
 
 bool events_are_equal(const struct event *a, const struct event *b)
 {
-	if (!events_are_alike(a, b) || a->arg_count != b->arg_count || a->sender.pid != b->sender.pid)
+	if (!events_are_alike(a, b) || a->arg_count != b->arg_count ||
+	    a->sender.pid != b->sender.pid)
 		return false;
 	for (size_t i = 0; i < a->arg_count; i++)
 		if (!args_are_equal(&a->args[i], &b->args[i]))

@@ -17,11 +17,12 @@ void listing_text(struct page *page, const listed_probe_vec *probes)
 	vec_for_each(probe, probes) {
 		AUTO_FREE char *id = must_printf("%td", probe - probes->items + 1);
 
-		page_put(page, STYLE_PLAIN, ROW_FORMAT, id, probe->provider, base_name(probe->module),
-			 probe->function ?: "-", probe->name);
+		page_put(page, STYLE_PLAIN, ROW_FORMAT, id, probe->provider,
+			 base_name(probe->module), probe->function ?: "-", probe->name);
 		page_tab(page, column);
 		for (size_t i = 0; i < probe->arg_count; i++)
-			page_put(page, STYLE_PLAIN, "%s%s%s%s", i ? ", " : "", probe->args[i].type ?: "unavailable",
+			page_put(page, STYLE_PLAIN, "%s%s%s%s", i ? ", " : "",
+				 probe->args[i].type ?: "unavailable",
 				 probe->args[i].name ? " " : "", probe->args[i].name ?: "");
 		page_end_line(page);
 	}

@@ -12,14 +12,17 @@ int output_open(struct output *output, const struct output_options *options, str
 
 	if (fd < 0) {
 		error_set_errno(error, -fd, "cannot write to %s", options->path);
-		error_hint(error, "give -o a file in a directory that exists and that you may write to");
+		error_hint(error,
+			   "give -o a file in a directory that exists and that you may write to");
 		return fd;
 	}
 	*output = (struct output){
 		.fd = fd,
 		.owns_fd = options->path,
 		.json = options->json,
-		.name = options->path ?: fd == STDOUT_FILENO ? "standard output" : "standard error",
+		.name = options->path
+				?: fd == STDOUT_FILENO ? "standard output"
+						       : "standard error",
 		.page = { .colour = page_wants_colour(fd), .verbose = options->verbose },
 	};
 	return 0;

@@ -17,8 +17,9 @@ bool page_wants_colour(int fd)
 static void put_styled(struct page *page, enum style style, const char *text, size_t size)
 {
 	static const char *const sequences[] = {
-		[STYLE_DIM] = "\033[2m",       [STYLE_BOLD] = "\033[1m",  [STYLE_ALARM] = "\033[1;31m",
-		[STYLE_WARNING] = "\033[33m", [STYLE_NAME] = "\033[36m",
+		[STYLE_DIM] = "\033[2m",      [STYLE_BOLD] = "\033[1m",
+		[STYLE_ALARM] = "\033[1;31m", [STYLE_WARNING] = "\033[33m",
+		[STYLE_NAME] = "\033[36m",
 	};
 	bool styled = page->colour && style != STYLE_PLAIN;
 
@@ -87,7 +88,9 @@ size_t page_column(const struct page *page)
 
 	while (start && page->text.data[start - 1] != '\n')
 		start--;
-	return start == page->text.size ? 0 : text_width(page->text.data + start, page->text.size - start);
+	return start == page->text.size
+		       ? 0
+		       : text_width(page->text.data + start, page->text.size - start);
 }
 
 void page_tab(struct page *page, size_t column)
@@ -124,6 +127,6 @@ void page_time(struct page *page, uint64_t time, int digits)
 	for (int i = digits; i < 9; i++)
 		fraction /= 10;
 	localtime_r(&second, &parts);
-	page_put(page, STYLE_DIM, "%02d:%02d:%02d.%0*u", parts.tm_hour, parts.tm_min, parts.tm_sec, digits,
-		 (unsigned int)fraction);
+	page_put(page, STYLE_DIM, "%02d:%02d:%02d.%0*u", parts.tm_hour, parts.tm_min, parts.tm_sec,
+		 digits, (unsigned int)fraction);
 }

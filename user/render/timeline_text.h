@@ -15,7 +15,8 @@ struct timeline_text {
 	bool folded_differ;
 };
 
-void timeline_text_add(struct timeline_text *timeline, struct page *page, const struct event *event);
+void timeline_text_add(struct timeline_text *timeline, struct page *page,
+		       const struct event *event);
 /* Writes the count of a run that has paused or gone on for long; with UINT64_MAX, of any. */
 void timeline_text_settle(struct timeline_text *timeline, struct page *page, uint64_t now);
 void timeline_text_deinit(struct timeline_text *timeline);

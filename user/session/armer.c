@@ -37,7 +37,8 @@ static void post(void *context, const struct event *event)
 	HOLD(&armer->lock);
 
 	kept_events_add(&armer->events, event);
-	/* Sites begin to fire one by one while a link is made, so it dates from the start of that. */
+	/* Sites begin to fire one by one while a link is made, so it dates from the start of that.
+	 */
 	vec_last(&armer->events)->event.time =
 		event->type == EVENT_ARMED ? armer->sync_time : tracer_now(armer->tracer);
 	eventfd_write(armer->events_fd, 1);
@@ -220,7 +221,10 @@ static void *run(void *context)
 	while (!fds[0].revents) {
 		bool governing = !armer->options.specs->count && armer->registry->probes.count;
 
-		poll(fds, ARRAY_SIZE(fds), armer->again ? RETRY_MS : governing ? GOVERNOR_INTERVAL_MS : IDLE_MS);
+		poll(fds, ARRAY_SIZE(fds),
+		     armer->again ? RETRY_MS
+		     : governing  ? GOVERNOR_INTERVAL_MS
+				  : IDLE_MS);
 		for (; ring_peek(ring, &record) == RING_READY; ring_pop(ring))
 			on_record(armer, &record);
 		recover_from_loss(armer);
@@ -242,11 +246,13 @@ int armer_start(struct armer *armer, const char *target, struct error *error)
 			return -ENOENT;
 	for (size_t i = 0; i < count; i++)
 		if (usdt_selection_explain(selection, i, target, error) == SPEC_WAITING)
-			notice("%s yet; waiting for a library or process that has it", error->message);
+			notice("%s yet; waiting for a library or process that has it",
+			       error->message);
 	result = sync_links(armer, error);
 	if (result && count) {
-		error_hint(error, result == -EMFILE ? "name fewer probes, or raise ulimit -n"
-						    : "see what this kernel can do with: faulttrace doctor");
+		error_hint(error, result == -EMFILE
+					  ? "name fewer probes, or raise ulimit -n"
+					  : "see what this kernel can do with: faulttrace doctor");
 		return result;
 	}
 	result = armer->stop_fd < 0 || armer->events_fd < 0
@@ -275,7 +281,8 @@ void armer_stop(struct armer *armer, const char *target)
 	vec_for_each(probe, &armer->registry->probes)
 		usdt_registry_mute(armer->registry, *probe);
 	for (size_t i = 0; i < armer->options.specs->count; i++)
-		if (usdt_selection_explain(usdt_engine_selection(armer->engine), i, target, &warning))
+		if (usdt_selection_explain(usdt_engine_selection(armer->engine), i, target,
+					   &warning))
 			warning_print(&warning);
 }
 

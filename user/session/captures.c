@@ -38,7 +38,8 @@ struct capture *captures_take(struct captures *captures, const struct ft_header 
 {
 	uint64_t key = key_of(header);
 
-	return map_remove(&captures->by_process, KEY(key)) ?: must_calloc(1, sizeof(struct capture));
+	return map_remove(&captures->by_process, KEY(key))
+		       ?: must_calloc(1, sizeof(struct capture));
 }
 
 uint32_t capture_file(struct capture *capture, const struct ft_file_id *id)
@@ -47,7 +48,8 @@ uint32_t capture_file(struct capture *capture, const struct ft_file_id *id)
 	uint32_t *number = map_get(&capture->files_by_id, id, identity_size);
 
 	if (!number) {
-		vec_push(&capture->snapshot.files, { .path = "?", .id = *id, .loaded_size = id->size });
+		vec_push(&capture->snapshot.files,
+			 { .path = "?", .id = *id, .loaded_size = id->size });
 		number = arena_alloc(&capture->snapshot.arena, sizeof(*number));
 		*number = capture->snapshot.files.count;
 		map_put(&capture->files_by_id, id, identity_size, number);
@@ -135,8 +137,9 @@ static void add_mapping(struct capture *capture, const struct record *record)
 	if (!from)
 		return;
 	number = from->flags & FT_MAP_FILE ? capture_file(capture, &from->id) : 0;
-	vec_push(&snapshot->mappings, { from->start, from->end, number ? from->offset : 0, from->flags,
-					number, from->start - (number ? from->offset : 0) });
+	vec_push(&snapshot->mappings,
+		 { from->start, from->end, number ? from->offset : 0, from->flags, number,
+		   from->start - (number ? from->offset : 0) });
 	if (!number || !from->path_size)
 		return;
 	file = &snapshot->files.items[number - 1];
@@ -165,7 +168,8 @@ static struct history_copy *copy_for(struct capture *capture, const struct ft_hi
 			oldest = copy;
 	}
 	if (!found)
-		found = capture->histories.count < MAX_HISTORY_COPIES ? vec_add(&capture->histories) : oldest;
+		found = capture->histories.count < MAX_HISTORY_COPIES ? vec_add(&capture->histories)
+								      : oldest;
 	if (found->time != entry->header.time)
 		found->records.size = 0;
 	found->time = entry->header.time;

@@ -36,7 +36,8 @@ static struct module *vdso_module(struct found_files *found, const struct snapsh
 	const uint8_t *image;
 	size_t size = memory_view(&snapshot->memory, mapping->start, &image);
 
-	return own_module(found, elf_file_from_bytes(image, MIN(size, mapping->end - mapping->start)),
+	return own_module(found,
+			  elf_file_from_bytes(image, MIN(size, mapping->end - mapping->start)),
 			  VDSO_NAME, NULL);
 }
 
@@ -56,7 +57,8 @@ static void add_vdso(struct capture *capture)
 }
 
 /* The latest loading of a file. */
-static const struct loaded_file *find_loaded(const struct watched *process, const struct ft_file_id *id)
+static const struct loaded_file *find_loaded(const struct watched *process,
+					     const struct ft_file_id *id)
 {
 	for (size_t i = process->files.count; i--;)
 		if (same_file(&process->files.items[i].mapping.pin->id, id))
@@ -78,8 +80,8 @@ static struct module *pinned_module(struct found_files *found, struct capture *c
 
 	file->loaded_unseen = !loaded || loaded->unseen;
 	if (!pin) {
-		file->problem = arena_printf(arena, "%s could not be opened, so its frames have no names",
-					     file->path);
+		file->problem = arena_printf(
+			arena, "%s could not be opened, so its frames have no names", file->path);
 		return NULL;
 	}
 	vec_push(&found->held, pin);
@@ -90,9 +92,11 @@ static struct module *pinned_module(struct found_files *found, struct capture *c
 	file->contents_differ = file->modified && result == -ESTALE &&
 				(pin->build_id[0] || pin->id.size != file->id.size);
 	if (result && result != -ENOEXEC)
-		file->problem = arena_printf(arena, "%s, so its frames have no names", error.message);
+		file->problem =
+			arena_printf(arena, "%s, so its frames have no names", error.message);
 	if (module && !elf_file_has_sections(module_file(module)))
-		file->problem = arena_printf(arena, "%s has no section table, or a damaged one", file->path);
+		file->problem = arena_printf(arena, "%s has no section table, or a damaged one",
+					     file->path);
 	return module;
 }
 
@@ -105,7 +109,8 @@ static void add_former_module(struct found_files *found, struct capture *capture
 	struct module *module;
 	struct error ignored;
 
-	if (!loaded->start || !snapshot->mappings.count || snapshot_mapping_at(snapshot, loaded->start) ||
+	if (!loaded->start || !snapshot->mappings.count ||
+	    snapshot_mapping_at(snapshot, loaded->start) ||
 	    pins_module(found->pins, loaded->pin, loaded->path, process->root, &module, &ignored) ||
 	    !elf_file_bias(module_file(module), loaded->start, loaded->offset, true, &former.bias))
 		return;
@@ -158,22 +163,25 @@ void found_files_from_pins(struct found_files *found, struct pins *pins, struct 
 	add_vdso(capture);
 	vec_for_each(loaded, &process->files)
 		add_former_module(found, capture, process, &loaded->mapping);
-	modules = found->files.modules = must_calloc(snapshot->files.count, sizeof(struct module *));
+	modules = found->files.modules =
+		must_calloc(snapshot->files.count, sizeof(struct module *));
 	tried = must_calloc(snapshot->files.count, sizeof(bool));
 	vec_for_each(former, &snapshot->former_modules) {
-		modules[former->file - 1] =
-			pinned_module(found, capture, process, &snapshot->files.items[former->file - 1]);
+		modules[former->file - 1] = pinned_module(found, capture, process,
+							  &snapshot->files.items[former->file - 1]);
 		tried[former->file - 1] = true;
 	}
 	vec_for_each(mapping, &snapshot->mappings) {
-		struct snapshot_file *file = (struct snapshot_file *)snapshot_file_of(snapshot, mapping);
+		struct snapshot_file *file =
+			(struct snapshot_file *)snapshot_file_of(snapshot, mapping);
 		size_t index = mapping->file - 1;
 
 		if (!(mapping->flags & FT_MAP_EXEC))
 			continue;
 		if (file && !tried[index])
-			modules[index] = streq(file->path, VDSO_NAME) ? vdso_module(found, snapshot, mapping)
-								      : pinned_module(found, capture, process, file);
+			modules[index] = streq(file->path, VDSO_NAME)
+						 ? vdso_module(found, snapshot, mapping)
+						 : pinned_module(found, capture, process, file);
 		if (file)
 			tried[index] = true;
 		if (file && modules[index])
@@ -194,7 +202,8 @@ static struct elf_file *open_unchanged(const struct snapshot_file *file)
 	struct stat status;
 
 	if (fd >= 0 && !fstat(fd, &status) && !file->modified &&
-	    (uint64_t)status.st_size == file->id.size && timespec_ns(status.st_mtim) == file->id.mtime)
+	    (uint64_t)status.st_size == file->id.size &&
+	    timespec_ns(status.st_mtim) == file->id.mtime)
 		elf_file_open(fd, file->path, &elf, &ignored);
 	return elf;
 }
@@ -227,8 +236,9 @@ void found_files_from_disk(struct found_files *found, struct debug_search *searc
 		else
 			modules[mapping->file - 1] = own_module(
 				found,
-				file->build_id ? debug_search_module(search, file->build_id, file->path)
-					       : open_unchanged(file),
+				file->build_id
+					? debug_search_module(search, file->build_id, file->path)
+					: open_unchanged(file),
 				file->path, search);
 	}
 	recall_generated_names(&found->perf_map, &saved->backtrace);

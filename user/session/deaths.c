@@ -22,7 +22,8 @@ static void wait_for_threads(struct session *s, const struct ft_exit *exit)
 
 	for (;; usleep(STRAGGLER_POLL_US)) {
 		bool gone = !exit->entry_kept || process_has_ended((pid_t)exit->header.pid);
-		bool drained = captures_read(&s->captures, tracer_ring(s->tracer, FT_STREAM_CRASHES));
+		bool drained =
+			captures_read(&s->captures, tracer_ring(s->tracer, FT_STREAM_CRASHES));
 		const struct capture *capture = captures_find(&s->captures, &exit->header);
 		bool all = capture && capture->header.time &&
 			   capture->snapshot.threads.count >= capture->snapshot.thread_count;
@@ -45,7 +46,8 @@ static uint32_t retire(struct session *s, const struct ft_exit *exit)
 	return MAX(exit->lost_records, process.lost_records);
 }
 
-static void add_history(struct session *s, struct snapshot *snapshot, const struct history_copy *copy)
+static void add_history(struct session *s, struct snapshot *snapshot,
+			const struct history_copy *copy)
 {
 	struct cursor cursor = cursor_over(copy->records.data, copy->records.size);
 	struct probe_history *history = vec_add(&snapshot->histories);
@@ -53,7 +55,8 @@ static void add_history(struct session *s, struct snapshot *snapshot, const stru
 	history->time = copy->time + s->to_wall_clock;
 	while (cursor.left && !cursor.failed) {
 		size_t size = cursor_uint(&cursor, sizeof(uint64_t));
-		const struct ft_header *header = cursor_take(&cursor, size + -size % sizeof(uint64_t));
+		const struct ft_header *header =
+			cursor_take(&cursor, size + -size % sizeof(uint64_t));
 		struct probe_arg args[FT_MAX_ARGS];
 		struct event event;
 
@@ -74,10 +77,13 @@ static void add_semaphores(struct session *s, struct snapshot *snapshot)
 		if (!site->semaphore || usdt_probe_is_disarmed(site->probe))
 			continue;
 		vec_for_each(file, &snapshot->files)
-			if (same_file(&file->id, &site->file) && same_version(&file->id, &site->file))
-				vec_push(&snapshot->semaphores,
-					 { file - snapshot->files.items + 1, site->semaphore,
-					   arena_strdup(&snapshot->arena, site->probe->full_name) });
+			if (same_file(&file->id, &site->file) &&
+			    same_version(&file->id, &site->file))
+				vec_push(
+					&snapshot->semaphores,
+					{ file - snapshot->files.items + 1, site->semaphore,
+					  site->address,
+					  arena_strdup(&snapshot->arena, site->probe->full_name) });
 	}
 }
 
@@ -88,7 +94,8 @@ static int by_start(const void *a, const void *b)
 
 static int by_tid(const void *a, const void *b)
 {
-	return COMPARE(((const struct snapshot_thread *)a)->tid, ((const struct snapshot_thread *)b)->tid);
+	return COMPARE(((const struct snapshot_thread *)a)->tid,
+		       ((const struct snapshot_thread *)b)->tid);
 }
 
 /* Threads list the mappings near their faults again. */
@@ -178,7 +185,8 @@ static void report_crash(struct session *s, struct capture *capture, const struc
 	found_files_from_pins(&found, s->pins, capture, process);
 	if (!analyse_crash(&capture->snapshot, &found.files, &report))
 		return;
-	if (s->options->save_directory && crash_file_save(s->options->save_directory, &report, &error)) {
+	if (s->options->save_directory &&
+	    crash_file_save(s->options->save_directory, &report, &error)) {
 		error_print(&error);
 		s->save_failed = true;
 	}
@@ -194,7 +202,8 @@ static void report_crash(struct session *s, struct capture *capture, const struc
 void deaths_handle_exit(struct session *s, const struct ft_exit *exit)
 {
 	pid_t pid = (pid_t)exit->header.pid;
-	const struct watched *process = processes_find(&s->processes, pid) ?: processes_add(&s->processes, pid);
+	const struct watched *process =
+		processes_find(&s->processes, pid) ?: processes_add(&s->processes, pid);
 	struct event event = event_from_header(EVENT_EXIT, &exit->header);
 	struct capture *capture;
 
@@ -226,12 +235,14 @@ void deaths_handle_unannounced(struct session *s)
 		const struct capture *capture = entry->value;
 
 		if (capture->header.time && process_has_ended((pid_t)capture->header.pid))
-			vec_push(&exits, { capture->header, capture->snapshot.wait_status, 1, .entry_kept = 1 });
+			vec_push(&exits, { capture->header, capture->snapshot.wait_status, 1,
+					   .entry_kept = 1 });
 	}
 	map_for_each(entry, &s->processes.by_pid)
 		if (process_has_ended(((struct watched *)entry->value)->pid))
 			vec_push(&gone, ((struct watched *)entry->value)->pid);
-	/* A process that has ended has written its exit, if it could. Wait until all such are read. */
+	/* A process that has ended has written its exit, if it could. Wait until all such are read.
+	 */
 	if (ring_peek(lifecycle, &record) != RING_EMPTY)
 		return;
 	vec_for_each(exit, &exits) {

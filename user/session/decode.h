@@ -6,7 +6,8 @@
 #include "model/event.h"
 
 /* The record as a structure, or NULL if it is too short to be one. */
-#define RECORD_AS(record, type) ((record)->size >= sizeof(type) ? (const type *)(record)->header : NULL)
+#define RECORD_AS(record, type) \
+	((record)->size >= sizeof(type) ? (const type *)(record)->header : NULL)
 
 /* The variable part of a record, from `start` on, cut to what the record has. */
 size_t record_tail(const struct record *record, const void *start, size_t size);

@@ -30,7 +30,8 @@ static const char *script_interpreter(int fd, struct arena *arena)
 	return word && !command_search(word, &found) ? arena_strdup(arena, found) : NULL;
 }
 
-static void ask_loader(const char *loader, const char *program, const char *user, struct strbuf *out)
+static void ask_loader(const char *loader, const char *program, const char *user,
+		       struct strbuf *out)
 {
 	char *const argv[] = { (char *)loader, "--list", (char *)program, NULL };
 	CLEANUP(command_deinit) struct command command = { .channel = -1 };
@@ -39,7 +40,8 @@ static void ask_loader(const char *loader, const char *program, const char *user
 
 	if (pipe2(ends, O_CLOEXEC))
 		return;
-	if (!command_prepare(&command, &(struct command_options){ argv, user, ends[1], true }, &ignored))
+	if (!command_prepare(&command, &(struct command_options){ argv, user, ends[1], true },
+			     &ignored))
 		command_release(&command, &ignored);
 	close(ends[1]);
 	if (command.channel < 0)
@@ -56,7 +58,8 @@ static void list_libraries(const struct elf_file *file, const char *program, con
 	AUTO_STRBUF listing = {};
 
 	if (!segment ||
-	    pread(file->fd, loader, MIN(segment->p_filesz, sizeof(loader) - 1), (off_t)segment->p_offset) <= 0 ||
+	    pread(file->fd, loader, MIN(segment->p_filesz, sizeof(loader) - 1),
+		  (off_t)segment->p_offset) <= 0 ||
 	    !starts_with(base_name(loader), "ld"))
 		return;
 	ask_loader(loader, program, user, &listing);
@@ -71,7 +74,8 @@ static void list_libraries(const struct elf_file *file, const char *program, con
 	}
 }
 
-void linked_files_list(const char *program, const char *user, struct arena *arena, string_vec *paths)
+void linked_files_list(const char *program, const char *user, struct arena *arena,
+		       string_vec *paths)
 {
 	for (int depth = 0; program && depth < MAX_INTERPRETERS; depth++) {
 		AUTO_FREE char *real = realpath(program, NULL);

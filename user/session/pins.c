@@ -1,6 +1,7 @@
 #include "session/pins.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -39,7 +40,8 @@ static struct pin *find(struct pins *pins, const struct ft_file_id *id)
 }
 
 /* Takes over the descriptors. Another thread may have been quicker. */
-static struct pin *insert(struct pins *pins, const struct ft_file_id *id, int fd, int tmp_fd)
+static struct pin *insert(struct pins *pins, const struct ft_file_id *id, int fd, int tmp_fd,
+			  enum ft_pin_state state)
 {
 	HOLD(&pins->lock);
 	struct pin *pin = map_get(&pins->by_id, id, sizeof(*id));
@@ -51,7 +53,7 @@ static struct pin *insert(struct pins *pins, const struct ft_file_id *id, int fd
 		pin = must_calloc(1, sizeof(*pin));
 		*pin = (struct pin){ *id, fd, tmp_fd };
 		map_put(&pins->by_id, id, sizeof(*id), pin);
-		tracer_set_pinned(pins->tracer, id, true);
+		tracer_set_pinned(pins->tracer, id, state);
 	}
 	pin->references++;
 	return pin;
@@ -67,7 +69,7 @@ struct pins *pins_create(struct tracer *tracer, struct debug_search *search)
 	pins->search = search;
 	pthread_mutex_init(&pins->lock, NULL);
 	if (!tracer_identify(tracer, root, true, &id))
-		insert(pins, &id, -1, file_locate_in_root(-1, "/tmp"));
+		insert(pins, &id, -1, file_locate_in_root(-1, "/tmp"), FT_PINNED);
 	return pins;
 }
 
@@ -109,7 +111,7 @@ static struct pin *pin_if(struct pins *pins, int descriptor, const struct ft_fil
 	if (pin)
 		return pin;
 	fd = file_reopen_regular(path_fd);
-	return fd < 0 ? NULL : insert(pins, wanted ?: &id, fd, -1);
+	return fd < 0 ? NULL : insert(pins, wanted ?: &id, fd, -1, FT_PINNED);
 }
 
 struct pin *pins_acquire_located(struct pins *pins, int path_fd)
@@ -121,27 +123,35 @@ static int locate_in_proc(pid_t tid, const char *name, int number)
 {
 	char path[64];
 
-	snprintf(path, sizeof(path), number < 0 ? "/proc/%d/%s" : "/proc/%d/%s/%d", tid, name, number);
+	snprintf(path, sizeof(path), number < 0 ? "/proc/%d/%s" : "/proc/%d/%s/%d", tid, name,
+		 number);
 	return file_locate_in_root(-1, path);
 }
 
 struct pin *pins_acquire_root(struct pins *pins, pid_t tid, const struct ft_file_id *wanted)
 {
 	struct pin *pin = wanted ? find(pins, wanted) : NULL;
-	AUTO_CLOSE int fd = pin ? -1 : locate_in_proc(tid, "root", -1);
+	AUTO_CLOSE int fd = pin && pin->fd < 0 ? -1 : locate_in_proc(tid, "root", -1);
+	AUTO_CLOSE int tmp_fd = -1;
 	struct ft_file_id id;
-	int tmp_fd;
 
-	if (fd < 0 || tracer_identify(pins->tracer, fd, true, &id) || (wanted && !same_file(&id, wanted)))
+	if (fd < 0 || tracer_identify(pins->tracer, fd, true, &id) ||
+	    (wanted && !same_file(&id, wanted)))
 		return pin;
 	tmp_fd = file_locate_in_root(fd, "/tmp");
-	return insert(pins, &id, take_fd(&fd), tmp_fd);
+	if (!pin)
+		return insert(pins, &id, take_fd(&fd), take_fd(&tmp_fd), FT_PINNED_OTHER_ROOT);
+	/* In place, since another thread may be using the number. */
+	if (tmp_fd >= 0 && pin->tmp_fd >= 0)
+		dup3(tmp_fd, pin->tmp_fd, O_CLOEXEC);
+	return pin;
 }
 
 static struct pin *pin_by_path(struct pins *pins, const struct ft_mapped *record, const char *path)
 {
 	struct pin *root = find(pins, &record->root);
-	struct pin *pin = pin_if(pins, file_locate_in_root(root ? root->fd : -1, path), &record->id);
+	struct pin *pin =
+		pin_if(pins, file_locate_in_root(root ? root->fd : -1, path), &record->id);
 
 	pins_release(pins, root);
 	return pin;
@@ -168,8 +178,10 @@ struct pin *pins_acquire_mapped(struct pins *pins, const struct ft_mapped *recor
 	pid_t tid = (pid_t)record->header.tid;
 
 	if (!pin && record->fd != FT_FD_NONE)
-		pin = pin_if(pins, locate_in_proc(tid, record->fd == FT_FD_EXE ? "exe" : "fd", record->fd),
-			     &record->id);
+		pin = pin_if(
+			pins,
+			locate_in_proc(tid, record->fd == FT_FD_EXE ? "exe" : "fd", record->fd),
+			&record->id);
 	if (!pin && record->start)
 		pin = pin_if(pins, process_locate_mapping(tid, &range), &record->id);
 	if (!pin && path)
@@ -191,7 +203,8 @@ void pins_acquire_process(struct pins *pins, pid_t pid, struct arena *arena,
 			continue;
 		pin = pin_if(pins, process_locate_mapping_or_path(tid, mapping), NULL);
 		if (pin)
-			vec_push(pinned, { pin, mapping->path, mapping->start, mapping->end, mapping->offset });
+			vec_push(pinned, { pin, mapping->path, mapping->start, mapping->end,
+					   mapping->offset });
 	}
 }
 
@@ -206,7 +219,7 @@ static void collect_idle(struct pins *pins, uint64_t now, struct map *idle)
 		pin->idle_since = pin->references ? 0 : pin->idle_since ?: now;
 		if (!pin->idle_since || now - pin->idle_since < IDLE_NS)
 			continue;
-		tracer_set_pinned(pins->tracer, &pin->id, false);
+		tracer_set_pinned(pins->tracer, &pin->id, FT_UNPINNED);
 		map_put(idle, KEY(pin->id), pin);
 		map_remove(&pins->by_id, KEY(pin->id));
 	}
@@ -255,8 +268,8 @@ int pins_module(struct pins *pins, struct pin *pin, const char *path, const stru
 			return error_set(error, ESTALE, "%s has changed since it was loaded", path);
 		if (result)
 			return result;
-		pin->module = module_create(file, (struct file_origin){ path, root ? root->fd : -1 },
-					    pins->search);
+		pin->module = module_create(
+			file, (struct file_origin){ path, root ? root->fd : -1 }, pins->search);
 		pin->module_id = now;
 		file = NULL;
 	}

@@ -32,7 +32,8 @@ void pins_destroy(struct pins *pins);
 /* Each of these returns a pin to release, or NULL. */
 
 /* The file of a record, by whatever way still leads to it. path may be NULL. */
-struct pin *pins_acquire_mapped(struct pins *pins, const struct ft_mapped *record, const char *path);
+struct pin *pins_acquire_mapped(struct pins *pins, const struct ft_mapped *record,
+				const char *path);
 /* The root directory of tid, which must be `id` unless that is NULL. */
 struct pin *pins_acquire_root(struct pins *pins, pid_t tid, const struct ft_file_id *id);
 /* The file behind an O_PATH descriptor, which this closes and which may be an error. */

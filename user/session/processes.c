@@ -144,7 +144,8 @@ void processes_map_file(struct processes *table, struct watched *process,
 
 	if (pin)
 		add_file(table, process,
-			 (struct loaded_file){ { pin, path, record->start, record->end, record->offset } });
+			 (struct loaded_file){
+				 { pin, path, record->start, record->end, record->offset } });
 }
 
 /* The last sending of a signal that may yet be fatal stays, however many events follow it. */
@@ -157,7 +158,8 @@ static bool must_stay(const kept_event_vec *events, size_t index)
 	while (++index < events->count) {
 		const struct event *later = &events->items[index].event;
 
-		if (later->type == EVENT_SIGNAL && later->signal == event->signal && !later->ignored)
+		if (later->type == EVENT_SIGNAL && later->signal == event->signal &&
+		    !later->ignored)
 			return false;
 	}
 	return true;

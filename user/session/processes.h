@@ -48,7 +48,8 @@ void processes_exec(struct processes *table, struct watched *process, const stru
 		    const struct ft_file_id *root);
 void processes_map_file(struct processes *table, struct watched *process,
 			const struct ft_mapped *record, const char *path);
-void processes_remember(struct processes *table, struct watched *process, const struct event *event);
+void processes_remember(struct processes *table, struct watched *process,
+			const struct event *event);
 
 /* Who last sent the process a signal. */
 struct sender watched_sender(const struct watched *process, int signal);

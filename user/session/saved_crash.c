@@ -43,7 +43,8 @@ static bool knows_as_much(const struct report *fresh, const struct report *saved
 {
 	struct knowledge now = knowledge_of(fresh), then = knowledge_of(saved);
 
-	return now.frames >= then.frames && now.functions >= then.functions && now.lines >= then.lines &&
+	return now.frames >= then.frames && now.functions >= then.functions &&
+	       now.lines >= then.lines &&
 	       (!fresh->backtrace.incomplete || saved->backtrace.incomplete) &&
 	       (fresh->listing.count || !saved->listing.count) &&
 	       (fresh->cause.message || !saved->cause.message) &&

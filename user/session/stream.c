@@ -26,7 +26,8 @@ void stream_write_lost(struct session *s, enum ft_stream stream, uint64_t count)
 
 	s->totals.lost += count;
 	if (count)
-		stream_write(s, &(struct event){ EVENT_LOST, .detail = names[stream], .count = count });
+		stream_write(
+			s, &(struct event){ EVENT_LOST, .detail = names[stream], .count = count });
 }
 
 void stream_write_losses(struct session *s)
@@ -170,7 +171,8 @@ enum stream_state stream_advance(struct session *s, uint64_t until)
 		enum ring_state other_state = ring_peek(lifecycle, &other);
 		uint64_t probe_time = probe_state == RING_READY ? probe.header->time : UINT64_MAX;
 		uint64_t other_time = other_state == RING_READY ? other.header->time : UINT64_MAX;
-		uint64_t arming_time = s->arming_events.count ? s->arming_events.items->event.time : UINT64_MAX;
+		uint64_t arming_time =
+			s->arming_events.count ? s->arming_events.items->event.time : UINT64_MAX;
 		uint64_t next = MIN(arming_time, MIN(probe_time, other_time));
 
 		if (probe_state == RING_BUSY || other_state == RING_BUSY)

@@ -8,7 +8,8 @@
 
 static void describe(struct target *target, const char *kind, const char *name)
 {
-	strbuf_printf(&target->description, "%s%s%s", target->description.size ? ", " : "", kind, name);
+	strbuf_printf(&target->description, "%s%s%s", target->description.size ? ", " : "", kind,
+		      name);
 }
 
 static int add_pid(struct target *target, pid_t id, struct error *error)
@@ -94,7 +95,8 @@ static void enrol(struct enrolment *e, pid_t id)
 		tracer_remove_process(e->tracer, status.pid);
 }
 
-/* A process that is enrolled has its new children added by the kernel side, but not its old ones. */
+/* A process that is enrolled has its new children added by the kernel side, but not its old ones.
+ */
 static void enrol_descendants(struct enrolment *e)
 {
 	AUTO_MAP children = {}; /* by parent */
@@ -104,7 +106,8 @@ static void enrol_descendants(struct enrolment *e)
 	process_list_all(&pids);
 	vec_for_each(pid, &pids) {
 		pid_t parent = process_parent(*pid);
-		int_vec *siblings = map_get(&children, KEY(parent)) ?: must_calloc(1, sizeof(*siblings));
+		int_vec *siblings =
+			map_get(&children, KEY(parent)) ?: must_calloc(1, sizeof(*siblings));
 
 		vec_push(siblings, *pid);
 		map_put(&children, KEY(parent), siblings);
@@ -148,7 +151,8 @@ int target_enrol(const struct target *target, struct tracer *tracer, int_vec *ad
 	if (target->pids.count)
 		enrol_descendants(&e);
 	if (hidden)
-		notice("%zu of the cgroup's processes are outside this PID namespace, and are not watched",
+		notice("%zu of the cgroup's processes are outside this PID namespace, and are not "
+		       "watched",
 		       hidden);
 	if (!e.failure)
 		return 0;

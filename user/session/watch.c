@@ -97,8 +97,10 @@ static bool arms_each_process(const struct watch_options *options)
 static int start_kernel_side(struct session *s, struct error *error)
 {
 	const struct watch_options *options = s->options;
-	struct tracer_options tracer_options = { s->target.scope, options->buffer_size, options->history_size,
-						 arms_each_process(options) || options->prearm.count };
+	struct tracer_options tracer_options = { s->target.scope, options->buffer_size,
+						 options->history_size,
+						 arms_each_process(options) ||
+							 options->prearm.count };
 	int result = tracer_create(&tracer_options, &s->tracer, error);
 
 	if (result)
@@ -107,12 +109,13 @@ static int start_kernel_side(struct session *s, struct error *error)
 	s->processes = (struct processes){ s->pins, options->history_size };
 	usdt_registry_init(&s->registry, s->tracer);
 	if (tracer_options.probes)
-		s->armer = armer_create(&(struct armer_options){ &options->specs, arms_each_process(options) },
-					s->pins, &s->registry);
+		s->armer = armer_create(
+			&(struct armer_options){ &options->specs, arms_each_process(options) },
+			s->pins, &s->registry);
 	follow_wall_clock(s);
 	s->position = tracer_now(s->tracer);
-	return cpu_workers_start(tracer_pin_requests_fd(s->tracer), on_pin_request, s->pins, &s->pinners,
-				 error)
+	return cpu_workers_start(tracer_pin_requests_fd(s->tracer), on_pin_request, s->pins,
+				 &s->pinners, error)
 		       ?: tracer_attach(s->tracer, error);
 }
 
@@ -158,7 +161,8 @@ static void handle_signals(struct session *s, struct loop *loop)
 	struct command *command = &s->target.command;
 	struct signalfd_siginfo info;
 
-	/* The terminal gives a command its Ctrl-C, and whether that ends it is up to the command. */
+	/* The terminal gives a command its Ctrl-C, and whether that ends it is up to the command.
+	 */
 	while (read(loop->signal_fd, &info, sizeof(info)) == sizeof(info)) {
 		if (!command->pid)
 			loop->stop |= info.ssi_signo != SIGCHLD;
@@ -179,7 +183,8 @@ static void keep_house(struct session *s, struct loop *loop)
 	if (s->lost_reported[FT_STREAM_LIFECYCLE])
 		deaths_handle_unannounced(s);
 	if (tracer_unwatched_processes(s->tracer) && !loop->warned_of_full_table) {
-		notice("some new processes are not watched: the limit is %d at once", FT_MAX_PROCESSES);
+		notice("some new processes are not watched: the limit is %d at once",
+		       FT_MAX_PROCESSES);
 		loop->warned_of_full_table = true;
 	}
 	pins_sweep(s->pins);
@@ -220,8 +225,9 @@ static int run_loop(struct session *s, struct loop *loop, struct error *error)
 		}
 		if (s->target.pids.count && !s->processes.by_pid.count)
 			loop->stop |= target_is_gone(&s->target, s->tracer);
-		result = output_flush(&s->output,
-				      (state == STREAM_CAUGHT_UP ? now : s->position) + s->to_wall_clock, error);
+		result = output_flush(
+			&s->output,
+			(state == STREAM_CAUGHT_UP ? now : s->position) + s->to_wall_clock, error);
 		if (!loop->stop && !result)
 			wait_for_work(s, loop, state);
 		handle_signals(s, loop);

@@ -27,29 +27,29 @@ void archive_string(struct archive *archive, const char **text);
 void archive_name(struct archive *archive, char *name, size_t room);
 
 /* Writing changes nothing, so what is written may really be const. */
-#define ARCHIVE_MAX(archive, field, max)                                         \
-	do {                                                                     \
+#define ARCHIVE_MAX(archive, field, max)                                             \
+	do {                                                                         \
 		uint64_t archived = archive_number(archive, (uint64_t)(field), max); \
-		if (!(archive)->out)                                             \
-			(field) = (typeof(field))archived;                       \
+		if (!(archive)->out)                                                 \
+			(field) = (typeof(field))archived;                           \
 	} while (0)
 
 #define ARCHIVE(archive, field) ARCHIVE_MAX(archive, field, UINT64_MAX)
 
 /* Calls function(archive, item) for each item of a vector, adding them when reading. */
-#define ARCHIVE_VEC(archive, vec, function)                                       \
-	do {                                                                      \
-		size_t total = archive_count(archive, (vec)->count);              \
-		for (size_t n = 0; n < total && !(archive)->in.failed; n++)       \
+#define ARCHIVE_VEC(archive, vec, function)                                                  \
+	do {                                                                                 \
+		size_t total = archive_count(archive, (vec)->count);                         \
+		for (size_t n = 0; n < total && !(archive)->in.failed; n++)                  \
 			function(archive, (archive)->out ? &(vec)->items[n] : vec_add(vec)); \
 	} while (0)
 
 /* The same for an array in the arena, with at most `max` items. */
-#define ARCHIVE_ARRAY(archive, array, count, max, function)                              \
-	do {                                                                             \
-		ARCHIVE_MAX(archive, count, MIN(max, (archive)->in.left));               \
-		if (!(archive)->out)                                                     \
+#define ARCHIVE_ARRAY(archive, array, count, max, function)                                  \
+	do {                                                                                 \
+		ARCHIVE_MAX(archive, count, MIN(max, (archive)->in.left));                   \
+		if (!(archive)->out)                                                         \
 			(array) = arena_alloc((archive)->arena, (count) * sizeof(*(array))); \
-		for (size_t n = 0; n < (count); n++)                                     \
-			function(archive, &(array)[n]);                                  \
+		for (size_t n = 0; n < (count); n++)                                         \
+			function(archive, &(array)[n]);                                      \
 	} while (0)

@@ -30,7 +30,8 @@ static void put_note(struct strbuf *notes, uint32_t type, const void *bytes, siz
 static void put_thread(struct strbuf *notes, const struct report *report, uint32_t tid,
 		       const struct registers *regs)
 {
-	struct elf_prstatus status = { .pr_cursig = (short)report->fault.signal, .pr_pid = (pid_t)tid };
+	struct elf_prstatus status = { .pr_cursig = (short)report->fault.signal,
+				       .pr_pid = (pid_t)tid };
 	uint64_t words[CORE_REGISTER_WORDS];
 
 	_Static_assert(sizeof(words) == sizeof(status.pr_reg), "the core's registers");
@@ -76,7 +77,8 @@ static void put_mapped_files(struct strbuf *notes, const struct snapshot *snapsh
 	strbuf_put(&table, header, sizeof(header));
 	vec_for_each(mapping, &snapshot->mappings) {
 		const struct snapshot_file *file = real_file(snapshot, mapping);
-		uint64_t entry[3] = { mapping->start, mapping->end, mapping->offset / FT_PAGE_SIZE };
+		uint64_t entry[3] = { mapping->start, mapping->end,
+				      mapping->offset / FT_PAGE_SIZE };
 
 		/* gdb would warn of each one that it cannot open. */
 		if (!file || file->unlinked)
@@ -103,8 +105,9 @@ static void add_library(struct strbuf *list, size_t *last, const struct mapping 
 			const struct snapshot_file *file, const char *name)
 {
 	uint64_t address = LIBRARY_LIST_ADDRESS + list->size;
-	struct debug_entry entry = { mapping->bias, address + sizeof(entry), mapping->bias + file->dynamic,
-				     0, *last ? LIBRARY_LIST_ADDRESS + *last : 0 };
+	struct debug_entry entry = { mapping->bias, address + sizeof(entry),
+				     mapping->bias + file->dynamic, 0,
+				     *last ? LIBRARY_LIST_ADDRESS + *last : 0 };
 
 	memcpy(list->data + (*last ? *last + offsetof(struct debug_entry, next)
 				   : offsetof(struct debug_header, first)),
@@ -132,13 +135,15 @@ static void add_library_list(const struct snapshot *snapshot, struct memory *mem
 			const struct snapshot_file *file = real_file(snapshot, mapping);
 
 			if (!file || !file->dynamic || !(mapping->flags & FT_MAP_EXEC) ||
-			    listed[mapping->file] || (mapping->file == snapshot->exe_file) != program ||
+			    listed[mapping->file] ||
+			    (mapping->file == snapshot->exe_file) != program ||
 			    (program ? !file->debug_slot : !last))
 				continue;
 			listed[mapping->file] = true;
 			add_library(&list, &last, mapping, file, program ? "" : file->path);
 			if (program)
-				memory_patch(memory, mapping->bias + file->debug_slot, &address, sizeof(address));
+				memory_patch(memory, mapping->bias + file->debug_slot, &address,
+					     sizeof(address));
 		}
 	}
 	if (last)
@@ -177,7 +182,8 @@ void core_file_build(const struct report *report, struct strbuf *core)
 	const struct snapshot *snapshot = report->snapshot;
 	CLEANUP(memory_deinit) struct memory memory = {};
 	Elf64_Ehdr header = {
-		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			     EV_CURRENT },
 		.e_type = ET_CORE,
 		.e_machine = ELF_MACHINE,
 		.e_version = EV_CURRENT,
@@ -206,5 +212,6 @@ void core_file_build(const struct report *report, struct strbuf *core)
 		put_segment(core, snapshot, &memory.regions.items[i], offset);
 	strbuf_put(core, notes.data, notes.size);
 	for (size_t i = 0; i < count; i++)
-		strbuf_put(core, memory.regions.items[i].bytes.data, memory.regions.items[i].bytes.size);
+		strbuf_put(core, memory.regions.items[i].bytes.data,
+			   memory.regions.items[i].bytes.size);
 }

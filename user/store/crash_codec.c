@@ -124,6 +124,7 @@ static void archive_semaphore(struct archive *a, struct raised_semaphore *semaph
 {
 	ARCHIVE(a, semaphore->file);
 	ARCHIVE(a, semaphore->address);
+	ARCHIVE(a, semaphore->site);
 	archive_string(a, &semaphore->probe);
 }
 
@@ -152,7 +153,8 @@ static void check_snapshot(struct archive *a, const struct snapshot *snapshot)
 	uint64_t end = 0;
 
 	vec_for_each(mapping, &snapshot->mappings) {
-		check(a, mapping->start >= end && mapping->end > mapping->start && mapping->file <= files);
+		check(a, mapping->start >= end && mapping->end > mapping->start &&
+				 mapping->file <= files);
 		end = mapping->end;
 	}
 	end = 0;

@@ -53,7 +53,8 @@ int crash_directory_prepare(const char *directory, struct error *error)
 
 int crash_file_save(const char *directory, struct report *report, struct error *error)
 {
-	const char *path = arena_printf(&report->arena, "%s/%s.crash", directory, report->snapshot->id);
+	const char *path =
+		arena_printf(&report->arena, "%s/%s.crash", directory, report->snapshot->id);
 	struct header header = { MAGIC, CRASH_FILE_VERSION };
 	AUTO_FREE char *temporary = NULL;
 	AUTO_CLOSE int fd = create_temporary(directory, &temporary);
@@ -120,8 +121,9 @@ int crash_file_load(const char *path, struct snapshot *snapshot, struct report *
 
 	if (fd < 0) {
 		error_set_errno(error, -fd, "cannot read %s", path);
-		error_hint(error, fd == -EACCES ? "it holds memory, so only its owner may: chown a copy"
-						: "give a .crash file that faulttrace --save DIR wrote");
+		error_hint(error, fd == -EACCES
+					  ? "it holds memory, so only its owner may: chown a copy"
+					  : "give a .crash file that faulttrace --save DIR wrote");
 		return fd;
 	}
 	result = read_header(fd, path, &header, error);
@@ -131,7 +133,8 @@ int crash_file_load(const char *path, struct snapshot *snapshot, struct report *
 	if (result && result != -EFBIG)
 		return error_set_errno(error, -result, "cannot read %s", path);
 	if (result || contents.size != header.size)
-		return damaged(path, result ? "it is longer than it says" : "it is cut short", error);
+		return damaged(path, result ? "it is longer than it says" : "it is cut short",
+			       error);
 	if (crc32_z(0, (const uint8_t *)contents.data, contents.size) != header.crc)
 		return damaged(path, "its checksum is wrong", error);
 

@@ -90,7 +90,9 @@ static const char *qualified_name(Dwarf_Die *function, struct arena *arena, int 
 			part = part ?: "(anonymous namespace)";
 		} else if (tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
 			   tag == DW_TAG_union_type) {
-			part = part ?: starts_with(name, "operator()") ? "{lambda}" : "{unnamed type}";
+			part = part
+				       ?: starts_with(name, "operator()") ? "{lambda}"
+									  : "{unnamed type}";
 		} else {
 			continue;
 		}

@@ -51,8 +51,8 @@ static Dwarf_Line *find_line(Dwarf_Die *unit, uint64_t address)
 	for (size_t i = low; i--;) {
 		Dwarf_Line *line = dwarf_onesrcline(lines, i);
 
-		if (dwarf_lineaddr(line, &at) || at != found || dwarf_lineendsequence(line, &flag) ||
-		    flag)
+		if (dwarf_lineaddr(line, &at) || at != found ||
+		    dwarf_lineendsequence(line, &flag) || flag)
 			break;
 		if (!dwarf_linebeginstatement(line, &flag) && flag)
 			return line;
@@ -117,8 +117,9 @@ static void describe(struct symbolizer *s, uint64_t address, uint64_t lookup, st
 	if (range && range->module) {
 		describe_from_dwarf(module_dwarf(range->module), lookup - range->bias, &frame,
 				    s->arena, out);
-		symbol = frame.function ? NULL
-					: symtab_at(module_symbols(range->module), lookup - range->bias);
+		symbol = frame.function
+				 ? NULL
+				 : symtab_at(module_symbols(range->module), lookup - range->bias);
 		if (symbol)
 			frame.function = name_of_symbol(symbol->name, s->arena);
 	} else if (range && s->perf_map) {

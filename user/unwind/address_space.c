@@ -55,13 +55,14 @@ bool space_is_stub(const struct address_space *space, uint64_t address)
 }
 
 const char *space_text(const struct address_space *space, uint64_t address, size_t limit,
-		      struct arena *arena)
+		       struct arena *arena)
 {
 	char *text = arena_alloc(arena, limit + 1);
 	size_t size = space_read(space, address, text, limit), length = strlen(text);
 
 	/* The cut may fall inside a character. */
-	for (size_t dropped = 0; size && dropped <= (length == size ? MIN(3, length - 1) : 0); dropped++) {
+	for (size_t dropped = 0; size && dropped <= (length == size ? MIN(3, length - 1) : 0);
+	     dropped++) {
 		if (text_is_printable(text, length - dropped)) {
 			text[length - dropped] = '\0';
 			return text;

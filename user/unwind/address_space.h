@@ -22,4 +22,4 @@ bool space_is_stub(const struct address_space *space, uint64_t address);
 
 /* A string at an address, or NULL if it is not text. It is cut at limit, or where memory ends. */
 const char *space_text(const struct address_space *space, uint64_t address, size_t limit,
-		      struct arena *arena);
+		       struct arena *arena);

@@ -49,7 +49,8 @@ static uint64_t dereference(struct machine *m, uint64_t address, uint64_t size)
 {
 	uint64_t value = 0;
 
-	m->failed |= size > sizeof(value) || !memory_read(m->context->memory, address, &value, size);
+	m->failed |=
+		size > sizeof(value) || !memory_read(m->context->memory, address, &value, size);
 	return value;
 }
 
@@ -160,7 +161,8 @@ bool expression_evaluate(const struct expression_context *context, const Dwarf_O
 
 	if (count == 1 && ops->atom >= DW_OP_reg0 && ops->atom <= DW_OP_regx &&
 	    (ops->atom <= DW_OP_reg31 || ops->atom == DW_OP_regx)) {
-		uint64_t reg = ops->atom == DW_OP_regx ? ops->number : (uint64_t)ops->atom - DW_OP_reg0;
+		uint64_t reg =
+			ops->atom == DW_OP_regx ? ops->number : (uint64_t)ops->atom - DW_OP_reg0;
 
 		*location = (struct location){ LOCATION_REGISTER, read_register(&m, reg), reg };
 		return !m.failed;

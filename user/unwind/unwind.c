@@ -1,5 +1,6 @@
 #include "unwind/unwind.h"
 
+#include "unwind/emulate.h"
 #include "unwind/expression.h"
 
 #define WORD sizeof(uint64_t)
@@ -120,7 +121,8 @@ static bool step_by_frame_pointer(const struct address_space *space,
 		return false;
 	/* Before its prologue and after its epilogue, the frame pointer is still the caller's. */
 	if (frame->interrupted && space_decode(space, frame_pc(frame), &instruction) &&
-	    (instruction.kind == INSTRUCTION_RETURN || instruction.kind == INSTRUCTION_PUSH_FRAME))
+	    (instruction.kind == INSTRUCTION_RETURN ||
+	     (instruction.kind == INSTRUCTION_PUSH && instruction.source == REGISTER_FP)))
 		return false;
 	register_set(&caller->regs, REGISTER_FP, saved[0]);
 	return_through(fp + WORD, saved[1], caller);
@@ -156,16 +158,32 @@ static bool guess_holds(const struct address_space *space, struct stack_frame fr
 	return true;
 }
 
-static bool step_by_scanning(const struct address_space *space, const struct stack_frame *frame,
-			     struct stack_frame *caller)
+static bool step_by_epilogue(const struct address_space *space, const struct code_range *range,
+			     const struct stack_frame *frame, struct stack_frame *caller)
 {
-	const struct code_range *range = layout_find(space->layout, frame_lookup_pc(frame));
+	struct instruction call;
+	uint64_t word;
+
+	*caller = (struct stack_frame){ .regs = frame->regs, .guessed = true };
+	if (!range || !emulate_to_return(space, &caller->regs, EMULATE_ANY_PATH) ||
+	    !register_known(&caller->regs, REGISTER_SP) ||
+	    !memory_word(space->memory, frame_sp(caller), &word))
+		return false;
+	return_through(frame_sp(caller), word, caller);
+	return space_call_before(space, word, &call) && may_call_into(space, &call, range) &&
+	       guess_holds(space, *caller);
+}
+
+static bool step_by_scanning(const struct address_space *space, const struct code_range *range,
+			     const struct stack_frame *frame, struct stack_frame *caller)
+{
 	uint64_t slot = frame_sp(frame), word;
 	struct instruction call;
 
 	for (int i = 0; i < MAX_SCANNED_WORDS && memory_word(space->memory, slot, &word);
 	     i++, slot += WORD) {
-		if (!space_call_before(space, word, &call) || (range && !may_call_into(space, &call, range)))
+		if (!space_call_before(space, word, &call) ||
+		    (range && !may_call_into(space, &call, range)))
 			continue;
 		/* The caller's frame pointer is untouched, or was saved just under the address. */
 		for (int saved = 0; saved < 2; saved++) {
@@ -183,6 +201,17 @@ static bool step_by_scanning(const struct address_space *space, const struct sta
 	return false;
 }
 
+/* The code's own way out is far less easily misled than a search, which meets stale addresses. */
+static bool step_by_guessing(const struct address_space *space, const struct code_range *range,
+			     const struct stack_frame *frame, struct stack_frame *caller)
+{
+	if (step_by_epilogue(space, range, frame, caller) ||
+	    step_by_scanning(space, range, frame, caller))
+		return true;
+	*caller = (struct stack_frame){};
+	return false;
+}
+
 static int step_without_rules(const struct address_space *space, const struct code_range *range,
 			      struct stack_frame *frame, struct stack_frame *caller, bool may_guess)
 {
@@ -193,14 +222,14 @@ static int step_without_rules(const struct address_space *space, const struct co
 		return STACK_CORRUPT;
 	if (step_by_signal_context(space, frame, caller))
 		return STEPPED;
-	if (from_file && may_guess && step_by_scanning(space, frame, caller))
+	if (from_file && may_guess && step_by_guessing(space, range, frame, caller))
 		return STEPPED;
 	if (range && step_by_frame_pointer(space, frame, caller)) {
 		caller->guessed = from_file;
 		return STEPPED;
 	}
 	if (step_by_top_of_stack(space, frame, caller) ||
-	    (may_guess && !from_file && step_by_scanning(space, frame, caller)))
+	    (may_guess && !from_file && step_by_guessing(space, range, frame, caller)))
 		return STEPPED;
 	return range ? STACK_NO_RULES : STACK_CORRUPT;
 }
@@ -258,10 +287,11 @@ const char *stack_problem(const struct stack *stack)
 		[STACK_TOO_DEEP] = "it has more frames than are reported",
 		[STACK_NOT_COPIED] = "the rest of it was not in the memory that was copied",
 		[STACK_NO_RULES] = "the last frame has neither unwind tables nor a frame pointer",
-		[STACK_CORRUPT] = "what should lead to the next frame does not; it may be overwritten",
+		[STACK_CORRUPT] =
+			"what should lead to the next frame does not; it may be overwritten",
 	};
 
 	if (stack->end == STACK_COMPLETE && stack->has_gap)
-		return "a frame was found by searching the stack, and others may be missing before it";
+		return "a frame was guessed by searching, and others may be missing before it";
 	return problems[stack->end];
 }

@@ -16,7 +16,8 @@ void argument_scope_deinit(struct argument_scope *scope)
 
 const char *value_type_name(enum value_type type)
 {
-	static const char *const names[VALUE_TYPES] = { "int", "uint", "hex", "float", "float", "str" };
+	static const char *const names[VALUE_TYPES] = { "int",	 "uint",  "hex",
+							"float", "float", "str" };
 
 	return names[type];
 }
@@ -83,7 +84,8 @@ static void compile_operand(struct argument_scope *scope, const struct usdt_note
 	struct operand operand;
 
 	*arg = (struct ft_arg){ .base = FT_ZERO, .origin = FT_ZERO, .index = FT_ZERO };
-	if (declared->size < 1 || declared->size > sizeof(uint64_t) || !operand_parse(text, &operand))
+	if (declared->size < 1 || declared->size > sizeof(uint64_t) ||
+	    !operand_parse(text, &operand))
 		return;
 	arg->displacement = operand.displacement;
 	arg->base = operand.base;

@@ -166,7 +166,8 @@ void usdt_engine_add_file(struct usdt_engine *engine, pid_t pid, struct usdt_fil
 
 void usdt_engine_fork(struct usdt_engine *engine, pid_t parent_pid, pid_t child)
 {
-	const struct process *parent = parent_pid ? map_get(&engine->processes, KEY(parent_pid)) : NULL;
+	const struct process *parent =
+		parent_pid ? map_get(&engine->processes, KEY(parent_pid)) : NULL;
 
 	usdt_engine_remove(engine, child);
 	if (!parent || parent_pid == child)
@@ -239,7 +240,8 @@ void usdt_engine_anchor_exit(struct usdt_engine *engine, pid_t pid, pid_t tid)
 		return;
 	vec_for_each(attachment, &process->attachments) {
 		/* A multi link goes on reporting, but perf events end with their thread. */
-		if (attachment->announced && attachment->links.count && attachment->links.items->probe) {
+		if (attachment->announced && attachment->links.count &&
+		    attachment->links.items->probe) {
 			report(engine, EVENT_DISARMED, pid, attachment->file, NULL,
 			       "the thread that they were attached through has exited");
 			attachment->announced = false;
@@ -285,8 +287,8 @@ void usdt_engine_disarm(struct usdt_engine *engine, struct usdt_probe *probe, co
 				continue;
 			drop_probe(engine, process->pid, attachment, probe);
 			if (attachment->announced)
-				report(engine, EVENT_DISARMED, process->pid, attachment->file, probe,
-				       reason);
+				report(engine, EVENT_DISARMED, process->pid, attachment->file,
+				       probe, reason);
 		}
 	}
 }
@@ -357,8 +359,10 @@ static int attach(struct usdt_engine *engine, struct process *process,
 
 	if (file->aliased_semaphore && !semaphores_are_ready(process->anchor, file)) {
 		attachment->waiting_since = attachment->waiting_since ?: monotonic_ns();
-		*why = "its semaphores share a page with other data; link it with -z separate-loadable-segments";
-		return process->pid && monotonic_ns() - attachment->waiting_since < RELOCATION_WAIT_NS
+		*why = "its semaphores share a page with other data; link it with -z "
+		       "separate-loadable-segments";
+		return process->pid && monotonic_ns() - attachment->waiting_since <
+					       RELOCATION_WAIT_NS
 			       ? -EAGAIN
 			       : -ENOTSUP;
 	}
@@ -379,9 +383,11 @@ static int attach(struct usdt_engine *engine, struct process *process,
 
 static void announce(struct usdt_engine *engine, pid_t pid, struct attachment *attachment)
 {
-	AUTO_FREE char *reason = must_printf(
-		"%s%s", attachment->reason,
-		attachment->file->bounded ? "; only a few by default, as this kernel detaches slowly" : "");
+	AUTO_FREE char *reason =
+		must_printf("%s%s", attachment->reason,
+			    attachment->file->bounded
+				    ? "; only a few by default, as this kernel detaches slowly"
+				    : "");
 
 	attachment->announced = true;
 	report(engine, EVENT_ARMED, pid, attachment->file, NULL, reason);
@@ -414,8 +420,9 @@ static int sync_process(struct usdt_engine *engine, struct process *process, int
 		if (!attachment->mapped)
 			continue;
 		if (attachment->stale)
-			result = choose_anchor(engine, process) ? attach(engine, process, attachment, &why)
-								: -ESRCH;
+			result = choose_anchor(engine, process)
+					 ? attach(engine, process, attachment, &why)
+					 : -ESRCH;
 		attachment->stale = result == -EAGAIN || result == -ESRCH;
 		if (attachment->stale) {
 			if (process->anchor)
@@ -423,9 +430,10 @@ static int sync_process(struct usdt_engine *engine, struct process *process, int
 		} else if (result) {
 			AUTO_FREE char *reason = must_printf("cannot be armed: %s", why);
 
-			report(engine, EVENT_DISARMED, process->pid, attachment->file, NULL, reason);
-			worst = error_set(error, -result, "the probes of %s %s", attachment->file->path,
-					  reason);
+			report(engine, EVENT_DISARMED, process->pid, attachment->file, NULL,
+			       reason);
+			worst = error_set(error, -result, "the probes of %s %s",
+					  attachment->file->path, reason);
 			attachment->mapped = false;
 			attachment->stale = true;
 		} else if (!attachment->announced) {

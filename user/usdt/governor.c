@@ -37,8 +37,8 @@ void governor_run(struct governor *governor, struct usdt_engine *engine, uint64_
 		if (!probe->governed || probe->disarmed || !governor_charge(account, hits, elapsed))
 			continue;
 		reason = must_printf("governor: %" PRIu64 " hits a second cost over 1%% of a core; "
-				   "name it with --probe to keep it",
-				   (uint64_t)(recent * NS_PER_SECOND / MAX(elapsed, NS_PER_MS)));
+				     "name it with --probe to keep it",
+				     (uint64_t)(recent * NS_PER_SECOND / MAX(elapsed, NS_PER_MS)));
 		usdt_engine_disarm(engine, probe, reason);
 	}
 }

@@ -44,7 +44,8 @@ static void add_note(const struct elf_file *file, uint64_t base, struct cursor c
 {
 	uint64_t address = cursor_uint(&cursor, 8), linked_base = cursor_uint(&cursor, 8);
 	uint64_t semaphore = cursor_uint(&cursor, 8);
-	/* A prelinker moves the file and leaves its notes alone; .stapsdt.base shows by how much. */
+	/* A prelinker moves the file and leaves its notes alone; .stapsdt.base shows by how much.
+	 */
 	uint64_t moved = base && linked_base ? base - linked_base : 0;
 	struct usdt_note note = { .address = address + moved,
 				  .semaphore = semaphore ? semaphore + moved : 0 };
@@ -54,7 +55,8 @@ static void add_note(const struct elf_file *file, uint64_t base, struct cursor c
 	if (cursor.failed || !provider[0] || !name[0] || strlen(provider) > MAX_NAME_SIZE ||
 	    strlen(name) > MAX_NAME_SIZE || !is_probe_site(file, note.address) ||
 	    (semaphore && !locate_semaphore(file, &note))) {
-		/* A linker leaves the note of a function that it discarded, at an address near 0. */
+		/* A linker leaves the note of a function that it discarded, at an address near 0.
+		 */
 		notes->damaged += address >= FT_PAGE_SIZE || cursor.failed;
 		return;
 	}
@@ -81,7 +83,8 @@ void usdt_notes_read(const struct elf_file *file, struct usdt_notes *notes)
 
 		if (note.n_type == NOTE_TYPE && note.n_namesz == sizeof(NOTE_OWNER) &&
 		    !memcmp(bytes + name, NOTE_OWNER, sizeof(NOTE_OWNER)))
-			add_note(file, base, cursor_over(bytes + description, note.n_descsz), notes);
+			add_note(file, base, cursor_over(bytes + description, note.n_descsz),
+				 notes);
 	}
 	notes->damaged += section && at < header.sh_size;
 }

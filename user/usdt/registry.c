@@ -49,8 +49,7 @@ const struct usdt_site *usdt_registry_add(struct usdt_registry *registry,
 	if (!probe || id == FT_MAX_SITES)
 		return NULL;
 	site = arena_alloc(&registry->arena, sizeof(*site));
-	*site = (struct usdt_site){ id, probe, *file, note->offset, note->semaphore,
-				    note->semaphore_offset };
+	*site = (struct usdt_site){ id, probe, *file, note->address, note->semaphore };
 	arguments_compile(scope, note, spec, &registry->arena, &site->arguments);
 	site->arguments.kernel.probe = probe->id;
 	if (tracer_set_site(registry->tracer, id, &site->arguments.kernel))

@@ -21,7 +21,7 @@ struct usdt_site {
 	uint32_t id;
 	struct usdt_probe *probe;
 	struct ft_file_id file;
-	uint64_t offset, semaphore, semaphore_offset;
+	uint64_t address, semaphore; /* in the file */
 	struct site_arguments arguments;
 };
 

@@ -64,8 +64,9 @@ static bool wanted_by_default(struct reading *r, const struct usdt_note *note, s
 		return true;
 	if (!tally->decided) {
 		tally->decided = true;
-		tally->wanted = tally->sites <= *budget &&
-				(entry ? entry->preferred : !catalogue_has_provider(note->provider));
+		tally->wanted =
+			tally->sites <= *budget &&
+			(entry ? entry->preferred : !catalogue_has_provider(note->provider));
 		*budget -= tally->wanted ? tally->sites : 0;
 		r->file->bounded |= !tally->wanted;
 	}
@@ -110,13 +111,16 @@ static void add_companion(struct reading *r, const struct usdt_site *site)
 	if (!entry || !entry->companion)
 		return;
 	vec_for_each(note, &r->notes.sites) {
-		if (!streq(note->provider, probe->provider) || !streq(note->name, entry->companion) ||
-		    !note->semaphore)
+		if (!streq(note->provider, probe->provider) ||
+		    !streq(note->name, entry->companion) || !note->semaphore)
 			continue;
 		vec_push(&r->file->sites,
-			 { site, true, { quiet_offset(r->scope.file, note), note->semaphore_offset } });
+			 { site,
+			   true,
+			   { quiet_offset(r->scope.file, note), note->semaphore_offset } });
 		if (!r->selection->companion_noticed && !probe->governed)
-			notice("also raising the semaphore of %s:%s, without which %s misses most calls",
+			notice("also raising the semaphore of %s:%s, without which %s misses most "
+			       "calls",
 			       note->provider, note->name, probe->full_name);
 		r->selection->companion_noticed = true;
 		return;
@@ -140,13 +144,16 @@ static void choose_sites(struct reading *r)
 		refused += !site;
 		if (!site)
 			continue;
-		vec_push(&r->file->sites, { site, false, { note->offset, note->semaphore_offset } });
+		vec_push(&r->file->sites,
+			 { site, false, { note->offset, note->semaphore_offset } });
 		add_companion(r, site);
-		if (note->semaphore && usdt_semaphore_is_aliased(r->scope.file, note->semaphore_offset))
+		if (note->semaphore &&
+		    usdt_semaphore_is_aliased(r->scope.file, note->semaphore_offset))
 			r->file->aliased_semaphore = note->semaphore_offset;
 	}
 	if (refused)
-		notice("%zu probe sites in %s are not armed: the limit is %d probes at %d sites; choose "
+		notice("%zu probe sites in %s are not armed: the limit is %d probes at %d sites; "
+		       "choose "
 		       "fewer with --probe",
 		       refused, r->file->path, FT_MAX_PROBES, FT_MAX_SITES - 1);
 }
@@ -171,7 +178,8 @@ static struct usdt_file *read_file(struct usdt_selection *selection, const struc
 		choose_sites(&r);
 	}
 	if (r.notes.damaged)
-		notice("%s has damaged probe notes, which are not armed; reinstall or rebuild it", path);
+		notice("%s has damaged probe notes, which are not armed; reinstall or rebuild it",
+		       path);
 	argument_scope_deinit(&r.scope);
 	usdt_notes_deinit(&r.notes);
 	map_deinit(&r.site_counts);
@@ -218,7 +226,8 @@ static void list_candidates(const struct usdt_selection *selection, const struct
 			if (!same_provider)
 				vec_push(candidates, { edit_distance(wanted, *name), *name, file });
 			else if (probe_spec_matches_provider(spec, provider))
-				vec_push(candidates, { edit_distance(spec->name, colon + 1), *name, file });
+				vec_push(candidates,
+					 { edit_distance(spec->name, colon + 1), *name, file });
 		}
 	}
 	vec_sort(candidates, by_distance);
@@ -245,7 +254,8 @@ enum spec_outcome usdt_selection_explain(const struct usdt_selection *selection,
 		const struct usdt_file *file = candidates.items[0].file;
 
 		error_hint(error, "%s has %zu probe%s; nearest: %s", base_name(file->path),
-			   file->offered.count, plural(file->offered.count), strbuf_string(&nearest));
+			   file->offered.count, plural(file->offered.count),
+			   strbuf_string(&nearest));
 		error_hint(error, "list them all with: faulttrace -l --file %s", file->path);
 	}
 	return provider_seen ? SPEC_MISSPELT : SPEC_WAITING;

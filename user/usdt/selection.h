@@ -20,8 +20,8 @@ struct usdt_file {
 	struct ft_file_id id;
 	const char *path;
 	VEC(struct chosen_site) sites;
-	string_vec offered; /* every PROVIDER:NAME in the file */
-	bool bounded;	    /* some were left out of the default */
+	string_vec offered;	    /* every PROVIDER:NAME in the file */
+	bool bounded;		    /* some were left out of the default */
 	uint64_t aliased_semaphore; /* an offset; see usdt_semaphore_is_aliased() */
 
 	int fd; /* open while it has users */

@@ -38,7 +38,8 @@ static int parse_types(const char *at, struct probe_spec *spec, struct error *er
 			return malformed(error, spec->text, "a probe has at most 12 arguments");
 		spec->types[count] = arg_type_parse(at, length);
 		if (!spec->types[count])
-			return malformed(error, spec->text, length ? "unknown type" : "a type is missing");
+			return malformed(error, spec->text,
+					 length ? "unknown type" : "a type is missing");
 		at += length + strspn(at + length, " ");
 		if (*at != ',')
 			break;

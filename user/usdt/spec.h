@@ -16,7 +16,7 @@ enum arg_type {
 };
 
 struct probe_spec {
-	const char *text; /* the caller's */
+	const char *text;	       /* the caller's */
 	char provider[256], name[256]; /* globs */
 	enum arg_type types[FT_MAX_ARGS];
 };

@@ -1,0 +1,117 @@
+"""Fixtures that end what a test started, and the rule that no test may be skipped."""
+
+import os
+import re
+import resource
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import IN_GUEST, Target, Watcher, eventually, faulttrace
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "kernel: depends on the kernel, so the guests run it too")
+    config.addinivalue_line("markers", "guest_only: watches a whole host, so only a guest runs it")
+    if os.geteuid() != 0:
+        pytest.exit("the tests load BPF programs: run them as root", 1)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    os.environ.pop("DEBUGINFOD_URLS", None)
+
+
+def pytest_collection_modifyitems(config, items):
+    def belongs_here(item):
+        if item.get_closest_marker("guest_only"):
+            return IN_GUEST
+        return not IN_GUEST or item.get_closest_marker("kernel")
+    items[:] = [item for item in items if belongs_here(item)]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped:
+        report.outcome = "failed"
+
+
+def closing(factory):
+    started = []
+
+    def start(*arguments, **options):
+        started.append(factory(*arguments, **options))
+        return started[-1]
+    yield start
+    for thing in started:
+        thing.close()
+
+
+@pytest.fixture
+def start():
+    yield from closing(Target)
+
+
+@pytest.fixture
+def watch():
+    yield from closing(Watcher)
+
+
+@pytest.fixture
+def public_dir():
+    """A directory that another user can reach."""
+    path = Path(tempfile.mkdtemp())
+    path.chmod(0o777)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def has_multi_links():
+    return re.search(rb"yes +fast release", faulttrace("doctor").stdout) is not None
+
+
+def cgroup_mount(kind, option=None):
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        _, place, found, options = line.split()[:4]
+        if found == kind and (not option or option in options.split(",")):
+            return Path(place)
+    return None
+
+
+def remove_cgroup(path):
+    for child in path.iterdir():
+        if child.is_dir():
+            remove_cgroup(child)
+    eventually(lambda: not (path / "cgroup.procs").read_text(), "the cgroup is empty")
+    path.rmdir()
+
+
+@pytest.fixture
+def cgroup():
+    """A cgroup v2 of the test's own."""
+    path = Path(tempfile.mkdtemp(prefix="faulttrace-test-", dir=cgroup_mount("cgroup2")))
+    yield path
+    if path.exists():
+        (path / "cgroup.kill").write_text("1")
+        remove_cgroup(path)
+
+
+@pytest.fixture
+def memory_cgroup():
+    """A cgroup of the test's own with 32 MiB and no swap, in whichever hierarchy has memory."""
+    legacy = cgroup_mount("cgroup", "memory")
+    if legacy:
+        own = re.search(r":memory:/(.*)", Path("/proc/self/cgroup").read_text()).group(1)
+        parent = legacy / own
+        settings = {"memory.limit_in_bytes": 32 << 20, "memory.swappiness": 0}
+    else:
+        parent = cgroup_mount("cgroup2")
+        settings = {"memory.max": 32 << 20, "memory.swap.max": 0}
+        if IN_GUEST:
+            (parent / "cgroup.subtree_control").write_text("+memory")
+    path = Path(tempfile.mkdtemp(prefix="faulttrace-test-", dir=parent))
+    for name, value in settings.items():
+        (path / name).write_text(str(value))
+    yield path
+    remove_cgroup(path)

@@ -1,0 +1,215 @@
+"""Builds the programs that the tests trace, and runs faulttrace on them."""
+
+import hashlib
+import json
+import os
+import queue
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGETS = ROOT / "tests" / "targets"
+FAULTTRACE = os.environ.get("FAULTTRACE", str(ROOT / "build" / "faulttrace"))
+IN_GUEST = "FAULTTRACE_GUEST" in os.environ
+TIMEOUT = 240 if IN_GUEST else 60
+RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
+AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+CXX = {"gcc": "g++", "clang": "clang++"}
+
+
+def run(*command, **options):
+    """Runs a helper that has to succeed, and returns its output."""
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                            timeout=10 * TIMEOUT, **options)
+    assert result.returncode == 0, f"{command} failed:\n{result.stdout}{result.stderr}"
+    return result.stdout
+
+
+def build(source, *flags, compiler="gcc", name=None):
+    """Compiles a target once. A guest finds what the host built, since it compiles slowly."""
+    source = TARGETS / source
+    flags = [str(flag) for flag in flags]
+    if source.suffix == ".rs":
+        command = [RUSTC, "-g", source, *flags]
+    else:
+        driver = CXX[compiler] if source.suffix == ".cpp" else compiler
+        command = [driver, "-g", "-O2", "-pthread", "-w", source, *flags]
+    inputs = source.read_bytes() + (TARGETS / "common.h").read_bytes() + repr(command).encode()
+    place = Path(hashlib.sha256(inputs).hexdigest()[:16]) / (name or source.stem)
+    program = ROOT / "build" / "targets" / place
+    if IN_GUEST and not program.exists():
+        program = Path(tempfile.gettempdir()) / "targets" / place
+    if not program.exists():
+        program.parent.mkdir(parents=True, exist_ok=True)
+        run(*command, "-o", program, cwd=program.parent)
+    return program
+
+
+def copy(program, directory, name=None):
+    return Path(shutil.copy(program, Path(directory) / (name or program.name)))
+
+
+def parse_records(output):
+    """Strictly: valid UTF-8, one object a line, and none of NaN or Infinity."""
+    def refuse(constant):
+        raise ValueError(constant)
+    return [json.loads(line, parse_constant=refuse) for line in output.decode().split("\n")[:-1]]
+
+
+class Trace:
+    """What one run of faulttrace --json wrote."""
+
+    def __init__(self, records, status, stderr):
+        self.records, self.status, self.stderr = records, status, stderr
+        assert records and records[0]["type"] == "ready", stderr
+        assert records[-1]["type"] == "summary", stderr
+        times = [record["time"] for record in records]
+        assert times == sorted(times), "the records are out of order"
+        self.summary = records[-1]
+
+    def of(self, kind):
+        return [record for record in self.records if record["type"] == kind]
+
+    def args(self, name):
+        return [record["args"] for record in self.of("probe") if record["name"] == name]
+
+    @property
+    def crash(self):
+        crashes = self.of("crash")
+        assert len(crashes) == 1, f"expected one crash:\n{self.records[-5:]}\n{self.stderr}"
+        return crashes[0]
+
+
+def faulttrace(*arguments, wrapper=(), **options):
+    options.setdefault("stdin", subprocess.DEVNULL)
+    command = [str(word) for word in (*wrapper, FAULTTRACE, *arguments)]
+    return subprocess.run(command, capture_output=True, timeout=TIMEOUT, **options)
+
+
+def faulttrace_as_nobody(public_dir, *arguments):
+    command = [*AS_NOBODY, copy(Path(FAULTTRACE), public_dir), *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, timeout=TIMEOUT)
+
+
+def trace(*command, options=(), **popen):
+    """Launches a command under faulttrace."""
+    result = faulttrace("--json", *options, "--", *command, **popen)
+    return Trace(parse_records(result.stdout), result.returncode,
+                 result.stderr.decode(errors="replace"))
+
+
+def trace_text(*command, options=(), **popen):
+    with tempfile.NamedTemporaryFile() as output:
+        faulttrace("-o", output.name, *options, "--", *command, **popen)
+        return Path(output.name).read_text()
+
+
+def functions(crash_or_thread):
+    return [frame["function"] for frame in crash_or_thread["frames"]]
+
+
+def contains_in_order(names, wanted):
+    rest = iter(names)
+    return all(name in rest for name in wanted)
+
+
+def eventually(condition, what):
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.01)
+    return result
+
+
+class Target:
+    """A program that we start, and that stops at each of its wait_for_go() calls."""
+
+    def __init__(self, *command, **options):
+        self.process = subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE,
+                                        stdout=subprocess.PIPE, text=True, **options)
+        self.pid = self.process.pid
+        self.output = self.until_waiting()
+
+    def until_waiting(self):
+        lines = []
+        while (line := self.process.stdout.readline()) not in ("waiting\n", ""):
+            lines.append(line.strip())
+        return lines
+
+    def go(self):
+        self.process.stdin.write("\n")
+        self.process.stdin.flush()
+
+    def step(self):
+        """Lets it run to its next wait or its end, and returns what it printed."""
+        self.go()
+        return self.until_waiting()
+
+    def finish(self):
+        self.process.stdin.close()
+        return self.process.wait(TIMEOUT)
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Watcher:
+    """faulttrace --json in the background, from its `ready` on."""
+
+    def __init__(self, *arguments, wrapper=()):
+        self.errors = tempfile.TemporaryFile()
+        command = [str(word) for word in (*wrapper, FAULTTRACE, "--json", *arguments)]
+        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                                        stderr=self.errors)
+        self.records = []
+        self.lines = queue.Queue()
+        threading.Thread(target=self._read, daemon=True).start()
+        self.wait_for("ready")
+
+    def _read(self):
+        for line in self.process.stdout:
+            self.lines.put(line)
+        self.lines.put(None)
+
+    def _next(self):
+        line = self.lines.get(timeout=TIMEOUT)
+        if line is None:
+            return None
+        self.records += parse_records(line)
+        return self.records[-1]
+
+    def stderr(self):
+        self.errors.seek(0)
+        return self.errors.read().decode(errors="replace")
+
+    def wait_for(self, kind, condition=lambda record: True, **fields):
+        while record := self._next():
+            if record["type"] == kind and fields.items() <= record.items() and condition(record):
+                return record
+        raise AssertionError(f"no {kind} {fields} in {self.records[-5:]}\n{self.stderr()}")
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+        stat = Path(f"/proc/{self.process.pid}/stat")
+        eventually(lambda: re.search(r"\) T ", stat.read_text()), "the tracer has stopped")
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def finish(self, by_signal=None):
+        if by_signal:
+            self.process.send_signal(by_signal)
+        while self._next():
+            pass
+        return Trace(self.records, self.process.wait(TIMEOUT), self.stderr())
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()

@@ -1,0 +1,56 @@
+/* What the programs that the tests trace have in common. */
+#pragma once
+
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#ifdef __clang__
+#define NOINLINE __attribute__((noinline))
+#else
+#define NOINLINE __attribute__((noipa))
+#endif
+
+#define PAGE 4096UL
+
+/* Keeps the optimiser from knowing a value, and so from removing the bug that uses it. */
+#define HIDE(value)                                               \
+	({                                                        \
+		__typeof__((value) + 0) hidden = (value);         \
+		__asm__ volatile("" : "+r"(hidden) : : "memory"); \
+		hidden;                                           \
+	})
+
+/* Keeps the call before it from becoming a jump, and a store from being dropped. */
+#define BARRIER() __asm__ volatile("" : : : "memory")
+
+static inline char *map_pages(size_t count, int protection)
+{
+	return (char *)mmap(NULL, count * PAGE, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* Says that the program is running, and waits for a line or the end of its input. */
+static inline void wait_for_go(void)
+{
+	char byte = 0;
+
+	puts("waiting");
+	fflush(stdout);
+	while (read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n')
+		BARRIER();
+}
+
+static inline int is_mode(int argc, char **argv, const char *mode)
+{
+	return argc > 1 && strcmp(argv[1], mode) == 0;
+}

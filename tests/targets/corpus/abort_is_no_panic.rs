@@ -1,0 +1,10 @@
+// cause: abort
+#[inline(never)]
+fn shut_down() {
+    std::process::abort();
+}
+
+fn main() {
+    let _ = std::panic::catch_unwind(|| panic!("caught"));
+    shut_down();
+}

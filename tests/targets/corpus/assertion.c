@@ -1,0 +1,13 @@
+// cause: assertion
+// message: Assertion `size > 0' failed
+#include "../common.h"
+#include <assert.h>
+NOINLINE void reserve(int size)
+{
+	assert(size > 0);
+}
+int main(void)
+{
+	reserve(HIDE(0));
+	return 0;
+}

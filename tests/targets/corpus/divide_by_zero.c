@@ -1,0 +1,11 @@
+// cause: divide-error
+// says: division by zero in average()
+#include "../common.h"
+NOINLINE int average(int sum, int count)
+{
+	return sum / count;
+}
+int main(void)
+{
+	return average(HIDE(10), HIDE(0)) == 1;
+}

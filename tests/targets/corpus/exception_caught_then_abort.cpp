@@ -1,0 +1,20 @@
+// cause: abort
+#include "../common.h"
+#include <stdexcept>
+NOINLINE void fail_harmlessly()
+{
+	throw std::runtime_error("caught");
+}
+NOINLINE void stop_later()
+{
+	abort();
+}
+int main()
+{
+	try {
+		fail_harmlessly();
+	} catch (const std::exception &) {
+		stop_later();
+	}
+	return 0;
+}

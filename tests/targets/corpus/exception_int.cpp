@@ -1,0 +1,12 @@
+// cause: uncaught-exception
+// message: int: 42
+#include "../common.h"
+NOINLINE void throw_number()
+{
+	throw 42;
+}
+int main()
+{
+	throw_number();
+	return 0;
+}

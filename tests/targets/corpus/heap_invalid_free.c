@@ -1,0 +1,13 @@
+// cause: heap-corruption
+// message: invalid pointer
+#include "../common.h"
+NOINLINE void release_middle(char *block)
+{
+	free(block + HIDE(1));
+	BARRIER();
+}
+int main(void)
+{
+	release_middle(calloc(1, 64));
+	return 0;
+}

@@ -1,0 +1,12 @@
+// cause: heap-corruption
+// message: corrupted top size
+#include "../common.h"
+NOINLINE char *grow_after_overflow(void)
+{
+	memset(HIDE((char *)malloc(24)), 0x7e, HIDE(40UL));
+	return HIDE((char *)malloc(4000));
+}
+int main(void)
+{
+	return grow_after_overflow() == NULL;
+}

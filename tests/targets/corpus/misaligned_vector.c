@@ -1,0 +1,13 @@
+// cause: misaligned-access
+// says: multiple of 16
+#include "../common.h"
+#include <emmintrin.h>
+NOINLINE void clear_block(__m128i *block)
+{
+	_mm_store_si128(block, _mm_setzero_si128());
+}
+int main(void)
+{
+	clear_block((__m128i *)((char *)malloc(64) + HIDE(4)));
+	return 0;
+}

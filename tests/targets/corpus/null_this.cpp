@@ -1,0 +1,15 @@
+// cause: null-dereference
+// variable: this
+// says: this->size
+#include "../common.h"
+struct Queue {
+	long head, size;
+	NOINLINE long length() const
+	{
+		return size;
+	}
+};
+int main()
+{
+	return HIDE((Queue *)nullptr)->length() == 1;
+}

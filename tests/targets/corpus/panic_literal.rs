@@ -1,0 +1,13 @@
+// flags: -C panic=abort
+// cause: panic
+// message: the ledger does not balance
+#[inline(never)]
+fn close_books(balanced: bool) {
+    if !balanced {
+        panic!("the ledger does not balance");
+    }
+}
+
+fn main() {
+    close_books(std::env::args().count() > 9);
+}

@@ -1,0 +1,13 @@
+// cause: write-to-read-only
+#include "../common.h"
+NOINLINE void write_mapped_marker(char *byte)
+{
+	*byte = 1;
+}
+int main(void)
+{
+	char *page = mmap((void *)0xdeadb000, PAGE, PROT_READ,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	write_mapped_marker(page + 0xeef);
+	return 0;
+}

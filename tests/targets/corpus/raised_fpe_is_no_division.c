@@ -1,0 +1,7 @@
+// cause: killed
+// says: sent itself SIGFPE
+#include "../common.h"
+int main(void)
+{
+	return raise(SIGFPE) + 1;
+}

@@ -1,0 +1,6 @@
+// cause: killed
+#include "../common.h"
+int main(void)
+{
+	return raise(SIGSYS) + 1;
+}

@@ -1,0 +1,13 @@
+// flags: -ldl
+// cause: null-dereference
+#include "../common.h"
+#include <dlfcn.h>
+NOINLINE char read_after_unload(const char *text)
+{
+	return *text;
+}
+int main(void)
+{
+	dlclose(dlopen("libz.so.1", RTLD_NOW));
+	return read_after_unload(HIDE((char *)NULL));
+}

@@ -1,0 +1,17 @@
+// cause: wild-pointer
+// says: freed block
+#include "../common.h"
+struct request {
+	const long *client;
+	long size;
+};
+NOINLINE long client_of(const struct request *request)
+{
+	return *request->client;
+}
+int main(void)
+{
+	struct request *request = calloc(1, sizeof(*request));
+	free(HIDE(request));
+	return client_of(request) == 1;
+}

@@ -1,0 +1,60 @@
+/* Processes with threads, and the ways that they end. Usage: threads MODE [COUNT] */
+#include "common.h"
+
+static pthread_barrier_t started;
+static char **arguments;
+
+NOINLINE void idle(void)
+{
+	for (;;)
+		pause();
+}
+NOINLINE void spin(void)
+{
+	for (;;)
+		BARRIER();
+}
+NOINLINE void crash(int *value)
+{
+	*value = 1;
+}
+
+static void *worker(void *number)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "worker-%d", (int)(intptr_t)number);
+	pthread_setname_np(pthread_self(), name);
+	pthread_barrier_wait(&started);
+	if (number == (void *)1)
+		spin();
+	if (number)
+		idle();
+	usleep(200000);
+	if (is_mode(2, arguments, "exit"))
+		exit(4);
+	if (is_mode(2, arguments, "exec"))
+		execl("/bin/true", "true", NULL);
+	if (is_mode(2, arguments, "wait"))
+		wait_for_go();
+	crash(HIDE((int *)NULL));
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 4;
+	pthread_attr_t small;
+	pthread_t thread;
+
+	arguments = argv;
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 1 << 18);
+	pthread_barrier_init(&started, NULL, count);
+	for (intptr_t i = 0; i < count; i++)
+		pthread_create(&thread, &small, worker,
+			       (void *)i); // NOLINT(performance-no-int-to-ptr)
+	if (is_mode(argc, argv, "leaderless"))
+		pthread_exit(NULL);
+	idle();
+}

@@ -1,0 +1,77 @@
+#include "unwind/emulate.h"
+
+#define WORD ((int64_t)sizeof(uint64_t))
+#define MAX_INSTRUCTIONS 256
+
+static void copy(struct registers *to, enum reg destination, const struct registers *from,
+		 enum reg source, int64_t addend)
+{
+	if (source == REGISTER_NONE)
+		register_set(to, destination, addend);
+	else if (register_known(from, source))
+		register_set(to, destination, from->value[source] + addend);
+}
+
+static void load(const struct address_space *space, struct registers *to, enum reg destination,
+		 const struct registers *from, const struct memory_access *access)
+{
+	uint64_t address, value;
+
+	if (destination != REGISTER_NONE && access_address(access, from, &address) &&
+	    memory_word(space->memory, address, &value))
+		register_set(to, destination, value);
+}
+
+static void pop(const struct address_space *space, struct registers *to, enum reg destination,
+		const struct registers *from, enum reg stack)
+{
+	load(space, to, destination, from, &(struct memory_access){ stack, REGISTER_NONE });
+	copy(to, REGISTER_SP, from, stack, WORD);
+}
+
+static void execute(const struct address_space *space, const struct instruction *instruction,
+		    struct registers *regs)
+{
+	const struct registers before = *regs;
+
+	regs->known &= ~instruction->written;
+	switch (instruction->kind) {
+	case INSTRUCTION_COPY:
+		return copy(regs, instruction->destination, &before, instruction->source,
+			    instruction->addend);
+	case INSTRUCTION_LOAD:
+		return load(space, regs, instruction->destination, &before, instruction->accesses);
+	case INSTRUCTION_PUSH:
+		return copy(regs, REGISTER_SP, &before, REGISTER_SP, -WORD);
+	case INSTRUCTION_POP:
+		return pop(space, regs, instruction->destination, &before, REGISTER_SP);
+	case INSTRUCTION_LEAVE:
+		return pop(space, regs, REGISTER_FP, &before, REGISTER_FP);
+	case INSTRUCTION_CALL:
+		for (enum reg reg = 0; reg < REGISTER_PC; reg++)
+			regs->known &= ~((uint32_t)!register_is_callee_saved(reg) << reg);
+		return copy(regs, REGISTER_SP, &before, REGISTER_SP, 0);
+	default:
+		return;
+	}
+}
+
+bool emulate_to_return(const struct address_space *space, struct registers *regs,
+		       enum emulation emulation)
+{
+	uint64_t pc = regs->value[REGISTER_PC];
+	struct instruction next;
+
+	for (int i = 0; i < MAX_INSTRUCTIONS && space_decode(space, pc, &next); i++) {
+		if (next.kind == INSTRUCTION_RETURN)
+			return true;
+		if (next.kind == INSTRUCTION_TRAP ||
+		    (next.kind == INSTRUCTION_JUMP && !next.target) ||
+		    (emulation == EMULATE_EXACTLY &&
+		     (next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_BRANCH)))
+			break;
+		execute(space, &next, regs);
+		pc = next.kind == INSTRUCTION_JUMP ? next.target : pc + next.size;
+	}
+	return false;
+}
