@@ -18,6 +18,8 @@
 #define CROWDED_STACK_PAGES 8
 #define FOLLOWED_STACK_WORDS 512
 #define FOLLOWED_TLS_WORDS 128
+#define FOLLOWED_EVENTS 64
+#define FOLLOWED_ARGUMENTS 4
 
 static __always_inline int group_exit_status(struct task_struct *task)
 {
@@ -104,6 +106,28 @@ VERIFIED_ONCE int capture_handled_fault(struct scratch *s, struct thread *thread
 	return 0;
 }
 
+/* What the last probes pointed to, in case one of those objects held the bad pointer. */
+static __always_inline int follow_history_word(struct scratch *s, __u32 index)
+{
+	__u64 word = index % FOLLOWED_ARGUMENTS;
+	struct history_entry *entry;
+
+	entry = history_entry(s->header.pid, s->cursor - 1 - index / FOLLOWED_ARGUMENTS);
+	if (entry && entry->size >= sizeof(struct ft_probe) + (word + 1) * sizeof(__u64))
+		follow_pointer(s, ((__u64 *)(entry->record + sizeof(struct ft_probe)))[word]);
+	return 0;
+}
+SCRATCH_LOOP(follow_history_word)
+
+static __always_inline void follow_history(struct scratch *s, __u64 events)
+{
+	if (!history_size || crash_ring_eighths() >= 4)
+		return;
+	s->cursor = events;
+	s->budget = 64;
+	REPEAT(FOLLOWED_EVENTS * FOLLOWED_ARGUMENTS, follow_history_word, s);
+}
+
 static __always_inline __u32 sibling_stack_pages(void)
 {
 	__u64 eighths = crash_ring_eighths();
@@ -111,7 +135,7 @@ static __always_inline __u32 sibling_stack_pages(void)
 	return eighths < 4 ? SIBLING_STACK_PAGES : eighths < 7 ? CROWDED_STACK_PAGES : 0;
 }
 
-static __always_inline void capture_thread(struct scratch *s, struct thread *thread)
+static __always_inline void capture_thread(struct scratch *s, struct thread *thread, __u64 events)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct ft_thread *record;
@@ -133,6 +157,8 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 		capture_handled_fault(s, thread, age);
 	if (on_alt_stack(thread, s->regs.slot[FT_SP]))
 		copy_stack(s, thread->interrupted_sp, pages);
+	if (events && (thread->fatal.signal || thread->depth))
+		follow_history(s, events);
 
 	record = &s->record.thread;
 	record->header = s->header;
@@ -168,7 +194,7 @@ static __always_inline void capture_if_crashing(struct task_struct *task,
 	forget_leaf(s);
 	if (__sync_fetch_and_add(&process->captures, 1) == 0)
 		capture_process(s);
-	capture_thread(s, thread);
+	capture_thread(s, thread, process->events);
 	__sync_fetch_and_add(&process->lost_records, s->lost_records);
 }
 

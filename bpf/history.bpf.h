@@ -51,17 +51,23 @@ static __always_inline __u32 history_length(__u64 events)
 	return events < history_size ? events : history_size;
 }
 
+/* NULL if that event has been overwritten, or is being written. */
+static __always_inline struct history_entry *history_entry(__u32 pid, __u64 number)
+{
+	struct history_key key = { .pid = pid, .slot = number % history_size };
+	struct history_entry *entry = bpf_map_lookup_elem(&history, &key);
+
+	return entry && entry->stamp == (__u32)(number + 1) ? entry : NULL;
+}
+
 static __always_inline int copy_history_entry(struct scratch *s, __u32 index)
 {
 	struct history_entry *entry;
-	struct history_key key;
 	__u64 number, size;
 
 	number = s->cursor + index;
-	key.pid = s->record.history.header.pid;
-	key.slot = number % history_size;
-	entry = bpf_map_lookup_elem(&history, &key);
-	if (!entry || entry->stamp != (__u32)(number + 1))
+	entry = history_entry(s->record.history.header.pid, number);
+	if (!entry)
 		return 0;
 	size = entry->size;
 	if (size > PROBE_RECORD_SIZE)

@@ -130,8 +130,8 @@ int on_exec(__u64 *args)
 	forget_thread(old_tid);
 	process->handled_signals = 0;
 	fill_header(&s->record.exec.header, FT_EXEC, task, process);
-	s->record.exec.links_lost =
-		old_tid != task->pid || BPF_CORE_READ_BITFIELD_PROBED(binprm, secureexec);
+	s->record.exec.by_other_thread = old_tid != task->pid;
+	s->record.exec.gained_privilege = BPF_CORE_READ_BITFIELD_PROBED(binprm, secureexec);
 	announce_exec(s, task);
 
 	mapped = &s->record.mapped;

@@ -85,7 +85,7 @@ static __always_inline long read_c_string(__u8 *to, __u64 room, __u64 address)
 		bpf_copy_from_user(&byte, 1, (void *)(address + room));
 		size = bpf_probe_read_user_str(to, room + 1, (void *)address);
 	}
-	return size - 1;
+	return size > 0 ? size - 1 : size; /* some kernels do not count an empty string's NUL */
 }
 
 VERIFIED_ONCE int fetch_string(struct hit *hit, struct ft_site *site, __u32 index)

@@ -165,7 +165,8 @@ struct ft_exec {
 	__u32 path_size;
 	__u32 argv_size;
 	__u32 argv_truncated;
-	__u32 links_lost; /* the kernel dropped the process's probe attachments */
+	__u16 by_other_thread;	/* than the main one, which ends all probe attachments */
+	__u16 gained_privilege; /* which ends perf events */
 	char text[];
 };
 

@@ -41,7 +41,7 @@ STEP void add_note(const char *email)
 	DTRACE_PROBE1(shop, note__added, note);
 }
 
-STEP long price(const struct order *order)
+static long price(const struct order *order)
 {
 	return order->cents - order->customer->discount;
 }

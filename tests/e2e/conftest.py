@@ -26,6 +26,7 @@ def pytest_collection_modifyitems(config, items):
         if item.get_closest_marker("guest_only"):
             return IN_GUEST
         return not IN_GUEST or item.get_closest_marker("kernel")
+
     items[:] = [item for item in items if belongs_here(item)]
 
 
@@ -42,6 +43,7 @@ def closing(factory):
     def start(*arguments, **options):
         started.append(factory(*arguments, **options))
         return started[-1]
+
     yield start
     for thing in started:
         thing.close()

@@ -26,9 +26,21 @@ print("STACKS", json.dumps(stacks))
 
 def gdb_stacks(*arguments):
     """The stack of the thread that stopped, and then that of every thread."""
-    output = run("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex",
-                 "set auto-load off", "-iex", "set backtrace past-main on", *arguments[:-1], "-ex",
-                 f"python exec({SCRIPT!r})", *arguments[-1])
+    output = run(
+        "gdb",
+        "-nx",
+        "-batch",
+        "-iex",
+        "set debuginfod enabled off",
+        "-iex",
+        "set auto-load off",
+        "-iex",
+        "set backtrace past-main on",
+        *arguments[:-1],
+        "-ex",
+        f"python exec({SCRIPT!r})",
+        *arguments[-1],
+    )
     return json.loads(re.search(r"^STACKS (.*)", output, re.M).group(1))
 
 
@@ -62,12 +74,16 @@ def place_of(frame):
 
 def assert_same_frames(ours, theirs):
     """
-    We may show two kinds of frame that gdb does not. It hides an inlined function while the pc is at
-    its very first instruction, and it gives up on some tail calls that we can follow.
+    We may show two kinds of frame that gdb does not. It hides an inlined function at its very
+    first instruction, and it gives up on some tail calls that we can follow.
     """
     expected = [place_of(frame) for frame in theirs["frames"]]
     frames = list(ours["frames"])
     while frames[0]["inlined"] and place_of(frames[0]) != expected[0]:
         del frames[0]
-    found = [place_of(frame) for frame in frames if not frame.get("tail_call") or place_of(frame) in expected]
+    found = [
+        place_of(frame)
+        for frame in frames
+        if not frame.get("tail_call") or place_of(frame) in expected
+    ]
     assert found == expected, f"ours:  {found}\ngdb's: {expected}"

@@ -25,8 +25,13 @@ CXX = {"gcc": "g++", "clang": "clang++"}
 
 def run(*command, **options):
     """Runs a helper that has to succeed, and returns its output."""
-    result = subprocess.run([str(word) for word in command], capture_output=True, text=True,
-                            timeout=10 * TIMEOUT, **options)
+    result = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        text=True,
+        timeout=10 * TIMEOUT,
+        **options,
+    )
     assert result.returncode == 0, f"{command} failed:\n{result.stdout}{result.stderr}"
     return result.stdout
 
@@ -57,8 +62,10 @@ def copy(program, directory, name=None):
 
 def parse_records(output):
     """Strictly: valid UTF-8, one object a line, and none of NaN or Infinity."""
+
     def refuse(constant):
         raise ValueError(constant)
+
     return [json.loads(line, parse_constant=refuse) for line in output.decode().split("\n")[:-1]]
 
 
@@ -100,8 +107,9 @@ def faulttrace_as_nobody(public_dir, *arguments):
 def trace(*command, options=(), **popen):
     """Launches a command under faulttrace."""
     result = faulttrace("--json", *options, "--", *command, **popen)
-    return Trace(parse_records(result.stdout), result.returncode,
-                 result.stderr.decode(errors="replace"))
+    return Trace(
+        parse_records(result.stdout), result.returncode, result.stderr.decode(errors="replace")
+    )
 
 
 def trace_text(*command, options=(), **popen):
@@ -131,8 +139,13 @@ class Target:
     """A program that we start, and that stops at each of its wait_for_go() calls."""
 
     def __init__(self, *command, **options):
-        self.process = subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE,
-                                        stdout=subprocess.PIPE, text=True, **options)
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            **options,
+        )
         self.pid = self.process.pid
         self.output = self.until_waiting()
 
@@ -166,8 +179,9 @@ class Watcher:
     def __init__(self, *arguments, wrapper=()):
         self.errors = tempfile.TemporaryFile()
         command = [str(word) for word in (*wrapper, FAULTTRACE, "--json", *arguments)]
-        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                                        stderr=self.errors)
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=self.errors
+        )
         self.records = []
         self.lines = queue.Queue()
         threading.Thread(target=self._read, daemon=True).start()

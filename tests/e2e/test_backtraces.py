@@ -20,31 +20,40 @@ def crash_of(*command):
 @pytest.mark.parametrize("level", ["-O0", "-O1", "-O2", "-O3", "-Os"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_frames_are_gdbs(compiler, level, linking):
-    program = build("stacks.cpp", level, "-fomit-frame-pointer", *LINKINGS[linking],
-                    compiler=compiler)
+    program = build(
+        "stacks.cpp", level, "-fomit-frame-pointer", *LINKINGS[linking], compiler=compiler
+    )
     crash, theirs = crash_of(program), gdb_at_fault(program)
     assert_same_frames(crash, theirs[0])
-    idle, = [stack for stack in theirs[1:] if stack["tid"] != theirs[0]["tid"]]
+    (idle,) = [stack for stack in theirs[1:] if stack["tid"] != theirs[0]["tid"]]
     assert_same_frames(crash["threads"][0], idle)
     assert crash["stack_complete"] and crash["threads"][0]["stack_complete"]
     assert contains_in_order(functions(crash), ["shop::sort_prices", "shop::checkout", "main"])
 
 
-@pytest.mark.parametrize("flags", [["-Copt-level=0"], ["-Copt-level=2"],
-                                   ["-Copt-level=3", "-Csymbol-mangling-version=v0"]])
+@pytest.mark.parametrize(
+    "flags",
+    [["-Copt-level=0"], ["-Copt-level=2"], ["-Copt-level=3", "-Csymbol-mangling-version=v0"]],
+)
 def test_rust_frames_are_gdbs(flags):
     program = build("stacks.rs", *flags)
     crash = crash_of(program)
     assert_same_frames(crash, gdb_at_fault(program)[0])
     assert contains_in_order(functions(crash), ["stacks::total", "stacks::main"])
-    assert any(re.fullmatch(r"<stacks::Register<u64> as stacks::Meter>::read", name or "")
-               for name in functions(crash))
+    assert any(
+        re.fullmatch(r"<stacks::Register<u64> as stacks::Meter>::read", name or "")
+        for name in functions(crash)
+    )
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_library_crash_on_a_worker_thread_has_gdbs_frames(compiler):
-    command = [build("plugin_host.c"), build("scheduler.cpp", "-shared", "-fPIC", compiler=compiler),
-               "load", "tick"]
+    command = [
+        build("plugin_host.c"),
+        build("scheduler.cpp", "-shared", "-fPIC", compiler=compiler),
+        "load",
+        "tick",
+    ]
     assert_same_frames(crash_of(*command), gdb_at_fault(*command)[0])
 
 
@@ -52,7 +61,9 @@ def test_library_crash_on_a_worker_thread_has_gdbs_frames(compiler):
 @pytest.mark.parametrize("stack", ["same", "alternate"])
 def test_unwinds_through_a_signal_frame(stack):
     crash = crash_of(build("handlers.c"), "alarm", stack)
-    assert contains_in_order(functions(crash), ["third", "crash_in_handler", "wait_for_alarm", "main"])
+    assert contains_in_order(
+        functions(crash), ["third", "crash_in_handler", "wait_for_alarm", "main"]
+    )
     assert sum(frame.get("signal_frame", False) for frame in crash["frames"]) == 1
     assert crash["stack_complete"]
 
@@ -86,15 +97,25 @@ def test_callers_behind_a_large_untouched_frame_are_found():
 def test_generated_code_is_unwound_by_frame_pointer_and_named_from_its_perf_map():
     crash = crash_of(build("jit.c"), "named")
     os.unlink(f"/tmp/perf-{crash['pid']}.map")
-    assert functions(crash)[:5] == ["called_from_jit", "Script::inner", "Script::outer (main.js:3)",
-                                    "enter_jit", "main"]
+    assert functions(crash)[:5] == [
+        "called_from_jit",
+        "Script::inner",
+        "Script::outer (main.js:3)",
+        "enter_jit",
+        "main",
+    ]
     assert crash["stack_complete"]
 
 
 def test_perf_map_is_found_in_the_targets_own_tmp_under_its_own_pid():
     crash = trace(
-        "unshare", "-mpf", "sh", "-c", "mount -t tmpfs none /tmp; ./jit named; true",
-        cwd=build("jit.c").parent).crash
+        "unshare",
+        "-mpf",
+        "sh",
+        "-c",
+        "mount -t tmpfs none /tmp; ./jit named; true",
+        cwd=build("jit.c").parent,
+    ).crash
     assert crash["ns_pid"] != crash["pid"]
     assert functions(crash)[1] == "Script::inner"
 

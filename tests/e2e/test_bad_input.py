@@ -16,17 +16,35 @@ def assert_fails(result, status, cause, remedy):
     assert any(remedy in line for line in lines[1:]), lines
 
 
-@pytest.mark.parametrize("arguments,cause", [
-    ("--json", "no target"), ("--nosuch", "unknown option --nosuch"), ("-Y", "unknown option -Y"),
-    ("-p", "-p needs a value"), ("-p 12x", "-p needs a number"), ("-p 0", "-p needs a number"),
-    ("--json=1 -- true", "takes no value"), ("-p 999999 -- true", "one kind of target"),
-    ("true", "unexpected argument 'true'"), ("--", "needs a command"), ("-u nobody -p 999999", "-u applies"),
-    ("--buffer 8x -- true", "--buffer needs a size"), ("--buffer 99999999999g -- true", "--buffer needs"),
-    ("--history -1 -- true", "--history needs"), ("--probe start -- true", "no provider"),
-    ("--probe a:b(text) -- true", "unknown type"), ("--probe a:b(int -- true", "must end with"),
-    ("--probe a:b:c:d -- true", "more than one"), ("--no-probes --probe a:b -- true", "contradicts"),
-    ("--debug-dir /nonexistent -- true", "No such file"), ("-l", "-l lists"),
-    ("crashes", "show or export"), ("crashes show", "needs one FILE"), ("doctor now", "unexpected")])
+@pytest.mark.parametrize(
+    "arguments,cause",
+    [
+        ("--json", "no target"),
+        ("--nosuch", "unknown option --nosuch"),
+        ("-Y", "unknown option -Y"),
+        ("-p", "-p needs a value"),
+        ("-p 12x", "-p needs a number"),
+        ("-p 0", "-p needs a number"),
+        ("--json=1 -- true", "takes no value"),
+        ("-p 999999 -- true", "one kind of target"),
+        ("true", "unexpected argument 'true'"),
+        ("--", "needs a command"),
+        ("-u nobody -p 999999", "-u applies"),
+        ("--buffer 8x -- true", "--buffer needs a size"),
+        ("--buffer 99999999999g -- true", "--buffer needs"),
+        ("--history -1 -- true", "--history needs"),
+        ("--probe start -- true", "no provider"),
+        ("--probe a:b(text) -- true", "unknown type"),
+        ("--probe a:b(int -- true", "must end with"),
+        ("--probe a:b:c:d -- true", "more than one"),
+        ("--no-probes --probe a:b -- true", "contradicts"),
+        ("--debug-dir /nonexistent -- true", "No such file"),
+        ("-l", "-l lists"),
+        ("crashes", "show or export"),
+        ("crashes show", "needs one FILE"),
+        ("doctor now", "unexpected"),
+    ],
+)
 def test_usage_errors(arguments, cause):
     assert_fails(faulttrace(*arguments.split()), 2, cause, "--help")
 
@@ -53,14 +71,20 @@ def test_sizes_as_people_write_them(size):
 
 def test_no_such_pid_leaves_the_output_file_alone(tmp_path):
     (tmp_path / "out").write_text("kept")
-    assert_fails(faulttrace("-p", 2**22 + 1, "-o", tmp_path / "out"), 1, "no such process", "pgrep")
+    assert_fails(
+        faulttrace("-p", 2**22 + 1, "-o", tmp_path / "out"), 1, "no such process", "pgrep"
+    )
     assert (tmp_path / "out").read_text() == "kept"
 
 
 def test_no_such_probe_names_the_nearest(start):
     target = start(build("probes.c"), "wait")
-    assert_fails(faulttrace("-p", target.pid, "--probe", "test:gaurded"), 1,
-                 f"no probe matches test:gaurded in pid {target.pid}", "nearest: test:guarded")
+    assert_fails(
+        faulttrace("-p", target.pid, "--probe", "test:gaurded"),
+        1,
+        f"no probe matches test:gaurded in pid {target.pid}",
+        "nearest: test:guarded",
+    )
     launched = faulttrace("--probe", "test:cuont", "--", build("probes.c"), "semaphore")
     assert_fails(launched, 125, "no probe matches", "nearest: test:count")
     assert launched.stdout == b""
@@ -69,16 +93,22 @@ def test_no_such_probe_names_the_nearest(start):
 def test_probe_of_a_provider_that_never_loads_warns_at_the_end():
     result = trace(build("probes.c"), options=["--probe", "tset:count"])
     assert result.status == 0 and "waiting for a library" in result.stderr
-    assert "warning: no probe matches tset:count" in result.stderr and "nearest: test:count" in result.stderr
+    assert (
+        "warning: no probe matches tset:count" in result.stderr
+        and "nearest: test:count" in result.stderr
+    )
 
 
 def test_no_privilege(public_dir, start):
     target = start(build("simple.c"), "wait")
     for arguments, status in ((["-p", str(target.pid)], 1), (["--", "true"], 125)):
-        assert_fails(faulttrace_as_nobody(public_dir, *arguments), status,
-                     "no permission", "sudo")
+        assert_fails(faulttrace_as_nobody(public_dir, *arguments), status, "no permission", "sudo")
     doctor = faulttrace_as_nobody(public_dir, "doctor")
-    assert doctor.returncode == 1 and b"NO       permission" in doctor.stdout and b"run as root" in doctor.stdout
+    assert (
+        doctor.returncode == 1
+        and b"NO       permission" in doctor.stdout
+        and b"run as root" in doctor.stdout
+    )
 
 
 def test_no_btf():
@@ -88,7 +118,12 @@ def test_no_btf():
 
 
 def test_proc_of_another_namespace():
-    assert_fails(faulttrace("--", "true", wrapper=["unshare", "-pf"]), 125, "/proc is not mounted", "mount -t proc")
+    assert_fails(
+        faulttrace("--", "true", wrapper=["unshare", "-pf"]),
+        125,
+        "/proc is not mounted",
+        "mount -t proc",
+    )
 
 
 @pytest.mark.kernel
@@ -100,7 +135,9 @@ def test_doctor_finds_what_is_needed():
 
 def test_bad_cgroup(tmp_path):
     assert_fails(faulttrace("--cgroup", tmp_path), 1, "not a cgroup v2", "give a directory under")
-    assert_fails(faulttrace("--cgroup", tmp_path / "no"), 1, "No such file", "give a directory under")
+    assert_fails(
+        faulttrace("--cgroup", tmp_path / "no"), 1, "No such file", "give a directory under"
+    )
 
 
 def test_command_that_cannot_start(tmp_path):
@@ -114,15 +151,20 @@ def test_command_that_cannot_start(tmp_path):
 
 
 def test_unwritable_output_keeps_the_command_from_running(tmp_path):
-    for option, path, cause in (("-o", tmp_path / "no" / "out", "No such file"), ("-o", "/dev/full", "No space"),
-                                ("--save", tmp_path / "no" / "dir", "cannot save")):
+    for option, path, cause in (
+        ("-o", tmp_path / "no" / "out", "No such file"),
+        ("-o", "/dev/full", "No space"),
+        ("--save", tmp_path / "no" / "dir", "cannot save"),
+    ):
         assert_fails(faulttrace(option, path, "--", "touch", tmp_path / "ran"), 125, cause, option)
     assert not (tmp_path / "ran").exists()
 
 
 def test_closed_pipe_ends_the_watch_and_leaves_the_target(start):
     target = start(build("probes.c"), "wait", "fire=1", "wait", "fire=1")
-    tracer = subprocess.Popen([FAULTTRACE, "-p", str(target.pid)], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    tracer = subprocess.Popen(
+        [FAULTTRACE, "-p", str(target.pid)], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
     tracer.stdout.readline()
     tracer.stdout.close()
     target.step()
@@ -132,8 +174,11 @@ def test_closed_pipe_ends_the_watch_and_leaves_the_target(start):
 
 def test_damaged_or_foreign_file_for_a_listing(tmp_path):
     whole = build("probes.c").read_bytes()
-    for contents, cause, remedy in ((b"#!/bin/sh\n", "not an ELF file", "give a program"),
-                                    (whole[:100], "damaged", "reinstall"), (whole[:-2000], "damaged", "reinstall")):
+    for contents, cause, remedy in (
+        (b"#!/bin/sh\n", "not an ELF file", "give a program"),
+        (whole[:100], "damaged", "reinstall"),
+        (whole[:-2000], "damaged", "reinstall"),
+    ):
         (tmp_path / "file").write_bytes(contents)
         assert_fails(faulttrace("-l", "--file", tmp_path / "file"), 1, cause, remedy)
     assert_fails(faulttrace("-l", "--file", tmp_path / "none"), 1, "No such file", "give a program")
@@ -150,4 +195,9 @@ def test_note_that_points_into_an_instruction_is_never_armed(tmp_path):
 
 
 def test_prearm_of_a_file_with_no_probes(tmp_path):
-    assert_fails(faulttrace("--prearm", copy(build("threads.c"), tmp_path), "--", "true"), 125, "has no probes", "-l --file")
+    assert_fails(
+        faulttrace("--prearm", copy(build("threads.c"), tmp_path), "--", "true"),
+        125,
+        "has no probes",
+        "-l --file",
+    )

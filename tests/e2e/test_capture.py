@@ -10,13 +10,25 @@ from harness import IN_GUEST, build, contains_in_order, functions, trace
 
 pytestmark = pytest.mark.kernel
 
-ENDINGS = {"abort": ("SIGABRT", None), "raise": ("SIGSEGV", None), "return": ("SIGSEGV", None),
-           "exit": (None, 7), "exit-zero": (None, 0), "kill": ("SIGKILL", None),
-           "term": ("SIGTERM", None), "helper": (None, 9), "fault-again": ("SIGSEGV", None),
-           "probe-memory": ("SIGABRT", None)}
-HANDLED = [(action, stack) for action in ENDINGS for stack in ("same", "alternate", "nodefer")
-           if (action, stack) != ("fault-again", "nodefer")
-           and (not IN_GUEST or stack == "alternate" or action in ("abort", "exit"))]
+ENDINGS = {
+    "abort": ("SIGABRT", None),
+    "raise": ("SIGSEGV", None),
+    "return": ("SIGSEGV", None),
+    "exit": (None, 7),
+    "exit-zero": (None, 0),
+    "kill": ("SIGKILL", None),
+    "term": ("SIGTERM", None),
+    "helper": (None, 9),
+    "fault-again": ("SIGSEGV", None),
+    "probe-memory": ("SIGABRT", None),
+}
+HANDLED = [
+    (action, stack)
+    for action in ENDINGS
+    for stack in ("same", "alternate", "nodefer")
+    if (action, stack) != ("fault-again", "nodefer")
+    and (not IN_GUEST or stack == "alternate" or action in ("abort", "exit"))
+]
 
 
 @pytest.mark.parametrize("action,stack", HANDLED)
@@ -29,8 +41,9 @@ def test_reports_the_fault_that_began_the_death(action, stack):
     assert crash["cause"]["kind"] == "null-dereference"
     assert result.summary["recovered_faults"] == (70 if action == "probe-memory" else 50)
     if action == "abort":
-        assert contains_in_order([frame["function"] for frame in crash["handler_frames"]],
-                                 ["abort", "on_fault"])
+        assert contains_in_order(
+            [frame["function"] for frame in crash["handler_frames"]], ["abort", "on_fault"]
+        )
 
 
 @pytest.mark.parametrize("stack", ["same", "alternate", "nodefer"])
@@ -44,7 +57,9 @@ def test_recovered_faults_are_only_counted(action, faults, stack):
 def test_timeline_ends_at_the_fault_however_much_the_handler_fires():
     result = trace(build("handlers.c"), "chatter", "same", options=["--probe", "test:*"])
     probes = [record for record in result.crash["timeline"] if record["type"] == "probe"]
-    assert [(record["name"], record["args"]) for record in probes] == [("before", [i]) for i in range(3)]
+    assert [(record["name"], record["args"]) for record in probes] == [
+        ("before", [i]) for i in range(3)
+    ]
     assert len(result.args("after")) == 500
 
 
@@ -53,7 +68,9 @@ def test_every_thread_has_its_backtrace(mode):
     crash = trace(build("threads.c"), mode).crash
     assert (crash["thread_name"], crash["comm"]) == ("worker-0", "threads")
     assert crash["tid"] != crash["pid"] and functions(crash)[:2] == ["crash", "worker"]
-    places = {thread["name"]: {"idle", "spin"} & set(functions(thread)) for thread in crash["threads"]}
+    places = {
+        thread["name"]: {"idle", "spin"} & set(functions(thread)) for thread in crash["threads"]
+    }
     expected = {"worker-1": {"spin"}, "worker-2": {"idle"}, "worker-3": {"idle"}}
     assert places == (expected if mode == "leaderless" else {**expected, "threads": {"idle"}})
     assert all(thread["stack_complete"] for thread in crash["threads"])
@@ -68,11 +85,14 @@ def test_hundreds_of_threads_are_all_captured():
 @pytest.mark.parametrize("mode,status", [("exit", 4), ("exec", 0)])
 def test_threaded_exit_or_exec_is_no_crash(mode, status):
     result = trace(build("threads.c"), mode)
-    assert result.of("crash") == [] and [record["status"] for record in result.of("exit")] == [status]
+    assert result.of("crash") == [] and [record["status"] for record in result.of("exit")] == [
+        status
+    ]
 
 
-@pytest.mark.parametrize("number,is_crash", [(signal.SIGTERM, False), (signal.SIGKILL, True),
-                                             (signal.SIGSEGV, True)])
+@pytest.mark.parametrize(
+    "number,is_crash", [(signal.SIGTERM, False), (signal.SIGKILL, True), (signal.SIGSEGV, True)]
+)
 def test_signal_has_its_true_sender(start, watch, number, is_crash):
     target = start(build("threads.c"), "wait")
     watcher = watch("-p", target.pid)
@@ -88,8 +108,10 @@ def test_signal_has_its_true_sender(start, watch, number, is_crash):
 def test_forged_sender_is_not_believed(start, watch):
     target = start(build("simple.c"), "wait")
     watcher = watch("-p", target.pid)
-    forge = ("import ctypes, struct; info = struct.pack('iiiii108x', 15, 0, -1, 0, 1); "
-             f"ctypes.CDLL(None).syscall(129, {target.pid}, 15, info)")
+    forge = (
+        "import ctypes, struct; info = struct.pack('iiiii108x', 15, 0, -1, 0, 1); "
+        f"ctypes.CDLL(None).syscall(129, {target.pid}, 15, info)"
+    )
     forger = subprocess.Popen(["/usr/bin/python3", "-S", "-c", forge])
     assert forger.wait() == 0
     assert watcher.finish().of("exit")[0]["sender"] == {"pid": forger.pid, "comm": "python3"}
@@ -98,8 +120,12 @@ def test_forged_sender_is_not_believed(start, watch):
 @pytest.mark.parametrize("paused", [False, True])
 def test_processes_that_live_a_millisecond_all_get_names_and_lines(start, watch, paused):
     runs = 20 if IN_GUEST else 100
-    target = start("sh", "-c", f"echo waiting; read go; for i in $(seq {runs}); do {build('simple.c')}; "
-                   "done 2>/dev/null")
+    target = start(
+        "sh",
+        "-c",
+        f"echo waiting; read go; for i in $(seq {runs}); do {build('simple.c')}; "
+        "done 2>/dev/null",
+    )
     watcher = watch("-p", target.pid)
     if paused:
         watcher.pause()
@@ -108,7 +134,8 @@ def test_processes_that_live_a_millisecond_all_get_names_and_lines(start, watch,
     crashes = watcher.finish().of("crash")
     assert len(crashes) == runs
     assert {(tuple(functions(crash)[:3]), crash["frames"][0]["line"] > 0) for crash in crashes} == {
-        (("read_y", "measure", "main"), True)}
+        (("read_y", "measure", "main"), True)
+    }
     assert len({crash["signature"] for crash in crashes}) == 1
     assert len({crash["id"] for crash in crashes}) == runs
 
@@ -119,8 +146,13 @@ def test_process_with_very_many_mappings():
 
 
 def test_large_process_costs_only_a_report_sized_write(start, watch):
-    target = start("sh", "-c", f"echo waiting; read go; {build('simple.c')} memory "
-                   f"{256 if IN_GUEST else 2048}; echo waiting; read go", stderr=subprocess.DEVNULL)
+    target = start(
+        "sh",
+        "-c",
+        f"echo waiting; read go; {build('simple.c')} memory "
+        f"{256 if IN_GUEST else 2048}; echo waiting; read go",
+        stderr=subprocess.DEVNULL,
+    )
     watcher = watch("-p", target.pid)
     target.step()
     assert functions(watcher.wait_for("crash"))[:3] == ["read_y", "measure", "main"]
@@ -130,7 +162,9 @@ def test_large_process_costs_only_a_report_sized_write(start, watch):
 
 
 def test_oom_kill_names_the_cgroup_and_its_limit(memory_cgroup):
-    crash = trace("sh", "-c", f"echo $$ >{memory_cgroup}/cgroup.procs; exec {build('simple.c')} memory 128").crash
+    crash = trace(
+        "sh", "-c", f"echo $$ >{memory_cgroup}/cgroup.procs; exec {build('simple.c')} memory 128"
+    ).crash
     assert (crash["signal"], crash["cause"]["kind"]) == ("SIGKILL", "oom-kill")
     assert memory_cgroup.name in crash["cause"]["summary"] and "32 MiB" in crash["cause"]["summary"]
 

@@ -9,8 +9,16 @@ import re
 
 import pytest
 
-from harness import TARGETS, build, trace
+from harness import TARGETS, build, copy, run, trace
 
+WITHOUT_DEBUG_FILES = [
+    "unshare",
+    "-m",
+    "sh",
+    "-c",
+    'mount -t tmpfs none /usr/lib/debug; exec "$@"',
+    "-",
+]
 PROGRAMS = sorted(path.name for path in (TARGETS / "corpus").iterdir() if path.name[0] != ".")
 
 
@@ -24,11 +32,14 @@ def expectations(program):
     return re.findall(r"^// (\w+): (.*)", (TARGETS / "corpus" / program).read_text(), re.M)
 
 
+def binary_of(program, compiler, level):
+    flags = dict(expectations(program)).get("flags", "").split()
+    return build(f"corpus/{program}", level, *flags, compiler=compiler)
+
+
 @functools.lru_cache(maxsize=None)
 def crash_of(program, compiler, level):
-    flags = dict(expectations(program)).get("flags", "").split()
-    binary = build(f"corpus/{program}", level, *flags, compiler=compiler)
-    return trace(binary, options=["--no-probes"]).crash
+    return trace(binary_of(program, compiler, level), options=["--no-probes"]).crash
 
 
 def check_report(program, crash):
@@ -47,17 +58,42 @@ def check_report(program, crash):
             assert cause[key] == expected, words
 
 
-@pytest.mark.parametrize("program,compiler,level",
-                         [(program, *how) for program in PROGRAMS for how in builds_of(program)])
+@pytest.mark.parametrize(
+    "program,compiler,level",
+    [(program, *how) for program in PROGRAMS for how in builds_of(program)],
+)
 def test_cause_is_right(program, compiler, level):
     check_report(program, crash_of(program, compiler, level))
 
 
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_cause_is_not_wrong_with_no_symbols_at_all(tmp_path, program):
+    compiler, level = builds_of(program)[1]
+    stripped = copy(binary_of(program, compiler, level), tmp_path)
+    run("strip", stripped)
+    cause = trace(stripped, options=["--no-probes"], wrapper=WITHOUT_DEBUG_FILES).crash["cause"]
+    expected = dict(expectations(program))["cause"]
+    assert cause["kind"] == ("abort" if expected == "panic" else expected), cause
+
+
 @pytest.mark.kernel
-@pytest.mark.parametrize("program", [
-    "text_overflow.c", "null_call.c", "overflow_large_frames.c", "overflow_in_thread.c",
-    "overflow_one_frame.c", "assertion.c", "exception_standard.cpp", "truncated_file.c",
-    "unloaded_code.c", "seccomp_filter.c", "seccomp_strict.c", "killed_by_child.c"])
+@pytest.mark.parametrize(
+    "program",
+    [
+        "text_overflow.c",
+        "null_call.c",
+        "overflow_large_frames.c",
+        "overflow_in_thread.c",
+        "overflow_one_frame.c",
+        "assertion.c",
+        "exception_standard.cpp",
+        "truncated_file.c",
+        "unloaded_code.c",
+        "seccomp_filter.c",
+        "seccomp_strict.c",
+        "killed_by_child.c",
+    ],
+)
 def test_each_kernel_captures_what_the_cause_needs(program):
     check_report(program, crash_of(program, "gcc", "-O2"))
 

@@ -16,11 +16,14 @@ def line_of(marker):
 
 
 def assert_full_frames(crash):
-    assert [(frame["function"], os.path.basename(frame["file"] or ""), frame["line"], frame["inlined"])
-            for frame in crash["frames"][:3]] == [
+    assert [
+        (frame["function"], os.path.basename(frame["file"] or ""), frame["line"], frame["inlined"])
+        for frame in crash["frames"][:3]
+    ] == [
         ("read_y", "simple.c", line_of("fault line"), True),
         ("measure", "simple.c", line_of("inline line"), False),
-        ("main", "simple.c", line_of("call line"), False)]
+        ("main", "simple.c", line_of("call line"), False),
+    ]
 
 
 def crash_of(*command, options=(), **popen):
@@ -60,15 +63,27 @@ def test_stripped_program_gets_offsets_and_no_borrowed_names(tmp_path):
 def test_build_id_tree_of_the_targets_own_system(tmp_path):
     program, debug = split(build("simple.c"), tmp_path)
     debug.rename(build_id_path(program, tmp_path / "tree"))
-    assert_full_frames(crash_of(program, wrapper=[
-        "unshare", "-m", "sh", "-c", f'mount --bind {tmp_path}/tree /usr/lib/debug; exec "$@"', "-"]))
+    assert_full_frames(
+        crash_of(
+            program,
+            wrapper=[
+                "unshare",
+                "-m",
+                "sh",
+                "-c",
+                f'mount --bind {tmp_path}/tree /usr/lib/debug; exec "$@"',
+                "-",
+            ],
+        )
+    )
 
 
 @pytest.mark.parametrize("layout", ["tree", "flat"])
 def test_debug_dir(tmp_path, layout):
     program, debug = split(build("simple.c"), tmp_path)
-    debug.rename(build_id_path(program, debug.parent) if layout == "tree"
-                 else debug.parent / "simple.debug")
+    debug.rename(
+        build_id_path(program, debug.parent) if layout == "tree" else debug.parent / "simple.debug"
+    )
     assert functions(crash_of(program))[0] is None
     assert_full_frames(crash_of(program, options=["--debug-dir", debug.parent]))
 
@@ -102,7 +117,9 @@ def test_mini_debug_info(tmp_path):
 
 @pytest.mark.parametrize("link", ["absolute", "relative"])
 def test_dwz(tmp_path, link):
-    program, twin = copy(build("simple.c"), tmp_path), copy(build("simple.c", "-O1"), tmp_path, "twin")
+    program, twin = copy(build("simple.c"), tmp_path), copy(
+        build("simple.c", "-O1"), tmp_path, "twin"
+    )
     shared = tmp_path / "shared.debug"
     run("dwz", "-m", shared, *(["-r"] if link == "relative" else []), program, twin)
     assert_full_frames(crash_of(program))
@@ -125,18 +142,26 @@ def test_debuginfod(tmp_path):
         kill $!
     """
     environment = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
-    assert_full_frames(crash_of(program, wrapper=["unshare", "-n", "sh", "-c", script, "-"],
-                                env=environment))
+    assert_full_frames(
+        crash_of(program, wrapper=["unshare", "-n", "sh", "-c", script, "-"], env=environment)
+    )
 
 
-BRING_UP_LOOPBACK = ("import fcntl, socket, struct; "
-                     "fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH22x', b'lo', 1))")
+BRING_UP_LOOPBACK = (
+    "import fcntl, socket, struct; "
+    "fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH22x', b'lo', 1))"
+)
 
 
 def test_debuginfod_that_is_away_costs_only_the_names(tmp_path):
     program, _ = split(build("simple.c"), tmp_path)
-    environment = {"DEBUGINFOD_URLS": "http://127.0.0.1:8002", "DEBUGINFOD_CACHE_PATH": tmp_path / "cache"}
-    result = trace(program, options=["--no-probes"], wrapper=["/usr/bin/unshare", "-n"], env=environment)
+    environment = {
+        "DEBUGINFOD_URLS": "http://127.0.0.1:8002",
+        "DEBUGINFOD_CACHE_PATH": tmp_path / "cache",
+    }
+    result = trace(
+        program, options=["--no-probes"], wrapper=["/usr/bin/unshare", "-n"], env=environment
+    )
     assert result.crash["stack_complete"] and "debuginfod failed" in result.stderr
 
 
@@ -176,7 +201,7 @@ def test_damaged_module_costs_only_its_own_frames(tmp_path):
     contents = bytearray(library.read_bytes())
     for name in (".eh_frame_hdr", ".eh_frame"):
         offset, size = section_place(library, name)
-        contents[offset:offset + size] = b"\xff" * size
+        contents[offset : offset + size] = b"\xff" * size
     contents[0x28:0x30] = (1 << 40).to_bytes(8, "little")  # e_shoff
     library.write_bytes(contents)
     crash = crash_of(build("plugin_host.c"), library, "load", "callback")

@@ -5,20 +5,25 @@ import shutil
 
 import pytest
 
-from harness import TARGETS, build, copy, functions, trace, trace_text
+from harness import ROOT, TARGETS, build, copy, functions, trace, trace_text
 
 PLUGIN = ("plugin.c", "-shared", "-fPIC")
 
 
 def scheduler(compiler="gcc", level="-O2"):
-    library = build("scheduler.cpp", "-shared", "-fPIC", level, compiler=compiler, name="libscheduler.so")
+    library = build(
+        "scheduler.cpp", "-shared", "-fPIC", level, compiler=compiler, name="libscheduler.so"
+    )
     return [build("plugin_host.c", "-Wl,--no-as-needed", library), library, "load", "tick"]
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_use_after_free_is_joined_to_its_free(compiler, level):
-    result = trace(*scheduler(compiler, level), options=["--probe", "cluster:*", "--probe", "cluster:relabel(str)"])
+    result = trace(
+        *scheduler(compiler, level),
+        options=["--probe", "cluster:*", "--probe", "cluster:relabel(str)"],
+    )
     cause = result.crash["cause"]
     assert (cause["kind"], cause["text"]) == ("text-as-pointer", "node@192")
     assert int(result.crash["fault_address"], 16) == int.from_bytes(b"node@192", "little") + 0x70
@@ -26,15 +31,27 @@ def test_use_after_free_is_joined_to_its_free(compiler, level):
     related = [record["name"] for record in cause["related_events"]]
     assert related == ["object-free", "relabel"]
     holder = hex(result.args("object-free")[0][0])
-    assert any(sentence.startswith(holder) and "cluster:object-free" in sentence and
-               sentence.endswith("earlier, by thread worker-2") for sentence in cause["evidence"])
+    assert any(
+        sentence.startswith(holder)
+        and "cluster:object-free" in sentence
+        and sentence.endswith("earlier, by thread worker-2")
+        for sentence in cause["evidence"]
+    )
 
 
 def test_text_pointer_is_answered_in_the_first_three_lines():
     lines = trace_text(*scheduler()).split("CRASH")[1].splitlines()
     assert "thread worker-2" in lines[0]
     assert '"node@192"' in lines[1] and "job" in lines[1]
-    assert "0x3239314065646fde" in lines[2] and "the kernel reports 0" in lines[2]
+    assert "0x3239314065646fde" in lines[2] and "the kernel reports as 0" in lines[2]
+
+
+def test_holder_is_found_in_memory_where_the_code_does_not_show_it():
+    result = trace(build(ROOT / "tools" / "demo.c", "-fno-inline"), options=["--probe", "shop:*"])
+    freed = result.args("object-free")[0][0]
+    related = result.crash["cause"]["related_events"]
+    assert "object-free" in [record["name"] for record in related]
+    assert {record["args"][0] for record in related} == {freed}
 
 
 def test_unrelated_events_are_not_joined():
@@ -46,7 +63,10 @@ def test_unrelated_events_are_not_joined():
 def test_says_when_the_fault_is_in_code_that_only_an_armed_probe_runs(compiler, level):
     program = build("probes.c", level, compiler=compiler)
     assert trace(program, "costly=0", options=["--no-probes"]).status == 0
-    assert "only because faulttrace armed the probe test:costly" in trace(program, "costly=0").crash["cause"]["evidence"][0]
+    assert (
+        "only because faulttrace armed the probe test:costly"
+        in trace(program, "costly=0").crash["cause"]["evidence"][0]
+    )
     # The same function, but after the guarded part.
     assert "armed" not in " ".join(trace(program, "costly=1").crash["cause"]["evidence"])
 
@@ -61,7 +81,11 @@ def loaded_plugin(tmp_path, start, *steps):
 def test_library_overwritten_in_place(tmp_path, start, watch, replacement):
     library, target = loaded_plugin(tmp_path, start, "tick")
     watcher = watch("-p", target.pid, "--no-probes")
-    contents = {"same": library.read_bytes(), "other": build(*PLUGIN, "-DSECOND").read_bytes(), "empty": b""}
+    contents = {
+        "same": library.read_bytes(),
+        "other": build(*PLUGIN, "-DSECOND").read_bytes(),
+        "empty": b"",
+    }
     library.write_bytes(contents[replacement])
     target.go()
     crash = watcher.finish().crash
@@ -86,7 +110,10 @@ def test_overwritten_library_is_blamed_for_a_fault_in_the_loader(tmp_path, start
     shutil.copyfile(build(*PLUGIN), library)
     target.go()
     crash = watcher.finish().crash
-    assert "ld-linux" in crash["frames"][0]["module"] and crash["cause"]["kind"] == "library-overwritten"
+    assert (
+        "ld-linux" in crash["frames"][0]["module"]
+        and crash["cause"]["kind"] == "library-overwritten"
+    )
 
 
 def test_overwritten_library_that_took_no_part_is_only_mentioned(tmp_path, start, watch):
@@ -110,10 +137,17 @@ def test_touched_library_is_not_blamed(tmp_path, start, watch):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_arguments_and_locals_of_the_top_frames(compiler):
     crash = trace(build("variables.c", "-O0", compiler=compiler)).crash
-    assert [(variable["name"], variable["value"].split(" ", 1)[-1], variable["argument"])
-            for variable in crash["frames"][0]["variables"]] == [
-        ("name", '"tab\\there"', True), ("offset", "-3", True), ("mode", "APPEND", True),
-        ("target", "0x0", True), ("ratio", "0.25", False), ("is_last", "true", False)]
+    assert [
+        (variable["name"], variable["value"].split(" ", 1)[-1], variable["argument"])
+        for variable in crash["frames"][0]["variables"]
+    ] == [
+        ("name", '"tab\\there"', True),
+        ("offset", "-3", True),
+        ("mode", "APPEND", True),
+        ("target", "0x0", True),
+        ("ratio", "0.25", False),
+        ("is_last", "true", False),
+    ]
 
 
 def test_variables_that_the_optimiser_dropped_are_left_out():
@@ -125,6 +159,9 @@ def test_variables_that_the_optimiser_dropped_are_left_out():
 def test_signature_ignores_line_numbers_and_addresses(tmp_path):
     moved = tmp_path / "moved.c"
     source = TARGETS / "corpus" / "null_chain.c"
-    moved.write_text('int filler(int n) { return n * n; }\n\n\n' + f'#include "{source}"\n')
-    signatures = {trace(program).crash["signature"] for program in (build(moved), build("corpus/null_chain.c"))}
+    moved.write_text("int filler(int n) { return n * n; }\n\n\n" + f'#include "{source}"\n')
+    signatures = {
+        trace(program).crash["signature"]
+        for program in (build(moved), build("corpus/null_chain.c"))
+    }
     assert len(signatures) == 1

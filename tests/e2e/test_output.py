@@ -11,36 +11,86 @@ import pytest
 from harness import FAULTTRACE, build, faulttrace, parse_records, trace, trace_text
 
 HOSTILE = b'a"b\\c\x1b[31m\n\x07\xff\xc3\xa9\xc2\x9b'
-CRASH_FIELDS = {"type", "time", "pid", "tid", "comm", "id", "signature", "host", "exe", "argv", "thread_name",
-                "ns_pid", "cgroup", "sender", "signal", "exit_signal", "exit_status", "fault_address",
-                "frames", "stack_complete", "registers", "instruction", "threads", "timeline", "cause"}
+CRASH_FIELDS = {
+    "type",
+    "time",
+    "pid",
+    "tid",
+    "comm",
+    "id",
+    "signature",
+    "host",
+    "exe",
+    "argv",
+    "thread_name",
+    "ns_pid",
+    "cgroup",
+    "sender",
+    "signal",
+    "exit_signal",
+    "exit_status",
+    "fault_address",
+    "frames",
+    "stack_complete",
+    "registers",
+    "instruction",
+    "threads",
+    "timeline",
+    "cause",
+}
 
 
 def test_records_have_the_documented_fields():
     result = trace("sh", "-c", f"{build('simple.c')} 'two words' ''; kill -USR1 $$")
     assert result.records[0]["schema"] == 1
-    assert all(re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z", record["time"]) for record in result.records)
+    assert all(
+        re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z", record["time"])
+        for record in result.records
+    )
     assert all({"pid", "tid", "comm"} <= set(record) for record in result.records[1:-1])
     crash = result.crash
     assert CRASH_FIELDS <= set(crash) and crash["host"] == os.uname().nodename
     assert crash["argv"][1:] == ["two words", ""]
-    assert {"address", "module", "build_id", "offset", "function", "file", "line", "inlined"} <= set(crash["frames"][0])
-    assert {"kind", "summary", "evidence", "text", "message", "variable", "related_events"} <= set(crash["cause"])
+    assert {
+        "address",
+        "module",
+        "build_id",
+        "offset",
+        "function",
+        "file",
+        "line",
+        "inlined",
+    } <= set(crash["frames"][0])
+    assert {"kind", "summary", "evidence", "text", "message", "variable", "related_events"} <= set(
+        crash["cause"]
+    )
     assert crash["registers"]["rip"] == crash["frames"][0]["address"]
     assert crash["instruction"] == "mov 0x4(%rdi), %eax" and crash["registers"]["rdi"] == "0x0"
     assert {key: result.summary[key] for key in ("lost", "crashes", "recovered_faults")} == {
-        "lost": 0, "crashes": 1, "recovered_faults": 0}
+        "lost": 0,
+        "crashes": 1,
+        "recovered_faults": 0,
+    }
 
 
 def hostile_run(*options):
-    command = [FAULTTRACE, *options, "--probe", "test:text(str)", "--", build("probes.c"), b"name=" + HOSTILE[:15],
-               b"text=" + HOSTILE, "crash"]
+    command = [
+        FAULTTRACE,
+        *options,
+        "--probe",
+        "test:text(str)",
+        "--",
+        build("probes.c"),
+        b"name=" + HOSTILE[:15],
+        b"text=" + HOSTILE,
+        "crash",
+    ]
     return subprocess.run(command, capture_output=True)
 
 
 def test_hostile_bytes_stay_text_in_json():
     records = parse_records(hostile_run("--json").stdout)
-    probe, = [record for record in records if record["type"] == "probe"]
+    (probe,) = [record for record in records if record["type"] == "probe"]
     assert probe["args"] == [HOSTILE.decode(errors="replace")]
     assert probe["comm"] == HOSTILE[:15].decode(errors="replace")
 
@@ -55,7 +105,9 @@ def test_hostile_bytes_stay_text_on_a_terminal(options):
 def on_terminal(**environment):
     pid, terminal = pty.fork()
     if not pid:
-        os.execve(FAULTTRACE, [FAULTTRACE, "--", build("simple.c")], {"TERM": "xterm", **environment})
+        os.execve(
+            FAULTTRACE, [FAULTTRACE, "--", build("simple.c")], {"TERM": "xterm", **environment}
+        )
     output = b""
     try:
         while chunk := os.read(terminal, 4096):
@@ -79,16 +131,27 @@ def test_runs_are_folded_and_counted_and_columns_line_up():
     assert details[:3] == ["1", "... 29 more of the same", "2"]
     assert details[3:] == [*map(str, range(20)), "... 480 more, the last: 499"]
     assert {line.index("test:") for line in lines} == {40}
-    assert trace_text(build("probes.c"), "fire=500", options=["--verbose"]).count("test:count   ") == 500
+    assert (
+        trace_text(build("probes.c"), "fire=500", options=["--verbose"]).count("test:count   ")
+        == 500
+    )
 
 
 def report_of(*command, options=()):
     text = trace_text(*command, options=options)
-    return text[text.index("CRASH"):text.index("  signature")]
+    return text[text.index("CRASH") : text.index("  signature")]
 
 
-@pytest.mark.parametrize("source", ["stacks.cpp", "stacks.rs", "corpus/exception_library.cpp",
-                                    "corpus/exception_noexcept_thread.cpp", "corpus/overflow_in_thread.c"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "stacks.cpp",
+        "stacks.rs",
+        "corpus/exception_library.cpp",
+        "corpus/exception_noexcept_thread.cpp",
+        "corpus/overflow_in_thread.c",
+    ],
+)
 def test_report_fits_in_100_columns(source):
     report = report_of(build(source, *([] if source.endswith(".rs") else ["-O0"])))
     assert max(len(line) for line in report.splitlines()) <= 100
@@ -98,9 +161,13 @@ def test_recursion_plumbing_and_idle_threads_are_folded_unless_verbose():
     recursive = build("corpus/deep_but_null.c", "-O2")
     assert "#1 repeats 1999 more times" in report_of(recursive)
     assert report_of(recursive, options=["--verbose"]).count("  walk_down") + 1 > 100
-    assert "_start" not in report_of(recursive) and "_start" in report_of(recursive, options=["--verbose"])
+    assert "_start" not in report_of(recursive) and "_start" in report_of(
+        recursive, options=["--verbose"]
+    )
     assert "20 threads in one place" in report_of(build("threads.c"), "crash", 22)
-    assert report_of(build("threads.c"), "crash", 22, options=["--verbose"]).count("  Thread ") == 22
+    assert (
+        report_of(build("threads.c"), "crash", 22, options=["--verbose"]).count("  Thread ") == 22
+    )
 
 
 def test_where_output_goes_with_a_command(tmp_path):

@@ -17,8 +17,11 @@ def numbers(result):
     return [args[0] for args in result.args("count")]
 
 
-@pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-fno-PIE", "-no-pie"], ["-O2", "-static"],
-                                   ["-O2", "-masm=intel"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "flags",
+    [["-O0"], ["-O2"], ["-O2", "-fno-PIE", "-no-pie"], ["-O2", "-static"], ["-O2", "-masm=intel"]],
+    ids=" ".join,
+)
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_every_argument_form_that_compilers_emit(compiler, flags):
     if (compiler, flags[-1]) == ("clang", "-masm=intel"):
@@ -32,17 +35,26 @@ def test_arguments_on_each_kernel():
 
 
 def check_arguments(program):
-    result = trace(program, options=["--probe", "test:*", "--probe", "test:strings(str,str,str,str,str)",
-                                     "--probe", "test:long_string(str, str)"])
+    result = trace(
+        program,
+        options=[
+            "--probe",
+            "test:*",
+            "--probe",
+            "test:strings(str,str,str,str,str)",
+            "--probe",
+            "test:long_string(str, str)",
+        ],
+    )
     assert result.args("globals") == [[11, -22, 77]]
     assert result.args("elements") == [[-2, -300, -70000, -5000000000]]
     assert result.args("floats") == [[1.5, -2.25], ["NaN", "-Infinity"]]
     assert result.args("by_value") == [[5, None]]
-    assert result.args("narrowed") == [[0xf0, -2, 0xfef0, -0x110]]
+    assert result.args("narrowed") == [[0xF0, -2, 0xFEF0, -0x110]]
     assert result.args("twelve") == [list(range(1, 13))]
     assert result.args("literals") == [[-1, "18446744073709551615", 1 << 53]]
     assert result.args("strings") == [["on its own page", None, "edge", None, ""]]
-    long_string, = [record for record in result.of("probe") if record["name"] == "long_string"]
+    (long_string,) = [record for record in result.of("probe") if record["name"] == "long_string"]
     assert set(long_string["args"][0]) == {"x"} and len(long_string["args"][0]) > 400
     assert (long_string["args"][1], long_string["truncated"]) == ("after it", [0])
 
@@ -51,9 +63,15 @@ def check_arguments(program):
 def test_rare_argument_forms_and_ones_that_cannot_be_read():
     result = trace(build("handmade_notes.c"))
     assert {record["name"]: record["args"] for record in result.of("probe")} == {
-        "stack": [41, -42], "vector": [2, None, 7], "high": [0xf2, -14, -0xd0f],
-        "indexed": [200, 200, 300], "intel": [41, -42, 200, 2, -5], "unsized": [2, 9],
-        "nonsense": [None, None, None, 2], "many": []}
+        "stack": [41, -42],
+        "vector": [2, None, 7],
+        "high": [0xF2, -14, -0xD0F],
+        "indexed": [200, 200, 300],
+        "intel": [41, -42, 200, 2, -5],
+        "unsized": [2, 9],
+        "nonsense": [None, None, None, 2],
+        "many": [],
+    }
 
 
 def test_global_is_unavailable_once_its_symbol_is_stripped(tmp_path):
@@ -75,7 +93,9 @@ def test_each_site_of_a_probe_has_its_own_arguments():
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_semaphore_or_breakpoint_outlives_the_tracer(start, watch, ending):
     program = build("probes.c")
-    target = start(program, "semaphore", "wait", "semaphore", "guarded", *["wait", "semaphore"] * 2000)
+    target = start(
+        program, "semaphore", "wait", "semaphore", "guarded", *["wait", "semaphore"] * 2000
+    )
     assert target.output == ["0"]
     before = code_of(target.pid, program)
     watcher = watch("-p", target.pid, "--probe", "test:guarded")
@@ -88,8 +108,11 @@ def test_no_semaphore_or_breakpoint_outlives_the_tracer(start, watch, ending):
 
 
 def code_of(pid, program):
-    line, = [line for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
-             if " r-xp " in line and line.endswith(str(program))]
+    (line,) = [
+        line
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
+        if " r-xp " in line and line.endswith(str(program))
+    ]
     start, end = (int(address, 16) for address in line.split()[0].split("-"))
     with open(f"/proc/{pid}/mem", "rb") as memory:
         return os.pread(memory.fileno(), end - start, start)
@@ -110,7 +133,9 @@ def test_bystander_takes_no_breakpoint_and_sees_no_semaphore(start, watch):
 @kernel
 def test_semaphore_that_lld_puts_on_a_shared_page(start, watch):
     program = build("probes.c", "-fuse-ld=lld", compiler="clang")
-    target = start("sh", "-c", f"echo waiting; read go; exec {program} wait semaphore guarded wait semaphore")
+    target = start(
+        "sh", "-c", f"echo waiting; read go; exec {program} wait semaphore guarded wait semaphore"
+    )
     watcher = watch("-p", target.pid, "--probe", "test:guarded")
     target.step()
     watcher.wait_for("armed")
@@ -129,7 +154,12 @@ def test_threads_lose_nothing():
 def test_order_holds_across_cpus_and_the_crash_comes_last():
     result = trace(build("probes.c"), "hop=300", "crash", options=COUNT)
     assert numbers(result) == list(range(300))
-    assert [record["type"] for record in result.records[-4:]] == ["probe", "crash", "exit", "summary"]
+    assert [record["type"] for record in result.records[-4:]] == [
+        "probe",
+        "crash",
+        "exit",
+        "summary",
+    ]
     assert [record["args"][0] for record in result.crash["timeline"]] == list(range(236, 300))
 
 
@@ -144,12 +174,17 @@ def test_full_buffer_counts_its_losses_and_spares_the_crash(start, watch):
     lost = sum(record["count"] for record in result.of("lost"))
     assert {record["stream"] for record in result.of("lost")} == {"probes"}
     assert lost == result.summary["lost"] and len(numbers(result)) + lost == MANY
-    assert [record["args"][0] for record in result.crash["timeline"]] == list(range(MANY - 10, MANY))
+    assert [record["args"][0] for record in result.crash["timeline"]] == list(
+        range(MANY - 10, MANY)
+    )
 
 
 @kernel
 def test_history_can_be_turned_off():
-    assert trace(build("probes.c"), "fire=3", "crash", options=["--history", "0"]).crash["timeline"] == []
+    assert (
+        trace(build("probes.c"), "fire=3", "crash", options=["--history", "0"]).crash["timeline"]
+        == []
+    )
 
 
 @kernel
@@ -203,7 +238,9 @@ def test_probes_outlast_the_main_thread(start, watch, has_multi_links):
 @kernel
 def test_process_whose_main_thread_is_gone_can_be_armed(start, watch):
     target = start(build("probes.c"), "leave", "wait", "fire=5")
-    eventually(lambda: ") Z " in Path(f"/proc/{target.pid}/stat").read_text(), "its main thread exits")
+    eventually(
+        lambda: ") Z " in Path(f"/proc/{target.pid}/stat").read_text(), "its main thread exits"
+    )
     watcher = watch("-p", target.pid, *COUNT)
     target.go()
     assert numbers(watcher.finish()) == list(range(5))
@@ -213,8 +250,12 @@ def test_process_whose_main_thread_is_gone_can_be_armed(start, watch):
 def test_prearmed_file_misses_nothing_in_new_processes(tmp_path, start):
     program = copy(build("probes.c"), tmp_path)
     bystander = start(program, "wait", "fire=7")
-    result = trace("sh", "-c", f"echo >/proc/{bystander.pid}/fd/0; for i in 1 2 3 4 5; do {program} fire=2; done",
-                   options=[*COUNT, "--prearm", program])
+    result = trace(
+        "sh",
+        "-c",
+        f"echo >/proc/{bystander.pid}/fd/0; for i in 1 2 3 4 5; do {program} fire=2; done",
+        options=[*COUNT, "--prearm", program],
+    )
     assert numbers(result) == [0, 1] * 5 and bystander.finish() == 0
     assert [record["pid"] for record in result.of("armed")] == [None]
 
@@ -241,7 +282,9 @@ def test_short_burst_and_named_probe_are_left_armed():
 
 
 @kernel
-def test_thousands_of_sites_are_released_when_the_tracer_is_interrupted(start, watch, has_multi_links):
+def test_thousands_of_sites_are_released_when_the_tracer_is_interrupted(
+    start, watch, has_multi_links
+):
     program = build("handmade_notes.c", '-DSITES="2000"')
     target = start(program, "wait")
     before = code_of(target.pid, program)
@@ -276,4 +319,7 @@ def test_listing_of_a_process_and_of_a_file(start):
 
     target = start(build("probes.c"), "wait")
     records = parse_records(faulttrace("-l", "-p", target.pid, "--json").stdout)
-    assert sorted(record["function"] for record in records if record["name"] == "twice") == ["site_one", "site_two"]
+    assert sorted(record["function"] for record in records if record["name"] == "twice") == [
+        "site_one",
+        "site_two",
+    ]

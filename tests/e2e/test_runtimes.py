@@ -13,12 +13,17 @@ from harness import AS_NOBODY, TARGETS, build, eventually, functions, run, trace
 JAVA = "/usr/lib/jvm/java-17-openjdk-amd64/bin"
 POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/lib/postgresql/missing")
 RUBY_BAD_STRLEN = """require "fiddle"
-Fiddle::Function.new(Fiddle::Handle::DEFAULT["strlen"], [Fiddle::TYPE_VOIDP], 0).call("Libr".unpack1("L"))"""
+strlen = Fiddle::Function.new(Fiddle::Handle::DEFAULT["strlen"], [Fiddle::TYPE_VOIDP], 0)
+strlen.call("Libr".unpack1("L"))"""
 
 
 def test_ruby_object_counts_are_exact():
-    result = trace("/usr/bin/ruby", "-e", "class Widget; end; 100_000.times { Widget.new }",
-                   options=["--probe", "ruby:object__create"])
+    result = trace(
+        "/usr/bin/ruby",
+        "-e",
+        "class Widget; end; 100_000.times { Widget.new }",
+        options=["--probe", "ruby:object__create"],
+    )
     assert result.args("object-create").count(["Widget", "-e", 1]) == 100_000
     assert result.summary["lost"] == 0
 
@@ -52,14 +57,22 @@ def test_python_function_counts_are_exact():
 
 
 def test_php_strings_print_as_strings():
-    result = trace("/usr/bin/php", "-r", "function greet() {} greet();",
-                   options=["--probe", "php:function-entry"], env={"USE_ZEND_DTRACE": "1"})
+    result = trace(
+        "/usr/bin/php",
+        "-r",
+        "function greet() {} greet();",
+        options=["--probe", "php:function-entry"],
+        env={"USE_ZEND_DTRACE": "1"},
+    )
     assert result.args("function-entry") == [["greet", "Command line code", 1, "", ""]]
 
 
 def test_cpp_exceptions_are_in_the_timeline():
     crash = trace(build("corpus/exception_caught_then_abort.cpp", "-O2")).crash
-    assert [record["name"] for record in crash["timeline"] if record["type"] == "probe"] == ["throw", "catch"]
+    assert [record["name"] for record in crash["timeline"] if record["type"] == "probe"] == [
+        "throw",
+        "catch",
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +91,11 @@ def test_jvm_own_faults_are_no_crash(churn):
 
 def test_jvm_crash_has_the_native_frames_of_its_real_fault(churn):
     crash = trace(*churn, build("churn_native.c", "-shared", "-fPIC")).crash
-    assert (crash["signal"], crash["fault_address"], crash["exit_signal"]) == ("SIGSEGV", "0x10", "SIGABRT")
+    assert (crash["signal"], crash["fault_address"], crash["exit_signal"]) == (
+        "SIGSEGV",
+        "0x10",
+        "SIGABRT",
+    )
     assert functions(crash)[:2] == ["add_sample", "Java_Churn_record"]
     assert "JavaCalls::call_helper" in functions(crash) and crash["stack_complete"]
     assert crash["cause"]["variable"] == "samples"
@@ -88,11 +105,18 @@ def test_jvm_crash_has_the_native_frames_of_its_real_fault(churn):
 def postgres(public_dir):
     def as_nobody(program, *arguments):
         return [*AS_NOBODY, f"{POSTGRES}/{program}", *map(str, arguments)]
+
     run(*as_nobody("initdb", "-N", "-U", "test", public_dir / "data"), cwd="/")
-    server = subprocess.Popen(as_nobody("postgres", "-F", "-D", public_dir / "data", "-k", public_dir, "-h", ""),
-                              cwd="/", stderr=subprocess.DEVNULL)
+    server = subprocess.Popen(
+        as_nobody("postgres", "-F", "-D", public_dir / "data", "-k", public_dir, "-h", ""),
+        cwd="/",
+        stderr=subprocess.DEVNULL,
+    )
     connection = ["-h", str(public_dir), "-U", "test"]
-    eventually(lambda: subprocess.run([f"{POSTGRES}/pg_isready", "-q", *connection]).returncode == 0, "PostgreSQL is up")
+    eventually(
+        lambda: subprocess.run([f"{POSTGRES}/pg_isready", "-q", *connection]).returncode == 0,
+        "PostgreSQL is up",
+    )
     yield server.pid, [*connection, "postgres"]
     server.send_signal(signal.SIGQUIT)
     server.wait()
@@ -104,17 +128,34 @@ def test_postgresql_under_pgbench_shows_its_queries(postgres, watch):
     watcher = watch("-p", pid, "--probe", "postgresql:query-start")
     run(f"{POSTGRES}/pgbench", "-c", "2", "-T", "2", "-R", "200", *connection)
     result = watcher.finish(signal.SIGINT)
-    updates = [record for record in result.of("probe")
-               if record["args"][0].startswith("UPDATE pgbench_accounts SET abalance")]
+    updates = [
+        record
+        for record in result.of("probe")
+        if record["args"][0].startswith("UPDATE pgbench_accounts SET abalance")
+    ]
     assert len(updates) > 100 and len({record["pid"] for record in updates}) == 2
 
 
 def test_postgresql_backend_that_is_killed_shows_its_last_query(postgres, watch, start):
     pid, connection = postgres
     watcher = watch("-p", pid)
-    client = start(f"{POSTGRES}/psql", "-At", "-c", "select pg_backend_pid()", "-c", r"\echo waiting",
-                   "-c", r"\! read go", "-c", "select 'the last one'", "-c", r"\echo waiting", "-c", r"\! read go",
-                   *connection)
+    client = start(
+        f"{POSTGRES}/psql",
+        "-At",
+        "-c",
+        "select pg_backend_pid()",
+        "-c",
+        r"\echo waiting",
+        "-c",
+        r"\! read go",
+        "-c",
+        "select 'the last one'",
+        "-c",
+        r"\echo waiting",
+        "-c",
+        r"\! read go",
+        *connection,
+    )
     backend = int(client.output[0])
     watcher.wait_for("armed", pid=backend)
     client.step()

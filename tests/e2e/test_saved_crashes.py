@@ -9,7 +9,17 @@ from pathlib import Path
 import pytest
 
 from debugger import assert_same_frames, gdb_on_core
-from harness import ROOT, build, copy, faulttrace, faulttrace_as_nobody, functions, parse_records, run, trace
+from harness import (
+    ROOT,
+    build,
+    copy,
+    faulttrace,
+    faulttrace_as_nobody,
+    functions,
+    parse_records,
+    run,
+    trace,
+)
 
 HEADER = struct.Struct("<8sIIQ")
 
@@ -22,7 +32,7 @@ def save(directory, *command, **options):
 def show(path, *options, **popen):
     result = faulttrace("crashes", "show", path, "--json", *options, **popen)
     assert result.returncode == 0, result.stderr
-    record, = parse_records(result.stdout)
+    (record,) = parse_records(result.stdout)
     return record
 
 
@@ -30,10 +40,20 @@ def assert_same_report(shown, live):
     assert {**shown, "saved": None} == {**live, "saved": None}
 
 
-@pytest.mark.parametrize("command", [
-    ["stacks.cpp"], ["handlers.c", "abort", "alternate"], ["simple.c", "vdso"], ["jit.c", "anonymous"],
-    ["corpus/exception_standard.cpp"], ["corpus/assertion.c"], ["corpus/unloaded_code.c"],
-    ["probes.c", "text=words", "costly=0"]], ids=lambda command: command[0])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["stacks.cpp"],
+        ["handlers.c", "abort", "alternate"],
+        ["simple.c", "vdso"],
+        ["jit.c", "anonymous"],
+        ["corpus/exception_standard.cpp"],
+        ["corpus/assertion.c"],
+        ["corpus/unloaded_code.c"],
+        ["probes.c", "text=words", "costly=0"],
+    ],
+    ids=lambda command: command[0],
+)
 def test_shown_report_is_the_live_one_with_or_without_the_program(tmp_path, command):
     program = copy(build(command[0]), tmp_path)
     live, path = save(tmp_path, program, *command[1:])
@@ -51,7 +71,12 @@ def test_show_needs_no_root(public_dir):
     assert refused.returncode == 1 and b"Permission denied" in refused.stderr
     handed = copy(path, public_dir)
     handed.chmod(0o644)
-    assert_same_report(parse_records(faulttrace_as_nobody(public_dir, "crashes", "show", "--json", handed).stdout)[0], live)
+    assert_same_report(
+        parse_records(faulttrace_as_nobody(public_dir, "crashes", "show", "--json", handed).stdout)[
+            0
+        ],
+        live,
+    )
 
 
 @pytest.mark.parametrize("program_kept", [True, False])
@@ -74,15 +99,31 @@ def test_environment_is_not_saved(tmp_path):
     assert b"very-secret-words" not in path.read_bytes()
 
 
-@pytest.mark.parametrize("command", [
-    ["stacks.cpp"], ["stacks.cpp", "-static"], ["stacks.cpp", "-no-pie"], ["corpus/assertion.c"],
-    ["corpus/null_call.c"], ["corpus/exception_noexcept_thread.cpp"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["stacks.cpp"],
+        ["stacks.cpp", "-static"],
+        ["stacks.cpp", "-no-pie"],
+        ["corpus/assertion.c"],
+        ["corpus/null_call.c"],
+        ["corpus/exception_noexcept_thread.cpp"],
+    ],
+    ids=" ".join,
+)
 def test_gdb_gives_our_backtraces_from_an_exported_core(tmp_path, command):
     check_core(tmp_path, build(*command))
 
 
-@pytest.mark.parametrize("command", [["handlers.c", "abort", "alternate"], ["handlers.c", "alarm", "alternate"],
-                                     ["simple.c", "vdso"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["handlers.c", "abort", "alternate"],
+        ["handlers.c", "alarm", "alternate"],
+        ["simple.c", "vdso"],
+    ],
+    ids=" ".join,
+)
 def test_core_shows_the_first_fault_and_unwinds_the_kernels_frames(tmp_path, command):
     check_core(tmp_path, build(command[0]), *command[1:])
 
@@ -101,17 +142,23 @@ def check_core(directory, program, *arguments):
 
 @pytest.fixture(scope="module")
 def saved_bytes(tmp_path_factory):
-    return save(tmp_path_factory.mktemp("crash"), build("probes.c"), "text=words", "thread", "costly=0")[1].read_bytes()
+    return save(
+        tmp_path_factory.mktemp("crash"), build("probes.c"), "text=words", "thread", "costly=0"
+    )[1].read_bytes()
 
 
-@pytest.mark.parametrize("damage,words", [
-    (lambda whole: b"", "not a saved crash"),
-    (lambda whole: b"\x7fELF" + whole[4:], "not a saved crash"),
-    (lambda whole: whole[:12], "header is incomplete"),
-    (lambda whole: whole[:-1], "cut short"),
-    (lambda whole: whole + b"\n", "longer than it says"),
-    (lambda whole: whole[:99] + bytes([whole[99] ^ 1]) + whole[100:], "checksum"),
-    (lambda whole: whole[:8] + b"\x02" + whole[9:], "from a newer faulttrace")])
+@pytest.mark.parametrize(
+    "damage,words",
+    [
+        (lambda whole: b"", "not a saved crash"),
+        (lambda whole: b"\x7fELF" + whole[4:], "not a saved crash"),
+        (lambda whole: whole[:12], "header is incomplete"),
+        (lambda whole: whole[:-1], "cut short"),
+        (lambda whole: whole + b"\n", "longer than it says"),
+        (lambda whole: whole[:99] + bytes([whole[99] ^ 1]) + whole[100:], "checksum"),
+        (lambda whole: whole[:8] + b"\x02" + whole[9:], "from a newer faulttrace"),
+    ],
+)
 @pytest.mark.parametrize("command", ["show", "export"])
 def test_damaged_or_newer_file_gets_a_clear_error(tmp_path, saved_bytes, command, damage, words):
     (tmp_path / "bad").write_bytes(damage(saved_bytes))
@@ -124,11 +171,13 @@ def test_damaged_or_newer_file_gets_a_clear_error(tmp_path, saved_bytes, command
 def test_damage_behind_a_right_checksum_never_crashes_us(tmp_path, saved_bytes):
     chance, statuses = random.Random(1), set()
     for attempt in range(150):
-        contents = bytearray(saved_bytes[HEADER.size:])
+        contents = bytearray(saved_bytes[HEADER.size :])
         for _ in range(3):
             # The memory, in the middle, has the least structure.
             contents[chance.randrange(-3000, 3000)] = chance.randrange(128)
-        (tmp_path / "bad").write_bytes(HEADER.pack(b"FTCRASH\n", 1, zlib.crc32(contents), len(contents)) + contents)
+        (tmp_path / "bad").write_bytes(
+            HEADER.pack(b"FTCRASH\n", 1, zlib.crc32(contents), len(contents)) + contents
+        )
         arguments = [["show"], ["show", "--json"], ["export"]][attempt % 3]
         statuses.add(faulttrace("crashes", *arguments, tmp_path / "bad").returncode)
     assert statuses == {0, 1}

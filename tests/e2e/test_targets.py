@@ -8,8 +8,18 @@ import subprocess
 
 import pytest
 
-from harness import (FAULTTRACE, TIMEOUT, Trace, build, copy, eventually, faulttrace, functions,
-                     parse_records, trace)
+from harness import (
+    FAULTTRACE,
+    TIMEOUT,
+    Trace,
+    build,
+    copy,
+    eventually,
+    faulttrace,
+    functions,
+    parse_records,
+    trace,
+)
 
 kernel = pytest.mark.kernel
 SIMPLE_FRAMES = ["read_y", "measure", "main"]
@@ -18,7 +28,9 @@ SIMPLE_FRAMES = ["read_y", "measure", "main"]
 @kernel
 def test_pid_includes_old_and_new_descendants_and_nothing_else(start, watch):
     simple = build("simple.c")
-    target = start("sh", "-c", f"sh -c '{simple} wait; true'; {simple}; exit 5", stderr=subprocess.DEVNULL)
+    target = start(
+        "sh", "-c", f"sh -c '{simple} wait; true'; {simple}; exit 5", stderr=subprocess.DEVNULL
+    )
     bystander = start(simple, "wait")
     watcher = watch("-p", target.pid)
     bystander.finish()
@@ -42,8 +54,11 @@ def test_several_pids_and_a_thread_id(start, watch):
 
 def test_tracer_leaves_itself_out_of_its_parents_descendants():
     read, write = os.pipe()
-    shell = subprocess.Popen(["sh", "-c", '"$0" --json -p $$ </dev/null & read go', FAULTTRACE],
-                             stdin=read, stdout=subprocess.PIPE)
+    shell = subprocess.Popen(
+        ["sh", "-c", '"$0" --json -p $$ </dev/null & read go', FAULTTRACE],
+        stdin=read,
+        stdout=subprocess.PIPE,
+    )
     ready = shell.stdout.readline()
     os.write(write, b"\n")
     result = Trace(parse_records(ready + shell.communicate(timeout=TIMEOUT)[0]), 0, "")
@@ -63,7 +78,9 @@ def test_cgroup_has_its_members_old_new_and_nested(cgroup, start, watch):
     watcher.wait_for("armed", pid=joiner.pid)
     for target in (leaver, bystander, member, joiner):
         target.finish()
-    subprocess.run(["sh", "-c", f"echo $$ >{inner}/cgroup.procs; {simple}; true"], stderr=subprocess.DEVNULL)
+    subprocess.run(
+        ["sh", "-c", f"echo $$ >{inner}/cgroup.procs; {simple}; true"], stderr=subprocess.DEVNULL
+    )
     result = watcher.finish(signal.SIGTERM)
     crashes = result.of("crash")
     assert [crash["pid"] for crash in crashes[:2]] == [member.pid, joiner.pid] and len(crashes) == 3
@@ -103,8 +120,10 @@ def test_target_in_other_pid_and_mount_namespaces_on_overlayfs(tmp_path, start, 
     for name in ("lower", "upper", "work", "merged"):
         (tmp_path / name).mkdir()
     copy(build("simple.c"), tmp_path / "lower")
-    script = ("mount -t overlay none -o lowerdir=lower,upperdir=upper,workdir=work merged && "
-              "merged/simple wait; merged/simple; true")
+    script = (
+        "mount -t overlay none -o lowerdir=lower,upperdir=upper,workdir=work merged && "
+        "merged/simple wait; merged/simple; true"
+    )
     target = start("unshare", "-mpf", "sh", "-c", script, cwd=tmp_path, stderr=subprocess.DEVNULL)
     watcher = watch("-p", target.pid)
     target.go()
@@ -123,11 +142,17 @@ def test_target_with_a_root_of_its_own(tmp_path):
 
 @kernel
 def test_tracer_inside_a_pid_namespace():
-    result = trace("sh", "-c", f"echo $$ >&2; exec {build('simple.c')}",
-                   wrapper=["unshare", "-pf", "--mount-proc"])
+    result = trace(
+        "sh",
+        "-c",
+        f"echo $$ >&2; exec {build('simple.c')}",
+        wrapper=["unshare", "-pf", "--mount-proc"],
+    )
     assert result.crash["pid"] == result.crash["ns_pid"] == int(result.stderr) < 100
     assert functions(result.crash)[:3] == SIMPLE_FRAMES
-    assert trace(build("simple.c"), wrapper=["unshare", "-pf", "--mount-proc"]).args("start") == [[1]]
+    assert trace(build("simple.c"), wrapper=["unshare", "-pf", "--mount-proc"]).args("start") == [
+        [1]
+    ]
 
 
 def test_tracer_inside_a_time_namespace():
@@ -148,8 +173,10 @@ def test_command_runs_as_the_user(public_dir):
     assert result.args("start") == [[1]] and functions(result.crash)[:3] == SIMPLE_FRAMES
 
 
-@pytest.mark.parametrize("script,status", [("exit 0", 0), ("exit 42", 42), ("kill -TERM $$", 143),
-                                           ("kill -SEGV $$", 139)])
+@pytest.mark.parametrize(
+    "script,status",
+    [("exit 0", 0), ("exit 42", 42), ("kill -TERM $$", 143), ("kill -SEGV $$", 139)],
+)
 def test_exit_status_is_the_commands(script, status):
     assert faulttrace("--", "sh", "-c", script).returncode == status
 
@@ -176,15 +203,27 @@ def test_sigterm_is_passed_on(watch):
 def test_ctrl_c_is_the_commands_to_handle():
     pid, terminal = pty.fork()
     if not pid:
-        os.execv(FAULTTRACE, [FAULTTRACE, "-o", "/dev/null", "--", "sh", "-c",
-                              "trap 'sleep 0.2; exit 6' INT; echo up; while :; do sleep 0.05; done"])
+        os.execv(
+            FAULTTRACE,
+            [
+                FAULTTRACE,
+                "-o",
+                "/dev/null",
+                "--",
+                "sh",
+                "-c",
+                "trap 'sleep 0.2; exit 6' INT; echo up; while :; do sleep 0.05; done",
+            ],
+        )
     assert os.read(terminal, 100).startswith(b"up")
     os.write(terminal, b"\x03")
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 6
 
 
 def test_command_survives_the_tracers_death(tmp_path, watch):
-    watcher = watch("--", "sh", "-c", f"until [ -e {tmp_path}/go ]; do sleep 0.02; done; touch {tmp_path}/done")
+    watcher = watch(
+        "--", "sh", "-c", f"until [ -e {tmp_path}/go ]; do sleep 0.02; done; touch {tmp_path}/done"
+    )
     watcher.wait_for("exec")
     watcher.close()
     (tmp_path / "go").touch()
@@ -193,7 +232,23 @@ def test_command_survives_the_tracers_death(tmp_path, watch):
 
 def test_target_is_never_ptraced_or_stopped(tmp_path):
     log = tmp_path / "calls"
-    faulttrace("--", build("simple.c"), wrapper=[
-        "strace", "-f", "-b", "execve", "-o", log, "-e", "trace=ptrace,kill,tkill,tgkill,process_vm_writev,bpf"])
-    calls = {line.split()[1].split("(")[0] for line in log.read_text().splitlines() if "(" in line.split()[1]}
+    faulttrace(
+        "--",
+        build("simple.c"),
+        wrapper=[
+            "strace",
+            "-f",
+            "-b",
+            "execve",
+            "-o",
+            log,
+            "-e",
+            "trace=ptrace,kill,tkill,tgkill,process_vm_writev,bpf",
+        ],
+    )
+    calls = {
+        line.split()[1].split("(")[0]
+        for line in log.read_text().splitlines()
+        if "(" in line.split()[1]
+    }
     assert calls == {"bpf"}

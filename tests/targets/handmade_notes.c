@@ -21,14 +21,14 @@ __asm__(".text\n.globl fire\nfire:\n"
 	"mov $0x1234f2f1, %eax\nlea table(%rip), %rdx\nmov $2, %ecx\n" NOTE("stack",
 									    "8@(%rsp) -4@24(%rsp)")
 		NOTE("vector", "-4@%ecx 8f@%xmm0 8@$7") NOTE("high", "1@%ah -1@%ah -2@%ax")
-			NOTE("indexed", "8@-8(%rdx,%rcx,8) 8@table+8(%rip) 8@16+table(%rip)")
-				NOTE("intel", "8@QWORD PTR [rsp] -4@dword ptr [rsp + 24] 8@QWORD "
-					      "PTR table[rip+8] -4@ecx -4@-5") NOTE("unsized",
-										    "%rcx $9")
-					NOTE("nonsense", "8@%nosuch 8@missing(%rip) 8@8(%rcx) "
-							 "-4@%ecx") ".rept " SITES "\n" NOTE(
-						"many", "") ".endr\n"
-							    "add $40, %rsp\nret\n");
+			NOTE("indexed", "8@-8(%rdx,%rcx,8) 8@table+8(%rip) 8@16+table(%rip)") NOTE(
+				"intel", "8@QWORD PTR [rsp] -4@dword ptr [rsp + 24] 8@QWORD "
+					 "PTR table[rip+8] -4@ecx -4@-5") NOTE("unsized", "%rcx $9")
+				NOTE("nonsense",
+				     "8@%nosuch 8@missing(%rip) 8@8(%rcx) "
+				     "-4@%ecx") ".rept " SITES
+						"\n" NOTE("many", "") ".endr\n"
+								      "add $40, %rsp\nret\n");
 
 void fire(void);
 

@@ -1,5 +1,6 @@
 #include "arch/operand.h"
 #include "base/clock.h"
+#include "base/strbuf.h"
 #include "unit.h"
 #include "usdt/governor.h"
 

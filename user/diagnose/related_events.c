@@ -1,8 +1,32 @@
 /* Joins a crash to the probe events that had to do with its bad pointer. */
 #include "diagnose/rules.h"
 
-#define MAX_RELATED 4
+#define MAX_RELATED 3
 #define LOWEST_OBJECT 65536
+#define BLOCK_ALIGNMENT 16ULL
+#define UNUSED_SIZE_BIT 8
+#define MAX_BLOCK_SIZE 4096
+
+/*
+ * Whether the heap block at an address has the bad pointer in it now. glibc's size word, just
+ * before the block, keeps the search out of its neighbours.
+ */
+static bool block_holds_pointer(const struct scene *s, uint64_t block)
+{
+	uint64_t size, word;
+
+	if (s->pointer < LOWEST_OBJECT || block % BLOCK_ALIGNMENT ||
+	    !memory_word(s->space->memory, block - sizeof(size), &size) || size & UNUSED_SIZE_BIT ||
+	    size > MAX_BLOCK_SIZE)
+		return false;
+	size &= -BLOCK_ALIGNMENT;
+	for (uint64_t at = 0;
+	     at + sizeof(size) < size && memory_word(s->space->memory, block + at, &word);
+	     at += sizeof(word))
+		if (word == s->pointer)
+			return true;
+	return false;
+}
 
 /* How an event's argument bears on the crash, as the start of a sentence; or NULL. */
 static const char *relation(const struct scene *s, const struct probe_arg *arg)
@@ -14,8 +38,10 @@ static const char *relation(const struct scene *s, const struct probe_arg *arg)
 	if (s->misstep && arg->bits >= LOWEST_OBJECT) {
 		if (arg->bits == s->pointer || arg->bits == s->address)
 			return arena_printf(s->arena, "0x%" PRIx64, arg->bits);
-		if (arg->bits == s->trace.holder)
-			return arena_printf(s->arena, "0x%" PRIx64 ", which held the pointer,",
+		if (arg->bits == s->trace.holder ||
+		    (!s->trace.holder && arg->type != VALUE_STRING &&
+		     block_holds_pointer(s, arg->bits)))
+			return arena_printf(s->arena, "0x%" PRIx64 ", the pointer's holder,",
 					    arg->bits);
 	}
 	if (text && arg->text && memmem(arg->text, arg->size, text, strlen(text)))

@@ -44,7 +44,7 @@ static void cite_access(struct scene *s)
 	const struct pointer_trace *trace = &s->trace;
 
 	if (s->address_recovered) {
-		cite(s, "%s; the kernel reports 0, but this is not NULL", phrase_misstep(s));
+		cite(s, "%s, which the kernel reports as 0", phrase_misstep(s));
 		cite(s, "In %s", phrase_place(s));
 	} else {
 		cite(s, "%s in %s", phrase_misstep(s), phrase_place(s));

@@ -250,8 +250,8 @@ static void trace_access(struct scene *s)
 			&s->trace, (int64_t)(s->address - s->fault->regs.value[reg]), s->arena);
 
 	if (own->address == frame_pc(s->stack->frames.items)) {
-		if (s->trace.name && !s->trace.holder && s->pointer && s->stack->frames.count > 1)
-			trace_from_caller(s, &s->stack->frames.items[1], true);
+		if (!s->trace.holder && s->pointer && s->stack->frames.count > 1)
+			trace_from_caller(s, &s->stack->frames.items[1], s->trace.name);
 		return;
 	}
 	/* Inside strlen(), what matters is the caller's name for the pointer. */

@@ -180,7 +180,7 @@ static void on_record(struct armer *armer, const struct record *record)
 	else if (type == FT_FORK || type == FT_ENTER)
 		scan_process(armer, pid);
 	else if (type == FT_EXEC && exec)
-		usdt_engine_exec(armer->engine, pid, exec->links_lost);
+		usdt_engine_exec(armer->engine, exec);
 	else if (type == FT_MAPPED)
 		on_mapped(armer, record);
 	else if (type == FT_ANCHOR_EXIT)

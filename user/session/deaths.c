@@ -103,6 +103,13 @@ static void put_in_order(struct snapshot *snapshot)
 {
 	size_t kept = 0;
 
+	/* The kernel's own workers, such as io_uring's, are threads with no user side. */
+	vec_for_each(thread, &snapshot->threads)
+		if (thread->regs.value[REGISTER_SP] || thread->fatal.signal ||
+		    thread->handled.count)
+			snapshot->threads.items[kept++] = *thread;
+	snapshot->threads.count = kept;
+	kept = 0;
 	vec_sort(&snapshot->threads, by_tid);
 	vec_sort(&snapshot->mappings, by_start);
 	vec_for_each(mapping, &snapshot->mappings)

@@ -215,13 +215,19 @@ static void report(struct usdt_engine *engine, enum event_type type, pid_t pid,
 		engine->report(engine->context, &event);
 }
 
-void usdt_engine_exec(struct usdt_engine *engine, pid_t pid, bool links_lost)
+void usdt_engine_exec(struct usdt_engine *engine, const struct ft_exec *exec)
 {
+	pid_t pid = (pid_t)exec->header.pid;
 	struct process *process = map_get(&engine->processes, KEY(pid));
 
 	if (!process)
 		return;
-	if (links_lost || process->anchor != pid) {
+	if (exec->by_other_thread || process->anchor != pid ||
+	    (exec->gained_privilege && engine->selection.bounded)) {
+		vec_for_each(attachment, &process->attachments)
+			if (attachment->announced)
+				report(engine, EVENT_DISARMED, pid, attachment->file, NULL,
+				       "the kernel drops them at such an exec");
 		usdt_engine_remove(engine, pid);
 		return;
 	}

@@ -25,7 +25,7 @@ struct usdt_selection *usdt_engine_selection(struct usdt_engine *engine);
 void usdt_engine_add_file(struct usdt_engine *engine, pid_t pid, struct usdt_file *file, int fd,
 			  bool expected);
 void usdt_engine_fork(struct usdt_engine *engine, pid_t parent, pid_t child);
-void usdt_engine_exec(struct usdt_engine *engine, pid_t pid, bool links_lost);
+void usdt_engine_exec(struct usdt_engine *engine, const struct ft_exec *exec);
 /* The thread that the process's probes are attached through has exited. */
 void usdt_engine_anchor_exit(struct usdt_engine *engine, pid_t pid, pid_t tid);
 void usdt_engine_remove(struct usdt_engine *engine, pid_t pid);

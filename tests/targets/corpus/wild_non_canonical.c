@@ -1,6 +1,6 @@
 // cause: wild-pointer
 // address: 0xdead00000000beef
-// says: the kernel reports 0
+// says: the kernel reports as 0
 #include "../common.h"
 NOINLINE void store_far(int *value)
 {
