@@ -23,9 +23,11 @@
 
 static __always_inline int group_exit_status(struct task_struct *task)
 {
-	struct signal_struct *signal = task->signal;
+	struct signal_struct *signal = BPF_CORE_READ(task, signal);
 
-	return signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : -1;
+	return BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT
+		       ? BPF_CORE_READ(signal, group_exit_code)
+		       : -1;
 }
 
 /* Any exit may be a handler's doing if the process has ever handled a fault. */
@@ -40,7 +42,7 @@ static __always_inline bool may_be_crash(struct task_struct *task, struct ft_pro
 VERIFIED_ONCE int capture_process(struct scratch *s)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct *mm = task->mm;
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	struct ft_death *record;
 	__u64 size;
 
@@ -50,18 +52,18 @@ VERIFIED_ONCE int capture_process(struct scratch *s)
 	record = &s->record.death;
 	record->header = s->header;
 	record->header.type = FT_DEATH;
-	bpf_core_read(record->header.comm, FT_COMM_SIZE, &task->group_leader->comm);
+	BPF_CORE_READ_INTO(&record->header.comm, task, group_leader, comm);
 	identify_root(root_path(task), &record->root);
 	identify_file((__u64)BPF_CORE_READ(mm, exe_file), &record->exe);
 	bpf_core_read(record->auxv, sizeof(record->auxv), &mm->saved_auxv);
-	record->stack_start = mm->start_stack;
-	record->stack_limit = task->signal->rlim[RLIMIT_STACK].rlim_cur;
-	record->heap_start = mm->start_brk;
-	record->heap_end = mm->brk;
+	record->stack_start = BPF_CORE_READ(mm, start_stack);
+	record->stack_limit = BPF_CORE_READ(task, signal, rlim[RLIMIT_STACK].rlim_cur);
+	record->heap_start = BPF_CORE_READ(mm, start_brk);
+	record->heap_end = BPF_CORE_READ(mm, brk);
 	record->vdso = vdso_address(mm);
 	record->status = group_exit_status(task);
 	record->ns_pid = innermost_pid(task);
-	record->thread_count = task->signal->nr_threads;
+	record->thread_count = BPF_CORE_READ(task, signal, nr_threads);
 	record->mappings_partial = s->partial;
 	walk_cgroup_path(s, BPF_CORE_READ(task, cgroups, dfl_cgrp));
 	record->cgroup_size = size = take_path(s, record->cgroup);
@@ -141,7 +143,7 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 	struct ft_thread *record;
 	__u32 pages;
 
-	begin_memory(s, task->mm);
+	begin_memory(s, BPF_CORE_READ(task, mm));
 	copy_regs(&s->regs, user_regs(task), task);
 	pages = sibling_stack_pages();
 	if (thread->fatal.signal)

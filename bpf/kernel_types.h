@@ -3,6 +3,9 @@
  * The kernel structures that we read, with only the members that we read. libbpf finds their real
  * offsets in the running kernel's BTF. A name ending in ___something is another layout of the same
  * structure, chosen by bpf_core_field_exists().
+ *
+ * Follow pointers with BPF_CORE_READ(), even from the current task. For each direct load of one,
+ * the verifier searches the whole of the kernel's BTF, which adds 2 ms to our start.
  */
 #pragma once
 

@@ -96,8 +96,8 @@ static __always_inline void forget_thread(__u32 kernel_tid)
 static __always_inline void announce_exec(struct scratch *s, struct task_struct *task)
 {
 	struct ft_exec *record = &s->record.exec;
-	struct mm_struct *mm = task->mm;
-	__u64 path_size, argv_size = mm->arg_end - mm->arg_start;
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	__u64 path_size, argv_size = BPF_CORE_READ(mm, arg_end) - BPF_CORE_READ(mm, arg_start);
 
 	identify_root(root_path(task), &record->root);
 	walk_file_path(s, (__u64)BPF_CORE_READ(mm, exe_file));
@@ -106,7 +106,8 @@ static __always_inline void announce_exec(struct scratch *s, struct task_struct 
 	KEEP(argv_size);
 	if (argv_size > FT_ARGV_SIZE)
 		argv_size = FT_ARGV_SIZE;
-	if (bpf_probe_read_user(record->text + path_size, argv_size, (void *)mm->arg_start))
+	if (bpf_probe_read_user(record->text + path_size, argv_size,
+				(void *)BPF_CORE_READ(mm, arg_start)))
 		argv_size = 0;
 	record->argv_size = argv_size;
 	emit_control(record, sizeof(*record));
@@ -172,7 +173,7 @@ int on_mmap_lock(__u64 *args)
 	__u64 file;
 
 	if (task->flags & PF_EXITING) {
-		if (exit_hook_has_memory() || !task->mm)
+		if (exit_hook_has_memory() || !BPF_CORE_READ(task, mm))
 			return 0;
 		process = watched_process(task);
 		if (process)
@@ -207,11 +208,11 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 	int status = group_exit_status(task);
 
 	record->header.tid = record->header.pid;
-	bpf_core_read(record->header.comm, FT_COMM_SIZE, &task->group_leader->comm);
+	BPF_CORE_READ_INTO(&record->header.comm, task, group_leader, comm);
 	record->status = status >= 0 ? status : task->exit_code;
 	record->captured = process->captures;
 	record->lost_records = process->lost_records;
-	record->oom_victim = !!task->signal->oom_mm;
+	record->oom_victim = !!BPF_CORE_READ(task, signal, oom_mm);
 	if (s && record->captured) {
 		s->header = record->header;
 		s->lost_records = 0;
@@ -220,7 +221,7 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 	}
 	drop_history(record->header.pid, process);
 	/* Threads that are behind this one still need the entry for their capture. */
-	record->entry_kept = record->captured && task->signal->nr_threads > 1;
+	record->entry_kept = record->captured && BPF_CORE_READ(task, signal, nr_threads) > 1;
 	emit_both(record, sizeof(*record));
 	if (!record->entry_kept)
 		bpf_map_delete_elem(&processes, &record->header.pid);
@@ -233,14 +234,14 @@ int on_exit(__u64 *args)
 	struct ft_process *process = watched_process(task);
 	struct ft_exit record = {};
 
-	if (process && exit_hook_has_memory() && task->mm)
+	if (process && exit_hook_has_memory() && BPF_CORE_READ(task, mm))
 		capture_if_crashing(task, process, SCRATCH_EXIT);
 	forget_thread(task->pid);
 	if (!process)
 		return 0;
 
 	fill_header(&record.header, FT_EXIT, task, process);
-	if (!task->signal->live.counter) {
+	if (!BPF_CORE_READ(task, signal, live.counter)) {
 		/* Several threads can see that none is left. */
 		if (__sync_fetch_and_add(&process->exits, 1) == 0)
 			announce_exit(task, process, &record);

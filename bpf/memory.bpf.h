@@ -22,8 +22,8 @@
 
 static __always_inline void begin_memory(struct scratch *s, struct mm_struct *mm)
 {
-	s->secret_start = mm->arg_start;
-	s->secret_end = mm->env_end;
+	s->secret_start = BPF_CORE_READ(mm, arg_start);
+	s->secret_end = BPF_CORE_READ(mm, env_end);
 	s->stack_low = s->stack_high = 0;
 	bpf_probe_read_kernel(s->seen, sizeof(s->seen), (void *)zeroes);
 }

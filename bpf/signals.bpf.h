@@ -107,7 +107,8 @@ int on_signal_sent(__u64 *args)
 			      (info.code == SI_USER || info.code == SI_QUEUE ||
 			       info.code == SI_TKILL || record.signal == SIGCHLD);
 	if (record.from_process) {
-		sender = bpf_get_current_task_btf()->group_leader;
+		sender = (struct task_struct *)bpf_get_current_task();
+		sender = BPF_CORE_READ(sender, group_leader);
 		record.sender_pid = visible_pid(sender);
 		bpf_core_read(record.sender_comm, sizeof(record.sender_comm), &sender->comm);
 	}

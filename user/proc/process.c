@@ -78,11 +78,38 @@ void process_list_all(int_vec *pids)
 	list_numbers("/proc", pids);
 }
 
-pid_t process_parent(pid_t pid)
+static void list_threads(pid_t pid, int_vec *threads)
 {
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	list_numbers(path, threads);
+}
+
+/* For a kernel without CONFIG_PROC_CHILDREN. */
+static void search_for_children(pid_t pid, int_vec *children)
+{
+	AUTO_VEC int_vec all = {};
 	struct task_stat stat;
 
-	return read_stat(pid, &stat) ? 0 : (pid_t)stat.field[STAT_PARENT];
+	process_list_all(&all);
+	vec_for_each(other, &all)
+		if (!read_stat(*other, &stat) && stat.field[STAT_PARENT] == (uint64_t)pid)
+			vec_push(children, *other);
+}
+
+void process_list_children(pid_t pid, int_vec *children)
+{
+	AUTO_VEC int_vec threads = {};
+	AUTO_STRBUF text = {};
+
+	if (access("/proc/thread-self/children", F_OK))
+		return search_for_children(pid, children);
+	list_threads(pid, &threads);
+	vec_for_each(tid, &threads)
+		file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/task/%d/children", pid, *tid);
+	for (char *at = strbuf_string(&text); (pid = (pid_t)strtol(at, &at, 10));)
+		vec_push(children, pid);
 }
 
 bool process_has_ended(pid_t pid)
@@ -102,12 +129,10 @@ bool thread_is_live(pid_t tid)
 pid_t process_live_thread(pid_t pid)
 {
 	AUTO_VEC int_vec threads = {};
-	char path[32];
 
 	if (thread_is_live(pid))
 		return pid;
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	list_numbers(path, &threads);
+	list_threads(pid, &threads);
 	vec_for_each(tid, &threads)
 		if (thread_is_live(*tid))
 			return *tid;

@@ -22,12 +22,11 @@ int process_read_status(pid_t id, struct process_status *status);
 /* As that, for a pid that the user gave, with an error for the user. */
 int process_find(pid_t id, struct process_status *status, struct error *error);
 
-/* 0 if it is gone. */
-pid_t process_parent(pid_t pid);
 /* Whether every thread has got to the very end of its exit. */
 bool process_has_ended(pid_t pid);
 
 void process_list_all(int_vec *pids);
+void process_list_children(pid_t pid, int_vec *children);
 
 bool thread_is_live(pid_t tid);
 /* A thread that has not exited, the main one for choice; or 0. /proc/PID needs the main one. */

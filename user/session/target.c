@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/map.h"
 #include "base/text.h"
 #include "proc/process.h"
 
@@ -99,32 +98,13 @@ static void enrol(struct enrolment *e, pid_t id)
  */
 static void enrol_descendants(struct enrolment *e)
 {
-	AUTO_MAP children = {}; /* by parent */
-	AUTO_VEC int_vec pids = {};
-	size_t first = e->added->count;
-
-	process_list_all(&pids);
-	vec_for_each(pid, &pids) {
-		pid_t parent = process_parent(*pid);
-		int_vec *siblings =
-			map_get(&children, KEY(parent)) ?: must_calloc(1, sizeof(*siblings));
-
-		vec_push(siblings, *pid);
-		map_put(&children, KEY(parent), siblings);
-	}
 	for (size_t i = 0; i < e->added->count; i++) {
-		const int_vec *own = map_get(&children, KEY(e->added->items[i]));
+		AUTO_VEC int_vec children = {};
 
-		for (size_t child = 0; own && child < own->count; child++)
-			enrol(e, own->items[child]);
+		process_list_children(e->added->items[i], &children);
+		vec_for_each(child, &children)
+			enrol(e, *child);
 	}
-	map_for_each(entry, &children) {
-		vec_free((int_vec *)entry->value);
-		free(entry->value);
-	}
-	/* Those may have had children between our look and their enrolment. */
-	if (e->added->count > first)
-		enrol_descendants(e);
 }
 
 int target_enrol(const struct target *target, struct tracer *tracer, int_vec *added,
