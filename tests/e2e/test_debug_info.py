@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import TARGETS, build, copy, functions, run, trace
+from harness import ROOT, TARGETS, build, copy, functions, run, trace
 
 SOURCE = (TARGETS / "simple.c").read_text().splitlines()
 
@@ -218,7 +218,7 @@ def section_place(path, name):
 @pytest.mark.parametrize("seed", range(20))
 def test_random_damage_to_debug_info_never_costs_the_report(tmp_path, seed):
     chance = random.Random(seed)
-    library = copy(build("plugin.c", "-shared", "-fPIC"), tmp_path)
+    library = copy(build("plugin.c", "-shared", "-fPIC", f"-ffile-prefix-map={ROOT}=."), tmp_path)
     contents = bytearray(library.read_bytes())
     start, _ = section_place(library, ".comment")
     for _ in range(40):

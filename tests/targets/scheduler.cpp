@@ -64,7 +64,7 @@ static void serve(int number)
 	Scheduler scheduler;
 
 	pthread_setname_np(pthread_self(), ("worker-" + std::to_string(number)).c_str());
-	while (number != 2)
+	if (number != 2)
 		pause();
 	usleep(100000);
 	drain({ [&] { scheduler.submit(); }, [&] { scheduler.cancel(); },

@@ -43,7 +43,7 @@ static void add_site(struct lister *l, struct argument_scope *scope, const struc
 	struct site_arguments arguments;
 	struct listed_probe *probe;
 
-	if (index) {
+	if (index && *index < l->probes.count) {
 		l->probes.items[*index].sites++;
 		return;
 	}
@@ -73,7 +73,7 @@ static int add_file(struct lister *l, int fd, const char *path, struct error *er
 	int result = fd < 0 ? error_set_errno(error, -fd, "cannot read %s", path)
 			    : elf_file_open(fd, path, &file, error);
 
-	if (result) {
+	if (!file) {
 		error_hint(error, result == -EBADMSG
 					  ? "reinstall or rebuild it"
 					  : "give a program or a shared library that you may read");

@@ -72,7 +72,7 @@ bool explain_heap_corruption(struct scene *s)
 {
 	const char *message = aborted(s) ? last_words_of_libc(s) : NULL;
 
-	if (!matches_any(message, HEAP_MESSAGES))
+	if (!message || !matches_any(message, HEAP_MESSAGES))
 		return false;
 	cite(s, "glibc noticed it in a call from %s", phrase_place(s));
 	if (strstr(message, "double free"))

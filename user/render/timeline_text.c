@@ -31,7 +31,7 @@ static void write_count(struct timeline_text *timeline, struct page *page)
 {
 	const struct event *last;
 
-	if (!timeline->folded)
+	if (!timeline->folded || !timeline->last.items)
 		return;
 	last = &timeline->last.items->event;
 	begin_line(page, last);

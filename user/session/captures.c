@@ -168,8 +168,9 @@ static struct history_copy *copy_for(struct capture *capture, const struct ft_hi
 			oldest = copy;
 	}
 	if (!found)
-		found = capture->histories.count < MAX_HISTORY_COPIES ? vec_add(&capture->histories)
-								      : oldest;
+		found = oldest && capture->histories.count == MAX_HISTORY_COPIES
+				? oldest
+				: vec_add(&capture->histories);
 	if (found->time != entry->header.time)
 		found->records.size = 0;
 	found->time = entry->header.time;

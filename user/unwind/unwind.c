@@ -234,6 +234,22 @@ static int step_without_rules(const struct address_space *space, const struct co
 	return range ? STACK_NO_RULES : STACK_CORRUPT;
 }
 
+/* Damaged tables lead where no call was made. So does a damaged stack, and then this fails too. */
+static bool step_past_bad_rules(const struct address_space *space, const struct code_range *range,
+				const struct stack_frame *frame, int result,
+				struct stack_frame *caller)
+{
+	struct stack_frame guess;
+	struct instruction call;
+
+	if (result == STACK_COMPLETE || frame->signal_frame ||
+	    (result == STEPPED && space_call_before(space, frame_pc(caller), &call)) ||
+	    !step_by_epilogue(space, range, frame, &guess))
+		return false;
+	*caller = guess;
+	return true;
+}
+
 static int step(const struct address_space *space, struct stack_frame *frame,
 		struct stack_frame *caller, bool may_guess)
 {
@@ -245,6 +261,8 @@ static int step(const struct address_space *space, struct stack_frame *frame,
 		result = step_by_rules(space, range, frame, caller);
 	if (result == STACK_NO_RULES)
 		result = step_without_rules(space, range, frame, caller, may_guess);
+	else if (may_guess && step_past_bad_rules(space, range, frame, result, caller))
+		result = STEPPED;
 	if (result != STEPPED)
 		return result;
 	caller->interrupted = frame->signal_frame;

@@ -8,6 +8,8 @@ NOINLINE void clear_block(__m128i *block)
 }
 int main(void)
 {
-	clear_block((__m128i *)((char *)malloc(64) + HIDE(4)));
+	char *bytes = malloc(64);
+
+	clear_block((__m128i *)(bytes + HIDE(4)));
 	return 0;
 }
