@@ -28,40 +28,37 @@ static __always_inline void begin_memory(struct scratch *s, struct mm_struct *mm
 	bpf_probe_read_kernel(s->seen, sizeof(s->seen), (void *)zeroes);
 }
 
-/* room is a constant. Returns 1 if the memory was there. */
-static __always_inline int copy_memory(struct scratch *s, __u64 address, __u64 room)
+/* Copies part of one page. Returns 1 if it was there. */
+VERIFIED_ONCE int copy_memory(struct scratch *s, __u64 address, __u64 size)
 {
 	struct ft_memory *record;
-	__u64 size = room;
-	__u8 byte;
 
+	if (!s)
+		return 0;
+	record = &s->record.memory;
 	if (address < s->secret_end && address + size > s->secret_start)
 		size = s->secret_start > address ? s->secret_start - address : 0;
-	/* A discarded record still takes room in the ring, so look before reserving. */
-	if (!size || bpf_probe_read_user(&byte, 1, (void *)address))
+	KEEP(size);
+	if (size > FT_PAGE_SIZE || bpf_probe_read_user(record->bytes, size, (void *)address))
 		return 0;
-	record = bpf_ringbuf_reserve(&crash_ring, sizeof(*record) + room, 0);
-	if (!record) {
-		s->lost_records++;
-		return 1;
-	}
 	record->header = s->header;
 	record->header.type = FT_MEMORY;
 	record->address = address;
-	KEEP(size);
-	if (size > room)
-		size = room;
-	record->size = bpf_probe_read_user(record->bytes, size, (void *)address) ? 0 : size;
-	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	if (size)
+		emit_capture(s, sizeof(*record) + size);
 	return 1;
 }
 
 static __always_inline int copy_stack_page(struct scratch *s, __u32 index)
 {
+	__u64 end = (s->cursor | (FT_PAGE_SIZE - 1)) + 1;
+
 	if (s->cursor >= s->cursor_end || !s->budget)
 		return 1;
-	s->budget -= copy_memory(s, s->cursor, FT_PAGE_SIZE);
-	s->cursor += FT_PAGE_SIZE;
+	if (end > s->cursor_end)
+		end = s->cursor_end;
+	s->budget -= copy_memory(s, s->cursor, end - s->cursor);
+	s->cursor = end;
 	return 0;
 }
 SCRATCH_LOOP(copy_stack_page)
@@ -69,7 +66,7 @@ SCRATCH_LOOP(copy_stack_page)
 /* Copies up to `pages` resident pages of the stack above sp, which may lie in its guard. */
 VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 {
-	__u64 address, start = (sp - FT_RED_ZONE) & ~(FT_PAGE_SIZE - 1);
+	__u64 address, start = sp - FT_RED_ZONE;
 	struct vm_area_struct *vma;
 
 	if (!s || (sp >= s->stack_low && sp < s->stack_high))
@@ -80,7 +77,12 @@ VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 	address = BPF_CORE_READ(vma, vm_start);
 	s->stack_low = s->cursor = start > address ? start : address;
 	s->cursor_end = BPF_CORE_READ(vma, vm_end);
+	/* A thread's control block is above its stack, in the same mapping. */
+	address = s->regs.slot[FT_TLS];
+	if (address > s->cursor && address < s->cursor_end)
+		s->cursor_end = address;
 	s->budget = pages;
+	s->lost_records += !pages;
 	REPEAT(MAX_STACK_SCAN_PAGES, copy_stack_page, s);
 	s->stack_high = s->cursor;
 	return 0;

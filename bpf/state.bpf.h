@@ -86,6 +86,7 @@ struct scratch {
 		struct ft_thread thread;
 		struct ft_fault fault;
 		struct ft_mapping mapping;
+		struct ft_memory memory;
 		struct ft_history history;
 		__u8 bytes[1024 + FT_PATH_SIZE + FT_ARGV_SIZE];
 	} record;

@@ -293,7 +293,6 @@ struct ft_mapping {
 struct ft_memory {
 	struct ft_header header;
 	__u64 address;
-	__u64 size;
 	__u8 bytes[];
 };
 

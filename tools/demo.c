@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/sdt.h>
 
-#define STEP static __attribute__((noinline))
+#define STEP static __attribute__((noipa))
 
 struct customer {
 	long id;
@@ -41,20 +41,20 @@ STEP void add_note(const char *email)
 	DTRACE_PROBE1(shop, note__added, note);
 }
 
-static long price(const struct order *order)
+STEP long price(const struct order *order)
 {
 	return order->cents - order->customer->discount;
 }
 
 static void *checkout(void *total)
 {
-	static struct customer ada = { 1, 50 };
+	static struct customer regular = { 1, 50 };
 
 	pthread_setname_np(pthread_self(), "checkout");
-	place_order(0, 1299, &ada);
-	place_order(1, 450, &ada);
+	place_order(0, 1299, &regular);
+	place_order(1, 450, &regular);
 	cancel_order(1);
-	add_note("ada@example.org");
+	add_note("support@example.org");
 	for (int slot = 0; slot < 2; slot++)
 		*(long *)total += price(queue[slot]);
 	return NULL;

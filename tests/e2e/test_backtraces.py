@@ -94,8 +94,9 @@ def test_callers_behind_a_large_untouched_frame_are_found():
     assert functions(crash)[:4] == ["read_y", "measure", "behind_large_frame", "main"]
 
 
-def test_generated_code_is_unwound_by_frame_pointer_and_named_from_its_perf_map():
-    crash = crash_of(build("jit.c"), "named")
+@pytest.mark.parametrize("mode", ["named", "in-file"])
+def test_generated_code_is_unwound_by_frame_pointer_and_named_from_its_perf_map(mode):
+    crash = crash_of(build("jit.c"), mode)
     os.unlink(f"/tmp/perf-{crash['pid']}.map")
     assert functions(crash)[:5] == [
         "called_from_jit",
@@ -129,6 +130,19 @@ def test_a_frame_found_by_searching_is_marked_and_the_stack_is_not_called_comple
     crash = crash_of(build("jit.c"), "frameless")
     assert not crash["stack_complete"] and "searching" in crash["stack_problem"]
     assert [frame["function"] for frame in crash["frames"] if frame.get("guessed")] == ["enter_jit"]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_callers_are_guessed_through_a_c_library_with_no_unwind_tables(level):
+    crash = crash_of(build("corpus/assertion.c", level, compiler="musl-gcc"))
+    assert contains_in_order(functions(crash), ["abort", "__assert_fail", "reserve", "main"])
+    assert crash["cause"]["kind"] == "assertion" and not crash["stack_complete"]
+
+
+def test_code_with_no_tables_is_unwound_by_the_frame_pointer_that_it_keeps():
+    flags = ["-O0", "-g0", "-fno-asynchronous-unwind-tables"]
+    crash = crash_of(build("simple.c", *flags))
+    assert functions(crash)[:2] == ["measure", "main"] and crash["stack_complete"]
 
 
 def test_endless_recursion_is_cut_short_and_says_so():

@@ -140,6 +140,19 @@ def test_processes_that_live_a_millisecond_all_get_names_and_lines(start, watch,
     assert len({crash["id"] for crash in crashes}) == runs
 
 
+def test_crash_survives_a_full_lifecycle_stream(start, watch):
+    flood = f"for i in $(seq 300); do /bin/true {'x' * 8000}; done"
+    script = f"echo waiting; read go; {flood}; {build('simple.c')}; true"
+    target = start("sh", "-c", script, stderr=subprocess.DEVNULL)
+    watcher = watch("-p", target.pid, "--no-probes")
+    watcher.pause()
+    target.finish()
+    watcher.resume()
+    result = watcher.finish()
+    assert {record["stream"] for record in result.of("lost")} == {"lifecycle"}
+    assert result.crash["exe"] == str(build("simple.c")) and result.crash["stack_complete"]
+
+
 def test_process_with_very_many_mappings():
     crash = trace(build("simple.c"), "mappings", 60000).crash
     assert functions(crash)[:3] == ["read_y", "measure", "main"] and crash["stack_complete"]

@@ -47,7 +47,7 @@ def test_text_pointer_is_answered_in_the_first_three_lines():
 
 
 def test_holder_is_found_in_memory_where_the_code_does_not_show_it():
-    result = trace(build(ROOT / "tools" / "demo.c", "-fno-inline"), options=["--probe", "shop:*"])
+    result = trace(build(ROOT / "tools" / "demo.c", "-Dnoipa=noinline"), options=["--probe", "shop:*"])
     freed = result.args("object-free")[0][0]
     related = result.crash["cause"]["related_events"]
     assert "object-free" in [record["name"] for record in related]

@@ -184,6 +184,7 @@ def test_damage_behind_a_right_checksum_never_crashes_us(tmp_path, saved_bytes):
 
 
 def test_file_of_format_version_1_still_opens():
+    """Its program had no C library, and its copy of the vDSO is blanked."""
     crash = show(ROOT / "tests" / "fixtures" / "version-1.crash")
     assert (crash["cause"]["kind"], crash["cause"]["variable"]) == ("null-dereference", "point")
     assert functions(crash)[:3] == ["read_y", "measure", "main"]

@@ -1,4 +1,5 @@
-/* Calls generated code, which calls back into a fault. Usage: jit named|anonymous|frameless */
+/* Calls generated code, which calls back into a fault. Usage: jit named|in-file|anonymous|frameless
+ */
 #include "common.h"
 
 NOINLINE void called_from_jit(int *value)
@@ -23,14 +24,17 @@ NOINLINE void enter_jit(char *code)
 int main(int argc, char **argv)
 {
 	char *code = map_pages(1, PROT_READ | PROT_WRITE | PROT_EXEC), path[64];
+	int fd = is_mode(argc, argv, "in-file") ? memfd_create("jit", 0) : -1;
 	FILE *map;
 
+	if (fd >= 0 && ftruncate(fd, PAGE) == 0)
+		code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED, fd, 0);
 	memcpy(code, outer, sizeof(outer));
 	memcpy(code + 64, inner, sizeof(inner));
 	if (is_mode(argc, argv, "frameless"))
 		memcpy(code, frameless, sizeof(frameless));
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	map = is_mode(argc, argv, "named") ? fopen(path, "w") : NULL;
+	map = is_mode(argc, argv, "named") || fd >= 0 ? fopen(path, "w") : NULL;
 	if (map) {
 		fprintf(map, "%lx 40 replaced\nnonsense\n", (uintptr_t)code);
 		fprintf(map, "%lx 8 Script::outer (main.js:3)\n%p c Script::inner\n",

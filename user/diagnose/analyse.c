@@ -33,7 +33,8 @@ static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
 			vec_push(&a->layout.ranges,
 				 { mapping->start, mapping->end, mapping->bias,
 				   file ? file->path : NULL, file ? file->build_id : NULL,
-				   file ? files->modules[mapping->file - 1] : NULL });
+				   file ? files->modules[mapping->file - 1] : NULL,
+				   !file || file->not_elf });
 	}
 	a->space = (struct address_space){ &a->layout, &snapshot->memory };
 	a->symbolizer = (struct symbolizer){ &a->layout, files->perf_map, &report->arena };

@@ -35,17 +35,16 @@ static const char *relation(const struct scene *s, const struct probe_arg *arg)
 
 	if (!arg->known && arg->type != VALUE_STRING)
 		return NULL;
+	if (text && arg->text && memmem(arg->text, arg->size, text, strlen(text)))
+		return arena_printf(s->arena, "Text containing %s", phrase_quote(s, text));
 	if (s->misstep && arg->bits >= LOWEST_OBJECT) {
 		if (arg->bits == s->pointer || arg->bits == s->address)
 			return arena_printf(s->arena, "0x%" PRIx64, arg->bits);
 		if (arg->bits == s->trace.holder ||
 		    (!s->trace.holder && arg->type != VALUE_STRING &&
 		     block_holds_pointer(s, arg->bits)))
-			return arena_printf(s->arena, "0x%" PRIx64 ", the pointer's holder,",
-					    arg->bits);
+			return arena_printf(s->arena, "0x%" PRIx64 " (its holder)", arg->bits);
 	}
-	if (text && arg->text && memmem(arg->text, arg->size, text, strlen(text)))
-		return arena_printf(s->arena, "Text containing %s", phrase_quote(s, text));
 	return NULL;
 }
 

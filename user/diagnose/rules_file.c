@@ -66,7 +66,7 @@ static bool overwriting_explains(const struct scene *s, const struct snapshot_fi
 	bool involved = is_in_stack(s, file) || snapshot_file_of(s->snapshot, s->mapping) == file;
 	bool symptom = is_past_end(s, file) || used_unrelocated_address(s, file);
 
-	if (!fault_is_synchronous(s->fault))
+	if (!fault_is_synchronous(s->fault) || file->not_elf)
 		return false;
 	if (file->modified)
 		return (involved && (file->contents_differ || symptom)) ||

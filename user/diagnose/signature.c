@@ -22,9 +22,10 @@ static const char *frame_key(const struct frame *frame, struct arena *arena)
 	AUTO_STRBUF name = {};
 
 	if (!frame->function)
-		return frame->module ? arena_printf(arena, "%s+%" PRIx64, base_name(frame->module),
-						    frame->offset)
-				     : NULL;
+		return frame->module && !starts_with(frame->module, "/memfd:")
+			       ? arena_printf(arena, "%s+%" PRIx64, base_name(frame->module),
+					      frame->offset)
+			       : NULL;
 	/* Compilers spell template arguments differently, and name their clones foo.isra.0. */
 	function_abbreviate(&name, frame->function, 0);
 	for (char *dot = strbuf_string(&name); frame->module && (dot = strchr(dot, '.')); dot++)

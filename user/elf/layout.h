@@ -6,9 +6,10 @@
 struct code_range {
 	uint64_t start, end;
 	uint64_t bias;	       /* an address here, less this, is an address in the module */
-	const char *path;      /* NULL for code that was made at run time */
+	const char *path;      /* NULL if it is in no file */
 	const char *build_id;  /* or NULL */
 	struct module *module; /* NULL if there is no file, or none that matches */
+	bool generated;	       /* at run time, though a JIT may keep it in a file */
 };
 
 /* Add the ranges in order of address. */

@@ -47,6 +47,7 @@ struct snapshot_file {
 	bool contents_differ;
 	bool loaded_unseen; /* it was mapped before we began to watch */
 	bool unlinked;
+	bool not_elf;
 	uint64_t dynamic, debug_slot; /* addresses in the file, for a core's list of libraries */
 };
 

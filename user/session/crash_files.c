@@ -91,7 +91,14 @@ static struct module *pinned_module(struct found_files *found, struct capture *c
 	file->modified = !same_version(&pin->id, &file->id);
 	file->contents_differ = file->modified && result == -ESTALE &&
 				(pin->build_id[0] || pin->id.size != file->id.size);
-	if (result && result != -ENOEXEC)
+	/* A JIT that writes its code through one mapping and runs it from another changes its file.
+	 */
+	file->not_elf =
+		pin->not_elf || result == -ENOEXEC ||
+		(!pin->build_id[0] && starts_with(file->path, "/memfd:") && result == -ESTALE);
+	file->modified &= !file->not_elf;
+	file->contents_differ &= !file->not_elf;
+	if (result && !file->not_elf)
 		file->problem =
 			arena_printf(arena, "%s, so its frames have no names", error.message);
 	if (module && !elf_file_has_sections(module_file(module)))

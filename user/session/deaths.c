@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/text.h"
 #include "proc/process.h"
 #include "session/crash_files.h"
 #include "session/decode.h"
@@ -121,7 +122,7 @@ static void put_in_order(struct snapshot *snapshot)
 }
 
 static void add_identity(struct capture *capture, const struct watched *process,
-			 const struct ft_exit *exit)
+			 const struct ft_exit *exit, bool records_lost)
 {
 	struct snapshot *snapshot = &capture->snapshot;
 	uint8_t random[ID_BYTES] = {};
@@ -136,15 +137,18 @@ static void add_identity(struct capture *capture, const struct watched *process,
 	snapshot->pid = exit->header.pid;
 	comm_copy(snapshot->comm, exit->header.comm);
 	snapshot->start_time = process->start_time;
-	snapshot->exe = arena_strdup(&snapshot->arena, process->exe);
-	vec_for_each(argument, &process->argv)
-		vec_push(&snapshot->argv, arena_strdup(&snapshot->arena, *argument));
 	vec_for_each(file, &snapshot->files) {
 		if (same_file(&file->id, &capture->exe)) {
 			snapshot->exe_file = file - snapshot->files.items + 1;
-			snapshot->exe = snapshot->exe ?: file->path;
+			snapshot->exe = file->path;
 		}
 	}
+	/* If its exec was among lost records, what we remember is of the program before. */
+	if (records_lost && snapshot->exe && !streq(snapshot->exe, process->exe))
+		return;
+	snapshot->exe = arena_strdup(&snapshot->arena, process->exe ?: snapshot->exe);
+	vec_for_each(argument, &process->argv)
+		vec_push(&snapshot->argv, arena_strdup(&snapshot->arena, *argument));
 }
 
 static void complete_snapshot(struct session *s, struct capture *capture,
@@ -159,7 +163,7 @@ static void complete_snapshot(struct session *s, struct capture *capture,
 	snapshot->oom.happened |= exit->oom_victim;
 	snapshot->oom.cgroup = arena_strdup(&snapshot->arena, process->oom.cgroup);
 	snapshot->history_size = s->options->history_size;
-	add_identity(capture, process, exit);
+	add_identity(capture, process, exit, tracer_lost(s->tracer, FT_STREAM_LIFECYCLE));
 	put_in_order(snapshot);
 	vec_for_each(thread, &snapshot->threads) {
 		thread->fatal.time += thread->fatal.signal ? s->to_wall_clock : 0;

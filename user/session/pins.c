@@ -240,11 +240,17 @@ void pins_examine(struct pins *pins, struct pin *pin)
 	AUTO_ELF_FILE file = NULL;
 	struct ft_file_id now;
 	struct error ignored;
+	int result;
 
-	if (!pin->examined && !elf_file_open(pin->fd, "", &file, &ignored) &&
-	    !tracer_identify(pins->tracer, pin->fd, false, &now) && same_version(&now, &pin->id))
-		memcpy(pin->build_id, file->build_id, sizeof(pin->build_id));
+	if (pin->examined)
+		return;
 	pin->examined = true;
+	result = elf_file_open(pin->fd, "", &file, &ignored);
+	if (tracer_identify(pins->tracer, pin->fd, false, &now) || !same_version(&now, &pin->id))
+		return;
+	pin->not_elf = result == -ENOEXEC;
+	if (file)
+		memcpy(pin->build_id, file->build_id, sizeof(pin->build_id));
 }
 
 int pins_module(struct pins *pins, struct pin *pin, const char *path, const struct pin *root,

@@ -18,7 +18,7 @@ struct pin {
 	size_t references;
 	uint64_t idle_since;
 
-	bool examined;
+	bool examined, not_elf;
 	char build_id[2 * MAX_BUILD_ID_SIZE + 1]; /* of this version, or "" */
 	struct module *module;
 	struct ft_file_id module_id; /* the version that the module was read from */

@@ -96,6 +96,7 @@ static void archive_file(struct archive *a, struct snapshot_file *file)
 	ARCHIVE(a, file->contents_differ);
 	ARCHIVE(a, file->loaded_unseen);
 	ARCHIVE(a, file->unlinked);
+	ARCHIVE(a, file->not_elf);
 	ARCHIVE(a, file->dynamic);
 	ARCHIVE(a, file->debug_slot);
 	/* It becomes part of a path. */

@@ -1,0 +1,122 @@
+/* Finds a caller where there are no unwind tables to say, or only damaged ones. */
+#include "unwind/emulate.h"
+#include "unwind/step.h"
+
+#define MAX_SCANNED_WORDS 2048
+#define CONFIRMING_FRAMES 24
+
+struct callee {
+	const struct stack_frame *frame;
+	const struct code_range *range; /* or NULL */
+	uint64_t entry;			/* of its function, or 0 if that is not known */
+};
+
+/* Whether unwinding on from a guess goes well, which it seldom does from a stale address. */
+static bool leads_on(const struct address_space *space, struct stack_frame frame)
+{
+	struct instruction call;
+
+	for (int i = 0; i < CONFIRMING_FRAMES; i++) {
+		struct stack_frame caller;
+		int result = step_surely(space, &frame, &caller);
+
+		/* It may come to more code with no tables, such as musl's start-up. */
+		if (result != STEPPED)
+			return i > 0 && (result == STACK_COMPLETE ||
+					 (result == STACK_NO_RULES &&
+					  space_call_before(space, frame_pc(&frame), &call)));
+		frame = caller;
+	}
+	return true;
+}
+
+/* A call to the callee's own entry settles it. One that only may have gone there has to lead on. */
+static bool is_caller(const struct address_space *space, const struct callee *callee,
+		      const struct stack_frame *caller, bool by_epilogue)
+{
+	struct instruction call;
+	bool into_module;
+
+	if (!space_call_before(space, frame_pc(caller), &call))
+		return false;
+	into_module = call.target && layout_find(space->layout, call.target) == callee->range;
+	if (into_module && (call.target == callee->entry || by_epilogue))
+		return true;
+	return (!call.target || !callee->range || into_module ||
+		space_is_stub(space, call.target)) &&
+	       leads_on(space, *caller);
+}
+
+static bool step_by_epilogue(const struct address_space *space, const struct callee *callee,
+			     struct stack_frame *caller)
+{
+	uint64_t word;
+
+	*caller = (struct stack_frame){ .regs = callee->frame->regs };
+	if (!callee->range || !emulate_to_return(space, &caller->regs, EMULATE_ANY_PATH) ||
+	    !register_known(&caller->regs, REGISTER_SP) ||
+	    frame_sp(caller) < frame_sp(callee->frame) ||
+	    !memory_word(space->memory, frame_sp(caller), &word))
+		return false;
+	step_return_through(frame_sp(caller), word, caller);
+	return is_caller(space, callee, caller, true);
+}
+
+static bool step_by_scanning(const struct address_space *space, const struct callee *callee,
+			     struct stack_frame *caller)
+{
+	uint64_t slot = frame_sp(callee->frame), word;
+
+	for (int i = 0; i < MAX_SCANNED_WORDS && memory_word(space->memory, slot, &word);
+	     i++, slot += WORD) {
+		/* The caller's frame pointer is untouched, or was saved just under the address. */
+		for (int saved = 0; saved < 2; saved++) {
+			uint64_t fp = callee->frame->regs.value[REGISTER_FP];
+
+			*caller = (struct stack_frame){};
+			if (saved)
+				memory_word(space->memory, slot - WORD, &fp);
+			register_set(&caller->regs, REGISTER_FP, fp);
+			step_return_through(slot, word, caller);
+			if (is_caller(space, callee, caller, false))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool find_caller(const struct address_space *space, const struct callee *callee, int result,
+			struct stack_frame *caller)
+{
+	/* The code's own way out is far less easily misled than a search, which meets stale
+	 * addresses. */
+	if (step_by_epilogue(space, callee, caller))
+		return true;
+	/* Where there are tables, it is more likely the stack that is damaged. */
+	if (callee->range ? result != STACK_NO_RULES : !callee->frame->interrupted)
+		return false;
+	if (step_by_scanning(space, callee, caller))
+		return true;
+	*caller = (struct stack_frame){};
+	return callee->range && (step_by_top_of_stack(space, callee->frame, caller) ||
+				 step_by_frame_pointer(space, callee->frame, caller));
+}
+
+bool step_by_guessing(const struct address_space *space, const struct stack_frame *frame,
+		      int result, struct stack_frame *caller)
+{
+	uint64_t pc = frame_lookup_pc(frame);
+	struct callee callee = { frame, layout_find(space->layout, pc) };
+	const struct symbol *function = NULL;
+	struct stack_frame guess;
+
+	if (result == STACK_NO_RULES && callee.range && callee.range->module)
+		function = symtab_at(module_symbols(callee.range->module), pc - callee.range->bias);
+	if (function)
+		callee.entry = function->address + callee.range->bias;
+	if (!find_caller(space, &callee, result, &guess))
+		return false;
+	*caller = guess;
+	caller->guessed = true;
+	return true;
+}

@@ -1,0 +1,179 @@
+#include "unwind/step.h"
+
+#include "unwind/expression.h"
+
+#define PROLOGUE_INSTRUCTIONS 3
+
+static void keep_callee_saved(const struct stack_frame *frame, struct stack_frame *caller)
+{
+	for (enum reg reg = 0; reg < REGISTER_COUNT; reg++)
+		if (register_is_callee_saved(reg) && register_known(&frame->regs, reg))
+			register_set(&caller->regs, reg, frame->regs.value[reg]);
+}
+
+/* False if the rules give the register a place that we cannot read. */
+static bool restore_register(const struct expression_context *context, Dwarf_Frame *rules,
+			     enum reg reg, struct stack_frame *caller)
+{
+	struct location location;
+	Dwarf_Op storage[3], *ops;
+	uint64_t value;
+	size_t count;
+
+	/* libdw's defaults for registers with no rule are wrong for rbx, so we apply the ABI's. */
+	if (dwarf_frame_register(rules, (int)reg, storage, &ops, &count) || !count)
+		return true;
+	caller->regs.known &= ~(1U << reg);
+	if (!expression_evaluate(context, ops, count, &location) ||
+	    !location_read(&location, context->memory, WORD, &value))
+		return false;
+	register_set(&caller->regs, reg, value);
+	return true;
+}
+
+static int step_by_rules(const struct address_space *space, const struct code_range *range,
+			 struct stack_frame *frame, struct stack_frame *caller)
+{
+	AUTO_FREE Dwarf_Frame *rules =
+		module_unwind_rules(range->module, frame_lookup_pc(frame) - range->bias);
+	struct expression_context context = { &frame->regs, space->memory, range->bias };
+	struct location cfa;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!rules || dwarf_frame_info(rules, NULL, NULL, &frame->signal_frame) != REGISTER_PC ||
+	    dwarf_frame_cfa(rules, &ops, &count))
+		return STACK_NO_RULES;
+	if (!expression_evaluate(&context, ops, count, &cfa))
+		return STACK_NOT_COPIED;
+	frame->cfa = context.cfa = cfa.value;
+	keep_callee_saved(frame, caller);
+	register_set(&caller->regs, REGISTER_SP, frame->cfa);
+	for (enum reg reg = 0; reg < REGISTER_PC; reg++)
+		restore_register(&context, rules, reg, caller);
+	if (!restore_register(&context, rules, REGISTER_PC, caller)) {
+		/* A stack grows down, so a frame below this one was never there to be copied. */
+		return frame->cfa <= frame_sp(frame) || !address_is_canonical(frame->cfa)
+			       ? STACK_CORRUPT
+			       : STACK_NOT_COPIED;
+	}
+	/* The outermost function says so by leaving its return address undefined. */
+	return register_known(&caller->regs, REGISTER_PC) ? STEPPED : STACK_COMPLETE;
+}
+
+/* For a C library that has no rules for the return from a signal handler. */
+static bool step_by_signal_context(const struct address_space *space, struct stack_frame *frame,
+				   struct stack_frame *caller)
+{
+	uint8_t code[sizeof(SIGNAL_RETURN_CODE) - 1], context[SIGNAL_CONTEXT_SIZE];
+
+	if (space_read(space, frame_pc(frame), code, sizeof(code)) != sizeof(code) ||
+	    memcmp(code, SIGNAL_RETURN_CODE, sizeof(code)) != 0 ||
+	    !memory_read(space->memory, frame_sp(frame), context, sizeof(context)))
+		return false;
+	keep_callee_saved(frame, caller);
+	registers_from_signal_context(&caller->regs, context);
+	frame->signal_frame = true;
+	return true;
+}
+
+void step_return_through(uint64_t slot, uint64_t return_address, struct stack_frame *caller)
+{
+	register_set(&caller->regs, REGISTER_PC, return_address);
+	register_set(&caller->regs, REGISTER_SP, slot + WORD);
+}
+
+/* For a function that has pushed nothing, or for a call that arrived at no function at all. */
+bool step_by_top_of_stack(const struct address_space *space, const struct stack_frame *frame,
+			  struct stack_frame *caller)
+{
+	struct instruction call;
+	uint64_t return_address;
+
+	if (!frame->interrupted || !memory_word(space->memory, frame_sp(frame), &return_address) ||
+	    !space_call_before(space, return_address, &call))
+		return false;
+	keep_callee_saved(frame, caller);
+	/* Nothing has run since a call that went nowhere, so it left every register as it was. */
+	if (!layout_find(space->layout, frame_pc(frame)))
+		caller->regs = frame->regs;
+	step_return_through(frame_sp(frame), return_address, caller);
+	return true;
+}
+
+bool step_by_frame_pointer(const struct address_space *space, const struct stack_frame *frame,
+			   struct stack_frame *caller)
+{
+	uint64_t fp = frame->regs.value[REGISTER_FP], saved[2];
+	struct instruction instruction;
+	const uint8_t *stack;
+
+	if (!register_known(&frame->regs, REGISTER_FP) || fp < frame_sp(frame) || fp % WORD ||
+	    fp - frame_sp(frame) >= memory_view(space->memory, frame_sp(frame), &stack) ||
+	    !memory_read(space->memory, fp, saved, sizeof(saved)) ||
+	    !layout_find(space->layout, saved[1] - 1))
+		return false;
+	/* Before its prologue and after its epilogue, the frame pointer is still the caller's. */
+	if (frame->interrupted && space_decode(space, frame_pc(frame), &instruction) &&
+	    (instruction.kind == INSTRUCTION_RETURN ||
+	     (instruction.kind == INSTRUCTION_PUSH && instruction.source == REGISTER_FP)))
+		return false;
+	register_set(&caller->regs, REGISTER_FP, saved[0]);
+	step_return_through(fp + WORD, saved[1], caller);
+	return true;
+}
+
+/* Generated code is taken to. In a file's, a chain that it does not keep would skip callers. */
+static bool keeps_frame_pointer(const struct address_space *space, const struct code_range *range,
+				uint64_t pc)
+{
+	const struct symbol *function;
+	struct instruction next;
+
+	if (range->generated || !range->module)
+		return range->generated;
+	function = symtab_at(module_symbols(range->module), pc - range->bias);
+	pc = function ? function->address + range->bias : 0;
+	for (int i = 0; i < PROLOGUE_INSTRUCTIONS && space_decode(space, pc, &next);
+	     i++, pc += next.size)
+		if (next.kind == INSTRUCTION_COPY && next.destination == REGISTER_FP &&
+		    next.source == REGISTER_SP)
+			return true;
+	return false;
+}
+
+static int step_without_rules(const struct address_space *space, const struct code_range *range,
+			      struct stack_frame *frame, struct stack_frame *caller)
+{
+	if (!range)
+		return step_by_top_of_stack(space, frame, caller) ? STEPPED : STACK_CORRUPT;
+	if (step_by_signal_context(space, frame, caller) ||
+	    (keeps_frame_pointer(space, range, frame_lookup_pc(frame)) &&
+	     (step_by_frame_pointer(space, frame, caller) ||
+	      step_by_top_of_stack(space, frame, caller))))
+		return STEPPED;
+	return STACK_NO_RULES;
+}
+
+int step_surely(const struct address_space *space, struct stack_frame *frame,
+		struct stack_frame *caller)
+{
+	const struct code_range *range = layout_find(space->layout, frame_lookup_pc(frame));
+	int result = STACK_NO_RULES;
+
+	*caller = (struct stack_frame){};
+	if (range && range->module)
+		result = step_by_rules(space, range, frame, caller);
+	if (result == STACK_NO_RULES)
+		result = step_without_rules(space, range, frame, caller);
+	if (result != STEPPED)
+		return result;
+	caller->interrupted = frame->signal_frame;
+	if (frame->signal_frame)
+		return STEPPED;
+	/* vfork() holds its return address in a register, so its frame has no size. */
+	if (!register_known(&caller->regs, REGISTER_SP) ||
+	    frame_sp(caller) < frame_sp(frame) + !frame->interrupted)
+		return STACK_CORRUPT;
+	return STEPPED;
+}

@@ -1,0 +1,23 @@
+/* The unwinder's inside: from one frame to its caller. */
+#pragma once
+
+#include "unwind/unwind.h"
+
+#define WORD sizeof(uint64_t)
+
+/* How a step ended: this, or an enum stack_end. */
+#define STEPPED (-1)
+
+/* step.c: by what the code's tables or its kind say. It sets the frame's cfa and signal_frame. */
+int step_surely(const struct address_space *space, struct stack_frame *frame,
+		struct stack_frame *caller);
+bool step_by_frame_pointer(const struct address_space *space, const struct stack_frame *frame,
+			   struct stack_frame *caller);
+bool step_by_top_of_stack(const struct address_space *space, const struct stack_frame *frame,
+			  struct stack_frame *caller);
+/* Sets the caller's pc and sp for a return address that is in the stack at `slot`. */
+void step_return_through(uint64_t slot, uint64_t return_address, struct stack_frame *caller);
+
+/* guess.c: for when step_surely() gave `result`, and that or its caller will not do. */
+bool step_by_guessing(const struct address_space *space, const struct stack_frame *frame,
+		      int result, struct stack_frame *caller);
