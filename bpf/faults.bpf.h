@@ -30,6 +30,7 @@ struct thread {
 	__u64 interrupted_sp; /* where the thread last left for its alternate stack */
 	__u64 alt_start, alt_end;
 	__u64 history_time, history_pc;
+	__u64 recovered_pc;
 	bool captured;
 };
 
@@ -77,6 +78,7 @@ VERIFIED_ONCE int forget_finished_fault(struct thread *thread, __u64 sp)
 		   (on_alt_stack(thread, sp) && !on_alt_stack(thread, fault_sp))) {
 		return 0;
 	}
+	thread->recovered_pc = fault->regs.slot[FT_PC];
 	thread->top--;
 	thread->depth--;
 	return 1;
@@ -135,6 +137,7 @@ static __always_inline void remember_handled(struct thread *thread, struct task_
 		__sync_fetch_and_add(&handled_faults, 1);
 
 	pc = fault->regs.slot[FT_PC];
+	fault->recovered_before = pc == thread->recovered_pc;
 	interval = pc == thread->history_pc ? REPEATED_HISTORY_INTERVAL_NS : HISTORY_INTERVAL_NS;
 	if (!process->events || fault->info.time - thread->history_time < interval ||
 	    crash_ring_eighths() >= 2)

@@ -29,21 +29,21 @@ static __always_inline struct path *opened_path(struct file *file)
 	return (struct path *)MEMBER_ADDRESS(file, struct file, f_path);
 }
 
-static __always_inline __u64 inode_mtime(struct inode *inode)
-{
-	struct inode___private_timespec *hidden = (void *)inode;
-	struct inode___timespec *plain = (void *)inode;
-	const __u64 second = 1000000000;
+/* Newer kernels keep a flag in the top bit of the nanoseconds. */
+#define NANOSECONDS(inode, seconds, rest) \
+	(BPF_CORE_READ(inode, seconds) * 1000000000ULL + (BPF_CORE_READ(inode, rest) & 0x7fffffff))
 
-	if (bpf_core_field_exists(inode->i_mtime_sec))
-		return BPF_CORE_READ(inode, i_mtime_sec) * second +
-		       BPF_CORE_READ(inode, i_mtime_nsec);
-	if (bpf_core_field_exists(hidden->__i_mtime))
-		return BPF_CORE_READ(hidden, __i_mtime.tv_sec) * second +
-		       BPF_CORE_READ(hidden, __i_mtime.tv_nsec);
-	return BPF_CORE_READ(plain, i_mtime.tv_sec) * second +
-	       BPF_CORE_READ(plain, i_mtime.tv_nsec);
-}
+/* name is i_mtime or i_ctime. */
+#define INODE_TIME(inode, name)                                                  \
+	({                                                                       \
+		struct inode___private_timespec *hidden = (void *)(inode);       \
+		struct inode___timespec *plain = (void *)(inode);                \
+		bpf_core_field_exists((inode)->name##_sec)                       \
+			? NANOSECONDS(inode, name##_sec, name##_nsec)            \
+		: bpf_core_field_exists(hidden->__##name)                        \
+			? NANOSECONDS(hidden, __##name.tv_sec, __##name.tv_nsec) \
+			: NANOSECONDS(plain, name.tv_sec, name.tv_nsec);         \
+	})
 
 /* Returns the file's link count. The version is that of the inode that holds the data. */
 VERIFIED_ONCE int identify_file(__u64 file_address, struct ft_file_id *id)
@@ -59,7 +59,7 @@ VERIFIED_ONCE int identify_file(__u64 file_address, struct ft_file_id *id)
 	id->device = BPF_CORE_READ(opened, i_sb, s_dev);
 	id->generation = BPF_CORE_READ(opened, i_generation);
 	id->size = BPF_CORE_READ(data, i_size);
-	id->mtime = inode_mtime(data);
+	id->mtime = INODE_TIME(data, i_mtime);
 	return (int)BPF_CORE_READ(opened, i_nlink);
 }
 

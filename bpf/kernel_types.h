@@ -50,14 +50,16 @@ struct inode {
 	__u32 i_generation;
 	__s64 i_mtime_sec;
 	__u32 i_mtime_nsec;
+	__s64 i_ctime_sec;
+	__u32 i_ctime_nsec;
 };
 
 struct inode___timespec {
-	struct timespec64 i_mtime;
+	struct timespec64 i_mtime, i_ctime;
 };
 
 struct inode___private_timespec {
-	struct timespec64 __i_mtime;
+	struct timespec64 __i_mtime, __i_ctime;
 };
 
 struct dentry {
@@ -126,6 +128,7 @@ struct mm_struct {
 struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
 	struct file *vm_file;
+	void *anon_vma;
 };
 
 struct upid {

@@ -9,13 +9,40 @@
 #define FULLY_LISTED_MAPPINGS 4096
 #define MAX_MAPPINGS (1 << 17)
 
+#define NEARBY (1ULL << 36)
 #define VM_ACCESS (FT_MAP_READ | FT_MAP_WRITE | FT_MAP_EXEC | FT_MAP_SHARED)
+
+static __always_inline int find_nearby_pointer(struct scratch *s, __u32 index)
+{
+	__u64 word = s->words[(FT_PAGE_SIZE / 8 - 1 - index) & (FT_PAGE_SIZE / 8 - 1)];
+
+	s->relocated = word - s->record.mapping.end + NEARBY < 2 * NEARBY;
+	return s->relocated;
+}
+SCRATCH_LOOP(find_nearby_pointer)
+
+/*
+ * Truncating a file discards even the private copies of its pages. Unlike any time stamp, the page
+ * that holds a library's GOT therefore shows whether it was copied over or only touched.
+ */
+static __always_inline __u32 relocation_flags(struct scratch *s, struct vm_area_struct *vma)
+{
+	struct ft_mapping *record = &s->record.mapping;
+
+	if ((record->flags & VM_ACCESS) != FT_MAP_READ || !BPF_CORE_READ(vma, anon_vma))
+		return 0;
+	s->relocated = false;
+	if (!bpf_probe_read_user(s->words, FT_PAGE_SIZE, (void *)(record->end - FT_PAGE_SIZE)))
+		REPEAT(FT_PAGE_SIZE / 8, find_nearby_pointer, s);
+	return s->relocated ? FT_MAP_RELOCATED : FT_MAP_RELOCATION_LOST;
+}
 
 VERIFIED_ONCE int emit_mapping(struct scratch *s, __u64 vma_address)
 {
 	struct vm_area_struct *vma = (struct vm_area_struct *)vma_address;
 	__u64 file = (__u64)BPF_CORE_READ(vma, vm_file), size = 0;
 	struct ft_mapping *record;
+	struct inode *inode;
 
 	if (!s)
 		return 0;
@@ -29,6 +56,9 @@ VERIFIED_ONCE int emit_mapping(struct scratch *s, __u64 vma_address)
 	if (file) {
 		record->flags |=
 			FT_MAP_FILE | (identify_file(file, &record->id) ? 0 : FT_MAP_UNLINKED);
+		record->flags |= relocation_flags(s, vma);
+		inode = BPF_CORE_READ((struct file *)file, f_inode);
+		record->ctime = INODE_TIME(inode, i_ctime);
 		if (file != s->last_file) {
 			walk_file_path(s, file);
 			size = take_path(s, record->path);

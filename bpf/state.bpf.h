@@ -74,7 +74,7 @@ struct scratch {
 	/* mappings.bpf.h and memory.bpf.h: the state of their loops. */
 	__u64 cursor, cursor_end, last_file, secret_start, secret_end, stack_low, stack_high;
 	__u32 budget;
-	bool partial;
+	bool partial, relocated;
 	__u32 seen[SEEN_BLOCKS];
 	__u64 words[FT_PAGE_SIZE / 8];
 

@@ -233,6 +233,7 @@ struct ft_handled_fault {
 	struct ft_regs regs;
 	__u64 alt_start; /* the alternate stack that the handler moved to, if any */
 	__u64 alt_end;
+	__u32 recovered_before; /* the thread has recovered from a fault at this pc */
 };
 
 /* What a dying process's threads have in common. header.comm is the process's name. */
@@ -276,12 +277,16 @@ enum ft_mapping_flags {
 	FT_MAP_SHARED = 8,
 	FT_MAP_FILE = 16,
 	FT_MAP_UNLINKED = 32,
+	/* For pages that the loader relocated and then made read-only: whether they still are. */
+	FT_MAP_RELOCATED = 64,
+	FT_MAP_RELOCATION_LOST = 128,
 };
 
 /* A file mapping with no path has that of the mapping before it. */
 struct ft_mapping {
 	struct ft_header header;
 	struct ft_file_id id;
+	__u64 ctime;
 	__u64 start;
 	__u64 end;
 	__u64 offset;

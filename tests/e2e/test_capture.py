@@ -54,6 +54,15 @@ def test_recovered_faults_are_only_counted(action, faults, stack):
     assert result.summary["recovered_faults"] == faults and result.status == 3
 
 
+@pytest.mark.parametrize("ending,recoveries", [("exit", 3), ("assert", 3), ("assert", 0)])
+def test_handler_that_is_busy_recovering_is_not_blamed_for_another_threads_ending(
+    ending, recoveries
+):
+    result = trace(build("barrier.c"), ending, recoveries)
+    kinds = [crash["cause"]["kind"] for crash in result.of("crash")]
+    assert kinds == (["assertion"] if ending == "assert" else [])
+
+
 def test_timeline_ends_at_the_fault_however_much_the_handler_fires():
     result = trace(build("handlers.c"), "chatter", "same", options=["--probe", "test:*"])
     probes = [record for record in result.crash["timeline"] if record["type"] == "probe"]

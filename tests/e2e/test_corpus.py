@@ -76,6 +76,11 @@ def test_cause_is_not_wrong_with_no_symbols_at_all(tmp_path, program):
     assert cause["kind"] == ("abort" if expected == "panic" else expected), cause
 
 
+def test_uncaught_exception_is_at_least_quoted_in_a_stripped_static_program():
+    cause = trace(build("corpus/exception_int.cpp", "-static", "-s")).crash["cause"]
+    assert (cause["kind"], cause["message"]) == ("abort", "int: 42")
+
+
 @pytest.mark.kernel
 @pytest.mark.parametrize(
     "program",

@@ -47,7 +47,9 @@ def test_text_pointer_is_answered_in_the_first_three_lines():
 
 
 def test_holder_is_found_in_memory_where_the_code_does_not_show_it():
-    result = trace(build(ROOT / "tools" / "demo.c", "-Dnoipa=noinline"), options=["--probe", "shop:*"])
+    result = trace(
+        build(ROOT / "tools" / "demo.c", "-Dnoipa=noinline"), options=["--probe", "shop:*"]
+    )
     freed = result.args("object-free")[0][0]
     related = result.crash["cause"]["related_events"]
     assert "object-free" in [record["name"] for record in related]
@@ -125,8 +127,18 @@ def test_overwritten_library_that_took_no_part_is_only_mentioned(tmp_path, start
     assert cause["kind"] == "null-dereference" and "plugin.so" in cause["evidence"][-1]
 
 
-def test_touched_library_is_not_blamed(tmp_path, start, watch):
-    library, target = loaded_plugin(tmp_path, start, "crash")
+def test_overwrite_that_keeps_the_mtime_is_still_found(tmp_path, start, watch):
+    library, target = loaded_plugin(tmp_path, start, "tick")
+    watcher = watch("-p", target.pid, "--no-probes")
+    shutil.copy2(shutil.copy2(library, tmp_path / "same-build"), library)
+    target.go()
+    assert watcher.finish().crash["cause"]["kind"] == "library-overwritten"
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("step", ["crash", "crash-at-offset"])
+def test_touched_library_is_not_blamed(tmp_path, start, watch, step):
+    library, target = loaded_plugin(tmp_path, start, step)
     watcher = watch("-p", target.pid)
     os.utime(library, (2e9, 2e9))
     target.go()

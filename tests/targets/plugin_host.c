@@ -1,6 +1,6 @@
 /*
  * Loads a library and then does the steps in its arguments.
- * Usage: plugin_host LIBRARY [wait|memfd|load|unlink|tick|crash|callback|own-fault]...
+ * Usage: plugin_host LIBRARY [wait|memfd|load|unlink|tick|crash[-at-offset]|callback|own-fault]...
  */
 #include "common.h"
 #include <dlfcn.h>
@@ -21,8 +21,9 @@ NOINLINE int run_step(void *library, const char *step)
 	}
 	if (strcmp(step, "own-fault") == 0)
 		return HIDE(host_fault());
-	if (strcmp(step, "crash") == 0)
-		return HIDE(((int (*)(int *))dlsym(library, "plugin_crash"))(NULL));
+	if (strncmp(step, "crash", 5) == 0)
+		return HIDE(((int (*)(int *))dlsym(library, "plugin_crash"))(step[5] ? (int *)0x2000
+										     : NULL));
 	return HIDE(((int (*)(int (*)(void)))dlsym(library, "plugin_call"))(host_fault));
 }
 

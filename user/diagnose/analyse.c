@@ -172,6 +172,9 @@ static void report_origin(struct analysis *a, const struct origin *origin,
 			    &report->backtrace);
 		name_frames(a, &origin->last_stack, origin->handler_frames, 0, &report->handler);
 	}
+	if (origin->inferred)
+		vec_push(&report->notes, "this fault likely began the death: its handler was still "
+					 "waiting when the process was ended from elsewhere");
 	build_timeline(a->snapshot, report);
 	rules_apply(report, &a->space, &stack, files->modules);
 }

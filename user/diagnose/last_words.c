@@ -22,21 +22,21 @@ enum {
 };
 
 /* It maps whole pages, puts their size in the first 32 bits, and the text after that. */
-const char *last_words_of_libc(const struct scene *s)
+const char *last_words_of_libc(const struct snapshot *snapshot, const struct address_space *space,
+			       struct arena *arena)
 {
-	vec_for_each(region, &s->snapshot->memory.regions) {
+	vec_for_each(region, &snapshot->memory.regions) {
 		uint64_t page = (region->address + FT_PAGE_SIZE - 1) & -FT_PAGE_SIZE;
 
 		for (; page - region->address < region->bytes.size; page += FT_PAGE_SIZE) {
 			uint32_t size = 0;
 			char *text;
 
-			memory_read(&s->snapshot->memory, page, &size, sizeof(size));
+			memory_read(&snapshot->memory, page, &size, sizeof(size));
 			if (!size || size % FT_PAGE_SIZE || size > MAX_ABORT_MAPPING ||
-			    snapshot_file_of(s->snapshot, snapshot_mapping_at(s->snapshot, page)))
+			    snapshot_file_of(snapshot, snapshot_mapping_at(snapshot, page)))
 				continue;
-			text = (char *)space_text(s->space, page + sizeof(size), MAX_MESSAGE,
-						  s->arena);
+			text = (char *)space_text(space, page + sizeof(size), MAX_MESSAGE, arena);
 			if (!text || strlen(text) < SHORTEST_LIBC_MESSAGE)
 				continue;
 			if (text[strlen(text) - 1] == '\n')
@@ -113,13 +113,19 @@ static bool is_what(const struct scene *s, uint64_t function)
 
 static const char *exception_message(const struct scene *s, const char *type, uint64_t object)
 {
-	uint64_t first = word_at(s, object), what = word_at(s, first + VTABLE_WHAT);
-	const char *text = is_what(s, what) ? run_what(s, what, object) : NULL;
+	uint64_t first = word_at(s, object);
+	const char *text = NULL;
 
 	if (streq(type, "char const*") || streq(type, "char*"))
 		return space_text(s->space, first, MAX_MESSAGE, s->arena);
 	if (streq(type, "int"))
 		return arena_printf(s->arena, "%d", (int)first);
+	/* std::exception need not be its first base. */
+	for (uint64_t base = object; !text && base < object + OBJECT_WORDS * WORD; base += WORD) {
+		uint64_t what = word_at(s, word_at(s, base) + VTABLE_WHAT);
+
+		text = is_what(s, what) ? run_what(s, what, base) : NULL;
+	}
 	for (size_t i = 0; !text && i < OBJECT_WORDS; i++)
 		text = counted_text(s, word_at(s, object + i * WORD),
 				    word_at(s, object + (i + 1) * WORD));

@@ -4,7 +4,8 @@
 #include "diagnose/scene.h"
 
 /* glibc's message for a failed assertion or a failed check of its own, or NULL. */
-const char *last_words_of_libc(const struct scene *scene);
+const char *last_words_of_libc(const struct snapshot *snapshot, const struct address_space *space,
+			       struct arena *arena);
 
 struct exception {
 	const char *type;    /* or NULL */

@@ -6,11 +6,19 @@
 #include "arch/syscalls.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "diagnose/last_words.h"
 
 #define MAX_HANDLER_FRAMES 512
 
 /* A handler that recovers takes microseconds. One that has run for this long is in trouble. */
 #define STUCK_HANDLER_NS (100 * NS_PER_MS)
+
+enum blame {
+	BLAME_NONE,
+	BLAME_WAS_WAITING,
+	BLAME_ENDED_PROCESS,
+	BLAME_DIED_IN_HANDLER,
+};
 
 void origin_deinit(struct origin *origin)
 {
@@ -109,39 +117,47 @@ static const struct snapshot_thread *find_victim(const struct snapshot *snapshot
 }
 
 /*
- * How well a fault whose handler had not finished accounts for the death; 0 is not at all.
+ * How well a fault whose handler had not finished accounts for the death.
  * A runtime that uses faults for its own ends may be in a handler whenever its process ends.
  */
-static int blame(const struct snapshot *snapshot, const struct snapshot_thread *victim,
-		 const struct origin *candidate)
+static enum blame blame(const struct snapshot *snapshot, const struct address_space *space,
+			const struct snapshot_thread *victim, const struct origin *candidate)
 {
 	const struct snapshot_thread *thread = candidate->thread;
+	AUTO_ARENA arena = {};
 
 	if (thread == victim)
-		return 3;
+		return BLAME_DIED_IN_HANDLER;
 	if (victim && fault_is_synchronous(&victim->fatal))
-		return 0;
+		return BLAME_NONE;
 	if (ends_process(snapshot, thread))
-		return 2;
-	return snapshot->wait_status &&
-	       (thread->waiting || snapshot->time - candidate->fault.time > STUCK_HANDLER_NS);
+		return BLAME_ENDED_PROCESS;
+	/* Another thread ended it. That may have been on the handler's behalf, or for its own
+	 * reasons. */
+	if (!snapshot->wait_status || candidate->fault.recovered_before ||
+	    (victim && last_words_of_libc(snapshot, space, &arena)))
+		return BLAME_NONE;
+	if (thread->waiting || snapshot->time - candidate->fault.time > STUCK_HANDLER_NS)
+		return BLAME_WAS_WAITING;
+	return BLAME_NONE;
 }
 
 static void find_handled(const struct snapshot *snapshot, const struct address_space *space,
 			 const struct snapshot_thread *victim, struct origin *best)
 {
-	int best_blame = 0;
+	enum blame best_blame = BLAME_NONE;
 
 	vec_for_each(thread, &snapshot->threads) {
 		struct origin candidate;
-		int score = find_unrecovered(snapshot, space, thread, &candidate)
-				    ? blame(snapshot, victim, &candidate)
-				    : 0;
+		enum blame score = find_unrecovered(snapshot, space, thread, &candidate)
+					   ? blame(snapshot, space, victim, &candidate)
+					   : BLAME_NONE;
 
 		if (score > best_blame ||
 		    (score && score == best_blame && candidate.fault.time < best->fault.time)) {
 			origin_deinit(best);
 			*best = candidate;
+			best->inferred = score == BLAME_WAS_WAITING;
 			best_blame = score;
 		} else {
 			origin_deinit(&candidate);

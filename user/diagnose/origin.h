@@ -9,6 +9,7 @@ struct origin {
 	struct fault fault;
 	struct sender sender;
 	bool handled;
+	bool inferred; /* its handler was only waiting when something else ended the process */
 	uint32_t unrecovered_faults;
 	struct stack last_stack; /* the thread's at its end */
 	size_t handler_frames;	 /* how many of its frames are the handler's */

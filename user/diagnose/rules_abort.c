@@ -28,6 +28,19 @@ static bool aborted(const struct scene *s)
 	       (sender->known ? sender->pid == s->snapshot->pid : s->fault->code == SI_TKILL);
 }
 
+/* A message stays after the program has jumped out of an abort. It is of no later, direct one. */
+static const char *libc_message(const struct scene *s)
+{
+	const struct frame *abort = scene_frame_named(s, "abort");
+	const struct frame *caller =
+		abort && abort < vec_last(&s->report->backtrace.frames) ? abort + 1 : NULL;
+
+	if (!aborted(s) || (caller && !frame_is_runtime(caller) &&
+			    (caller->function || !streq(caller->module, abort->module))))
+		return NULL;
+	return last_words_of_libc(s->snapshot, s->space, s->arena);
+}
+
 /* Records the message, and returns as much of it as suits a summary. */
 static const char *quote_message(struct scene *s, const char *message)
 {
@@ -57,7 +70,7 @@ bool explain_panic(struct scene *s)
 
 bool explain_stack_protector(struct scene *s)
 {
-	const char *message = aborted(s) ? last_words_of_libc(s) : NULL;
+	const char *message = libc_message(s);
 
 	if (!starts_with(message, "*** stack smashing detected") &&
 	    !(aborted(s) && scene_frame_named(s, "__stack_chk_fail")))
@@ -70,7 +83,7 @@ bool explain_stack_protector(struct scene *s)
 
 bool explain_heap_corruption(struct scene *s)
 {
-	const char *message = aborted(s) ? last_words_of_libc(s) : NULL;
+	const char *message = libc_message(s);
 
 	if (!message || !matches_any(message, HEAP_MESSAGES))
 		return false;
@@ -86,7 +99,7 @@ bool explain_heap_corruption(struct scene *s)
 
 bool explain_assertion(struct scene *s)
 {
-	const char *message = aborted(s) ? last_words_of_libc(s) : NULL;
+	const char *message = libc_message(s);
 	const char *condition = message ? strstr(message, "Assertion `") : NULL;
 
 	if (!aborted(s) ||
@@ -110,34 +123,50 @@ static bool called_terminate(const struct scene *s)
 				    "__gnu_cxx::__verbose_terminate_handler");
 }
 
+/* "TYPE: WHAT", as far as those are known; or NULL. */
+static const char *describe_exception(struct scene *s, const struct exception *exception)
+{
+	if (!exception->message)
+		return exception->type;
+	return arena_printf(s->arena, "%s: %s", exception->type ?: "of unknown type",
+			    exception->message);
+}
+
 bool explain_uncaught_exception(struct scene *s)
 {
-	bool thrown = scene_frame_named(s, THROWING_FUNCTIONS);
 	struct exception exception;
-	const char *type;
+	const char *description;
 
-	if (!aborted(s) || (!thrown && !called_terminate(s)) ||
-	    scene_frame_named(s, "*__cxa_pure_virtual") ||
-	    (!last_words_of_exception(s, thrown, &exception) && !thrown))
+	if (!aborted(s) || !scene_frame_named(s, THROWING_FUNCTIONS) ||
+	    scene_frame_named(s, "*__cxa_pure_virtual"))
 		return false;
+	last_words_of_exception(s, true, &exception);
+	description = describe_exception(s, &exception);
 	if (scene_frame_named(s, "*__cxa_throw *__cxa_rethrow std::rethrow_exception"))
 		cite(s, "Thrown in %s", phrase_place(s));
 	else
 		cite(s, "It reached %s, which likely is noexcept", phrase_place(s));
 	advise(s, "Catch it before it reaches a noexcept function or the start of its thread");
-	type = exception.type ?: "of unknown type";
 	s->report->cause.subject = exception.type;
-	if (!exception.message) {
-		s->report->cause.message = exception.type;
-		return say(s, "Uncaught exception %s", type);
-	}
 	return say(s, "Uncaught exception %s",
-		   quote_message(s, arena_printf(s->arena, "%s: %s", type, exception.message)));
+		   description ? quote_message(s, description) : "of unknown type");
+}
+
+/* With no symbols, this may as well be one that nothing caught. */
+static bool cite_exception_in_hand(struct scene *s)
+{
+	struct exception exception;
+
+	if (!last_words_of_exception(s, false, &exception) || !exception.type)
+		return false;
+	cite(s, "It was handling an exception, %s",
+	     quote_message(s, describe_exception(s, &exception)));
+	return true;
 }
 
 bool explain_abort(struct scene *s)
 {
-	const char *message = aborted(s) ? last_words_of_libc(s) : NULL;
+	const char *message = libc_message(s);
 
 	if (!aborted(s))
 		return false;
@@ -158,11 +187,13 @@ bool explain_abort(struct scene *s)
 		return say(s, "A pure virtual function was called");
 	}
 	if (called_terminate(s)) {
-		cite(s, "No exception was found in flight");
+		if (!cite_exception_in_hand(s))
+			cite(s, "No exception was found in flight");
 		advise(s, "Look for a std::thread destroyed while joinable, or a direct call");
 		return say(s, "std::terminate() was called in %s", phrase_place(s));
 	}
-	cite(s, "The process sent itself SIGABRT, and left no message that we can read");
+	if (!cite_exception_in_hand(s))
+		cite(s, "The process sent itself SIGABRT, and left no message that we can read");
 	advise(s, "Read its last log lines, and the condition that leads to that call");
 	return say(s, "Aborted in %s", phrase_place(s));
 }

@@ -9,13 +9,22 @@ static const struct snapshot_file *file_at(const struct scene *s, uint64_t addre
 	return snapshot_file_of(s->snapshot, snapshot_mapping_at(s->snapshot, address));
 }
 
-static bool has_code(const struct scene *s, const struct snapshot_file *file)
+/* The flags of all of a file's mappings together. */
+static uint32_t flags_of(const struct scene *s, const struct snapshot_file *file)
 {
+	uint32_t flags = 0;
+
 	vec_for_each(mapping, &s->snapshot->mappings)
-		if ((mapping->flags & FT_MAP_EXEC) &&
-		    snapshot_file_of(s->snapshot, mapping) == file)
-			return true;
-	return false;
+		if (snapshot_file_of(s->snapshot, mapping) == file)
+			flags |= mapping->flags;
+	return flags;
+}
+
+/* By ctime too: cp -p keeps the mtime, and the change may be from before we began to watch. */
+static bool is_changed_library(const struct scene *s, const struct snapshot_file *file)
+{
+	return (file->modified || file->ctime > s->snapshot->start_time) && !file->not_elf &&
+	       (flags_of(s, file) & FT_MAP_EXEC);
 }
 
 static bool is_in_stack(const struct scene *s, const struct snapshot_file *file)
@@ -60,35 +69,36 @@ static bool misled_the_loader(const struct scene *s, const struct snapshot_file 
 	       !s->mapping && s->pointer && s->pointer < file->loaded_size;
 }
 
-/* A new mtime alone proves nothing: touch gives one too. */
+/* Time stamps alone prove nothing: touch, chmod and rename change them too. */
 static bool overwriting_explains(const struct scene *s, const struct snapshot_file *file)
 {
 	bool involved = is_in_stack(s, file) || snapshot_file_of(s->snapshot, s->mapping) == file;
-	bool symptom = is_past_end(s, file) || used_unrelocated_address(s, file);
+	bool unrelocated = used_unrelocated_address(s, file) || misled_the_loader(s, file);
+	uint32_t flags = flags_of(s, file);
 
-	if (!fault_is_synchronous(s->fault) || file->not_elf)
+	if (involved && (file->contents_differ || is_past_end(s, file)))
+		return true;
+	if (flags & FT_MAP_RELOCATED)
 		return false;
-	if (file->modified)
-		return (involved && (file->contents_differ || symptom)) ||
-		       (symptom && s->misstep == MISSTEP_JUMP) || misled_the_loader(s, file);
-	/* It may have been overwritten before we began to watch. */
-	return involved && symptom && file->loaded_unseen && s->snapshot->start_time &&
-	       file->id.mtime > s->snapshot->start_time;
+	/* A page that is swapped out looks lost too, so it takes one more sign. */
+	if (flags & FT_MAP_RELOCATION_LOST)
+		return unrelocated || (involved && file->modified);
+	return involved && unrelocated && file->modified;
 }
 
 static const char *phrase_when(const struct scene *s, const struct snapshot_file *file)
 {
-	uint64_t mtime = file->id.mtime;
-
-	return mtime > s->fault->time ? "at about the time of"
-				      : arena_printf(s->arena, "%s before",
-						     phrase_duration(s, s->fault->time - mtime));
+	if (file->ctime > s->fault->time)
+		return "at about the time of";
+	return arena_printf(s->arena, "%s before",
+			    phrase_duration(s, s->fault->time - file->ctime));
 }
 
 bool explain_overwritten_library(struct scene *s)
 {
 	vec_for_each(file, &s->snapshot->files) {
-		if (!has_code(s, file) || !overwriting_explains(s, file))
+		if (!fault_is_synchronous(s->fault) || !is_changed_library(s, file) ||
+		    !overwriting_explains(s, file))
 			continue;
 		if (is_past_end(s, file))
 			cite(s, "%s, which is now past the end of the file", phrase_misstep(s));
@@ -97,6 +107,9 @@ bool explain_overwritten_library(struct scene *s)
 			     "%s, an unrelocated address: overwriting discards what the loader set "
 			     "up",
 			     phrase_misstep(s));
+		else if (!file->contents_differ)
+			cite(s,
+			     "It is in the stack, and has lost the pages that the loader set up");
 		else
 			cite(s, "The process was running the new file's bytes at the old file's "
 				"addresses");
@@ -107,8 +120,7 @@ bool explain_overwritten_library(struct scene *s)
 				     : "a new mtime; even the same bytes do this harm");
 		else
 			cite(s,
-			     "%s was written after the process started, so its names here may be "
-			     "wrong",
+			     "%s changed after the process started, so its names here may be wrong",
 			     file->path);
 		advise(s, "Install libraries by rename (mv, install), never by copying over them "
 			  "(cp)");
@@ -124,7 +136,7 @@ void remark_modified_library(struct scene *s)
 {
 	vec_for_each(file, &s->snapshot->files)
 		if (file->modified && s->report->cause.kind != CAUSE_LIBRARY_OVERWRITTEN &&
-		    has_code(s, file))
+		    is_changed_library(s, file))
 			cite(s,
 			     "The loaded file %s %s %s the crash, which may have had a part in it",
 			     base_name(file->path),

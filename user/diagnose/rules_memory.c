@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "diagnose/bad_value.h"
 #include "diagnose/rules.h"
 
@@ -7,6 +9,8 @@
 #define LOWEST_TELLING_BIT 28
 #define SAFE_LINKING_SHIFT 12
 #define MALLOC_ALIGNMENT 16
+#define FARTHEST_STACK_PROBE (256 << 10)
+#define LARGEST_SIGNAL_FRAME (12 << 10)
 
 static bool is_data_access(const struct scene *s)
 {
@@ -67,22 +71,44 @@ static const struct mapping *find_stack(const struct scene *s)
 	return NULL;
 }
 
+/* At the stack pointer, or at a fixed distance below it, as a probe for room is. */
+static bool is_push_or_probe(const struct scene *s, uint64_t sp)
+{
+	return s->address + FT_RED_ZONE >= sp ||
+	       (s->access && s->access->base == REGISTER_SP && s->access->index == REGISTER_NONE &&
+		sp - s->address < FARTHEST_STACK_PROBE);
+}
+
+/* When a signal's frame does not fit, the kernel raises a SIGSEGV that no instruction accounts for.
+ */
+static bool had_no_room_for_signal(const struct scene *s, uint64_t room)
+{
+	return s->fault->signal == SIGSEGV && s->fault->code == SI_KERNEL && !s->misstep &&
+	       s->instruction && (int64_t)room < LARGEST_SIGNAL_FRAME;
+}
+
 bool explain_stack_overflow(struct scene *s)
 {
-	const struct mapping *stack = is_data_access(s) ? find_stack(s) : NULL;
-	uint64_t sp = s->fault->regs.value[REGISTER_SP], limit = s->snapshot->stack_limit;
-	bool from_sp = s->access && s->access->base == REGISTER_SP;
+	uint64_t sp = s->fault->regs.value[REGISTER_SP], size = s->snapshot->stack_limit;
+	const struct mapping *stack = find_stack(s);
 	const struct frame *recursive;
 	size_t repeats;
 
-	if (!stack || s->address_recovered || has_access(s->mapping, FT_MAP_WRITE) ||
-	    s->address >= stack->start || (s->address + FT_RED_ZONE < sp && !from_sp))
+	if (!stack)
 		return false;
-	if (stack != snapshot_mapping_at(s->snapshot, s->snapshot->stack_start) || limit >> 40)
-		limit = stack->end - stack->start;
-	cite(s, "%s, %s below the thread's stack of %s%s", phrase_misstep(s),
-	     phrase_size(s, stack->start - s->address), phrase_size(s, limit),
-	     s->mapping ? ", in its guard page" : "");
+	if (stack != snapshot_mapping_at(s->snapshot, s->snapshot->stack_start) || size >> 40)
+		size = stack->end - stack->start;
+	if (had_no_room_for_signal(s, sp - (stack->end - size)))
+		cite(s, "Its stack of %s was all but full, likely too full for a signal's frame",
+		     phrase_size(s, size));
+	else if (is_data_access(s) && !s->address_recovered &&
+		 !has_access(s->mapping, FT_MAP_WRITE) && s->address < stack->start &&
+		 is_push_or_probe(s, sp))
+		cite(s, "%s, %s below the thread's stack of %s%s", phrase_misstep(s),
+		     phrase_size(s, stack->start - s->address), phrase_size(s, size),
+		     s->mapping ? ", in its guard page" : "");
+	else
+		return false;
 	recursive = backtrace_most_repeated(&s->report->backtrace, &repeats);
 	if (!recursive) {
 		advise(s, "Move large or variable-length arrays off the stack, or give the thread "
@@ -169,6 +195,11 @@ bool explain_poisoned_pointer(struct scene *s)
 		   phrase_holder(s, "pointer"), s->pointer);
 }
 
+static bool is_near_null(uint64_t address)
+{
+	return address < NEAR_NULL || address >= -FT_PAGE_SIZE;
+}
+
 bool explain_null_dereference(struct scene *s)
 {
 	/* With no scale, the register that is zero may be the index and the other the pointer. */
@@ -177,8 +208,9 @@ bool explain_null_dereference(struct scene *s)
 			  s->access->index == REGISTER_NONE || s->trace.name);
 	const char *offset;
 
-	if (!is_data_access(s) || s->mapping ||
-	    (!zero_base && (s->address >= NEAR_NULL || s->pointer >= NEAR_NULL)))
+	/* Just below NULL is what back() of an empty vector gives, but -1 is mmap()'s error. */
+	if (!is_data_access(s) || s->mapping || s->pointer == UINT64_MAX ||
+	    (!zero_base && !(is_near_null(s->address) && is_near_null(s->pointer))))
 		return false;
 	offset = arena_printf(s->arena, "offset %s0x%" PRIx64, (int64_t)s->address < 0 ? "-" : "",
 			      (int64_t)s->address < 0 ? -s->address : s->address);

@@ -22,7 +22,8 @@ struct fault {
 	uint32_t audit_arch;
 	uint32_t trap, error_code;
 	struct registers regs;
-	bool moved_stack; /* its handler began on the alternate stack */
+	bool moved_stack;      /* its handler began on the alternate stack */
+	bool recovered_before; /* from one at the same place */
 };
 
 struct snapshot_thread {
@@ -45,7 +46,7 @@ struct snapshot_file {
 	uint64_t loaded_size; /* when it was mapped */
 	bool modified;	      /* its size or mtime changed since then */
 	bool contents_differ;
-	bool loaded_unseen; /* it was mapped before we began to watch */
+	uint64_t ctime;
 	bool unlinked;
 	bool not_elf;
 	uint64_t dynamic, debug_slot; /* addresses in the file, for a core's list of libraries */

@@ -131,7 +131,7 @@ int armer_prearm(struct armer *armer, const char *path, struct error *error)
 void armer_add_process(struct armer *armer, const struct watched *process)
 {
 	vec_for_each(file, &process->files)
-		add_file(armer, process->pid, file->mapping.pin, file->mapping.path, false);
+		add_file(armer, process->pid, file->pin, file->path, false);
 }
 
 void armer_add_command(struct armer *armer, pid_t pid, const string_vec *paths)

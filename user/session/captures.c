@@ -98,6 +98,7 @@ static void add_fault(struct capture *capture, const struct record *record)
 	vec_push(&capture->faults,
 		 { handled->header.tid, to_fault(&handled->fault.info, &handled->fault.regs) });
 	vec_last(&capture->faults)->fault.moved_stack = handled->fault.alt_end;
+	vec_last(&capture->faults)->fault.recovered_before = handled->fault.recovered_before;
 }
 
 static void add_thread(struct capture *capture, const struct record *record)
@@ -144,6 +145,7 @@ static void add_mapping(struct capture *capture, const struct record *record)
 		return;
 	file = &snapshot->files.items[number - 1];
 	file->path = record_path(record, from->path, from->path_size, &snapshot->arena);
+	file->ctime = from->ctime;
 	file->unlinked = from->flags & FT_MAP_UNLINKED;
 }
 

@@ -57,11 +57,11 @@ static void add_vdso(struct capture *capture)
 }
 
 /* The latest loading of a file. */
-static const struct loaded_file *find_loaded(const struct watched *process,
-					     const struct ft_file_id *id)
+static const struct pinned_mapping *find_loaded(const struct watched *process,
+						const struct ft_file_id *id)
 {
 	for (size_t i = process->files.count; i--;)
-		if (same_file(&process->files.items[i].mapping.pin->id, id))
+		if (same_file(&process->files.items[i].pin->id, id))
 			return &process->files.items[i];
 	return NULL;
 }
@@ -69,16 +69,15 @@ static const struct loaded_file *find_loaded(const struct watched *process,
 static struct module *pinned_module(struct found_files *found, struct capture *capture,
 				    const struct watched *process, struct snapshot_file *file)
 {
-	const struct loaded_file *loaded = find_loaded(process, &file->id);
+	const struct pinned_mapping *loaded = find_loaded(process, &file->id);
 	struct ft_mapped wanted = { .id = file->id, .root = capture->root, .fd = FT_FD_NONE };
-	struct pin *pin = loaded ? pins_retain(found->pins, loaded->mapping.pin)
+	struct pin *pin = loaded ? pins_retain(found->pins, loaded->pin)
 				 : pins_acquire_mapped(found->pins, &wanted, file->path);
 	struct arena *arena = &capture->snapshot.arena;
 	struct module *module;
 	struct error error;
 	int result;
 
-	file->loaded_unseen = !loaded || loaded->unseen;
 	if (!pin) {
 		file->problem = arena_printf(
 			arena, "%s could not be opened, so its frames have no names", file->path);
@@ -169,7 +168,7 @@ void found_files_from_pins(struct found_files *found, struct pins *pins, struct 
 	found->pins = pins;
 	add_vdso(capture);
 	vec_for_each(loaded, &process->files)
-		add_former_module(found, capture, process, &loaded->mapping);
+		add_former_module(found, capture, process, loaded);
 	modules = found->files.modules =
 		must_calloc(snapshot->files.count, sizeof(struct module *));
 	tried = must_calloc(snapshot->files.count, sizeof(bool));

@@ -9,7 +9,7 @@
 static void forget_image(struct processes *table, struct watched *process)
 {
 	vec_for_each(file, &process->files)
-		pins_release(table->pins, file->mapping.pin);
+		pins_release(table->pins, file->pin);
 	pins_release(table->pins, process->root);
 	vec_free(&process->files);
 	vec_free(&process->argv);
@@ -53,26 +53,26 @@ struct watched *processes_add(struct processes *table, pid_t pid)
 }
 
 /* Takes over the mapping's pin, and copies its path. */
-static void add_file(struct processes *table, struct watched *process, struct loaded_file file)
+static void add_file(struct processes *table, struct watched *process, struct pinned_mapping file)
 {
-	pins_examine(table->pins, file.mapping.pin);
+	pins_examine(table->pins, file.pin);
 	for (size_t i = 0; i < process->files.count; i++) {
-		struct pinned_mapping *old = &process->files.items[i].mapping;
+		struct pinned_mapping *old = &process->files.items[i];
 
 		/* A plugin that is loaded over and over is one entry, and one copy of its path. */
-		if (old->pin != file.mapping.pin || old->offset != file.mapping.offset)
+		if (old->pin != file.pin || old->offset != file.offset)
 			continue;
 		pins_release(table->pins, old->pin);
-		file.mapping.path = old->path;
+		file.path = old->path;
 		vec_erase(&process->files, i, 1);
 		vec_push(&process->files, file);
 		return;
 	}
 	if (process->files.count == MAX_LOADED_FILES) {
-		pins_release(table->pins, vec_last(&process->files)->mapping.pin);
+		pins_release(table->pins, vec_last(&process->files)->pin);
 		process->files.count--;
 	}
-	file.mapping.path = arena_strdup(&process->arena, file.mapping.path);
+	file.path = arena_strdup(&process->arena, file.path);
 	vec_push(&process->files, file);
 }
 
@@ -93,7 +93,7 @@ struct watched *processes_add_from_proc(struct processes *table, pid_t pid)
 	process->root = pins_acquire_root(table->pins, tid, NULL);
 	pins_acquire_process(table->pins, pid, &arena, &mappings);
 	vec_for_each(mapping, &mappings)
-		add_file(table, process, (struct loaded_file){ *mapping, true });
+		add_file(table, process, *mapping);
 	return process;
 }
 
@@ -118,11 +118,11 @@ struct watched *processes_fork(struct processes *table, const struct event *fork
 	set_command(child, parent->exe, parent->argv.items, parent->argv.count);
 	child->root = pins_retain(table->pins, parent->root);
 	vec_for_each(file, &parent->files) {
-		struct loaded_file *copy = vec_add(&child->files);
+		struct pinned_mapping *copy = vec_add(&child->files);
 
 		*copy = *file;
-		copy->mapping.path = arena_strdup(&child->arena, file->mapping.path);
-		pins_retain(table->pins, file->mapping.pin);
+		copy->path = arena_strdup(&child->arena, file->path);
+		pins_retain(table->pins, file->pin);
 	}
 	return child;
 }
@@ -144,8 +144,8 @@ void processes_map_file(struct processes *table, struct watched *process,
 
 	if (pin)
 		add_file(table, process,
-			 (struct loaded_file){
-				 { pin, path, record->start, record->end, record->offset } });
+			 (struct pinned_mapping){ pin, path, record->start, record->end,
+						  record->offset });
 }
 
 /* The last sending of a signal that may yet be fatal stays, however many events follow it. */

@@ -8,11 +8,6 @@
 #include "model/snapshot.h"
 #include "session/pins.h"
 
-struct loaded_file {
-	struct pinned_mapping mapping; /* start is 0 if it is not known */
-	bool unseen;		       /* it was there when we first looked */
-};
-
 struct watched {
 	pid_t pid;
 	char comm[COMM_SIZE];
@@ -24,7 +19,7 @@ struct watched {
 	const char *exe;
 	string_vec argv;
 	struct pin *root;
-	VEC(struct loaded_file) files;
+	pinned_mapping_vec files; /* all that it has loaded; start is 0 if it is not known */
 	struct oom_kill oom;
 };
 

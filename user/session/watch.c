@@ -18,6 +18,7 @@
 #define BLOCKED_SLEEP_US 50
 #define LOSS_INTERVAL_NS (100 * NS_PER_MS)
 #define HOUSEKEEPING_INTERVAL_NS (500 * NS_PER_MS)
+#define CLOCK_READING_NS 200000 /* any longer, and we were preempted */
 #define CLOCK_STEP_NS (10 * NS_PER_MS)
 
 struct loop {
@@ -81,11 +82,15 @@ static void on_pin_request(void *pins, const void *record, size_t size)
 /* Only a step of the wall clock moves our times, so that they stay in order. */
 static void follow_wall_clock(struct session *s)
 {
-	uint64_t before = tracer_now(s->tracer), wall = clock_ns(CLOCK_REALTIME);
-	uint64_t after = tracer_now(s->tracer), offset = wall - after;
+	uint64_t before, wall, after, offset;
 
-	if (!s->to_wall_clock || (after - before < NS_PER_MS &&
-				  offset - s->to_wall_clock + CLOCK_STEP_NS > 2 * CLOCK_STEP_NS))
+	do {
+		before = tracer_now(s->tracer);
+		wall = clock_ns(CLOCK_REALTIME);
+		after = tracer_now(s->tracer);
+	} while (after - before > CLOCK_READING_NS);
+	offset = wall - after;
+	if (offset - s->to_wall_clock + CLOCK_STEP_NS > 2 * CLOCK_STEP_NS)
 		s->to_wall_clock = offset;
 }
 

@@ -26,6 +26,7 @@ static void archive_fault(struct archive *a, struct fault *fault)
 	ARCHIVE(a, fault->trap);
 	ARCHIVE(a, fault->error_code);
 	ARCHIVE(a, fault->moved_stack);
+	ARCHIVE(a, fault->recovered_before);
 	archive_registers(a, &fault->regs);
 }
 
@@ -94,7 +95,7 @@ static void archive_file(struct archive *a, struct snapshot_file *file)
 	ARCHIVE(a, file->loaded_size);
 	ARCHIVE(a, file->modified);
 	ARCHIVE(a, file->contents_differ);
-	ARCHIVE(a, file->loaded_unseen);
+	ARCHIVE(a, file->ctime);
 	ARCHIVE(a, file->unlinked);
 	ARCHIVE(a, file->not_elf);
 	ARCHIVE(a, file->dynamic);

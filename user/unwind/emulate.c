@@ -63,6 +63,7 @@ bool emulate_to_return(const struct address_space *space, struct registers *regs
 	struct instruction next;
 
 	for (int i = 0; i < MAX_INSTRUCTIONS && space_decode(space, pc, &next); i++) {
+		register_set(regs, REGISTER_PC, pc);
 		if (next.kind == INSTRUCTION_RETURN)
 			return true;
 		if (next.kind == INSTRUCTION_TRAP ||

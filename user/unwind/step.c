@@ -1,5 +1,6 @@
 #include "unwind/step.h"
 
+#include "unwind/emulate.h"
 #include "unwind/expression.h"
 
 #define PROLOGUE_INSTRUCTIONS 3
@@ -142,12 +143,34 @@ static bool keeps_frame_pointer(const struct address_space *space, const struct 
 	return false;
 }
 
+/* Code that runs straight on to its own function's return says exactly where the caller is. */
+static bool step_by_straight_return(const struct address_space *space,
+				    const struct code_range *range, const struct stack_frame *frame,
+				    struct stack_frame *caller)
+{
+	const struct symtab *symbols = range->module ? module_symbols(range->module) : NULL;
+	const struct symbol *function =
+		symbols ? symtab_at(symbols, frame_lookup_pc(frame) - range->bias) : NULL;
+	struct stack_frame end = { .regs = frame->regs };
+	uint64_t return_address;
+
+	if (!function || !emulate_to_return(space, &end.regs, EMULATE_EXACTLY) ||
+	    symtab_at(symbols, frame_pc(&end) - range->bias) != function ||
+	    !register_known(&end.regs, REGISTER_SP) ||
+	    !memory_word(space->memory, frame_sp(&end), &return_address))
+		return false;
+	keep_callee_saved(&end, caller);
+	step_return_through(frame_sp(&end), return_address, caller);
+	return true;
+}
+
 static int step_without_rules(const struct address_space *space, const struct code_range *range,
 			      struct stack_frame *frame, struct stack_frame *caller)
 {
 	if (!range)
 		return step_by_top_of_stack(space, frame, caller) ? STEPPED : STACK_CORRUPT;
 	if (step_by_signal_context(space, frame, caller) ||
+	    step_by_straight_return(space, range, frame, caller) ||
 	    (keeps_frame_pointer(space, range, frame_lookup_pc(frame)) &&
 	     (step_by_frame_pointer(space, frame, caller) ||
 	      step_by_top_of_stack(space, frame, caller))))

@@ -1,0 +1,37 @@
+// The stack runs out as the kernel builds a signal's frame on it.
+// cause: stack-overflow
+#include "../common.h"
+#include <sys/syscall.h>
+static void on_signal(int number)
+{
+	BARRIER();
+}
+NOINLINE long signal_deeper(long pid)
+{
+	long result = SYS_kill;
+	__asm__ volatile("syscall"
+			 : "+a"(result)
+			 : "D"(pid), "S"(SIGUSR1)
+			 : "rcx", "r11", "memory");
+	return result ? 0 : HIDE(signal_deeper(pid)) + 1;
+}
+static void *run(void *unused)
+{
+	return (void *)signal_deeper(getpid());
+}
+int main(void)
+{
+	struct sigaction action = { .sa_handler = on_signal };
+	pthread_attr_t small;
+	pthread_t thread;
+	sigset_t only;
+	sigaction(SIGUSR1, &action, NULL);
+	sigemptyset(&only);
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 1 << 16);
+	pthread_attr_setsigmask_np(&small, &only);
+	sigaddset(&only, SIGUSR1);
+	pthread_sigmask(SIG_BLOCK, &only, NULL);
+	pthread_create(&thread, &small, run, NULL);
+	return pthread_join(thread, NULL);
+}
