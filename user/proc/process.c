@@ -112,11 +112,12 @@ void process_list_children(pid_t pid, int_vec *children)
 		vec_push(children, pid);
 }
 
-bool process_has_ended(pid_t pid)
+bool process_has_ended(pid_t pid, int wait_ms)
 {
 	AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
 
-	return pidfd < 0 ? errno != EMFILE : poll(&(struct pollfd){ pidfd, POLLIN }, 1, 0) > 0;
+	return pidfd < 0 ? errno != EMFILE
+			 : poll(&(struct pollfd){ pidfd, POLLIN }, 1, wait_ms) > 0;
 }
 
 bool thread_is_live(pid_t tid)

@@ -22,8 +22,8 @@ int process_read_status(pid_t id, struct process_status *status);
 /* As that, for a pid that the user gave, with an error for the user. */
 int process_find(pid_t id, struct process_status *status, struct error *error);
 
-/* Whether every thread has got to the very end of its exit. */
-bool process_has_ended(pid_t pid);
+/* Whether every thread has got to the very end of its exit, or does within wait_ms. */
+bool process_has_ended(pid_t pid, int wait_ms);
 
 void process_list_all(int_vec *pids);
 void process_list_children(pid_t pid, int_vec *children);

@@ -14,6 +14,7 @@
 
 #define STRAGGLER_WAIT_NS (2 * NS_PER_SECOND)
 #define STRAGGLER_POLL_US 200
+#define TEARDOWN_WAIT_MS 200
 #define ID_BYTES 8
 
 /* The first thread to see that all are exiting announces it, while others may still be copying. */
@@ -22,7 +23,7 @@ static void wait_for_threads(struct session *s, const struct ft_exit *exit)
 	uint64_t deadline = monotonic_ns() + STRAGGLER_WAIT_NS;
 
 	for (;; usleep(STRAGGLER_POLL_US)) {
-		bool gone = !exit->entry_kept || process_has_ended((pid_t)exit->header.pid);
+		bool gone = !exit->entry_kept || process_has_ended((pid_t)exit->header.pid, 0);
 		bool drained =
 			captures_read(&s->captures, tracer_ring(s->tracer, FT_STREAM_CRASHES));
 		const struct capture *capture = captures_find(&s->captures, &exit->header);
@@ -227,6 +228,9 @@ void deaths_handle_exit(struct session *s, const struct ft_exit *exit)
 	capture = captures_take(&s->captures, &exit->header);
 	capture->snapshot.lost_records = retire(s, exit);
 	if (may_be_crash(capture, exit)) {
+		/* It is still freeing its memory, and its restart should not wait for a CPU behind
+		 * us. */
+		process_has_ended(pid, TEARDOWN_WAIT_MS);
 		complete_snapshot(s, capture, process, exit);
 		report_crash(s, capture, process, &event);
 	}
@@ -245,12 +249,12 @@ void deaths_handle_unannounced(struct session *s)
 	map_for_each(entry, &s->captures.by_process) {
 		const struct capture *capture = entry->value;
 
-		if (capture->header.time && process_has_ended((pid_t)capture->header.pid))
+		if (capture->header.time && process_has_ended((pid_t)capture->header.pid, 0))
 			vec_push(&exits, { capture->header, capture->snapshot.wait_status, 1,
 					   .entry_kept = 1 });
 	}
 	map_for_each(entry, &s->processes.by_pid)
-		if (process_has_ended(((struct watched *)entry->value)->pid))
+		if (process_has_ended(((struct watched *)entry->value)->pid, 0))
 			vec_push(&gone, ((struct watched *)entry->value)->pid);
 	/* A process that has ended has written its exit, if it could. Wait until all such are read.
 	 */

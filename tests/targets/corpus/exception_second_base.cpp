@@ -7,7 +7,8 @@ struct Tag {
 	long id = 7;
 };
 struct Tagged : Tag, std::runtime_error {
-	Tagged() : std::runtime_error("behind another base")
+	Tagged()
+	    : std::runtime_error("behind another base") // NOLINT(bugprone-throw-keyword-missing)
 	{
 	}
 };
