@@ -21,7 +21,7 @@ SOURCES := $(wildcard user/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cli/main.o,$(OBJECTS))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-SKELETON := $(BUILD)/generated/watch.skel.h
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 SYSCALL_NAMES := $(BUILD)/generated/syscall_names.h
 
 .PHONY: all unit-tests bench install clean print-flags print-bpf-flags
@@ -36,7 +36,8 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/user/kernel/tracer.o: $(SKELETON)
+# The dependency files leave out generated headers, which are system headers to the compiler.
+$(patsubst %.c,$(BUILD)/%.o,$(shell grep -l 'skel\.h' $(SOURCES))): $(SKELETONS)
 
 $(BUILD)/user/arch/syscalls.o: $(SYSCALL_NAMES)
 
@@ -46,11 +47,11 @@ $(SYSCALL_NAMES):
 		| sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
 
 # Linking the object to itself drops its DWARF and keeps its BTF.
-$(SKELETON): bpf/watch.bpf.c $(wildcard bpf/*.h include/*.h)
+$(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h include/*.h)
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -c -o $(@D)/watch.debug.o $<
-	$(BPFTOOL) gen object $(@D)/watch.bpf.o $(@D)/watch.debug.o
-	$(BPFTOOL) gen skeleton $(@D)/watch.bpf.o name watch_bpf > $@
+	$(CLANG) $(BPF_FLAGS) -c -o $(@D)/$*.debug.o $<
+	$(BPFTOOL) gen object $(@D)/$*.bpf.o $(@D)/$*.debug.o
+	$(BPFTOOL) gen skeleton $(@D)/$*.bpf.o name $*_bpf > $@
 
 unit-tests: $(UNIT_TESTS)
 
@@ -72,5 +73,8 @@ print-flags:
 
 print-bpf-flags:
 	@echo $(BPF_FLAGS)
+
+# Parts that have a build of their own.
+include $(wildcard tools/*/part.mk)
 
 -include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d)
