@@ -173,6 +173,8 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 	emit_capture(s, sizeof(*record));
 }
 
+const volatile __u32 captures_wanted = 1;
+
 /* Called, perhaps several times, while the current task exits and still has its memory. */
 static __always_inline void capture_if_crashing(struct task_struct *task,
 						struct ft_process *process, __u32 scratch_owner)
@@ -180,7 +182,7 @@ static __always_inline void capture_if_crashing(struct task_struct *task,
 	struct thread *thread;
 	struct scratch *s;
 
-	if (!may_be_crash(task, process))
+	if (!captures_wanted || !may_be_crash(task, process))
 		return;
 	thread = thread_of(task->pid);
 	s = scratch_of(scratch_owner);

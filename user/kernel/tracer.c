@@ -31,7 +31,7 @@ static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_
 	return level != LIBBPF_DEBUG && getenv(DEBUG_VARIABLE) ? vfprintf(stderr, format, args) : 0;
 }
 
-static int kernel_refused(struct error *error, int code, const char *what)
+int tracer_refused(struct error *error, int code, const char *what)
 {
 	error_set_errno(error, code, "cannot %s", what);
 	if (code == ENOMEM)
@@ -62,6 +62,15 @@ static void configure(struct watch_bpf *bpf, const struct tracer_options *option
 	bpf_program__set_expected_attach_type(bpf->progs.probe_by_multi_link, ATTACH_UPROBE_MULTI);
 }
 
+/* They are half of what it costs to start. */
+static void leave_out_crashes(struct watch_bpf *bpf)
+{
+	bpf->rodata->captures_wanted = false;
+	bpf_map__set_max_entries(bpf->maps.crash_ring, FT_PAGE_SIZE);
+	bpf_program__set_autoload(bpf->progs.on_signal_sent, false);
+	bpf_program__set_autoload(bpf->progs.on_signal_taken, false);
+}
+
 static int load(struct tracer *tracer, const struct tracer_options *options, struct error *error)
 {
 	AUTO_CLOSE int types = memfd_create("btf", MFD_CLOEXEC);
@@ -72,13 +81,15 @@ static int load(struct tracer *tracer, const struct tracer_options *options, str
 	libbpf_set_print(print_libbpf);
 	tracer->bpf = types < 0 ? NULL : watch_bpf__open_opts(&open_options);
 	if (!tracer->bpf)
-		return kernel_refused(error, errno, "open the BPF programs");
+		return tracer_refused(error, errno, "open the BPF programs");
 	result = btf_subset_write(bpf_object__btf(tracer->bpf->obj), types, error);
 	if (result)
 		return result;
 	configure(tracer->bpf, options);
+	if (options->no_crashes)
+		leave_out_crashes(tracer->bpf);
 	result = watch_bpf__load(tracer->bpf);
-	return result ? kernel_refused(error, -result, "load the BPF programs") : 0;
+	return result ? tracer_refused(error, -result, "load the BPF programs") : 0;
 }
 
 static int map_memory(struct tracer *tracer)
@@ -102,7 +113,7 @@ static int map_memory(struct tracer *tracer)
 	return result;
 }
 
-static int run_program(const struct bpf_program *program, void *context, size_t size)
+int tracer_run_program(const struct bpf_program *program, void *context, size_t size)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = context, .ctx_size_in = size);
 	int result = bpf_prog_test_run_opts(bpf_program__fd(program), &options);
@@ -131,9 +142,9 @@ int tracer_create(const struct tracer_options *options, struct tracer **created,
 
 	if (!result) {
 		result = map_memory(tracer)
-				 ?: run_program(tracer->bpf->progs.locate_tracer, NULL, 0);
+				 ?: tracer_run_program(tracer->bpf->progs.locate_tracer, NULL, 0);
 		if (result)
-			kernel_refused(error, -result, "set up the BPF programs");
+			tracer_refused(error, -result, "set up the BPF programs");
 	}
 	if (result) {
 		tracer_destroy(tracer);
@@ -148,7 +159,7 @@ int tracer_attach(struct tracer *tracer, struct error *error)
 {
 	int result = watch_bpf__attach(tracer->bpf);
 
-	return result ? kernel_refused(error, -result, "attach to the kernel's tracepoints") : 0;
+	return result ? tracer_refused(error, -result, "attach to the kernel's tracepoints") : 0;
 }
 
 void tracer_detach(struct tracer *tracer)
@@ -206,24 +217,25 @@ int tracer_add_cgroup(struct tracer *tracer, uint64_t id)
 	return set_member(tracer->bpf->maps.cgroups, &id, true);
 }
 
-static int processes_fd(const struct tracer *tracer)
+int tracer_processes_fd(const struct tracer *tracer)
 {
 	return bpf_map__fd(tracer->bpf->maps.processes);
 }
 
 int tracer_add_process(struct tracer *tracer, pid_t pid)
 {
-	return bpf_map_update_elem(processes_fd(tracer), &pid, &(struct ft_process){}, BPF_NOEXIST);
+	return bpf_map_update_elem(tracer_processes_fd(tracer), &pid, &(struct ft_process){},
+				   BPF_NOEXIST);
 }
 
 bool tracer_get_process(const struct tracer *tracer, pid_t pid, struct ft_process *process)
 {
-	return !bpf_map_lookup_elem(processes_fd(tracer), &pid, process);
+	return !bpf_map_lookup_elem(tracer_processes_fd(tracer), &pid, process);
 }
 
 void tracer_remove_process(struct tracer *tracer, pid_t pid)
 {
-	bpf_map_delete_elem(processes_fd(tracer), &pid);
+	bpf_map_delete_elem(tracer_processes_fd(tracer), &pid);
 }
 
 void tracer_list_processes(const struct tracer *tracer, int_vec *pids)
@@ -232,7 +244,7 @@ void tracer_list_processes(const struct tracer *tracer, int_vec *pids)
 
 	/* The walk starts again whenever its place is removed, so it can list a process twice. */
 	while (pids->count < 2 * (size_t)FT_MAX_PROCESSES &&
-	       !bpf_map_get_next_key(processes_fd(tracer), pid ? &pid : NULL, &pid))
+	       !bpf_map_get_next_key(tracer_processes_fd(tracer), pid ? &pid : NULL, &pid))
 		vec_push(pids, pid);
 }
 
@@ -244,7 +256,8 @@ void tracer_set_anchor(struct tracer *tracer, pid_t tid, bool wanted)
 int tracer_identify(const struct tracer *tracer, int fd, bool as_root, struct ft_file_id *id)
 {
 	struct ft_identify request = { .fd = fd, .as_root = as_root };
-	int result = run_program(tracer->bpf->progs.identify_descriptor, &request, sizeof(request));
+	int result = tracer_run_program(tracer->bpf->progs.identify_descriptor, &request,
+					sizeof(request));
 
 	*id = request.id;
 	return result;

@@ -14,6 +14,7 @@ struct tracer_options {
 	size_t probe_buffer_size; /* a power of two, at least a page */
 	unsigned int history_size;
 	bool probes;
+	bool no_crashes; /* nor signals: for a reader of forks, execs and exits alone */
 };
 
 struct tracer;
@@ -55,3 +56,9 @@ struct ft_probe_state *tracer_probe_states(const struct tracer *tracer);
 /* The program for uprobe_attach_multi(), or -1 if this kernel has no such links. */
 int tracer_multi_program(const struct tracer *tracer);
 int tracer_event_program(const struct tracer *tracer);
+
+/* For the BPF objects that work beside this one: see companion.h. */
+struct bpf_program;
+int tracer_processes_fd(const struct tracer *tracer);
+int tracer_run_program(const struct bpf_program *program, void *context, size_t size);
+int tracer_refused(struct error *error, int code, const char *what);
