@@ -78,7 +78,7 @@ void process_list_all(int_vec *pids)
 	list_numbers("/proc", pids);
 }
 
-static void list_threads(pid_t pid, int_vec *threads)
+void process_list_threads(pid_t pid, int_vec *threads)
 {
 	char path[32];
 
@@ -105,7 +105,7 @@ void process_list_children(pid_t pid, int_vec *children)
 
 	if (access("/proc/thread-self/children", F_OK))
 		return search_for_children(pid, children);
-	list_threads(pid, &threads);
+	process_list_threads(pid, &threads);
 	vec_for_each(tid, &threads)
 		file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/task/%d/children", pid, *tid);
 	for (char *at = strbuf_string(&text); (pid = (pid_t)strtol(at, &at, 10));)
@@ -133,7 +133,7 @@ pid_t process_live_thread(pid_t pid)
 
 	if (thread_is_live(pid))
 		return pid;
-	list_threads(pid, &threads);
+	process_list_threads(pid, &threads);
 	vec_for_each(tid, &threads)
 		if (thread_is_live(*tid))
 			return *tid;
@@ -152,6 +152,10 @@ int process_read_status(pid_t id, struct process_status *status)
 	status->pid = line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
 	if (read_stat(status->pid, &stat))
 		return -ESRCH;
+	status->ns_pid = status->pid;
+	line = strstr(text.data, "\nNStgid:");
+	for (char *at = line ? strchr(line, ':') + 1 : ""; *at == '\t';)
+		status->ns_pid = (pid_t)strtol(at + 1, &at, 10);
 	status->kernel_thread = stat.field[STAT_FLAGS] & PF_KTHREAD;
 	status->dead = (stat.field[STAT_FLAGS] & PF_EXITING) && !process_live_thread(status->pid);
 	memcpy(status->comm, stat.comm, sizeof(status->comm));
@@ -198,10 +202,10 @@ static bool parse_mapping(char *at, struct file_mapping *mapping)
 	at += strspn(at, " ");
 	drop_deleted_mark(at);
 	mapping->path = at;
-	return mapping->inode && *at == '/';
+	return true;
 }
 
-int process_read_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mappings)
+static int read_mappings(pid_t tid, bool code, struct arena *arena, file_mapping_vec *mappings)
 {
 	AUTO_STRBUF text = {};
 	int result = file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/maps", tid);
@@ -210,12 +214,23 @@ int process_read_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mapp
 	for (char *line; !result && (line = strsep(&rest, "\n"));) {
 		struct file_mapping mapping;
 
-		if (parse_mapping(line, &mapping)) {
+		if (parse_mapping(line, &mapping) &&
+		    (code ? mapping.executable : mapping.inode && mapping.path[0] == '/')) {
 			mapping.path = arena_strdup(arena, mapping.path);
 			vec_push(mappings, mapping);
 		}
 	}
 	return result;
+}
+
+int process_read_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mappings)
+{
+	return read_mappings(tid, false, arena, mappings);
+}
+
+int process_read_code(pid_t tid, struct arena *arena, file_mapping_vec *mappings)
+{
+	return read_mappings(tid, true, arena, mappings);
 }
 
 int process_locate_mapping(pid_t tid, const struct file_mapping *mapping)

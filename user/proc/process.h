@@ -9,6 +9,7 @@
 
 struct process_status {
 	pid_t pid;
+	pid_t ns_pid; /* the one that it sees as its own */
 	bool kernel_thread;
 	bool dead; /* no thread is left */
 	char comm[16];
@@ -26,6 +27,7 @@ int process_find(pid_t id, struct process_status *status, struct error *error);
 bool process_has_ended(pid_t pid, int wait_ms);
 
 void process_list_all(int_vec *pids);
+void process_list_threads(pid_t pid, int_vec *threads);
 void process_list_children(pid_t pid, int_vec *children);
 
 bool thread_is_live(pid_t tid);
@@ -43,6 +45,8 @@ struct file_mapping {
 typedef VEC(struct file_mapping) file_mapping_vec;
 
 int process_read_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mappings);
+/* Those that are executable, with the ones that have no file, and so no inode. */
+int process_read_code(pid_t tid, struct arena *arena, file_mapping_vec *mappings);
 
 /* Opens a mapped file with O_PATH, even one that was deleted. Returns a descriptor or -errno. */
 int process_locate_mapping(pid_t tid, const struct file_mapping *mapping);
