@@ -6,6 +6,8 @@
 #include "records.h"
 
 #define SYSCALL_MMAP 9
+#define SYSCALL_MPROTECT 10
+#define SYSCALL_PKEY_MPROTECT 329
 
 /* The kernel puts at least this much between an interrupted frame and its handler's. */
 #define MIN_SIGNAL_FRAME 1024
@@ -52,6 +54,18 @@ static __always_inline bool read_mmap_call(struct task_struct *task, struct mmap
 	call->fd = (int)regs->slot[FT_R8];
 	call->offset = regs->slot[FT_R9];
 	return true;
+}
+
+/* The same for mprotect(), which has only the first three. */
+static __always_inline bool read_mprotect_call(struct task_struct *task, struct mmap_call *call)
+{
+	struct pt_regs *regs = user_regs(task);
+
+	call->address = regs->slot[FT_RDI];
+	call->size = regs->slot[FT_RSI];
+	call->protection = regs->slot[FT_RDX];
+	return regs->slot[FT_SYSCALL] == SYSCALL_MPROTECT ||
+	       regs->slot[FT_SYSCALL] == SYSCALL_PKEY_MPROTECT;
 }
 
 static __always_inline __u64 vdso_address(struct mm_struct *mm)
