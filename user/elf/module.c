@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/strbuf.h"
+#include "elf/frame_index.h"
 
 struct module {
 	struct file_origin origin;
@@ -13,19 +14,22 @@ struct module {
 	Dwarf *dwarf, *shared_dwarf;
 	struct dwarf_index *index;
 	struct symtab symbols;
-	bool searched, dwarf_loaded, symbols_loaded;
+	struct map call_sites;
+	bool go, searched, dwarf_loaded, symbols_loaded;
 };
 
 struct module *module_create(struct elf_file *file, struct file_origin origin,
 			     struct debug_search *search)
 {
 	struct module *module = must_calloc(1, sizeof(*module));
+	GElf_Shdr header;
 
 	module->file = file;
 	module->search = search;
 	module->origin.path = must_strdup(origin.path);
 	module->origin.root_fd = fcntl(origin.root_fd, F_DUPFD_CLOEXEC, 0);
 	module->eh_frame = dwarf_getcfi_elf(file->elf);
+	module->go = elf_file_section(file, ".go.buildinfo", &header);
 	return module;
 }
 
@@ -33,6 +37,9 @@ void module_destroy(struct module *module)
 {
 	if (!module)
 		return;
+	map_for_each(entry, &module->call_sites)
+		free(entry->value);
+	map_deinit(&module->call_sites);
 	symtab_deinit(&module->symbols);
 	dwarf_index_destroy(module->index);
 	dwarf_end(module->dwarf);
@@ -50,6 +57,11 @@ void module_destroy(struct module *module)
 const struct elf_file *module_file(const struct module *module)
 {
 	return module->file;
+}
+
+bool module_is_go(const struct module *module)
+{
+	return module->go;
 }
 
 /* The file that has the DWARF, if any has. */
@@ -120,12 +132,40 @@ struct dwarf_index *module_dwarf(struct module *module)
 	return module->index;
 }
 
+static bool has_debug_frame(struct module *module)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(debug_file(module), ".debug_frame", &header) ||
+	       elf_file_section(debug_file(module), ".zdebug_frame", &header);
+}
+
 Dwarf_Frame *module_unwind_rules(struct module *module, uint64_t address)
 {
 	Dwarf_Frame *rules;
 
-	if (!dwarf_cfi_addrframe(module->eh_frame, address, &rules) ||
+	if (!dwarf_cfi_addrframe(module->eh_frame, address, &rules))
+		return rules;
+	/* Loading DWARF unpacks all of it, and most has no rules. */
+	if ((module->dwarf_loaded || has_debug_frame(module)) &&
 	    !dwarf_cfi_addrframe(dwarf_getcfi(load_dwarf(module)), address, &rules))
 		return rules;
 	return NULL;
+}
+
+struct map *module_call_sites(struct module *module)
+{
+	return &module->call_sites;
+}
+
+uint64_t module_function_start(struct module *module, uint64_t address)
+{
+	AUTO_FREE Dwarf_Frame *rules = NULL;
+	uint64_t start;
+
+	/* The index has no ends, so it takes rules to show that the address is inside. */
+	if (dwarf_cfi_addrframe(module->eh_frame, address, &rules) ||
+	    !frame_index_find(module->file, address, &start))
+		return address;
+	return start;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "elf/debug_search.h"
 #include "elf/dwarf_index.h"
 #include "elf/symtab.h"
@@ -18,8 +19,14 @@ void module_destroy(struct module *module);
 
 const struct elf_file *module_file(const struct module *module);
 const struct symtab *module_symbols(struct module *module);
+bool module_is_go(const struct module *module);
 /* NULL if the module has no DWARF. */
 struct dwarf_index *module_dwarf(struct module *module);
 
 /* The unwind rules at an address, for the caller to free(); or NULL. */
 Dwarf_Frame *module_unwind_rules(struct module *module, uint64_t address);
+/* Where the unwinder keeps what it has worked out. The values are freed with the module. */
+struct map *module_call_sites(struct module *module);
+
+/* The start of the function that has an address, by the unwind tables; else the address. */
+uint64_t module_function_start(struct module *module, uint64_t address);

@@ -3,6 +3,26 @@
 #define WORD ((int64_t)sizeof(uint64_t))
 #define MAX_INSTRUCTIONS 256
 
+/* Each read of a module's code is a system call. */
+struct code_window {
+	uint64_t start;
+	size_t size;
+	uint8_t bytes[256];
+};
+
+static bool decode(const struct address_space *space, struct code_window *window, uint64_t pc,
+		   struct instruction *instruction)
+{
+	uint64_t into = pc - window->start;
+
+	if (into >= window->size || window->size - into < MAX_INSTRUCTION_SIZE) {
+		window->start = pc;
+		window->size = space_read(space, pc, window->bytes, sizeof(window->bytes));
+		into = 0;
+	}
+	return instruction_decode(window->bytes + into, window->size - into, pc, instruction);
+}
+
 static void copy(struct registers *to, enum reg destination, const struct registers *from,
 		 enum reg source, int64_t addend)
 {
@@ -60,9 +80,10 @@ bool emulate_to_return(const struct address_space *space, struct registers *regs
 		       enum emulation emulation)
 {
 	uint64_t pc = regs->value[REGISTER_PC];
+	struct code_window window = {};
 	struct instruction next;
 
-	for (int i = 0; i < MAX_INSTRUCTIONS && space_decode(space, pc, &next); i++) {
+	for (int i = 0; i < MAX_INSTRUCTIONS && decode(space, &window, pc, &next); i++) {
 		register_set(regs, REGISTER_PC, pc);
 		if (next.kind == INSTRUCTION_RETURN)
 			return true;

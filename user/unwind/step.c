@@ -2,6 +2,7 @@
 
 #include "unwind/emulate.h"
 #include "unwind/expression.h"
+#include "unwind/rules.h"
 
 #define PROLOGUE_INSTRUCTIONS 3
 
@@ -12,47 +13,56 @@ static void keep_callee_saved(const struct stack_frame *frame, struct stack_fram
 			register_set(&caller->regs, reg, frame->regs.value[reg]);
 }
 
-/* False if the rules give the register a place that we cannot read. */
-static bool restore_register(const struct expression_context *context, Dwarf_Frame *rules,
-			     enum reg reg, struct stack_frame *caller)
+/* False if the rule gives the register a place that we cannot read. */
+static bool restore_register(const struct expression_context *context,
+			     const struct frame_rules *rules, const struct frame_rule *rule,
+			     struct stack_frame *caller)
 {
 	struct location location;
-	Dwarf_Op storage[3], *ops;
 	uint64_t value;
-	size_t count;
 
-	/* libdw's defaults for registers with no rule are wrong for rbx, so we apply the ABI's. */
-	if (dwarf_frame_register(rules, (int)reg, storage, &ops, &count) || !count)
-		return true;
-	caller->regs.known &= ~(1U << reg);
-	if (!expression_evaluate(context, ops, count, &location) ||
+	caller->regs.known &= ~(1U << rule->reg);
+	if (!expression_evaluate(context, rules->ops + rule->first_op, rule->op_count, &location) ||
 	    !location_read(&location, context->memory, WORD, &value))
 		return false;
-	register_set(&caller->regs, reg, value);
+	register_set(&caller->regs, rule->reg, value);
 	return true;
+}
+
+static int step_by_chain(const struct address_space *space, const struct stack_frame *frame,
+			 struct stack_frame *caller)
+{
+	if (register_known(&frame->regs, REGISTER_FP) && !frame->regs.value[REGISTER_FP] &&
+	    !frame->guessed)
+		return STACK_COMPLETE;
+	return step_by_frame_pointer(space, frame, caller) ? STEPPED : STACK_NO_RULES;
 }
 
 static int step_by_rules(const struct address_space *space, const struct code_range *range,
 			 struct stack_frame *frame, struct stack_frame *caller)
 {
-	AUTO_FREE Dwarf_Frame *rules =
-		module_unwind_rules(range->module, frame_lookup_pc(frame) - range->bias);
+	AUTO_FREE struct frame_rules *own =
+		frame->interrupted ? frame_rules_read(range->module, frame_pc(frame) - range->bias)
+				   : NULL;
+	const struct frame_rules *rules = own ?: frame_rules_of_call(space, range, frame_pc(frame));
 	struct expression_context context = { &frame->regs, space->memory, range->bias };
 	struct location cfa;
-	Dwarf_Op *ops;
-	size_t count;
 
-	if (!rules || dwarf_frame_info(rules, NULL, NULL, &frame->signal_frame) != REGISTER_PC ||
-	    dwarf_frame_cfa(rules, &ops, &count))
-		return STACK_NO_RULES;
-	if (!expression_evaluate(&context, ops, count, &cfa))
+	if (rules->outermost)
+		return STACK_COMPLETE;
+	if (!rules->count)
+		return rules->keeps_frame_pointer ? step_by_chain(space, frame, caller)
+						  : STACK_NO_RULES;
+	frame->signal_frame = rules->signal_frame;
+	if (!expression_evaluate(&context, rules->ops, rules->rules[0].op_count, &cfa))
 		return STACK_NOT_COPIED;
 	frame->cfa = context.cfa = cfa.value;
 	keep_callee_saved(frame, caller);
 	register_set(&caller->regs, REGISTER_SP, frame->cfa);
-	for (enum reg reg = 0; reg < REGISTER_PC; reg++)
-		restore_register(&context, rules, reg, caller);
-	if (!restore_register(&context, rules, REGISTER_PC, caller)) {
+	for (const struct frame_rule *rule = rules->rules + 1; rule < rules->rules + rules->count;
+	     rule++) {
+		if (restore_register(&context, rules, rule, caller) || rule->reg != REGISTER_PC)
+			continue;
 		/* A stack grows down, so a frame below this one was never there to be copied. */
 		return frame->cfa <= frame_sp(frame) || !address_is_canonical(frame->cfa)
 			       ? STACK_CORRUPT

@@ -1,16 +1,29 @@
 #include "unwind/unwind.h"
 
+#include "unwind/rules.h"
 #include "unwind/step.h"
 
-static int step(const struct address_space *space, struct stack_frame *frame,
+static bool may_follow_call(const struct address_space *space, uint64_t return_address)
+{
+	const struct code_range *range = layout_find(space->layout, return_address - 1);
+	struct instruction call;
+	uint8_t byte;
+
+	if (range && range->module)
+		return frame_rules_of_call(space, range, return_address)->follows_call;
+	/* A sample has no copy of generated code to check. */
+	return space_call_before(space, return_address, &call) ||
+	       (range && range->generated && !space_read(space, return_address - 1, &byte, 1));
+}
+
+static int step(const struct address_space *space, struct stack_frame *frame, bool may_guess,
 		struct stack_frame *caller)
 {
 	int result = step_surely(space, frame, caller);
-	struct instruction call;
 
 	/* Damaged tables lead where no call was made. */
-	if (result == STACK_COMPLETE || frame->signal_frame ||
-	    (result == STEPPED && space_call_before(space, frame_pc(caller), &call)))
+	if (!may_guess || result == STACK_COMPLETE || frame->signal_frame ||
+	    (result == STEPPED && may_follow_call(space, frame_pc(caller))))
 		return result;
 	return step_by_guessing(space, frame, result, caller) ? STEPPED : result;
 }
@@ -18,11 +31,17 @@ static int step(const struct address_space *space, struct stack_frame *frame,
 void unwind(const struct address_space *space, const struct registers *regs, size_t max_frames,
 	    struct stack *stack)
 {
+	unwind_briefly(space, regs, max_frames, SIZE_MAX, stack);
+}
+
+void unwind_briefly(const struct address_space *space, const struct registers *regs,
+		    size_t max_frames, size_t max_guesses, struct stack *stack)
+{
 	struct stack_frame frame = { .regs = *regs, .interrupted = true }, caller;
 
 	*stack = (struct stack){ .end = STACK_TOO_DEEP };
 	while (stack->frames.count < max_frames) {
-		int result = step(space, &frame, &caller);
+		int result = step(space, &frame, max_guesses > 0, &caller);
 
 		vec_push(&stack->frames, frame);
 		if (result != STEPPED) {
@@ -30,6 +49,7 @@ void unwind(const struct address_space *space, const struct registers *regs, siz
 			return;
 		}
 		stack->has_gap |= caller.guessed;
+		max_guesses -= caller.guessed;
 		frame = caller;
 	}
 }

@@ -30,6 +30,9 @@ struct stack {
 
 void unwind(const struct address_space *space, const struct registers *regs, size_t max_frames,
 	    struct stack *stack);
+/* The same, but it ends where it would need more guesses. One costs as much as a hundred steps. */
+void unwind_briefly(const struct address_space *space, const struct registers *regs,
+		    size_t max_frames, size_t max_guesses, struct stack *stack);
 void stack_deinit(struct stack *stack);
 /* Why the stack is not whole, or NULL. */
 const char *stack_problem(const struct stack *stack);

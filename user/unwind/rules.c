@@ -1,0 +1,74 @@
+#include "unwind/rules.h"
+
+#include "base/text.h"
+
+#define MAX_RULE_OPS 1024
+#define GO_OUTERMOST \
+	"runtime.goexit* runtime.mstart runtime.mstart.abi0 runtime.rt0_go* runtime.mcall*"
+
+typedef VEC(Dwarf_Op) op_vec;
+
+static void add_rule(struct frame_rules *rules, op_vec *all, enum reg reg, const Dwarf_Op *ops,
+		     size_t count)
+{
+	/* With no operations, a rule that is absurdly long fails when it is applied. */
+	count = count > MAX_RULE_OPS ? 0 : count;
+	rules->rules[rules->count++] = (struct frame_rule){ reg, all->count, count };
+	for (size_t i = 0; i < count; i++)
+		vec_push(all, ops[i]);
+}
+
+struct frame_rules *frame_rules_read(struct module *module, uint64_t address)
+{
+	AUTO_FREE Dwarf_Frame *frame = module_unwind_rules(module, address);
+	struct frame_rules rules = {}, *copy;
+	AUTO_VEC op_vec all = {};
+	Dwarf_Op storage[3], *ops;
+	size_t count;
+
+	if (frame && dwarf_frame_info(frame, NULL, NULL, &rules.signal_frame) == REGISTER_PC &&
+	    !dwarf_frame_cfa(frame, &ops, &count)) {
+		add_rule(&rules, &all, REGISTER_NONE, ops, count);
+		/* libdw's default for a register with no rule is wrong for rbx, so it gets none. */
+		for (enum reg reg = 0; reg <= REGISTER_PC; reg++)
+			if (!dwarf_frame_register(frame, (int)reg, storage, &ops, &count) && count)
+				add_rule(&rules, &all, reg, ops, count);
+	}
+	copy = must_calloc(1, sizeof(rules) + all.count * sizeof(Dwarf_Op));
+	*copy = rules;
+	for (size_t i = 0; i < all.count; i++)
+		copy->ops[i] = all.items[i];
+	return copy;
+}
+
+/* Go and V8's built-in functions may have no tables, but never call without a frame pointer. */
+static void add_conventions(struct frame_rules *rules, struct module *module, uint64_t address)
+{
+	bool go = module_is_go(module);
+	const struct symbol *symbol =
+		go || !rules->count ? symtab_at(module_symbols(module), address) : NULL;
+	const char *name = symbol ? symbol->name : NULL;
+
+	rules->keeps_frame_pointer = go || starts_with(name, "Builtins_");
+	rules->outermost = go && matches_any(name, GO_OUTERMOST);
+	/* A goroutine begins with a return address that was put there, with no call. */
+	rules->follows_call |= go;
+}
+
+const struct frame_rules *frame_rules_of_call(const struct address_space *space,
+					      const struct code_range *range,
+					      uint64_t return_address)
+{
+	struct map *known = module_call_sites(range->module);
+	uint64_t address = return_address - 1 - range->bias;
+	struct frame_rules *rules = map_get(known, KEY(address));
+	struct instruction call;
+
+	if (!rules) {
+		rules = frame_rules_read(range->module, address);
+		rules->follows_call = space_call_before(space, return_address, &call);
+		add_conventions(rules, range->module, address);
+		map_put(known, KEY(address), rules);
+	}
+	return rules;
+}
