@@ -1,7 +1,11 @@
 #include "symbols/perf_map.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #define MAX_MAP_SIZE (256 << 20)
@@ -31,6 +35,20 @@ int perf_map_read(struct perf_map *map, int fd)
 		}
 	}
 	return result;
+}
+
+int perf_map_open(int tmp_fd, uint32_t ns_pid, uint64_t start_time)
+{
+	AUTO_FREE char *name = must_printf("perf-%" PRIu32 ".map", ns_pid);
+	AUTO_CLOSE int fd = tmp_fd >= 0 ? file_open_in_root(tmp_fd, name) : -ENOENT;
+	struct stat status;
+
+	if (fd < 0)
+		return fd;
+	/* One that is older than the process is an earlier process's, with the same pid. */
+	if (fstat(fd, &status) || timespec_ns(status.st_mtim) + NS_PER_SECOND < start_time)
+		return -ESTALE;
+	return take_fd(&fd);
 }
 
 void perf_map_deinit(struct perf_map *map)

@@ -17,6 +17,8 @@ struct perf_map {
 
 /* Lines that are malformed are passed over. */
 int perf_map_read(struct perf_map *map, int fd);
+/* Opens the map in a process's /tmp. start_time is in ns since 1970. A descriptor or -errno. */
+int perf_map_open(int tmp_fd, uint32_t ns_pid, uint64_t start_time);
 void perf_map_deinit(struct perf_map *map);
 
 /* The name of the code that contains an address, or NULL. Later lines replace earlier ones. */

@@ -1,0 +1,59 @@
+/* The options that name a TARGET, for each command that takes one. */
+#pragma once
+
+#include "cli/options.h"
+#include "render/output.h"
+#include "session/target.h"
+
+enum {
+	OPTION_CGROUP = OPTION_OWN,
+	OPTION_ALL,
+	OPTION_AFTER_TARGET, /* the first that is free for a command's own use */
+};
+
+/* These begin getopt_long()'s short options, and go among its long ones. */
+#define TARGET_LETTERS "+:hp:c:u:"
+#define TARGET_OPTIONS                                        \
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP }, \
+	{                                                     \
+		"all", no_argument, NULL, OPTION_ALL          \
+	}
+
+#define TARGET_USAGE                                                                  \
+	"A target includes its threads and descendants:\n"                            \
+	"  -p PID            a running process (repeatable)\n"                        \
+	"  -- CMD ARG...     a command to launch\n"                                   \
+	"  -c 'CMD ARG...'   the same, split on white space with no shell\n"          \
+	"  --cgroup DIR      a cgroup v2 directory and all beneath it (repeatable)\n" \
+	"  --all             the whole host\n"                                        \
+	"  -u USER           run the command as this user\n"
+
+/* Set the first member and zero the rest. */
+struct target_arguments {
+	struct target_options *options;
+	int commands;
+	VEC(char *) words; /* of -c */
+};
+
+/* Also frees what it has put in the options. */
+void target_arguments_deinit(struct target_arguments *target);
+
+typedef int option_fn(void *context, int option, char **argv, struct error *error);
+
+/* Parses a whole command line, and gives `take` each option that is not a target's. */
+int target_arguments_parse(struct target_arguments *target, int argc, char **argv,
+			   const char *letters, const struct option *known, option_fn *take,
+			   void *context, struct error *error);
+
+/* How many kinds of target were given. */
+int target_arguments_kinds(const struct target_arguments *target);
+/* Fails unless that is one. */
+int target_arguments_check(const struct target_arguments *target, struct error *error);
+
+/* As with strace, a command keeps its output; but data must not be mixed with it. */
+void target_share_output(struct target_options *target, struct output_options *output,
+			 bool for_people);
+
+/* Prints a run's error, if it has one. command_status is as watch_run() gives it. */
+int target_exit_status(const struct target_options *target, int result, int command_status,
+		       const struct error *error);
