@@ -1,11 +1,10 @@
 /* faulttrace TARGET, and faulttrace -l, which shares its options. */
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 
 #include "cli/commands.h"
 #include "cli/list_probes.h"
-#include "cli/options.h"
+#include "cli/target_arguments.h"
 #include "session/watch.h"
 
 #define DEFAULT_BUFFER_SIZE (8 << 20)
@@ -15,17 +14,11 @@
 static const char usage[] =
 	"Usage: faulttrace TARGET [OPTION]...      watch it; when it crashes, say why\n"
 	"       faulttrace -l -p PID | --file FILE  list USDT probes\n"
+	"       faulttrace profile TARGET           sample its stacks, to see where its time goes\n"
+	"       faulttrace stat TARGET              count its cycles, faults and other events\n"
 	"       faulttrace crashes show|export FILE read a crash that --save kept\n"
 	"       faulttrace doctor                   show what this kernel and user can do\n"
-	"\n"
-	"A target includes its threads and descendants:\n"
-	"  -p PID            a running process (repeatable)\n"
-	"  -- CMD ARG...     a command to launch\n"
-	"  -c 'CMD ARG...'   the same, split on white space with no shell\n"
-	"  --cgroup DIR      a cgroup v2 directory and all beneath it (repeatable)\n"
-	"  --all             the whole host\n"
-	"  -u USER           run the command as this user\n"
-	"\n"
+	"\n" TARGET_USAGE "\n"
 	"Probes (by default all are armed, and any that costs 1% of a core is disarmed):\n"
 	"  --probe SPEC      arm only PROVIDER:NAME[(TYPE,...)], and keep it armed (repeatable)\n"
 	"                    Globs are allowed. TYPE: int uint hex float str strn\n"
@@ -45,9 +38,7 @@ static const char usage[] =
 	"  --help, --version\n";
 
 enum {
-	OPTION_CGROUP = OPTION_OWN,
-	OPTION_ALL,
-	OPTION_PROBE,
+	OPTION_PROBE = OPTION_AFTER_TARGET,
 	OPTION_NO_PROBES,
 	OPTION_PREARM,
 	OPTION_BUFFER,
@@ -58,8 +49,7 @@ enum {
 
 static const struct option long_options[] = {
 	COMMON_OPTIONS,
-	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
-	{ "all", no_argument, NULL, OPTION_ALL },
+	TARGET_OPTIONS,
 	{ "probe", required_argument, NULL, OPTION_PROBE },
 	{ "no-probes", no_argument, NULL, OPTION_NO_PROBES },
 	{ "prearm", required_argument, NULL, OPTION_PREARM },
@@ -77,37 +67,16 @@ struct arguments {
 	struct watch_options watch;
 	bool list;
 	string_vec files;
-	int commands;
-	VEC(char *) words; /* of -c */
+	struct target_arguments target;
 };
 
 static void arguments_deinit(struct arguments *a)
 {
-	vec_free(&a->watch.target.pids);
-	vec_free(&a->watch.target.cgroups);
+	target_arguments_deinit(&a->target);
 	vec_free(&a->watch.specs);
 	vec_free(&a->watch.prearm);
 	vec_free(&a->watch.debug_directories);
 	vec_free(&a->files);
-	vec_for_each(word, &a->words)
-		free(*word);
-	vec_free(&a->words);
-}
-
-static int split_command(struct arguments *a, const char *text, struct error *error)
-{
-	const char *space = " \t\r\n";
-
-	a->commands++;
-	for (size_t length; *(text += strspn(text, space)); text += length) {
-		length = strcspn(text, space);
-		vec_push(&a->words, must_printf("%.*s", (int)length, text));
-	}
-	if (!a->words.count)
-		return error_set(error, EINVAL, "-c needs a command");
-	vec_push(&a->words, NULL);
-	a->watch.target.command.argv = a->words.items;
-	return 0;
 }
 
 static int take_number(struct watch_options *watch, int option, struct error *error)
@@ -115,10 +84,7 @@ static int take_number(struct watch_options *watch, int option, struct error *er
 	uint64_t number = 0;
 	int result;
 
-	if (option == 'p') {
-		result = options_number("-p", optarg, 1, INT_MAX, &number, error);
-		vec_push(&watch->target.pids, (int)number);
-	} else if (option == OPTION_HISTORY) {
+	if (option == OPTION_HISTORY) {
 		result = options_number("--history", optarg, 0, FT_MAX_HISTORY, &number, error);
 		watch->history_size = number;
 	} else {
@@ -131,32 +97,24 @@ static int take_number(struct watch_options *watch, int option, struct error *er
 	return result;
 }
 
-static int take_option(struct arguments *a, int option, char **argv, struct error *error)
+static int take_option(void *context, int option, char **argv, struct error *error)
 {
+	struct arguments *a = context;
 	struct watch_options *watch = &a->watch;
 
 	switch (option) {
-	case 'p':
 	case OPTION_HISTORY:
 	case OPTION_BUFFER:
 		return take_number(watch, option, error);
-	case 'c':
-		return split_command(a, optarg, error);
 	case OPTION_PROBE:
 		return probe_spec_parse(optarg, vec_add(&watch->specs), error);
 	case OPTION_DEBUG_DIR:
 		return options_debug_directory(optarg, &watch->debug_directories, error);
-	case OPTION_CGROUP:
-		vec_push(&watch->target.cgroups, optarg);
-		return 0;
 	case OPTION_PREARM:
 		vec_push(&watch->prearm, optarg);
 		return 0;
 	case OPTION_FILE:
 		vec_push(&a->files, optarg);
-		return 0;
-	case 'u':
-		watch->target.command.user = optarg;
 		return 0;
 	case 'o':
 		watch->output.path = optarg;
@@ -166,9 +124,6 @@ static int take_option(struct arguments *a, int option, char **argv, struct erro
 		return 0;
 	case 'l':
 		a->list = true;
-		return 0;
-	case OPTION_ALL:
-		watch->target.all = true;
 		return 0;
 	case OPTION_NO_PROBES:
 		watch->no_probes = true;
@@ -188,21 +143,15 @@ static int check_combination(const struct arguments *a, struct error *error)
 {
 	const struct watch_options *watch = &a->watch;
 	const struct target_options *target = &watch->target;
-	int kinds = !!target->pids.count + !!target->cgroups.count + target->all + a->commands;
+	int kinds = target_arguments_kinds(&a->target);
 
 	if (a->list && (kinds > !!target->pids.count || (!kinds && !a->files.count)))
 		return error_set(error, EINVAL, "-l lists the probes of -p PID or of --file FILE");
 	if (!a->list && a->files.count)
 		return error_set(error, EINVAL, "--file goes with -l; to arm a file, use --prearm");
-	if (!a->list && !kinds)
-		return error_set(error, EINVAL,
-				 "no target: give -p PID, -- CMD, --cgroup DIR or --all");
-	if (kinds > 1)
-		return error_set(error, EINVAL,
-				 "give one kind of target: -p, a command, --cgroup or --all");
-	if (target->command.user && !a->commands)
-		return error_set(error, EINVAL,
-				 "-u applies only to a command that faulttrace launches");
+	if ((kinds || !a->list || target->command.user) &&
+	    target_arguments_check(&a->target, error))
+		return -EINVAL;
 	if (watch->no_probes && (watch->specs.count || watch->prearm.count))
 		return error_set(error, EINVAL, "--no-probes contradicts --probe and --prearm");
 	return 0;
@@ -210,49 +159,19 @@ static int check_combination(const struct arguments *a, struct error *error)
 
 static int parse(struct arguments *a, int argc, char **argv, struct error *error)
 {
-	for (;;) {
-		int before = optind,
-		    option = getopt_long(argc, argv, "+:p:c:u:o:lh", long_options, NULL);
-		int result;
-
-		if (option == -1 && optind == before && optind < argc) {
-			error_set(error, EINVAL, "unexpected argument '%s'", argv[optind]);
-			error_hint(error,
-				   "to launch a command, put -- before it; for a process, -p");
-			return -EINVAL;
-		}
-		if (option == -1 && optind > before && optind == argc)
-			return error_set(error, EINVAL, "-- needs a command after it");
-		if (option == -1)
-			break;
-		result = take_option(a, option, argv, error);
-		if (result)
-			return result;
-	}
-	if (optind < argc) {
-		a->watch.target.command.argv = argv + optind;
-		a->commands++;
-	}
-	return check_combination(a, error);
+	return target_arguments_parse(&a->target, argc, argv, TARGET_LETTERS "o:l", long_options,
+				      take_option, a, error)
+		       ?: check_combination(a, error);
 }
 
 static int watch(struct watch_options *options)
 {
-	bool launched = options->target.command.argv;
 	struct error error;
 	int status, result;
 
-	/* As with strace, a command keeps its output; but JSON must not be mixed with it. */
-	if (launched && !options->output.json)
-		options->output.default_fd = STDERR_FILENO;
-	if (launched && options->output.json && !options->output.path)
-		options->target.command.stdout_fd = STDERR_FILENO;
+	target_share_output(&options->target, &options->output, !options->output.json);
 	result = watch_run(options, &status, &error);
-	if (result)
-		error_print(&error);
-	if (status >= 0)
-		return status;
-	return !result ? EXIT_SUCCESS : launched ? EXIT_TRACER_FAILED : EXIT_FAILURE;
+	return target_exit_status(&options->target, result, status, &error);
 }
 
 int watch_command(int argc, char **argv)
@@ -262,6 +181,7 @@ int watch_command(int argc, char **argv)
 		.watch = { .output.default_fd = STDOUT_FILENO,
 			   .buffer_size = DEFAULT_BUFFER_SIZE,
 			   .history_size = DEFAULT_HISTORY },
+		.target.options = &a.watch.target,
 	};
 	struct error error;
 	int result;
