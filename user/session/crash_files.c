@@ -1,7 +1,6 @@
 #include "session/crash_files.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
@@ -134,13 +133,10 @@ static void add_former_module(struct found_files *found, struct capture *capture
 static void read_perf_map(struct found_files *found, const struct snapshot *snapshot,
 			  const struct pin *root)
 {
-	AUTO_FREE char *name = must_printf("perf-%" PRIu32 ".map", snapshot->ns_pid);
-	AUTO_CLOSE int fd = root && root->tmp_fd >= 0 ? file_open_in_root(root->tmp_fd, name) : -1;
-	struct stat status;
+	AUTO_CLOSE int fd =
+		perf_map_open(root ? root->tmp_fd : -1, snapshot->ns_pid, snapshot->start_time);
 
-	/* One that is older than the process is an earlier process's, with the same pid. */
-	if (fd < 0 || fstat(fd, &status) ||
-	    timespec_ns(status.st_mtim) + NS_PER_SECOND < snapshot->start_time)
+	if (fd < 0)
 		return;
 	perf_map_read(&found->perf_map, fd);
 	found->files.perf_map = &found->perf_map;

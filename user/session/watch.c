@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 
 #include "base/clock.h"
-#include "kernel/cpu_workers.h"
 #include "kernel/features.h"
 #include "session/linked_files.h"
+#include "session/pinners.h"
+#include "session/run_signals.h"
 #include "session/session.h"
 #include "store/crash_file.h"
 
@@ -40,43 +38,6 @@ static void session_deinit(struct session *s)
 	debug_search_deinit(&s->search);
 	output_close(&s->output);
 	target_deinit(&s->target);
-}
-
-/* Call before any thread starts, so that all of them inherit the mask. */
-static int catch_signals(void)
-{
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGQUIT);
-	sigaddset(&signals, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
-static void raise_file_limit(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
-static void on_pin_request(void *pins, const void *record, size_t size)
-{
-	struct ft_mapped mapped;
-
-	if (size < sizeof(mapped))
-		return;
-	memcpy(&mapped, record, sizeof(mapped)); /* a perf buffer does not align it */
-	pins_release(pins, pins_acquire_mapped(pins, &mapped, NULL));
-	pins_release(pins, pins_acquire_root(pins, (pid_t)mapped.header.tid, &mapped.root));
 }
 
 /* Only a step of the wall clock moves our times, so that they stay in order. */
@@ -119,8 +80,7 @@ static int start_kernel_side(struct session *s, struct error *error)
 			s->pins, &s->registry);
 	follow_wall_clock(s);
 	s->position = tracer_now(s->tracer);
-	return cpu_workers_start(tracer_pin_requests_fd(s->tracer), on_pin_request, s->pins,
-				 &s->pinners, error)
+	return pinners_start(s->tracer, s->pins, &s->pinners, error)
 		       ?: tracer_attach(s->tracer, error);
 }
 
@@ -159,23 +119,6 @@ static int start_watching(struct session *s, struct error *error)
 			armer_add_process(s->armer, process);
 	}
 	return s->armer ? armer_start(s->armer, s->target.description.data, error) : 0;
-}
-
-static void handle_signals(struct session *s, struct loop *loop)
-{
-	struct command *command = &s->target.command;
-	struct signalfd_siginfo info;
-
-	/* The terminal gives a command its Ctrl-C, and whether that ends it is up to the command.
-	 */
-	while (read(loop->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		if (!command->pid)
-			loop->stop |= info.ssi_signo != SIGCHLD;
-		else if (info.ssi_signo == SIGTERM && !command->reaped)
-			kill(command->pid, SIGTERM);
-		else if (info.ssi_signo == SIGCHLD)
-			loop->stop |= command_reap(command, false);
-	}
 }
 
 static void keep_house(struct session *s, struct loop *loop)
@@ -235,7 +178,8 @@ static int run_loop(struct session *s, struct loop *loop, struct error *error)
 			(state == STREAM_CAUGHT_UP ? now : s->position) + s->to_wall_clock, error);
 		if (!loop->stop && !result)
 			wait_for_work(s, loop, state);
-		handle_signals(s, loop);
+		/* Whether Ctrl-C ends a command is up to the command. */
+		loop->stop |= run_signals_take(loop->signal_fd, &s->target.command).ended;
 	}
 	return result;
 }
@@ -266,10 +210,7 @@ static void outlast_command(struct session *s, struct loop *loop)
 	armer_destroy(s->armer);
 	s->armer = NULL;
 	tracer_detach(s->tracer);
-	while (!command_reap(&s->target.command, false)) {
-		poll(&(struct pollfd){ loop->signal_fd, POLLIN }, 1, -1);
-		handle_signals(s, loop);
-	}
+	run_signals_outlast(loop->signal_fd, &s->target.command);
 }
 
 static int run(struct session *s, struct loop *loop, struct error *error)
@@ -308,11 +249,10 @@ int watch_run(const struct watch_options *options, int *command_status, struct e
 	/* Nothing is created or truncated until we know that we can watch at all. */
 	result = result ?: feature_check_privilege(error);
 	if (!result) {
-		signal_fd = catch_signals();
-		raise_file_limit();
+		signal_fd = run_signals_catch(error);
 		vec_for_each(directory, &options->debug_directories)
 			vec_push(&s.search.directories, *directory);
-		result = signal_fd < 0 ? error_set_errno(error, errno, "cannot catch signals") : 0;
+		result = MIN(signal_fd, 0);
 	}
 	if (!result && options->save_directory)
 		result = crash_directory_prepare(options->save_directory, error);
