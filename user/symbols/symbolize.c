@@ -115,8 +115,8 @@ static void describe(struct symbolizer *s, uint64_t address, uint64_t lookup, st
 		frame.offset = address - range->bias;
 	}
 	if (range && range->module) {
-		describe_from_dwarf(module_dwarf(range->module), lookup - range->bias, &frame,
-				    s->arena, out);
+		describe_from_dwarf(s->symbols_only ? NULL : module_dwarf(range->module),
+				    lookup - range->bias, &frame, s->arena, out);
 		symbol = frame.function
 				 ? NULL
 				 : symtab_at(module_symbols(range->module), lookup - range->bias);

@@ -11,6 +11,7 @@ struct symbolizer {
 	const struct layout *layout;
 	const struct perf_map *perf_map; /* or NULL */
 	struct arena *arena;
+	bool symbols_only; /* spare the time that loading DWARF takes */
 	struct map frames, tail_calls;
 };
 

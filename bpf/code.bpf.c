@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * Announces where the watched processes have code. The tracer's own records come before a mapping
+ * is made, so that its file can be opened in time; these come after, when it has an address.
+ */
+#include "files.bpf.h"
+#include "machine.bpf.h"
+#include "stacks.h"
+#include "vma.bpf.h"
+
+#define MAP_FIXED_OR_NOREPLACE 0x100010
+
+/* Bounds what one call costs the target. Past this, user space reads /proc instead. */
+#define MAX_SEARCHED_MAPPINGS 2048
+
+static __always_inline void emit_code(void *record, __u64 size)
+{
+	if (bpf_ringbuf_output(&lifecycle_ring, record, size, 0))
+		count_lost(FT_STREAM_LIFECYCLE);
+}
+
+VERIFIED_ONCE int announce_code(struct scratch *s, __u64 vma_address)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct vm_area_struct *vma = (struct vm_area_struct *)vma_address;
+	__u64 file = (__u64)BPF_CORE_READ(vma, vm_file), size = 0;
+	struct ft_mapped *record;
+
+	if (!s)
+		return 0;
+	record = &s->record.mapped;
+	record->header = s->header;
+	record->start = BPF_CORE_READ(vma, vm_start);
+	record->end = BPF_CORE_READ(vma, vm_end);
+	record->offset = BPF_CORE_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
+	record->fd = FT_FD_NONE;
+	identify_root(root_path(task), &record->root);
+	if (file) {
+		record->header.type = FT_CODE_FILE;
+		identify_file(file, &record->id);
+		walk_file_path(s, file);
+		size = take_path(s, record->path);
+	} else if (record->start == vdso_address(BPF_CORE_READ(task, mm))) {
+		record->header.type = FT_CODE_VDSO;
+	} else {
+		record->header.type = FT_CODE_ANONYMOUS;
+	}
+	record->path_size = size;
+	emit_code(record, sizeof(*record) + size);
+	return 0;
+}
+
+/* Anonymous memory merges with its neighbours, so it can be larger than was asked for. */
+static __always_inline bool may_have_size(struct vm_area_struct *vma, __u64 pages)
+{
+	__u64 has = (BPF_CORE_READ(vma, vm_end) - BPF_CORE_READ(vma, vm_start)) / FT_PAGE_SIZE;
+
+	return !pages || has == pages || (has > pages && !BPF_CORE_READ(vma, vm_file));
+}
+
+static __always_inline int code_step(struct scratch *s, __u32 index)
+{
+	struct vm_area_struct *vma = vma_from(s, s->cursor);
+
+	if (!vma || BPF_CORE_READ(vma, vm_start) >= s->cursor_end) {
+		s->partial = false;
+		return 1;
+	}
+	s->cursor = s->range_last + 1;
+	if ((BPF_CORE_READ(vma, vm_flags) & FT_MAP_EXEC) && may_have_size(vma, s->budget))
+		announce_code(s, (__u64)vma);
+	return 0;
+}
+SCRATCH_LOOP(code_step)
+
+/* Announces the code between two addresses; if pages is not 0, only what may have that many. */
+static __always_inline void list_code(struct scratch *s, __u64 start, __u64 end, __u32 pages)
+{
+	forget_leaf(s);
+	s->cursor = start;
+	s->cursor_end = end;
+	s->budget = pages;
+	s->partial = true;
+	REPEAT(MAX_SEARCHED_MAPPINGS, code_step, s);
+	if (s->partial) {
+		s->header.type = FT_CODE_UNLISTED;
+		emit_code(&s->header, sizeof(s->header));
+	}
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_new_program(void *context)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct ft_process *process = watched_process(task);
+	struct scratch *s = scratch_of(SCRATCH_EXEC);
+
+	if (!process || !s)
+		return 0;
+	fill_header(&s->header, (enum ft_record_type)FT_CODE_RESET, task, process);
+	emit_code(&s->header, sizeof(s->header));
+	list_code(s, 0, ~0ULL, 0);
+	return 0;
+}
+
+/* The lock is still held here, so the mappings are complete and do not move. */
+SEC("raw_tp/mmap_lock_released")
+int on_mmap_unlock(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct ft_process *process;
+	struct mmap_call call;
+	struct scratch *s;
+	bool placed;
+
+	if (read_mmap_call(task, &call))
+		placed = call.flags & MAP_FIXED_OR_NOREPLACE;
+	else if (read_mprotect_call(task, &call))
+		placed = true;
+	else
+		return 0;
+	if (!(call.protection & FT_MAP_EXEC))
+		return 0;
+	process = watched_process(task);
+	s = scratch_of(SCRATCH_MMAP_LOCK);
+	if (!process || !s)
+		return 0;
+	fill_header(&s->header, (enum ft_record_type)FT_CODE_UNLISTED, task, process);
+	/* Nothing tells us which address the kernel chose, so we look for one of the right size. */
+	list_code(s, placed ? call.address : 0, placed ? call.address + call.size : ~0ULL,
+		  placed ? 0 : (call.size + FT_PAGE_SIZE - 1) / FT_PAGE_SIZE);
+	return 0;
+}
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
