@@ -3,4 +3,6 @@
 
 int watch_command(int argc, char **argv);
 int crashes_command(int argc, char **argv);
+int profile_command(int argc, char **argv);
+int stat_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);

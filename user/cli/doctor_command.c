@@ -9,7 +9,10 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "elf/debug_search.h"
+#include "kernel/code_hooks.h"
+#include "kernel/counter_events.h"
 #include "kernel/features.h"
+#include "kernel/sampler.h"
 #include "kernel/tracer.h"
 #include "proc/cgroup.h"
 #include "proc/process.h"
@@ -50,6 +53,44 @@ static bool hooks_attach(void)
 
 	tracer_destroy(tracer);
 	return works;
+}
+
+static bool can_sample(void)
+{
+	struct tracer_options options = { FT_SCOPE_CGROUPS, .no_crashes = true };
+	struct sampler_options sampling = { FT_SCOPE_CGROUPS, 1, FT_PAGE_SIZE };
+	struct code_hooks *hooks = NULL;
+	struct sampler *sampler = NULL;
+	struct tracer *tracer = NULL;
+	struct error ignored;
+	bool works = !tracer_create(&options, &tracer, &ignored) &&
+		     !code_hooks_attach(tracer, &hooks, &ignored) &&
+		     !sampler_create(tracer, &sampling, &sampler, &ignored);
+
+	sampler_destroy(sampler);
+	code_hooks_destroy(hooks);
+	tracer_destroy(tracer);
+	return works;
+}
+
+static bool can_count(const char *name)
+{
+	AUTO_VEC counter_event_vec events = {};
+	struct error ignored;
+	bool supported;
+
+	return !counter_events_parse(name, &events, &ignored) &&
+	       !counter_event_probe(events.items, &supported, &ignored) && supported;
+}
+
+static bool has_software_counters(void)
+{
+	return can_count("task-clock");
+}
+
+static bool has_hardware_counters(void)
+{
+	return can_count("cycles");
 }
 
 static bool has_uprobes(void)
@@ -110,6 +151,12 @@ static const struct check {
 	{ "fast release of probes (uprobe_multi)", feature_uprobe_multi, false, true,
 	  "without it only a few probes are armed by default; Debian's linux-image-6.12-amd64 has "
 	  "it" },
+	{ "sampling, for profile", can_sample, false, true,
+	  "run faulttrace profile -- true to see what the kernel refuses" },
+	{ "software counters, for stat", has_software_counters, false, true,
+	  "boot a kernel built with CONFIG_PERF_EVENTS=y; in a container, allow perf_event_open" },
+	{ "hardware counters, for stat", has_hardware_counters, false, true,
+	  "for cycles and cache events in a virtual machine, have its host expose the PMU" },
 	{ "deleted and memfd files of running processes", feature_mapped_files, false, false,
 	  "run as root: it takes CAP_SYS_PTRACE and CAP_SYS_ADMIN" },
 	{ "opening files ahead of short-lived processes", feature_realtime_priority, false, false,

@@ -9,6 +9,8 @@ static const struct {
 } subcommands[] = {
 	{ "crashes", crashes_command },
 	{ "doctor", doctor_command },
+	{ "profile", profile_command },
+	{ "stat", stat_command },
 };
 
 /* A file that we open must not become standard output. A command must not inherit these. */

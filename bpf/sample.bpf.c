@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * Runs on each CPU's timer. If it has interrupted a watched process, it copies that thread's
+ * registers and the part of its stack that is in use, for user space to unwind.
+ */
+#include "machine.bpf.h"
+#include "scope.bpf.h"
+#include "stacks.h"
+
+#define PF_FORKNOEXEC 0x40
+
+/* A large frame leaves untouched pages behind it, so more are looked at than are copied. */
+#define MAX_SCANNED_PAGES 512
+/* For a stack whose end we do not know: a coroutine's, a signal handler's, or a very deep one. */
+#define UNBOUNDED_STACK_SIZE (64ULL << 10)
+#define STACK_ROOM (FT_SAMPLE_PAGES * FT_PAGE_SIZE)
+
+const volatile __u64 wakeup_level = 1 << 20;
+const volatile __u32 held_command = 0;
+
+__u64 lost_samples;
+
+RING(sample_ring, 8 << 20);
+
+struct draft {
+	__u64 cursor, size;
+	struct ft_sample sample;
+	__u8 room[STACK_ROOM];
+};
+
+/* One for each CPU. They are too large for a per-CPU array. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct draft));
+} drafts SEC(".maps");
+
+static long copy_piece(__u32 index, struct draft **context)
+{
+	struct draft *draft = *context;
+	struct ft_sample *sample = &draft->sample;
+	__u64 start = draft->cursor, end = (start | (FT_PAGE_SIZE - 1)) + 1;
+	__u64 used = draft->size, count = sample->page_count, size;
+
+	if (end > sample->stack_end)
+		end = sample->stack_end;
+	size = end - start;
+	KEEP(size);
+	if (!size || size > FT_PAGE_SIZE || count >= FT_SAMPLE_PAGES ||
+	    used > STACK_ROOM - FT_PAGE_SIZE)
+		return 1;
+	draft->cursor = end;
+	if (bpf_probe_read_user(draft->room + used, size, (void *)start))
+		return 0;
+	sample->pages[count] = index;
+	sample->page_count++;
+	draft->size += size;
+	return 0;
+}
+
+/* The main thread's stack ends where it began, and another's at the thread's control block. */
+static __always_inline __u64 stack_size(const struct ft_sample *sample)
+{
+	__u64 to_first = sample->first_sp - sample->stack_start;
+	__u64 to_block = sample->regs.slot[FT_TLS] - sample->stack_start;
+	__u64 size = to_first < to_block ? to_first : to_block;
+
+	return size <= (MAX_SCANNED_PAGES - 1) * FT_PAGE_SIZE ? size : UNBOUNDED_STACK_SIZE;
+}
+
+static __always_inline void copy_user_stack(struct draft *draft, struct task_struct *task)
+{
+	struct ft_sample *sample = &draft->sample;
+
+	copy_regs(&sample->regs, user_regs(task), task);
+	sample->first_sp = BPF_CORE_READ(task, mm, start_stack);
+	draft->cursor = sample->stack_start = sample->regs.slot[FT_SP] - FT_RED_ZONE;
+	sample->stack_end = sample->stack_start + stack_size(sample);
+	bpf_loop(MAX_SCANNED_PAGES, copy_piece, &draft, 0);
+}
+
+static __always_inline bool has_user_stack(struct task_struct *task)
+{
+	__u64 sp = user_regs(task)->slot[FT_SP];
+
+	/* A worker that the kernel adds to a process, as for io_uring, has no registers. */
+	if ((BPF_CORE_READ(task, flags) & PF_KTHREAD) || !sp)
+		return false;
+	/* In an exec, the new memory first has no code, and then code that is not yet announced. */
+	return BPF_CORE_READ(task, mm, start_code) &&
+	       !(BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) &&
+		 sp == BPF_CORE_READ(task, mm, start_stack));
+}
+
+static __always_inline bool is_sampled(struct task_struct *task)
+{
+	__u32 pid = visible_pid(task);
+
+	if (BPF_CORE_READ(task, flags) & PF_KTHREAD)
+		return scope == FT_SCOPE_HOST && pid;
+	/* Until its exec, a command that we launch is a copy of ourselves. */
+	if (pid == held_command && (BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC))
+		return false;
+	return watched_process(task);
+}
+
+SEC("perf_event")
+int on_timer(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct draft *draft = bpf_map_lookup_elem(&drafts, &cpu);
+	struct ft_sample *sample;
+	__u64 size, wakeup;
+	long kernel_size;
+
+	if (!draft || !is_sampled(task))
+		return 0;
+	sample = &draft->sample;
+	fill_header(&sample->header, (enum ft_record_type)FT_SAMPLE, task, &(struct ft_process){});
+	kernel_size =
+		bpf_get_stack(context, sample->kernel_frames, sizeof(sample->kernel_frames), 0);
+	sample->kernel_depth = kernel_size > 0 ? (__u64)kernel_size / sizeof(__u64) : 0;
+	sample->page_count = draft->size = 0;
+	sample->has_user_stack = has_user_stack(task);
+	if (sample->has_user_stack)
+		copy_user_stack(draft, task);
+
+	size = draft->size;
+	wakeup = bpf_ringbuf_query(&sample_ring, BPF_RB_AVAIL_DATA) >= wakeup_level
+			 ? BPF_RB_FORCE_WAKEUP
+			 : BPF_RB_NO_WAKEUP;
+	if (size > STACK_ROOM ||
+	    bpf_ringbuf_output(&sample_ring, sample, sizeof(*sample) + size, wakeup))
+		__sync_fetch_and_add(&lost_samples, 1);
+	return 0;
+}
+
+/* Reading all of /proc/kallsyms costs more than a short profile does, and it may be masked. */
+struct ft_kernel_symbol kernel_symbol;
+
+SEC("syscall")
+int name_kernel_address(void *context)
+{
+	static const char format[] = "%ps";
+
+	return bpf_snprintf(kernel_symbol.text, sizeof(kernel_symbol.text), format,
+			    &kernel_symbol.address, sizeof(kernel_symbol.address)) <= 0;
+}
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
