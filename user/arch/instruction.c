@@ -265,3 +265,16 @@ bool access_address(const struct memory_access *access, const struct registers *
 	}
 	return true;
 }
+
+bool instruction_takes_uprobe(const uint8_t *code, const struct instruction *instruction)
+{
+	/* Segments other than fs and gs, lock, and the VEX, EVEX and XOP escapes. */
+	static const char refused[] = "\x26\x2e\x36\x3e\xf0\xc4\xc5\x62\x8f";
+	size_t at = 0;
+
+	while (at + 1 < instruction->size && code[at] &&
+	       strchr("\x64\x65\x66\x67\xf2\xf3", code[at]))
+		at++;
+	return !(code[at] && strchr(refused, code[at])) && instruction->kind != INSTRUCTION_TRAP &&
+	       instruction->kind != INSTRUCTION_PRIVILEGED;
+}

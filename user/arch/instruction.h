@@ -85,12 +85,19 @@ enum {
 
 /* A breakpoint traps with the program counter after it. */
 #define BREAKPOINT_CODE 0xcc
+#define LOCK_PREFIX_CODE 0xf0
 
 /* Whether code can be replaced by a uprobe on any kernel: it begins with a plain `sub`. */
 static inline bool code_takes_uprobe(const uint8_t code[2])
 {
 	return code[0] == 0x48 && code[1] == 0x83;
 }
+
+/*
+ * Whether a uprobe on an instruction is safe. The kernel refuses some prefixes, and some of its
+ * versions take vector instructions for jumps and so skip them.
+ */
+bool instruction_takes_uprobe(const uint8_t *code, const struct instruction *instruction);
 
 /* Whether code begins with one of the nops that probe macros emit. */
 static inline bool code_is_nop(const uint8_t code[3])

@@ -69,6 +69,20 @@ bool register_by_name(const char *name, enum ft_slot *slot, unsigned int *size, 
 	return false;
 }
 
+int register_slot_by_d_name(const char *name)
+{
+	static const char *const names[FT_KERNEL_SLOTS] = {
+		"R15",	  "R14",      "R13",	   "R12",	"[RE]BP FP", "[RE]BX",	  "R11",
+		"R10",	  "R9",	      "R8",	   "[RE]AX R0", "[RE]CX",    "[RE]DX R1", "[RE]SI",
+		"[RE]DI", "ORIG_RAX", "[RE]IP PC", "CS",	"[RE]FL PS", "[RE]SP SP", "SS",
+	};
+
+	array_for_each(slot, names)
+		if (matches_any(name, *slot))
+			return (int)(slot - names);
+	return -1;
+}
+
 void registers_from_kernel(struct registers *regs, const struct ft_regs *kernel)
 {
 	for (enum reg reg = 0; reg < REGISTER_COUNT; reg++)

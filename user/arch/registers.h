@@ -54,6 +54,9 @@ enum reg register_of_argument(unsigned int index);
 /* Finds a register by any of its names, such as "eax" or "ah". False if there is no such one. */
 bool register_by_name(const char *name, enum ft_slot *slot, unsigned int *size, bool *high_byte);
 
+/* The slot that D's uregs[R_name] means, or -1. */
+int register_slot_by_d_name(const char *name);
+
 void registers_from_kernel(struct registers *regs, const struct ft_regs *kernel);
 /* Whether a thread was asleep in a system call until a signal came. */
 bool kernel_regs_were_waiting(const struct ft_regs *kernel);

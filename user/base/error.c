@@ -42,12 +42,17 @@ void error_hint(struct error *error, const char *format, ...)
 	memcpy(error->hints + strlen(error->hints), "\n", 2);
 }
 
+bool is_run_as_dtrace(void)
+{
+	return streq(program_invocation_short_name, "dtrace");
+}
+
 /* Messages quote names that a target chose, so they are escaped like all its text. */
 static void print_message(const char *prefix, const char *message, const char *hints)
 {
 	AUTO_STRBUF out = {};
 
-	strbuf_printf(&out, "faulttrace: %s", prefix);
+	strbuf_printf(&out, "%s: %s", is_run_as_dtrace() ? "dtrace" : "faulttrace", prefix);
 	text_escape_string(&out, message);
 	strbuf_putc(&out, '\n');
 	for (const char *end; (end = strchr(hints, '\n')); hints = end + 1) {

@@ -22,5 +22,8 @@ void error_print(const struct error *error);
 /* The same, for one that stops nothing. */
 void warning_print(const struct error *error);
 
+/* Through a link of that name, which messages then begin with. */
+bool is_run_as_dtrace(void);
+
 /* Prints one line to stderr, for something that the user should know but that stops nothing. */
 void notice(const char *format, ...) PRINTF_LIKE(1);

@@ -28,8 +28,7 @@ static int split_command(struct target_arguments *target, const char *text, stru
 	return 0;
 }
 
-/* -ENOENT if it is not a target's option. */
-static int take_target(struct target_arguments *target, int option, struct error *error)
+int target_arguments_take(struct target_arguments *target, int option, struct error *error)
 {
 	struct target_options *options = target->options;
 	uint64_t number = 0;
@@ -74,7 +73,7 @@ int target_arguments_parse(struct target_arguments *target, int argc, char **arg
 			return error_set(error, EINVAL, "-- needs a command after it");
 		if (option == -1)
 			break;
-		result = take_target(target, option, error);
+		result = target_arguments_take(target, option, error);
 		if (result == -ENOENT)
 			result = take(context, option, argv, error);
 		if (result)

@@ -38,6 +38,9 @@ struct target_arguments {
 /* Also frees what it has put in the options. */
 void target_arguments_deinit(struct target_arguments *target);
 
+/* Takes the option that getopt_long() has just returned. -ENOENT if it is not a target's. */
+int target_arguments_take(struct target_arguments *target, int option, struct error *error);
+
 typedef int option_fn(void *context, int option, char **argv, struct error *error);
 
 /* Parses a whole command line, and gives `take` each option that is not a target's. */

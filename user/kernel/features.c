@@ -23,21 +23,22 @@ static bool has_capability(unsigned int capability)
 }
 
 /* Loads a program that does nothing. Returns a descriptor or -errno. */
-static int load_empty_program(enum bpf_prog_type type, int attach_type, uint32_t flags)
+static int load_empty_program(enum bpf_prog_type type, int attach_type, uint32_t flags,
+			      uint32_t function)
 {
 	static const struct bpf_insn program[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
-		    .prog_flags = flags);
+		    .prog_flags = flags, .attach_btf_id = function);
 
 	return bpf_prog_load(type, NULL, "Dual BSD/GPL", program, ARRAY_SIZE(program), &options);
 }
 
 int feature_check_privilege(struct error *error)
 {
-	AUTO_CLOSE int program = load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0);
+	AUTO_CLOSE int program = load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0, 0);
 
 	if (program >= 0)
 		return 0;
@@ -73,14 +74,15 @@ bool feature_bpf_loop(void)
 
 bool feature_sleepable_uprobes(void)
 {
-	AUTO_CLOSE int program = load_empty_program(BPF_PROG_TYPE_KPROBE, 0, BPF_F_SLEEPABLE);
+	AUTO_CLOSE int program = load_empty_program(BPF_PROG_TYPE_KPROBE, 0, BPF_F_SLEEPABLE, 0);
 
 	return program >= 0;
 }
 
 bool feature_uprobe_multi(void)
 {
-	AUTO_CLOSE int program = load_empty_program(BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, 0);
+	AUTO_CLOSE int program =
+		load_empty_program(BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, 0, 0);
 	const struct uprobe_point point = {};
 
 	/*
@@ -89,6 +91,18 @@ bool feature_uprobe_multi(void)
 	 */
 	return program >= 0 && uprobe_attach_multi(program, "/", 0, &point, 1) == -EBADF &&
 	       uprobe_attach_multi(program, "/", -1, &point, 1) == -EINVAL;
+}
+
+/* The function is one that nothing calls but the kernel's own tests of this. */
+bool feature_function_probes(void)
+{
+	int function = libbpf_find_vmlinux_btf_id("bpf_fentry_test1", BPF_TRACE_FENTRY);
+	AUTO_CLOSE int program = function > 0 ? load_empty_program(BPF_PROG_TYPE_TRACING,
+								   BPF_TRACE_FENTRY, 0, function)
+					      : -1;
+	AUTO_CLOSE int link = program < 0 ? -1 : bpf_raw_tracepoint_open(NULL, program);
+
+	return link >= 0;
 }
 
 int feature_uprobe_event_type(void)

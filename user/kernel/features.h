@@ -15,6 +15,8 @@ bool feature_btf(void);
 bool feature_bpf_loop(void);
 bool feature_sleepable_uprobes(void);
 bool feature_uprobe_multi(void);
+/* Whether a program can be attached to one of the kernel's functions. It reads the kernel's BTF. */
+bool feature_function_probes(void);
 /* The perf_event_attr type of uprobes, or -errno. */
 int feature_uprobe_event_type(void);
 bool feature_realtime_priority(void);

@@ -52,7 +52,7 @@ static void configure(struct watch_bpf *bpf, const struct tracer_options *option
 
 	bpf->rodata->scope = options->scope;
 	bpf->rodata->history_size = options->history_size;
-	bpf->rodata->control_wanted = options->probes;
+	bpf->rodata->control_wanted = options->probes || options->control;
 	bpf->rodata->probe_wakeup_level = MIN(buffer_size / 4, MAX_WAKEUP_LEVEL);
 	bpf_map__set_max_entries(bpf->maps.probe_ring, buffer_size);
 	bpf_map__set_max_entries(bpf->maps.history, MAX(MIN(history, MAX_HISTORY_ENTRIES), 1));

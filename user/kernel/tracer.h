@@ -14,6 +14,7 @@ struct tracer_options {
 	size_t probe_buffer_size; /* a power of two, at least a page */
 	unsigned int history_size;
 	bool probes;
+	bool control;	 /* fill the control stream, even with no probes */
 	bool no_crashes; /* nor signals: for a reader of forks, execs and exits alone */
 };
 

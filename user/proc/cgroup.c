@@ -110,3 +110,23 @@ void cgroup_list_processes(const struct cgroup *cgroup, int_vec *pids)
 {
 	list_tree(cgroup->fd, ".", pids, 0);
 }
+
+int cgroup_admit(const struct cgroup *cgroup, pid_t pid, struct error *error)
+{
+	AUTO_FREE char *number = must_printf("%d", pid);
+	AUTO_VEC int_vec members = {};
+	AUTO_CLOSE int fd = -1;
+	int result;
+
+	cgroup_list_processes(cgroup, &members);
+	vec_for_each(member, &members)
+		if (*member == pid)
+			return 0;
+	fd = openat(cgroup->fd, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+	result = fd < 0 ? -errno : file_write_all(fd, number, strlen(number));
+	if (!result)
+		return 0;
+	error_set_errno(error, -result, "cannot start the command in %s", cgroup->path);
+	error_hint(error, "give a cgroup that can have processes of its own");
+	return result;
+}

@@ -14,6 +14,9 @@ int cgroup_open(struct cgroup *cgroup, const char *path, struct error *error);
 void cgroup_close(struct cgroup *cgroup);
 bool cgroup_exists(const struct cgroup *cgroup);
 
+/* Moves a process in, unless it is there or beneath it. */
+int cgroup_admit(const struct cgroup *cgroup, pid_t pid, struct error *error);
+
 /* Appends the members' ids. One that is outside our PID namespace appears as 0. */
 void cgroup_list_processes(const struct cgroup *cgroup, int_vec *pids);
 

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/lock.h"
+#include "base/text.h"
 #include "session/decode.h"
 #include "usdt/governor.h"
 
@@ -71,11 +72,30 @@ struct armer *armer_create(const struct armer_options *options, struct pins *pin
 	armer->tracer = registry->tracer;
 	armer->pins = pins;
 	armer->registry = registry;
-	armer->engine = usdt_engine_create(registry, options->specs, post, armer);
+	armer->engine = usdt_engine_create(registry, options->specs,
+					   options->client ? &options->client->programs : NULL,
+					   post, armer);
 	armer->stop_fd = eventfd(0, EFD_CLOEXEC);
 	armer->events_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	pthread_mutex_init(&armer->lock, NULL);
 	return armer;
+}
+
+static bool add_for_client(struct armer *armer, pid_t pid, const struct pin *pin, const char *path,
+			   bool expected)
+{
+	const struct armer_client *client = armer->options.client;
+	struct usdt_file *shared = client->choose(client->context, ALL_PROCESSES, pin, path);
+	struct usdt_file *own = pid ? client->choose(client->context, pid, pin, path) : NULL;
+
+	if (shared)
+		usdt_engine_add_file(armer->engine, client->by_file ? ALL_PROCESSES : pid, shared,
+				     pin->fd, expected && !client->by_file);
+	if (own)
+		usdt_engine_add_file(armer->engine, pid, own, pin->fd, expected);
+	if (client->companions.count && path && matches_any(base_name(path), client->companions_of))
+		armer_add_command(armer, pid, &client->companions);
+	return shared || own;
 }
 
 /* False if the file has nothing to arm. */
@@ -87,6 +107,8 @@ static bool add_file(struct armer *armer, pid_t pid, const struct pin *pin, cons
 	if (!pin || (pid != ALL_PROCESSES && !armer->options.per_process) ||
 	    map_get(&armer->plain_files, KEY(pin->id)))
 		return false;
+	if (armer->options.client)
+		return add_for_client(armer, pid, pin, path, expected);
 	file = usdt_selection_get(usdt_engine_selection(armer->engine), &pin->id, pin->fd, path);
 	if (file) {
 		usdt_engine_add_file(armer->engine, pid, file, pin->fd, expected);
@@ -140,7 +162,7 @@ void armer_add_command(struct armer *armer, pid_t pid, const string_vec *paths)
 		add_path(armer, pid, *path);
 }
 
-static void scan_process(struct armer *armer, pid_t pid)
+void armer_scan_process(struct armer *armer, pid_t pid)
 {
 	AUTO_VEC pinned_mapping_vec mappings = {};
 	AUTO_ARENA arena = {};
@@ -178,7 +200,7 @@ static void on_record(struct armer *armer, const struct record *record)
 	if (type == FT_FORK && fork && fork->parent_watched)
 		usdt_engine_fork(armer->engine, (pid_t)fork->parent, pid);
 	else if (type == FT_FORK || type == FT_ENTER)
-		scan_process(armer, pid);
+		armer_scan_process(armer, pid);
 	else if (type == FT_EXEC && exec)
 		usdt_engine_exec(armer->engine, exec);
 	else if (type == FT_MAPPED)
@@ -201,7 +223,7 @@ static void recover_from_loss(struct armer *armer)
 	usdt_engine_prune(armer->engine);
 	tracer_list_processes(armer->tracer, &pids);
 	vec_for_each(pid, &pids)
-		scan_process(armer, *pid);
+		armer_scan_process(armer, *pid);
 }
 
 static int sync_links(struct armer *armer, struct error *error)
@@ -249,7 +271,7 @@ int armer_start(struct armer *armer, const char *target, struct error *error)
 			notice("%s yet; waiting for a library or process that has it",
 			       error->message);
 	result = sync_links(armer, error);
-	if (result && count) {
+	if (result && (count || armer->options.client)) {
 		error_hint(error, result == -EMFILE
 					  ? "name fewer probes, or raise ulimit -n"
 					  : "see what this kernel can do with: faulttrace doctor");

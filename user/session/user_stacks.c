@@ -330,6 +330,13 @@ const struct place *user_stacks_place(struct user_stacks *stacks, pid_t pid, uin
 	return place_of(stacks, image, address, false);
 }
 
+uint64_t user_stacks_last_moment(struct user_stacks *stacks, pid_t pid)
+{
+	uint64_t now = tracer_now(stacks->history.tracer);
+
+	return MIN(code_history_image(&stacks->history, pid, now)->until - 1, now);
+}
+
 /* The loader's entry point has no tables to say that it is the outermost frame. */
 static bool is_first_frame(const struct stack_copy *copy, const struct stack_frame *frame)
 {

@@ -41,6 +41,9 @@ void user_stacks_unwind(struct user_stacks *stacks, const struct stack_copy *cop
 const struct place *user_stacks_place(struct user_stacks *stacks, pid_t pid, uint64_t time,
 				      uint64_t address);
 
+/* A time at which the latest process with that pid was still alive. */
+uint64_t user_stacks_last_moment(struct user_stacks *stacks, pid_t pid);
+
 /* A JIT may list its code long after it ran. Call this before showing places, to name that code. */
 void user_stacks_name_generated(struct user_stacks *stacks);
 

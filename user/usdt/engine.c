@@ -42,6 +42,9 @@ struct process {
 struct usdt_engine {
 	struct usdt_selection selection;
 	struct tracer *tracer;
+	struct usdt_programs programs;
+	bool other_programs; /* than the tracer's, which alone can tell a hit that two links report
+			      */
 	usdt_report_fn *report;
 	void *context;
 	struct closer *closer;
@@ -53,11 +56,18 @@ struct usdt_engine {
 };
 
 struct usdt_engine *usdt_engine_create(struct usdt_registry *registry, const probe_spec_vec *specs,
-				       usdt_report_fn *report, void *context)
+				       const struct usdt_programs *programs, usdt_report_fn *report,
+				       void *context)
 {
 	struct usdt_engine *engine = must_calloc(1, sizeof(*engine));
-	bool multi = tracer_multi_program(registry->tracer) >= 0;
+	bool multi;
 
+	engine->other_programs = programs;
+	engine->programs =
+		programs ? *programs
+			 : (struct usdt_programs){ tracer_multi_program(registry->tracer),
+						   tracer_event_program(registry->tracer) };
+	multi = engine->programs.multi >= 0;
 	usdt_selection_init(&engine->selection, registry, specs, !multi);
 	engine->tracer = registry->tracer;
 	engine->report = report;
@@ -175,7 +185,7 @@ void usdt_engine_fork(struct usdt_engine *engine, pid_t parent_pid, pid_t child)
 	vec_for_each(inherited, &parent->attachments) {
 		struct attachment *attachment;
 
-		if (!inherited->mapped)
+		if (!inherited->mapped || inherited->file->not_inherited)
 			continue;
 		attachment = attachment_of(engine, child, inherited->file);
 		attachment->mapped = true;
@@ -251,6 +261,8 @@ void usdt_engine_anchor_exit(struct usdt_engine *engine, pid_t pid, pid_t tid)
 			report(engine, EVENT_DISARMED, pid, attachment->file, NULL,
 			       "the thread that they were attached through has exited");
 			attachment->announced = false;
+		} else if (attachment->links.count && engine->other_programs) {
+			continue;
 		}
 		attachment->stale = true;
 		attachment->reason = "through another thread";
@@ -302,7 +314,7 @@ void usdt_engine_disarm(struct usdt_engine *engine, struct usdt_probe *probe, co
 static int make_links(struct usdt_engine *engine, const struct process *process,
 		      const struct usdt_file *file, link_vec *links)
 {
-	int multi = process->anchor == process->pid ? tracer_multi_program(engine->tracer) : -1, fd;
+	int multi = process->anchor == process->pid ? engine->programs.multi : -1, fd;
 	AUTO_VEC VEC(struct uprobe_point) points = {};
 	struct fd_path path = fd_path(file->fd);
 
@@ -317,8 +329,8 @@ static int make_links(struct usdt_engine *engine, const struct process *process,
 			vec_push(&points, point);
 			continue;
 		}
-		fd = uprobe_attach_event(tracer_event_program(engine->tracer), engine->event_type,
-					 path.text, process->anchor, &point);
+		fd = uprobe_attach_event(engine->programs.event, engine->event_type, path.text,
+					 process->anchor, &point);
 		if (fd < 0)
 			return fd;
 		vec_push(links, { fd, chosen->site->probe });
@@ -372,7 +384,7 @@ static int attach(struct usdt_engine *engine, struct process *process,
 			       ? -EAGAIN
 			       : -ENOTSUP;
 	}
-	if (by_events && !engine->selection.specs->count &&
+	if (by_events && !engine->selection.specs->count && !engine->other_programs &&
 	    engine->event_count + file->sites.count > MAX_DEFAULT_EVENTS) {
 		*why = "too many sites would be slow to detach; name probes with --probe";
 		/* What a multi link armed before the main thread left goes on working. */

@@ -16,8 +16,15 @@ struct usdt_engine;
 
 typedef void usdt_report_fn(void *context, const struct event *event);
 
+/* What a hit runs, by each kind of link. `multi` is -1 where the kernel has none of that kind. */
+struct usdt_programs {
+	int multi, event;
+};
+
+/* With no programs, it uses the tracer's. Others count each hit, and are never armed by default. */
 struct usdt_engine *usdt_engine_create(struct usdt_registry *registry, const probe_spec_vec *specs,
-				       usdt_report_fn *report, void *context);
+				       const struct usdt_programs *programs, usdt_report_fn *report,
+				       void *context);
 void usdt_engine_destroy(struct usdt_engine *engine);
 struct usdt_selection *usdt_engine_selection(struct usdt_engine *engine);
 

@@ -103,28 +103,45 @@ static uint64_t quiet_offset(const struct elf_file *file, const struct usdt_note
 	return code_takes_uprobe(code) ? fini.sh_offset : companion->offset;
 }
 
-static void add_companion(struct reading *r, const struct usdt_site *site)
+void usdt_file_add_site(struct usdt_file *file, const struct usdt_site *site,
+			const struct elf_file *elf, const struct usdt_note *note)
+{
+	vec_push(&file->sites, { site, false, { note->offset, note->semaphore_offset } });
+	if (note->semaphore && usdt_semaphore_is_aliased(elf, note->semaphore_offset))
+		file->aliased_semaphore = note->semaphore_offset;
+}
+
+const struct usdt_note *usdt_file_add_companion(struct usdt_file *file,
+						const struct usdt_site *site,
+						const struct elf_file *elf,
+						const struct usdt_notes *notes)
 {
 	const struct usdt_probe *probe = site->probe;
 	const struct catalogue_entry *entry = catalogue_find(probe->provider, probe->name);
 
 	if (!entry || !entry->companion)
-		return;
-	vec_for_each(note, &r->notes.sites) {
+		return NULL;
+	vec_for_each(note, &notes->sites) {
 		if (!streq(note->provider, probe->provider) ||
 		    !streq(note->name, entry->companion) || !note->semaphore)
 			continue;
-		vec_push(&r->file->sites,
-			 { site,
-			   true,
-			   { quiet_offset(r->scope.file, note), note->semaphore_offset } });
-		if (!r->selection->companion_noticed && !probe->governed)
-			notice("also raising the semaphore of %s:%s, without which %s misses most "
-			       "calls",
-			       note->provider, note->name, probe->full_name);
-		r->selection->companion_noticed = true;
-		return;
+		vec_push(&file->sites,
+			 { site, true, { quiet_offset(elf, note), note->semaphore_offset } });
+		return note;
 	}
+	return NULL;
+}
+
+static void add_site(struct reading *r, const struct usdt_site *site, const struct usdt_note *note)
+{
+	const struct usdt_note *companion;
+
+	usdt_file_add_site(r->file, site, r->scope.file, note);
+	companion = usdt_file_add_companion(r->file, site, r->scope.file, &r->notes);
+	if (companion && !r->selection->companion_noticed && !site->probe->governed)
+		notice("also raising the semaphore of %s:%s, without which %s misses most calls",
+		       companion->provider, companion->name, site->probe->full_name);
+	r->selection->companion_noticed |= companion != NULL;
 }
 
 static void choose_sites(struct reading *r)
@@ -142,14 +159,8 @@ static void choose_sites(struct reading *r)
 			continue;
 		site = usdt_registry_add(selection->registry, &r->scope, &r->file->id, note, spec);
 		refused += !site;
-		if (!site)
-			continue;
-		vec_push(&r->file->sites,
-			 { site, false, { note->offset, note->semaphore_offset } });
-		add_companion(r, site);
-		if (note->semaphore &&
-		    usdt_semaphore_is_aliased(r->scope.file, note->semaphore_offset))
-			r->file->aliased_semaphore = note->semaphore_offset;
+		if (site)
+			add_site(r, site, note);
 	}
 	if (refused)
 		notice("%zu probe sites in %s are not armed: the limit is %d probes at %d sites; "

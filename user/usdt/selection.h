@@ -27,7 +27,17 @@ struct usdt_file {
 	int fd; /* open while it has users */
 	size_t users;
 	bool prearmed;
+	bool not_inherited; /* by a child of the process that it is armed in */
 };
+
+void usdt_file_add_site(struct usdt_file *file, const struct usdt_site *site,
+			const struct elf_file *elf, const struct usdt_note *note);
+/* Raises the semaphore that the catalogue says a site's probe depends on. Returns whose, or NULL.
+ */
+const struct usdt_note *usdt_file_add_companion(struct usdt_file *file,
+						const struct usdt_site *site,
+						const struct elf_file *elf,
+						const struct usdt_notes *notes);
 
 struct usdt_selection {
 	struct usdt_registry *registry;
