@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The memory that a compiled D script, its routines in bpf/d_routines.bpf.c and user space share.
+ */
+#pragma once
+
+#include "records.h"
+
+/* The values are D's DTRACEFLT_ constants. */
+enum d_fault {
+	D_FAULT_NONE = 0,
+	D_FAULT_ADDRESS = 1,
+	D_FAULT_OPERATION = 3,
+	D_FAULT_DIVIDE = 4,
+	D_FAULT_SCRATCH = 5,
+	D_FAULT_SIZE = 10,
+	D_FAULT_INDEX = 11,
+};
+
+enum d_phase {
+	D_STARTING,
+	D_RUNNING,
+	D_STOPPED,
+};
+
+enum d_drop {
+	D_DROP_RECORD,
+	D_DROP_AGGREGATION,
+	D_DROP_VARIABLE,
+	D_DROP_SPECULATION,
+	D_DROP_FIRING, /* no frame was free */
+	D_DROP_KINDS,
+};
+
+/* The start of the globals map. Speculations, variables and string constants follow it. */
+struct d_globals {
+	__u32 phase;
+	__s32 exit_status;
+	/* Aggregations are keyed by it, so raising it lets user space take all that came before. */
+	__u32 epoch;
+	__u32 speculation_serial;
+	__u64 wakeup_level;
+	__u64 new_aggregation_keys;
+	__u64 drops[][D_DROP_KINDS]; /* for each CPU */
+};
+
+#define D_ERROR_ARGS 6
+
+/*
+ * The start of a frame, which holds what one firing needs. A firing claims one from a pool, since
+ * it can be interrupted by another on the same CPU.
+ */
+struct d_frame {
+	__u64 busy;
+	__u64 cpu;
+	__u64 word; /* a pointer that is stored here is read back as a plain number */
+	__u64 scratch_used;
+	__u64 error_args[D_ERROR_ARGS];
+};
+
+/* A routine's own memory, in the frame. `buffers` is D_WORK_BUFFERS of D_BUFFER_SIZE bytes. */
+struct d_work {
+	__u64 result; /* a number, a string's address, or the value that a fault is about */
+	__u64 values[3];
+	__u32 at, length, other_length, start, end;
+	__u32 token_at; /* where strtok() goes on, plus 1; or 0 */
+	__u8 buffers[];
+};
+
+#define D_WORK_BUFFERS 5
+
+/* A routine loads D_CONSTANT_MARK plus one of these, and the compiler puts the value in its place.
+ */
+enum d_constant {
+	D_STRING_SIZE,
+	D_BUFFER_SIZE, /* a power of two, above the string size */
+	D_OFFSET_DENTRY_PARENT,
+	D_OFFSET_DENTRY_NAME,
+	D_OFFSET_QSTR_NAME,
+	D_OFFSET_MOUNT_MNT,
+	D_OFFSET_MOUNT_PARENT,
+	D_OFFSET_MOUNT_POINT,
+	D_OFFSET_TASK_PARENT,
+	D_OFFSET_TASK_LEADER,
+	D_OFFSET_TASK_PID,
+	D_OFFSET_PID_LEVEL,
+	D_OFFSET_PID_NUMBERS,
+	D_OFFSET_CGROUP_NODE,
+	D_OFFSET_CSS_PARENT,
+	D_OFFSET_NODE_ID,
+	D_CONSTANTS,
+};
+
+#define D_CONSTANT_MARK (0x0d0c0d0cULL << 32)
+
+/*
+ * One place where a probe fires. It is followed by a bit for each description that its hook serves,
+ * and then by whichever of its arguments and names the script uses.
+ */
+struct d_site {
+	__u32 id;
+	__u32 probe_id;
+	__u64 at_function_edge; /* its first or last instruction */
+};
+
+#define D_NAME_SIZE 128
+
+struct d_record {
+	__u32 clause;
+	__u32 site;
+	__u32 cpu;
+	__u32 speculation; /* its serial, or 0 */
+};
+
+#define D_FAULT_RECORD 0xffffffffU
+
+struct d_fault_record {
+	struct d_record header;
+	__u64 args[D_ERROR_ARGS];
+};
+
+/* Which of a fault's arguments is which. The first is ours: a script reads it as 0. */
+enum d_error_arg {
+	D_ERROR_LINE,
+	D_ERROR_PROBE,
+	D_ERROR_CLAUSE,
+	D_ERROR_PC,
+	D_ERROR_FAULT,
+	D_ERROR_VALUE,
+};
+
+/* What ends a record whose clause uses ustack(). */
+struct d_user_stack {
+	__u64 regs[FT_KERNEL_SLOTS];
+	__u8 bytes[]; /* from the start of the stack pointer's page up */
+};
+
+/* The script's own keys follow. A histogram has an entry for each bucket, by its least value. */
+struct d_aggregation_key {
+	__u16 aggregation;
+	__u16 cpu;
+	__u32 epoch;
+	__s64 bucket;
+};
+
+/* It begins as zeroes, so min() and max() keep their value under D_MIN_MASK and D_MAX_MASK. */
+struct d_aggregation_value {
+	__u64 total;
+	__u64 count;
+	__u64 squares_low, squares_high;
+};
+
+#define D_MAX_MASK (1ULL << 63)
+#define D_MIN_MASK (~D_MAX_MASK)

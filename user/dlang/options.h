@@ -1,0 +1,35 @@
+/* The options of -x, `#pragma D option` and setopt(). */
+#pragma once
+
+#include "base/base.h"
+
+struct d_options {
+	bool quiet, flowindent, destructive, rawbytes, rawstrings, noresolve;
+	bool aggsortkey, aggsortrev, argref, defaultargs, errtags, zdefs, empty, cpp;
+	bool json;   /* records say who fired them, and when */
+	bool ring;   /* bufpolicy: print only the last records, at the end */
+	char stdc;   /* or 0 */
+	int64_t cpu; /* the only one to trace, or -1 */
+	int64_t aggsortkeypos, aggsortpos, stackindent, nspec;
+	int64_t stackframes, ustackframes, maxframes;
+	int64_t bufsize, aggsize, dynvarsize; /* -1 lets us choose */
+	int64_t strsize, scratchsize, specsize, printsize, ustacksize;
+	int64_t switchrate; /* in nanoseconds */
+	int64_t ignored;
+};
+
+/* Where an option is being set. Each allows fewer than the one before. */
+enum d_option_time {
+	D_ON_COMMAND_LINE,
+	D_IN_SCRIPT,
+	D_WHILE_TRACING,
+};
+
+struct d_options d_default_options(void);
+
+/* value may be NULL. Returns NULL, or what is wrong. */
+const char *d_option_set(struct d_options *options, const char *name, const char *value,
+			 enum d_option_time time);
+
+/* "10hz", "5ms", or a bare frequency. False if it is none of those. */
+bool d_parse_interval(const char *text, int64_t *nanoseconds);
