@@ -151,6 +151,8 @@ static const struct check {
 	{ "fast release of probes (uprobe_multi)", feature_uprobe_multi, false, true,
 	  "without it only a few probes are armed by default; Debian's linux-image-6.12-amd64 has "
 	  "it" },
+	{ "D's fbt provider", feature_function_probes, false, true,
+	  "boot a kernel with CONFIG_FUNCTION_TRACER=y, such as Debian's" },
 	{ "sampling, for profile", can_sample, false, true,
 	  "run faulttrace profile -- true to see what the kernel refuses" },
 	{ "software counters, for stat", has_software_counters, false, true,

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -24,8 +25,10 @@ static void fill_standard_descriptors(void)
 int main(int argc, char **argv)
 {
 	fill_standard_descriptors();
+	if (is_run_as_dtrace())
+		return dtrace_command(argc, argv);
 	array_for_each(subcommand, subcommands)
 		if (argc > 1 && streq(argv[1], subcommand->name))
 			return subcommand->run(argc - 1, argv + 1);
-	return watch_command(argc, argv);
+	return (d_command_is_meant(argc, argv) ? d_command : watch_command)(argc, argv);
 }

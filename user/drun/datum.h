@@ -1,0 +1,50 @@
+/* A value out of a record or a key. Addresses of code are named here, once, so keys can merge. */
+#pragma once
+
+#include "dlang/script.h"
+#include "drun/kernel_symbols.h"
+#include "model/place.h"
+
+struct d_datum {
+	const struct d_type *type;
+	int64_t number; /* of a scalar; of a float, its bits */
+	/* Of the others, with a NUL after them. A stack has a line for each frame. */
+	const char *bytes;
+	size_t size;
+	bool is_constant; /* so it is the script's own, and not a target's */
+};
+
+/* Names addresses in processes. With no functions, they stay numbers. */
+struct d_user_namer {
+	void *context;
+	void (*unwind)(void *context, pid_t pid, uint64_t time, const struct d_user_stack *stack,
+		       size_t size, size_t max_frames, struct named_stack *named);
+	/* A time of 0 is the last moment that the process was alive. */
+	const struct place *(*place)(void *context, pid_t pid, uint64_t time, uint64_t address);
+};
+
+/* What a value cannot be understood without. */
+struct d_decoder {
+	const struct d_options *options;
+	struct d_kernel_symbols *kernel;
+	struct d_user_namer user;
+	struct arena arena; /* has the names; it is emptied after each record */
+
+	/* Of the current record, if it says. */
+	uint64_t time;
+	pid_t pid, tid;
+	char comm[FT_COMM_SIZE];
+	const struct d_user_stack *stack;
+	size_t stack_size;
+};
+
+/* The datum may point into `base`. */
+struct d_datum d_decode(struct d_decoder *decoder, const struct d_value *value, const char *base);
+/* module`function+offset */
+const char *d_name_kernel_address(struct d_decoder *decoder, uint64_t address,
+				  enum d_symbol_style style);
+
+int d_datum_compare(const struct d_datum *a, const struct d_datum *b);
+double d_datum_float(const struct d_datum *datum);
+/* Whether it is a string, or an array of characters that holds one. */
+bool d_datum_is_text(const struct d_datum *datum);

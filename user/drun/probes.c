@@ -1,0 +1,196 @@
+#include "drun/probes.h"
+
+#include <fnmatch.h>
+
+#include "base/lock.h"
+#include "base/text.h"
+
+static int match_own(struct d_probes *probes, struct d_description *description,
+		     struct error *error);
+
+/* A new provider is a line here and its function. */
+static d_provider_fn *const providers[] = {
+	match_own,
+	d_match_timers,
+	d_match_syscalls,
+	d_match_tracepoints,
+	d_match_kernel_functions,
+	d_match_user_probes, /* last: it takes only what no other has */
+};
+
+void d_probes_init(struct d_probes *probes, struct d_script *script)
+{
+	*probes = (struct d_probes){ script, .next_site = D_FIRST_FREE_SITE };
+	pthread_mutex_init(&probes->lock, NULL);
+}
+
+void d_probes_deinit(struct d_probes *probes)
+{
+	vec_for_each(probe, &probes->all)
+		vec_free(&(*probe)->bits);
+	vec_free(&probes->all);
+	vec_free(&probes->ways);
+	map_deinit(&probes->ways_by_name);
+	map_deinit(&probes->by_site);
+	map_deinit(&probes->by_name);
+	arena_deinit(&probes->arena);
+}
+
+bool d_field_matches(const char *glob, const char *text)
+{
+	return !*glob || !fnmatch(glob, text, 0);
+}
+
+bool d_description_matches(const struct d_description *description,
+			   const char *const fields[D_FIELDS])
+{
+	for (int field = 0; field < D_FIELDS; field++)
+		if (!d_field_matches(description->fields[field], fields[field]))
+			return false;
+	return true;
+}
+
+struct d_probe *d_probes_add(struct d_probes *probes, const struct d_probe *model)
+{
+	const char *const *fields = model->fields;
+	AUTO_FREE char *name =
+		must_printf("%s:%s:%s:%s", fields[0], fields[1], fields[2], fields[3]);
+	HOLD(&probes->lock);
+	struct d_probe *probe = arena_copy(&probes->arena, model, sizeof(*model));
+	const struct d_probe *first = map_get(&probes->by_name, name, strlen(name));
+
+	probe->site = probe->site ?: probes->next_site++;
+	probe->id = first ? first->id : probe->site;
+	probe->unlisted |= first != NULL;
+	for (int field = 0; field < D_FIELDS; field++)
+		probe->fields[field] = arena_strdup(&probes->arena, fields[field]);
+	if (!first)
+		map_put(&probes->by_name, name, strlen(name), probe);
+	map_put(&probes->by_site, KEY(probe->site), probe);
+	vec_push(&probes->all, probe);
+	return probe;
+}
+
+const struct d_probe *d_probes_find(struct d_probes *probes, uint32_t site)
+{
+	HOLD(&probes->lock);
+
+	return map_get(&probes->by_site, KEY(site));
+}
+
+void d_probe_encode(const struct d_probe *probe, const struct d_script *script, struct strbuf *out)
+{
+	const struct d_site_layout *layout = &script->site_layout;
+	size_t size = script->maps.items[D_MAP_SITES].value_size;
+	char *value = memset(strbuf_room(out, size), 0, size);
+	struct d_site site = { probe->site, probe->id, probe->at_function_edge };
+
+	out->size += size;
+	memcpy(value, &site, sizeof(site));
+	vec_for_each(bit, &probe->bits)
+		value[sizeof(site) + *bit / 8] |= (char)(1 << *bit % 8);
+	if (layout->arguments)
+		memcpy(value + layout->arguments, probe->arguments, sizeof(probe->arguments));
+	for (int field = 0; field < D_FIELDS; field++)
+		if (layout->names[field])
+			strncpy(value + layout->names[field], probe->fields[field],
+				D_NAME_SIZE - 1);
+}
+
+struct d_way *d_probes_way(struct d_probes *probes, const char *name, struct d_way model,
+			   struct d_hook hook)
+{
+	struct d_way *way = map_get(&probes->ways_by_name, name, strlen(name));
+	struct arena *arena = &probes->script->arena;
+
+	if (way)
+		return way;
+	way = arena_copy(arena, &model, sizeof(model));
+	way->target = arena_strdup(arena, way->target ?: name);
+	if (!hook.site) {
+		way->site = way->site ?: probes->next_site++;
+		hook.site = arena_printf(arena, "%u", way->site);
+	}
+	way->hook = d_script_add_hook(probes->script, &hook);
+	map_put(&probes->ways_by_name, name, strlen(name), way);
+	vec_push(&probes->ways, way);
+	return way;
+}
+
+void d_probes_enable(struct d_probes *probes, struct d_description *description,
+		     struct d_probe model)
+{
+	struct d_probe *probe;
+
+	model.site = model.site ?: model.way->site;
+	probe = map_get(&probes->by_site, KEY(model.site)) ?: d_probes_add(probes, &model);
+	vec_push(&probe->bits, (int)d_script_enable(model.way->hook, description, 0));
+	description->matched += !model.unlisted;
+}
+
+static int match_own(struct d_probes *probes, struct d_description *description,
+		     struct error *error)
+{
+	static const char *const names[] = {
+		[D_ROLE_BEGIN] = "BEGIN", [D_ROLE_END] = "END", [D_ROLE_ERROR] = "ERROR"
+	};
+
+	for (enum d_role role = D_ROLE_BEGIN; role <= D_ROLE_ERROR; role++) {
+		struct d_probe probe = { .fields = { "dtrace", "", "", names[role] } };
+		struct d_hook hook = { D_CONTEXT_RUN, role, .unconfined = true };
+
+		if (!d_description_matches(description, probe.fields))
+			continue;
+		for (int i = 1; role == D_ROLE_ERROR && i < D_ERROR_ARGS; i++)
+			hook.arguments[i].raw =
+				arena_printf(&probes->script->arena, "$error_argument(%d)", i);
+		probe.way = d_probes_way(probes, names[role],
+					 (struct d_way){ D_WAY_RUN, .site = role }, hook);
+		d_probes_enable(probes, description, probe);
+	}
+	return 0;
+}
+
+int d_probes_none_match(struct d_probes *probes, const struct d_description *description,
+			struct error *error)
+{
+	return d_script_error(probes->script, error, &description->position, "PDESC_ZERO",
+			      "probe description %s does not match any probes",
+			      d_description_text(probes->script, description));
+}
+
+static bool awaits_processes(const struct d_probes *probes, const struct d_description *description)
+{
+	return probes->user_way &&
+	       vec_last(&probes->user_way->hook->enablings)->description == description;
+}
+
+int d_probes_match(void *context, struct d_description *description, struct error *error)
+{
+	struct d_probes *probes = context;
+	int result = 0;
+
+	array_for_each(provider, providers)
+		result = result ?: (*provider)(probes, description, error);
+	if (result || description->matched || awaits_processes(probes, description) ||
+	    probes->script->options.zdefs)
+		return result;
+	result = d_probes_none_match(probes, description, error);
+	error_hint(error, "list the probes with -l, or allow this with -Z");
+	return result;
+}
+
+char *d_probe_name_by_id(unsigned long id)
+{
+	CLEANUP(d_script_deinit) struct d_script script = {};
+	CLEANUP(d_probes_deinit) struct d_probes probes;
+	const struct d_probe *probe;
+	struct error ignored;
+
+	d_probes_init(&probes, &script);
+	d_probes_match(&probes, &(struct d_description){ .fields = { "", "", "", "" } }, &ignored);
+	probe = id < D_FIRST_FREE_SITE ? d_probes_find(&probes, id) : NULL;
+	return probe ? must_printf("%s:%s:%s:%s", probe->fields[0], probe->fields[1],
+				   probe->fields[2], probe->fields[3])
+		     : NULL;
+}

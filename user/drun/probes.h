@@ -1,0 +1,100 @@
+/*
+ * The probes that a script has asked for, and the ways to them. A provider looks at each
+ * description, and offers it the probes that it has.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/strbuf.h"
+#include "dlang/script.h"
+
+#define D_MAX_USER_SITES 65536
+
+enum d_way_kind {
+	D_WAY_RUN, /* BEGIN, END and ERROR */
+	D_WAY_TRACEPOINT,
+	D_WAY_TICK,
+	D_WAY_PROFILE,
+	D_WAY_FUNCTION_ENTRY,
+	D_WAY_FUNCTION_RETURN,
+	D_WAY_USER,
+};
+
+/* How a hook's program comes to run. */
+struct d_way {
+	enum d_way_kind kind;
+	const char
+		*target; /* a tracepoint or function; for the others, only what messages call it */
+	int64_t period;	 /* in ns */
+	uint32_t btf_id;
+	uint32_t site; /* if it has only one; lower ones are attached first, and so run first */
+	bool optional; /* a glob matched it, so the kernel may refuse it */
+	struct d_hook *hook;
+};
+
+/* One place where a probe fires. It never moves, and only its bits change. */
+struct d_probe {
+	uint32_t site;
+	uint32_t id; /* that all the probe's sites share */
+	const char *fields[D_FIELDS];
+	struct d_way *way;
+	pid_t pid;    /* of the one process that has it, or 0 */
+	int_vec bits; /* its hook's descriptions that match it */
+	bool unlisted, at_function_edge;
+	struct ft_arg arguments[FT_MAX_ARGS];
+};
+
+struct d_probes {
+	struct d_script *script;
+	VEC(struct d_way *) ways;
+	struct map ways_by_name;
+	struct d_way *user_way; /* NULL unless a description may be about a process's probes */
+	uint32_t next_site;
+
+	/* The arming thread adds sites while the main one reads them. */
+	pthread_mutex_t lock;
+	struct arena arena;
+	struct map by_site, by_name;
+	VEC(struct d_probe *) all;
+};
+
+void d_probes_init(struct d_probes *probes, struct d_script *script);
+void d_probes_deinit(struct d_probes *probes);
+
+/* A struct d_environment's `match`. */
+int d_probes_match(void *probes, struct d_description *description, struct error *error);
+int d_probes_none_match(struct d_probes *probes, const struct d_description *description,
+			struct error *error);
+
+/* Copies the model and its names. With no `site` it is given the next. */
+struct d_probe *d_probes_add(struct d_probes *probes, const struct d_probe *model);
+const struct d_probe *d_probes_find(struct d_probes *probes, uint32_t site);
+/* Appends the site's value for the kernel. */
+void d_probe_encode(const struct d_probe *probe, const struct d_script *script, struct strbuf *out);
+
+/* For -i: the name of the probe that has that id in every run, or NULL. The caller frees it. */
+char *d_probe_name_by_id(unsigned long id);
+
+/* For providers. */
+
+/* Below the last of these, a probe has the same id in every run. A system call has two. */
+#define D_FIRST_TRACEPOINT_SITE 10
+#define D_FIRST_SYSCALL_SITE 100
+#define D_FIRST_FREE_SITE 2000
+
+bool d_field_matches(const char *glob, const char *text);
+bool d_description_matches(const struct d_description *description,
+			   const char *const fields[D_FIELDS]);
+/* Makes the way of that name unless there is one. A hook with no `site` is given one of its own. */
+struct d_way *d_probes_way(struct d_probes *probes, const char *name, struct d_way way,
+			   struct d_hook hook);
+/* Gives a description a probe that it matches. */
+void d_probes_enable(struct d_probes *probes, struct d_description *description,
+		     struct d_probe model);
+
+typedef int d_provider_fn(struct d_probes *probes, struct d_description *description,
+			  struct error *error);
+
+d_provider_fn d_match_tracepoints, d_match_syscalls, d_match_timers, d_match_kernel_functions;
+d_provider_fn d_match_user_probes;

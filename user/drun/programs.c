@@ -1,0 +1,253 @@
+#include "drun/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "base/text.h"
+#include "drun/ticker.h"
+#include "kernel/features.h"
+#include "kernel/perf_event.h"
+
+#define DEBUG_VARIABLE "FAULTTRACE_DEBUG"
+#define LOG_SIZE (15 << 20)
+
+struct loaded {
+	const struct d_way *way;
+	int fd;
+};
+
+struct d_programs {
+	const struct d_probes *probes;
+	const struct d_memory *memory;
+	VEC(struct loaded) loaded;
+	int_vec links, timers;
+	struct d_ticker ticker;
+	size_t refused; /* of the optional ones */
+};
+
+static bool is_function(const struct d_way *way)
+{
+	return way->kind == D_WAY_FUNCTION_ENTRY || way->kind == D_WAY_FUNCTION_RETURN;
+}
+
+static bool is_sampled(const struct d_way *way)
+{
+	return way->kind == D_WAY_PROFILE || (way->kind == D_WAY_TICK && way->hook->reads_task);
+}
+
+static enum bpf_prog_type program_type(const struct d_way *way)
+{
+	return is_sampled(way)		 ? BPF_PROG_TYPE_PERF_EVENT
+	       : is_function(way)	 ? BPF_PROG_TYPE_TRACING
+	       : way->kind == D_WAY_USER ? BPF_PROG_TYPE_KPROBE
+					 : BPF_PROG_TYPE_RAW_TRACEPOINT;
+}
+
+static int load(struct d_programs *programs, const struct d_way *way, int attach_type)
+{
+	const struct d_hook *hook = way->hook;
+	AUTO_FREE struct bpf_insn *code = must_calloc(hook->code.count, sizeof(*code));
+	AUTO_FREE char *log = getenv(DEBUG_VARIABLE) ? must_calloc(LOG_SIZE, 1) : NULL;
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
+		    .attach_btf_id = way->btf_id, .log_buf = log, .log_size = log ? LOG_SIZE : 0,
+		    .prog_flags = way->kind == D_WAY_USER ? BPF_F_SLEEPABLE : 0);
+	int fd;
+
+	for (size_t i = 0; i < hook->code.count; i++) {
+		code[i] = hook->code.items[i];
+		if (code[i].code == (BPF_LD | BPF_DW) && (code[i].src_reg == BPF_PSEUDO_MAP_FD ||
+							  code[i].src_reg == BPF_PSEUDO_MAP_VALUE))
+			code[i].imm = programs->memory->fds.items[code[i].imm];
+	}
+	if (hook->functions.count) {
+		options.prog_btf_fd = btf__fd(programs->probes->script->btf);
+		options.func_info = hook->functions.items;
+		options.func_info_cnt = hook->functions.count;
+		options.func_info_rec_size = sizeof(*hook->functions.items);
+	}
+	fd = bpf_prog_load(program_type(way), "d_clauses", "Dual BSD/GPL", code, hook->code.count,
+			   &options);
+	if (fd >= 0)
+		vec_push(&programs->loaded, { way, fd });
+	else if (log)
+		fputs(log, stderr);
+	return fd;
+}
+
+static int refused(const struct d_way *way, int result, struct error *error)
+{
+	struct error privilege;
+
+	if (feature_check_privilege(&privilege)) {
+		*error = privilege;
+		return result;
+	}
+	error_set_errno(error, -result, "the kernel cannot run the clauses of %s", way->target);
+	if (is_function(way) && !feature_function_probes())
+		error_hint(error,
+			   "the fbt provider needs fentry programs, which this kernel refuses");
+	else if (is_function(way))
+		error_hint(error,
+			   "it does not let every function be traced; try one that calls it");
+	else if (result == -E2BIG || result == -EFAULT || result == -ERANGE)
+		error_hint(error, "they are too long or have too many branches; shorten them");
+	else if (result == -ENOENT)
+		error_hint(error, "it has no such tracepoint");
+	else
+		error_hint(error, "see what is missing with: faulttrace doctor");
+	return result;
+}
+
+static int tolerate(struct d_programs *programs, const struct d_way *way, int result,
+		    struct error *error)
+{
+	if (result >= 0)
+		return 0;
+	if (!way->optional || result == -EMFILE || !feature_function_probes())
+		return refused(way, result, error);
+	programs->refused++;
+	return 0;
+}
+
+int d_programs_create(const struct d_probes *probes, const struct d_memory *memory,
+		      struct d_programs **created, struct error *error)
+{
+	struct d_programs *programs = *created = must_calloc(1, sizeof(*programs));
+	struct btf *btf = probes->script->btf;
+	int result = btf ? btf__load_into_kernel(btf) : 0;
+
+	programs->probes = probes;
+	programs->memory = memory;
+	if (result)
+		return error_set_errno(error, -result,
+				       "the kernel refuses the types of D's routines");
+	vec_for_each(each, &probes->ways) {
+		const struct d_way *way = *each;
+		int attach_type = way->kind == D_WAY_FUNCTION_ENTRY    ? BPF_TRACE_FENTRY
+				  : way->kind == D_WAY_FUNCTION_RETURN ? BPF_TRACE_FEXIT
+								       : 0;
+
+		if (!result && way->hook->code.count && way->kind != D_WAY_USER)
+			result = tolerate(programs, way, load(programs, way, attach_type), error);
+	}
+	return result;
+}
+
+int d_programs_load_user(struct d_programs *programs, bool multi, struct error *error)
+{
+	const struct d_way *way = programs->probes->user_way;
+	int fd = load(programs, way, multi ? ATTACH_UPROBE_MULTI : 0);
+
+	return fd < 0 ? refused(way, fd, error) : fd;
+}
+
+static int by_order(const void *a, const void *b)
+{
+	return COMPARE(((const struct loaded *)a)->way->site,
+		       ((const struct loaded *)b)->way->site);
+}
+
+int d_programs_attach(struct d_programs *programs, struct error *error)
+{
+	AUTO_VEC VEC(struct loaded) attached = {};
+	int result = 0;
+
+	vec_for_each(loaded, &programs->loaded)
+		if (loaded->way->kind == D_WAY_TRACEPOINT || is_function(loaded->way))
+			vec_push(&attached, *loaded);
+	vec_sort(&attached, by_order);
+	vec_for_each(loaded, &attached) {
+		const struct d_way *way = loaded->way;
+		int link = result
+				   ?: bpf_raw_tracepoint_open(is_function(way) ? NULL : way->target,
+							      loaded->fd);
+
+		result = result ?: tolerate(programs, way, link, error);
+		if (link >= 0)
+			vec_push(&programs->links, link);
+	}
+	if (!result && programs->refused)
+		notice("leaving out %zu fbt probe%s that the kernel does not allow",
+		       programs->refused, plural(programs->refused));
+	return result;
+}
+
+static int start_sampling(struct d_programs *programs, const struct loaded *loaded,
+			  struct error *error)
+{
+	struct perf_event_attr attr = { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK,
+					.sample_period = loaded->way->period };
+	int64_t only = programs->probes->script->options.cpu;
+	AUTO_VEC int_vec cpus = {};
+	int result = cpus_list_online(&cpus, error);
+
+	vec_for_each(cpu, &cpus) {
+		int event;
+
+		if (only >= 0 && *cpu != only)
+			continue;
+		event = perf_event_create(attr, -1, *cpu, 0);
+		if (event >= 0)
+			vec_push(&programs->timers, event);
+		if (event < 0 || ioctl(event, PERF_EVENT_IOC_SET_BPF, loaded->fd)) {
+			result = error_set_errno(error, event < 0 ? -event : errno,
+						 "cannot start %s", loaded->way->target);
+			perf_event_hint(error, result);
+		}
+		if (result || loaded->way->kind == D_WAY_TICK)
+			break;
+	}
+	return result;
+}
+
+int d_programs_start_timers(struct d_programs *programs, struct error *error)
+{
+	int result = 0;
+
+	vec_for_each(loaded, &programs->loaded) {
+		if (is_sampled(loaded->way))
+			result = result ?: start_sampling(programs, loaded, error);
+		else if (loaded->way->kind == D_WAY_TICK)
+			vec_push(&programs->ticker.ticks, { loaded->fd, loaded->way->period });
+	}
+	if (result)
+		return result;
+	result = d_ticker_start(&programs->ticker);
+	return result ? error_set_errno(error, -result, "cannot start a thread") : 0;
+}
+
+void d_programs_stop_timers(struct d_programs *programs)
+{
+	d_ticker_deinit(&programs->ticker);
+	vec_for_each(timer, &programs->timers)
+		close(*timer);
+	vec_free(&programs->timers);
+}
+
+int d_programs_run(struct d_programs *programs, enum d_role role, struct error *error)
+{
+	vec_for_each(loaded, &programs->loaded) {
+		int result = loaded->way->hook->role == role ? d_run_program(loaded->fd) : 0;
+
+		if (result)
+			return refused(loaded->way, result, error);
+	}
+	return 0;
+}
+
+void d_programs_destroy(struct d_programs *programs)
+{
+	if (!programs)
+		return;
+	d_programs_stop_timers(programs);
+	vec_for_each(link, &programs->links)
+		close(*link);
+	vec_for_each(loaded, &programs->loaded)
+		close(loaded->fd);
+	vec_free(&programs->links);
+	vec_free(&programs->loaded);
+	free(programs);
+}

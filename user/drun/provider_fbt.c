@@ -1,0 +1,85 @@
+/* The fbt provider: the kernel's functions, each through a program of its own. */
+#include <bpf/btf.h>
+#include <errno.h>
+
+#include "base/text.h"
+#include "dlang/kernel_types.h"
+#include "drun/probes.h"
+
+#define MAX_FUNCTION_PROBES 2000
+/* The program's own, and the trampoline's. */
+#define TRAMPOLINE_FRAMES 2
+
+static struct d_argument argument(struct d_script *script, struct d_type *type, uint32_t word)
+{
+	static const char *const integers[] = { [1] = "int8_t", [2] = "int16_t", [4] = "int32_t" };
+	bool narrow = type->kind == D_INTEGER && type->size < sizeof(uint64_t);
+
+	return (struct d_argument){ arena_printf(&script->arena, "(%s%s)$context(%u)",
+						 narrow && !type->is_signed ? "u" : "",
+						 narrow ? integers[type->size] : "int64_t", word),
+				    .kernel_type = type };
+}
+
+static struct d_hook make_hook(struct d_script *script, uint32_t btf_id, bool is_return)
+{
+	const struct d_type *function = d_kernel_type_by_id(&script->types, btf_id);
+	struct d_hook hook = { D_CONTEXT_TRACEPOINT, .own_frames = TRAMPOLINE_FRAMES };
+	uint32_t word = 0, count = 0;
+
+	for (const struct d_member *p = function->members; p; p = p->next) {
+		if (!is_return && count < FT_MAX_ARGS)
+			hook.arguments[count++] = argument(script, p->type, word);
+		word += d_align(p->type->size, sizeof(uint64_t)) / sizeof(uint64_t);
+	}
+	if (is_return)
+		hook.arguments[0] = (struct d_argument){ "0", "int" };
+	if (is_return && function->target->kind != D_VOID)
+		hook.arguments[1] = argument(script, function->target, word);
+	return hook;
+}
+
+static void offer(struct d_probes *probes, struct d_description *description, const char *function,
+		  uint32_t btf_id, bool is_return)
+{
+	struct d_probe probe = { .fields = { "fbt", "vmlinux", function,
+					     is_return ? "return" : "entry" } };
+	struct d_way way = { is_return ? D_WAY_FUNCTION_RETURN : D_WAY_FUNCTION_ENTRY,
+			     .btf_id = btf_id };
+	AUTO_FREE char *name = NULL;
+
+	if (!d_description_matches(description, probe.fields))
+		return;
+	name = must_printf("fbt::%s:%s", function, probe.fields[D_NAME]);
+	way.optional = !streq(description->fields[D_FUNCTION_NAME], function);
+	probe.way = d_probes_way(probes, name, way, make_hook(probes->script, btf_id, is_return));
+	d_probes_enable(probes, description, probe);
+}
+
+int d_match_kernel_functions(struct d_probes *probes, struct d_description *description,
+			     struct error *error)
+{
+	const struct btf *btf;
+
+	/* Only by its own name: reading the kernel's types is slow, and it has so many functions.
+	 */
+	if (!streq(description->fields[D_PROVIDER], "fbt"))
+		return 0;
+	btf = d_kernel_btf(&probes->script->types);
+	if (!btf)
+		return error_set(error, ENOENT, "the fbt provider needs a kernel with BTF");
+	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+
+		for (int is_return = 0; btf_is_func(type) && is_return < 2; is_return++)
+			offer(probes, description, btf__name_by_offset(btf, type->name_off), id,
+			      is_return);
+		if (description->matched > MAX_FUNCTION_PROBES &&
+		    !probes->script->environment.only_listing)
+			return d_script_error(
+				probes->script, error, &description->position, "LIMIT",
+				"this matches more than %d of the kernel's functions; name fewer",
+				MAX_FUNCTION_PROBES);
+	}
+	return 0;
+}

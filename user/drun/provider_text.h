@@ -1,0 +1,18 @@
+/* Pieces of D for the providers that use the system calls' tracepoints: (regs, number or result).
+ */
+#pragma once
+
+#define TEXT_OF(value) #value
+#define NUMBER_TEXT(macro) TEXT_OF(macro)
+
+#define SYSCALL_REGISTER(slot) "((int64_t *)$context(0))[" slot "]"
+#define SYSCALL_NUMBER SYSCALL_REGISTER("R_ORIG_RAX")
+/* A 32-bit program's numbers mean other calls. */
+#define IS_NATIVE_SYSCALL SYSCALL_REGISTER("R_CS") " == " NUMBER_TEXT(FT_USER_CS)
+/* The codes with which the kernel restarts a call are an interruption to the program. */
+#define SYSCALL_ERRNO                               \
+	"((uint64_t)-$context(1) - 1 >= 4095 ? 0 :" \
+	" -$context(1) >= 512 && -$context(1) <= 516 ? EINTR : -$context(1))"
+
+/* The program's own, and that of the function that runs it. */
+#define TRACEPOINT_FRAMES 2

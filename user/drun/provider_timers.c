@@ -1,0 +1,48 @@
+/* The profile provider: tick-N on one CPU, and profile-N on all. */
+#include "base/text.h"
+#include "drun/probes.h"
+
+#define SHORTEST_PERIOD_NS 200000
+
+/* Any other rate comes to be when it is named. */
+static const char *const listed[] = {
+	"profile-97",	"profile-199",	"profile-499", "profile-997", "profile-1999",
+	"profile-4001", "profile-4999", "tick-1",      "tick-10",     "tick-100",
+	"tick-500",	"tick-1000",	"tick-5000",
+};
+
+static int offer(struct d_probes *probes, struct d_description *description, const char *name,
+		 struct error *error)
+{
+	struct d_probe probe = { .fields = { "profile", "", "", name } };
+	struct d_way way = { starts_with(name, "tick-") ? D_WAY_TICK : D_WAY_PROFILE };
+	struct d_hook hook = {
+		D_CONTEXT_SAMPLE,
+		.unconfined = way.kind == D_WAY_TICK,
+		.arguments = { { "$context(R_CS) & 3 ? 0 : $context(R_PC)" },
+			       { "$context(R_CS) & 3 ? $context(R_PC) : 0" } },
+	};
+
+	if (!d_description_matches(description, probe.fields) ||
+	    !d_parse_interval(strchr(name, '-') + 1, &way.period))
+		return 0;
+	if (way.period < SHORTEST_PERIOD_NS)
+		return d_script_error(
+			probes->script, error, &description->position, "PDESC_ZERO",
+			"%s is too fast; a timer can fire at most 5000 times a second", name);
+	probe.way = d_probes_way(probes, name, way, hook);
+	d_probes_enable(probes, description, probe);
+	return 0;
+}
+
+int d_match_timers(struct d_probes *probes, struct d_description *description, struct error *error)
+{
+	const char *name = description->fields[D_NAME];
+	int result = 0;
+
+	if ((starts_with(name, "tick-") || starts_with(name, "profile-")) && !strpbrk(name, "*?["))
+		return offer(probes, description, name, error);
+	array_for_each(each, listed)
+		result = result ?: offer(probes, description, *each, error);
+	return result;
+}

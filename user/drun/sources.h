@@ -1,0 +1,12 @@
+/* A script's text: read from its file, and passed through the C preprocessor if that is asked for.
+ */
+#pragma once
+
+#include "dlang/script.h"
+
+/* Reads the source's file into the arena. "-" is standard input. */
+int d_source_read(struct d_source *source, struct arena *arena, struct error *error);
+
+/* `arguments` are the preprocessor's: its name, and then -D, -U and -I. */
+int d_source_preprocess(struct d_source *source, const string_vec *arguments,
+			const struct d_options *options, struct arena *arena, struct error *error);
