@@ -4,12 +4,14 @@ import os
 import re
 import resource
 import shutil
+import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST, Target, Watcher, eventually, faulttrace
+from harness import AS_NOBODY, IN_GUEST, POSTGRES, Target, Watcher, eventually, faulttrace, run
 
 
 def pytest_configure(config):
@@ -66,6 +68,27 @@ def public_dir():
     path.chmod(0o777)
     yield path
     shutil.rmtree(path)
+
+
+@pytest.fixture
+def postgres(public_dir):
+    def as_nobody(program, *arguments):
+        return [*AS_NOBODY, f"{POSTGRES}/{program}", *map(str, arguments)]
+
+    run(*as_nobody("initdb", "-N", "-U", "test", public_dir / "data"), cwd="/")
+    server = subprocess.Popen(
+        as_nobody("postgres", "-F", "-D", public_dir / "data", "-k", public_dir, "-h", ""),
+        cwd="/",
+        stderr=subprocess.DEVNULL,
+    )
+    connection = ["-h", str(public_dir), "-U", "test"]
+    eventually(
+        lambda: subprocess.run([f"{POSTGRES}/pg_isready", "-q", *connection]).returncode == 0,
+        "PostgreSQL is up",
+    )
+    yield server.pid, [*connection, "postgres"]
+    server.send_signal(signal.SIGQUIT)
+    server.wait()
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Builds the programs that the tests trace, and runs faulttrace on them."""
 
+import glob
 import hashlib
 import json
 import os
@@ -20,6 +21,7 @@ IN_GUEST = "FAULTTRACE_GUEST" in os.environ
 TIMEOUT = 240 if IN_GUEST else 60
 RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/lib/postgresql/missing")
 CXX = {"gcc": "g++", "clang": "clang++"}
 
 

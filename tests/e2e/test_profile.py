@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 from conftest import closing
-from harness import TARGETS, build, copy, faulttrace, run
+from harness import POSTGRES, TARGETS, build, copy, faulttrace, run
 from profiles import RATE, Profiler, busy, profile
-from test_runtimes import POSTGRES, postgres  # noqa: F401
 
 kernel = pytest.mark.kernel
 
@@ -60,7 +59,7 @@ def test_threads_that_throw_have_complete_stacks():
     assert result.share("orders::serve", "orders::Book::check", "__cxa_throw") > 0.1
 
 
-def test_postgresql_under_pgbench_has_complete_stacks(postgres, profiler):  # noqa: F811
+def test_postgresql_under_pgbench_has_complete_stacks(postgres, profiler):
     pid, connection = postgres
     run(f"{POSTGRES}/pgbench", "-i", *connection)
     sampling = profiler("-p", pid)

@@ -1,17 +1,22 @@
 """Debian's own Ruby, Python, PHP, Java and PostgreSQL."""
 
-import glob
 import os
 import signal
-import subprocess
 
 import pytest
 
 from debugger import assert_same_frames, gdb_at_fault
-from harness import AS_NOBODY, TARGETS, build, eventually, functions, run, trace, trace_text
+from harness import (
+    POSTGRES,
+    TARGETS,
+    build,
+    functions,
+    run,
+    trace,
+    trace_text,
+)
 
 JAVA = "/usr/lib/jvm/java-17-openjdk-amd64/bin"
-POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/lib/postgresql/missing")
 RUBY_BAD_STRLEN = """require "fiddle"
 strlen = Fiddle::Function.new(Fiddle::Handle::DEFAULT["strlen"], [Fiddle::TYPE_VOIDP], 0)
 strlen.call("Libr".unpack1("L"))"""
@@ -99,27 +104,6 @@ def test_jvm_crash_has_the_native_frames_of_its_real_fault(churn):
     assert functions(crash)[:2] == ["add_sample", "Java_Churn_record"]
     assert "JavaCalls::call_helper" in functions(crash) and crash["stack_complete"]
     assert crash["cause"]["variable"] == "samples"
-
-
-@pytest.fixture
-def postgres(public_dir):
-    def as_nobody(program, *arguments):
-        return [*AS_NOBODY, f"{POSTGRES}/{program}", *map(str, arguments)]
-
-    run(*as_nobody("initdb", "-N", "-U", "test", public_dir / "data"), cwd="/")
-    server = subprocess.Popen(
-        as_nobody("postgres", "-F", "-D", public_dir / "data", "-k", public_dir, "-h", ""),
-        cwd="/",
-        stderr=subprocess.DEVNULL,
-    )
-    connection = ["-h", str(public_dir), "-U", "test"]
-    eventually(
-        lambda: subprocess.run([f"{POSTGRES}/pg_isready", "-q", *connection]).returncode == 0,
-        "PostgreSQL is up",
-    )
-    yield server.pid, [*connection, "postgres"]
-    server.send_signal(signal.SIGQUIT)
-    server.wait()
 
 
 def test_postgresql_under_pgbench_shows_its_queries(postgres, watch):
