@@ -263,15 +263,21 @@ int armer_start(struct armer *armer, const char *target, struct error *error)
 	size_t count = armer->options.specs->count;
 	int result;
 
-	for (size_t i = 0; i < count; i++)
-		if (usdt_selection_explain(selection, i, target, error) == SPEC_MISSPELT)
+	for (size_t i = 0; i < count; i++) {
+		if (usdt_selection_explain(selection, i, target, error) != SPEC_MISSPELT)
+			continue;
+		if (!armer->options.lenient)
 			return -ENOENT;
+		warning_print(error);
+	}
 	for (size_t i = 0; i < count; i++)
 		if (usdt_selection_explain(selection, i, target, error) == SPEC_WAITING)
 			notice("%s yet; waiting for a library or process that has it",
 			       error->message);
 	result = sync_links(armer, error);
-	if (result && (count || armer->options.client)) {
+	if (result && armer->options.lenient) {
+		warning_print(error);
+	} else if (result && (count || armer->options.client)) {
 		error_hint(error, result == -EMFILE
 					  ? "name fewer probes, or raise ulimit -n"
 					  : "see what this kernel can do with: faulttrace doctor");

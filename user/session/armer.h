@@ -22,7 +22,8 @@ struct armer_client {
 
 struct armer_options {
 	const probe_spec_vec *specs;
-	bool per_process;		   /* if not, only prearmed files are armed */
+	bool per_process; /* if not, only prearmed files are armed */
+	bool lenient;	  /* a probe that is misspelt or cannot be armed gets only a warning */
 	const struct armer_client *client; /* or NULL, for the timeline */
 };
 
