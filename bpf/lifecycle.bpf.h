@@ -22,10 +22,10 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } pin_requests SEC(".maps");
 
-static __always_inline void emit_both(void *record, __u64 size)
+static __always_inline void emit_both(void *record, __u64 size, bool urgent)
 {
 	emit_control(record, size);
-	emit_lifecycle(record, size);
+	emit_lifecycle(record, size, urgent);
 }
 
 /* Completes and sends record.mapped, whose header, range and descriptor are set. */
@@ -41,7 +41,9 @@ VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
 	identify_root(root_path(bpf_get_current_task_btf()), &record->root);
 	walk_file_path(s, file);
 	record->path_size = size = take_path(s, record->path);
-	emit_both(record, sizeof(*record) + size);
+	/* A new file has to be examined before anyone can overwrite it. */
+	emit_both(record, sizeof(*record) + size,
+		  unattended && !bpf_map_lookup_elem(&pinned, &record->id));
 	return 0;
 }
 
@@ -50,8 +52,11 @@ static __always_inline void request_pin(void *context, struct scratch *s)
 	struct ft_mapped *record = &s->record.mapped;
 	__u8 *root = bpf_map_lookup_elem(&pinned, &record->root);
 
-	/* Another root's /tmp may have been mounted over since its last exec. */
-	if (root && (*root == FT_PINNED || record->fd != FT_FD_EXE) &&
+	/*
+	 * Another root's /tmp may have been mounted over since its last exec. Unattended, that is
+	 * not worth a wake-up at each exec: to a confined service, every root is another.
+	 */
+	if (root && (*root == FT_PINNED || record->fd != FT_FD_EXE || unattended) &&
 	    bpf_map_lookup_elem(&pinned, &record->id))
 		return;
 	record->path_size = 0;
@@ -70,10 +75,10 @@ int on_fork(__u64 *args)
 	if (!is_main_thread(child))
 		return 0;
 	record.parent_watched = !!watched_process(parent);
-	if (scope == FT_SCOPE_CGROUPS
-		    ? in_watched_cgroup(child)
-		    : record.parent_watched ||
-			      (scope == FT_SCOPE_HOST && visible_pid(parent) != tracer_pid))
+	/* The death of one of the tracer's own workers must not make more work for them. */
+	if ((record.parent_watched || visible_pid(parent) != tracer_pid) &&
+	    (scope == FT_SCOPE_CGROUPS ? in_watched_cgroup(child)
+				       : record.parent_watched || scope == FT_SCOPE_HOST))
 		process = start_watching(child);
 	if (!process) {
 		/* User space may have added an earlier holder of this pid just as it died. */
@@ -83,7 +88,7 @@ int on_fork(__u64 *args)
 	}
 	fill_header(&record.header, FT_FORK, child, process);
 	record.parent = visible_pid(parent);
-	emit_both(&record, sizeof(record));
+	emit_both(&record, sizeof(record), !record.parent_watched);
 	return 0;
 }
 
@@ -111,7 +116,7 @@ static __always_inline void announce_exec(struct scratch *s, struct task_struct 
 		argv_size = 0;
 	record->argv_size = argv_size;
 	emit_control(record, sizeof(*record));
-	emit_lifecycle(record, sizeof(*record) + path_size + argv_size);
+	emit_lifecycle(record, sizeof(*record) + path_size + argv_size, false);
 }
 
 SEC("raw_tp/sched_process_exec")
@@ -222,7 +227,7 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 	drop_history(record->header.pid, process);
 	/* Threads that are behind this one still need the entry for their capture. */
 	record->entry_kept = record->captured && BPF_CORE_READ(task, signal, nr_threads) > 1;
-	emit_both(record, sizeof(*record));
+	emit_both(record, sizeof(*record), record->captured);
 	if (!record->entry_kept)
 		bpf_map_delete_elem(&processes, &record->header.pid);
 }
@@ -268,7 +273,7 @@ int on_cgroup_move(__u64 *args)
 	if (!process)
 		return 0;
 	fill_header(&record, inside ? FT_ENTER : FT_LEAVE, task, process);
-	emit_both(&record, sizeof(record));
+	emit_both(&record, sizeof(record), true);
 	if (!inside) {
 		drop_history(record.pid, process);
 		bpf_map_delete_elem(&processes, &record.pid);

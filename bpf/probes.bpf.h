@@ -220,7 +220,8 @@ static __always_inline int report_hit(struct pt_regs *regs)
 	KEEP(size);
 	if (size > PROBE_RECORD_SIZE)
 		size = PROBE_RECORD_SIZE;
-	submit(hit, size);
+	if (!unattended)
+		submit(hit, size);
 	history_add(process, (struct ft_probe *)&hit->header, size);
 	return 0;
 }

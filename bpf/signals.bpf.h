@@ -10,11 +10,16 @@
 #define SI_USER 0
 #define SI_QUEUE (-1)
 #define SI_TKILL (-6)
+#define SIGHUP 1
+#define SIGINT 2
 #define SIGKILL 9
 #define SIGTERM 15
 #define SIGCHLD 17
 #define MAX_MEMCG_DEPTH 32
 #define UNLIMITED_PAGES (1ULL << 50)
+
+/* Those that end a process or ask it to end. The rest are its timers and its everyday messages. */
+#define TELLING_SIGNALS (FT_CRASH_SIGNALS | FT_BIT(SIGHUP) | FT_BIT(SIGINT) | FT_BIT(SIGTERM))
 
 /* Keeps in record.memory_limit the cgroup with the least room under its limit. */
 static __always_inline int memcg_step(struct scratch *s, __u32 index)
@@ -64,7 +69,7 @@ static __always_inline void report_memory_limit(struct task_struct *victim,
 	record->header.type = FT_MEMORY_LIMIT;
 	walk_cgroup_path(s, (struct cgroup *)s->cursor_end);
 	record->path_size = size = take_path(s, record->path);
-	emit_lifecycle(record, sizeof(*record) + size);
+	emit_lifecycle(record, sizeof(*record) + size, false);
 }
 
 /*
@@ -86,7 +91,7 @@ int on_signal_sent(__u64 *args)
 	struct siginfo_head info = { .code = SI_USER };
 	__u64 info_address = args[1];
 
-	if (!process)
+	if (!process || (unattended && !ft_signal_in(record.signal, TELLING_SIGNALS)))
 		return 0;
 	record.ignored = (int)args[4] == TRACE_SIGNAL_IGNORED;
 	if (info_address > SEND_SIG_PRIV)
@@ -97,7 +102,7 @@ int on_signal_sent(__u64 *args)
 		return 0;
 	/* A storm of timer signals must leave room for the records that a crash depends on. */
 	if (!ft_signal_in(record.signal, FT_BIT(SIGKILL) | FT_BIT(SIGTERM)) &&
-	    bpf_ringbuf_query(&lifecycle_ring, BPF_RB_AVAIL_DATA) > LIFECYCLE_RING_SIZE / 2) {
+	    lifecycle_ring_eighths() >= 4) {
 		count_lost(FT_STREAM_LIFECYCLE);
 		return 0;
 	}
@@ -116,6 +121,6 @@ int on_signal_sent(__u64 *args)
 		record.from_oom_killer = holds_task_lock(task);
 		report_memory_limit(task, &record.header);
 	}
-	emit_lifecycle(&record, sizeof(record));
+	emit_lifecycle(&record, sizeof(record), false);
 	return 0;
 }

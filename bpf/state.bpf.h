@@ -9,6 +9,10 @@ const volatile __u32 scope = FT_SCOPE_DESCENDANTS;
 const volatile __u32 history_size = 64;
 const volatile __u32 control_wanted = 1;
 const volatile __u64 probe_wakeup_level = 1 << 20;
+const volatile __u64 lifecycle_ring_size = 1;
+const volatile __u64 crash_ring_size = 8;
+/* Nobody reads the timeline, so user space needs to hear at once only of crashes. */
+const volatile __u32 unattended = 0;
 
 __u64 lost[FT_STREAMS];
 __u64 handled_faults;
@@ -36,13 +40,11 @@ __u64 tracer_namespace;
 		__uint(value_size, sizeof(value_type)); \
 	} name SEC(".maps")
 
-#define LIFECYCLE_RING_SIZE (2 << 20)
-#define CRASH_RING_SIZE (16 << 20)
-
-RING(probe_ring, 8 << 20);
-RING(lifecycle_ring, LIFECYCLE_RING_SIZE);
-RING(crash_ring, CRASH_RING_SIZE);
-RING(control_ring, 1 << 20);
+/* User space sets their sizes. */
+RING(probe_ring, FT_PAGE_SIZE);
+RING(lifecycle_ring, FT_PAGE_SIZE);
+RING(crash_ring, FT_PAGE_SIZE);
+RING(control_ring, FT_PAGE_SIZE);
 
 TABLE(processes, __u32, struct ft_process, FT_MAX_PROCESSES);
 
@@ -139,9 +141,19 @@ static __always_inline void count_lost(enum ft_stream stream)
 	__sync_fetch_and_add(&lost[stream], 1);
 }
 
-static __always_inline void emit_lifecycle(void *record, __u64 size)
+static __always_inline __u64 lifecycle_ring_eighths(void)
 {
-	if (bpf_ringbuf_output(&lifecycle_ring, record, size, 0))
+	return bpf_ringbuf_query(&lifecycle_ring, BPF_RB_AVAIL_DATA) / (lifecycle_ring_size / 8);
+}
+
+/* A wake-up costs more than all else that we do to a fork and an exec. */
+static __always_inline void emit_lifecycle(void *record, __u64 size, bool urgent)
+{
+	__u64 flags = 0;
+
+	if (unattended)
+		flags = urgent || lifecycle_ring_eighths() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+	if (bpf_ringbuf_output(&lifecycle_ring, record, size, flags))
 		count_lost(FT_STREAM_LIFECYCLE);
 }
 
@@ -160,5 +172,5 @@ static __always_inline void emit_capture(struct scratch *s, __u64 size)
 /* How full the crash ring is, in eighths. Optional parts of a capture give way as it fills. */
 static __always_inline __u64 crash_ring_eighths(void)
 {
-	return bpf_ringbuf_query(&crash_ring, BPF_RB_AVAIL_DATA) / (CRASH_RING_SIZE / 8);
+	return bpf_ringbuf_query(&crash_ring, BPF_RB_AVAIL_DATA) / (crash_ring_size / 8);
 }

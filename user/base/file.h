@@ -32,3 +32,6 @@ int file_write_all(int fd, const void *bytes, size_t size);
 
 /* Creates or truncates a file that only its owner may read. */
 int file_create_private(const char *path);
+
+/* Raises our limit on open files as far as it goes. */
+void file_raise_limit(void);

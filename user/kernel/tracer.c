@@ -16,6 +16,10 @@
 #define MAX_HISTORY_ENTRIES (1U << 20)
 #define HISTORY_PROCESSES 1024
 #define MAX_WAKEUP_LEVEL (256 << 10)
+#define LIFECYCLE_RING_SIZE (2 << 20)
+#define CRASH_RING_SIZE (16 << 20)
+#define CONTROL_RING_SIZE (1 << 20)
+#define LARGEST_RECORD (32 << 10)
 #define DEBUG_VARIABLE "FAULTTRACE_DEBUG"
 
 struct tracer {
@@ -47,14 +51,22 @@ int tracer_refused(struct error *error, int code, const char *what)
 static void configure(struct watch_bpf *bpf, const struct tracer_options *options)
 {
 	bool multi = options->probes && feature_uprobe_multi();
-	size_t buffer_size = options->probes ? options->probe_buffer_size : FT_PAGE_SIZE;
+	size_t buffer_size =
+		options->probes && !options->unattended ? options->probe_buffer_size : FT_PAGE_SIZE;
 	size_t history = options->probes ? (size_t)options->history_size * HISTORY_PROCESSES : 0;
 
 	bpf->rodata->scope = options->scope;
 	bpf->rodata->history_size = options->history_size;
 	bpf->rodata->control_wanted = options->probes || options->control;
 	bpf->rodata->probe_wakeup_level = MIN(buffer_size / 4, MAX_WAKEUP_LEVEL);
+	bpf->rodata->unattended = options->unattended;
+	bpf->rodata->lifecycle_ring_size = LIFECYCLE_RING_SIZE;
+	bpf->rodata->crash_ring_size = options->crash_buffer_size ?: CRASH_RING_SIZE;
 	bpf_map__set_max_entries(bpf->maps.probe_ring, buffer_size);
+	bpf_map__set_max_entries(bpf->maps.lifecycle_ring, bpf->rodata->lifecycle_ring_size);
+	bpf_map__set_max_entries(bpf->maps.crash_ring, bpf->rodata->crash_ring_size);
+	bpf_map__set_max_entries(bpf->maps.control_ring,
+				 bpf->rodata->control_wanted ? CONTROL_RING_SIZE : FT_PAGE_SIZE);
 	bpf_map__set_max_entries(bpf->maps.history, MAX(MIN(history, MAX_HISTORY_ENTRIES), 1));
 	bpf_program__set_autoload(bpf->progs.on_cgroup_move, options->scope == FT_SCOPE_CGROUPS);
 	bpf_program__set_autoload(bpf->progs.probe_by_perf_event, options->probes);
@@ -66,6 +78,7 @@ static void configure(struct watch_bpf *bpf, const struct tracer_options *option
 static void leave_out_crashes(struct watch_bpf *bpf)
 {
 	bpf->rodata->captures_wanted = false;
+	bpf->rodata->crash_ring_size = FT_PAGE_SIZE;
 	bpf_map__set_max_entries(bpf->maps.crash_ring, FT_PAGE_SIZE);
 	bpf_program__set_autoload(bpf->progs.on_signal_sent, false);
 	bpf_program__set_autoload(bpf->progs.on_signal_taken, false);
@@ -113,6 +126,15 @@ static int map_memory(struct tracer *tracer)
 	return result;
 }
 
+/* A ring is mapped twice, but only the start of the second copy is ever read. */
+static void unmap_spare_copies(struct tracer *tracer)
+{
+	array_for_each(ring, tracer->rings)
+		if (ring->size > LARGEST_RECORD)
+			madvise((void *)(ring->data + ring->size + LARGEST_RECORD),
+				ring->size - LARGEST_RECORD, MADV_DONTNEED);
+}
+
 int tracer_run_program(const struct bpf_program *program, void *context, size_t size)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = context, .ctx_size_in = size);
@@ -150,6 +172,8 @@ int tracer_create(const struct tracer_options *options, struct tracer **created,
 		tracer_destroy(tracer);
 		return result;
 	}
+	if (options->unattended)
+		unmap_spare_copies(tracer);
 	tracer->clock_offset = time_namespace_offset();
 	*created = tracer;
 	return 0;
@@ -215,6 +239,16 @@ static int set_member(const struct bpf_map *set, const void *key, uint8_t value)
 int tracer_add_cgroup(struct tracer *tracer, uint64_t id)
 {
 	return set_member(tracer->bpf->maps.cgroups, &id, true);
+}
+
+void tracer_remove_cgroup(struct tracer *tracer, uint64_t id)
+{
+	set_member(tracer->bpf->maps.cgroups, &id, false);
+}
+
+void tracer_ask_rescan(struct tracer *tracer)
+{
+	__atomic_add_fetch(&tracer->bpf->bss->lost[FT_STREAM_CONTROL], 1, __ATOMIC_RELAXED);
 }
 
 int tracer_processes_fd(const struct tracer *tracer)

@@ -16,6 +16,9 @@ struct tracer_options {
 	bool probes;
 	bool control;	 /* fill the control stream, even with no probes */
 	bool no_crashes; /* nor signals: for a reader of forks, execs and exits alone */
+	/* Probes go only to the history, and only a crash wakes the reader at once. */
+	bool unattended;
+	size_t crash_buffer_size; /* a power of two, or 0 for the usual */
 };
 
 struct tracer;
@@ -38,6 +41,9 @@ uint64_t tracer_handled_faults(const struct tracer *tracer);
 uint64_t tracer_unwatched_processes(const struct tracer *tracer);
 
 int tracer_add_cgroup(struct tracer *tracer, uint64_t id);
+void tracer_remove_cgroup(struct tracer *tracer, uint64_t id);
+/* Makes the control stream's reader look at all processes again, as it does after a loss. */
+void tracer_ask_rescan(struct tracer *tracer);
 /* -EEXIST if the kernel side has added it already. */
 int tracer_add_process(struct tracer *tracer, pid_t pid);
 bool tracer_get_process(const struct tracer *tracer, pid_t pid, struct ft_process *process);

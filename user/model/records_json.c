@@ -181,7 +181,7 @@ static void put_frames(struct strbuf *out, const char *name, const struct backtr
 	json_open(out, name, '[');
 	vec_for_each(frame, &backtrace->frames) {
 		json_open(out, NULL, '{');
-		json_hex(out, "address", frame->address);
+		put_address(out, "address", !frame->withheld, frame->address);
 		json_string(out, "module", frame->module);
 		json_string(out, "build_id", frame->build_id);
 		put_address(out, "offset", frame->module, frame->offset);
@@ -243,6 +243,19 @@ static void put_identity(struct strbuf *out, const struct report *report)
 	json_string(out, "cgroup", snapshot->cgroup);
 }
 
+static void put_filing(struct strbuf *out, const struct filing *filing)
+{
+	json_string(out, "boot", filing->boot);
+	json_string(out, "unit", filing->unit);
+	json_string(out, "container", filing->container);
+	json_string(out, "pod", filing->pod);
+	json_string(out, "module", filing->module);
+	json_string(out, "build_id", filing->build_id);
+	json_uint(out, "count", filing->count);
+	json_time(out, "first", filing->first);
+	json_bool(out, "sample", filing->sample);
+}
+
 static void put_fault(struct strbuf *out, const struct report *report)
 {
 	const struct fault *fault = &report->fault;
@@ -267,6 +280,8 @@ void report_to_json(struct strbuf *out, const struct report *report)
 {
 	open_record(out, "crash", report->snapshot->time);
 	put_identity(out, report);
+	if (report->filing)
+		put_filing(out, report->filing);
 	put_cause(out, report);
 	put_fault(out, report);
 	put_backtrace(out, &report->backtrace);
@@ -286,5 +301,26 @@ void report_to_json(struct strbuf *out, const struct report *report)
 	json_close(out, ']');
 	put_strings(out, "notes", report->notes.items, report->notes.count);
 	json_string(out, "saved", report->saved_path);
+	json_end_record(out);
+}
+
+void group_to_json(struct strbuf *out, const struct crash_group *group)
+{
+	open_record(out, "group", group->last);
+	json_string(out, "signature", group->signature);
+	json_uint(out, "count", group->count);
+	json_uint(out, "hosts", group->hosts);
+	json_string(out, "kind", group->newest.kind);
+	json_string(out, "exe", group->newest.exe);
+	json_time(out, "first", group->first);
+	json_time(out, "last", group->last);
+	json_string(out, "unit", group->newest.unit);
+	json_string(out, "function", group->newest.function);
+	json_string(out, "module", group->newest.module);
+	json_string(out, "last_id", group->newest.id);
+	json_string(out, "last_build_id", group->newest.build_id);
+	json_time(out, "first_seen", group->earliest.time);
+	json_string(out, "first_host", group->earliest.host);
+	json_string(out, "first_build_id", group->earliest.build_id);
 	json_end_record(out);
 }

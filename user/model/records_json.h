@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/strbuf.h"
-#include "model/report.h"
+#include "model/crash_query.h"
 
 void event_to_json(struct strbuf *out, const struct event *event);
 void report_to_json(struct strbuf *out, const struct report *report);
+void group_to_json(struct strbuf *out, const struct crash_group *group);

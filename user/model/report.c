@@ -61,6 +61,15 @@ const char *cause_kind_name(enum cause_kind kind)
 	return names[kind];
 }
 
+enum cause_kind cause_kind_parse(const char *name)
+{
+	enum cause_kind kind = 0;
+
+	while (kind < CAUSE_KINDS && !streq(name, cause_kind_name(kind)))
+		kind++;
+	return kind;
+}
+
 #define RUNTIME_MODULES                                                                           \
 	"libc.so* libc-2.* libpthread* ld-linux* ld-musl* libstdc++* libc++* libgcc_s* libstd-* " \
 	"libunwind* \\[vdso\\]"

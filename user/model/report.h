@@ -22,6 +22,7 @@ struct frame {
 	bool tail_call;	   /* it left no trace on the stack, and is known from DWARF */
 	bool signal_frame; /* the kernel called the frame before it, as a handler */
 	bool guessed;	   /* found by searching the stack */
+	bool withheld;	   /* its address, which may be any bytes, was not to leave the host */
 	struct variable *variables;
 	size_t variable_count;
 };
@@ -83,6 +84,15 @@ struct listed_instruction {
 	bool faulting;
 };
 
+/* What a store knows of a crash beyond its report. */
+struct filing {
+	const char *boot, *unit, *container, *pod;
+	const char *module, *build_id; /* of the code that crashed */
+	uint64_t count;		       /* with the earlier ones of a loop that it stands for */
+	uint64_t first;		       /* when the earliest of those was */
+	bool sample;		       /* it is kept in full */
+};
+
 struct report {
 	struct arena arena;
 	const struct snapshot *snapshot;
@@ -107,11 +117,14 @@ struct report {
 	struct cause cause;
 	string_vec notes; /* what is missing from this report, and why */
 	const char *saved_path;
+	const struct filing *filing; /* NULL unless it is from a store */
 };
 
 void report_deinit(struct report *report);
 const char *report_instruction(const struct report *report);
 const char *cause_kind_name(enum cause_kind kind);
+/* CAUSE_KINDS if there is none of that name. */
+enum cause_kind cause_kind_parse(const char *name);
 
 /* Whether a frame is the C or C++ or Rust runtime's, or a library template's, not the program's. */
 bool frame_is_runtime(const struct frame *frame);

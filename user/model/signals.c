@@ -24,6 +24,14 @@ struct signal_name signal_name(int signal)
 	return name;
 }
 
+int signal_parse(const char *name)
+{
+	for (int signal = 1; name && signal < NSIG; signal++)
+		if (!strcmp(name, signal_name(signal).text))
+			return signal;
+	return 0;
+}
+
 const char *signal_code_name(int signal, int code)
 {
 #define CODE(signal, code)          \

@@ -7,5 +7,7 @@ struct signal_name {
 
 /* "SIGSEGV", "SIGRTMIN+3" */
 struct signal_name signal_name(int signal);
+/* The reverse, or 0. */
+int signal_parse(const char *name);
 /* "SEGV_MAPERR", or NULL. */
 const char *signal_code_name(int signal, int code);

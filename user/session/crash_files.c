@@ -55,23 +55,22 @@ static void add_vdso(struct capture *capture)
 		     ours->e_shoff + (size_t)ours->e_shnum * ours->e_shentsize);
 }
 
-/* The latest loading of a file. */
-static const struct pinned_mapping *find_loaded(const struct watched *process,
-						const struct ft_file_id *id)
+struct pin *crash_files_acquire(struct pins *pins, const struct capture *capture,
+				const struct watched *process, const struct snapshot_file *file)
 {
+	struct ft_mapped wanted = { .id = file->id, .root = capture->root, .fd = FT_FD_NONE };
+
+	/* Its latest loading, for choice. */
 	for (size_t i = process->files.count; i--;)
-		if (same_file(&process->files.items[i].pin->id, id))
-			return &process->files.items[i];
-	return NULL;
+		if (same_file(&process->files.items[i].pin->id, &file->id))
+			return pins_retain(pins, process->files.items[i].pin);
+	return pins_acquire_mapped(pins, &wanted, file->path);
 }
 
 static struct module *pinned_module(struct found_files *found, struct capture *capture,
 				    const struct watched *process, struct snapshot_file *file)
 {
-	const struct pinned_mapping *loaded = find_loaded(process, &file->id);
-	struct ft_mapped wanted = { .id = file->id, .root = capture->root, .fd = FT_FD_NONE };
-	struct pin *pin = loaded ? pins_retain(found->pins, loaded->pin)
-				 : pins_acquire_mapped(found->pins, &wanted, file->path);
+	struct pin *pin = crash_files_acquire(found->pins, capture, process, file);
 	struct arena *arena = &capture->snapshot.arena;
 	struct module *module;
 	struct error error;
@@ -99,7 +98,7 @@ static struct module *pinned_module(struct found_files *found, struct capture *c
 	if (result && !file->not_elf)
 		file->problem =
 			arena_printf(arena, "%s, so its frames have no names", error.message);
-	if (module && !elf_file_has_sections(module_file(module)))
+	if (module && pin->fd >= 0 && !elf_file_has_sections(module_file(module)))
 		file->problem = arena_printf(arena, "%s has no section table, or a damaged one",
 					     file->path);
 	return module;
@@ -130,12 +129,13 @@ static void add_former_module(struct found_files *found, struct capture *capture
 	vec_push(&snapshot->former_modules, former);
 }
 
-static void read_perf_map(struct found_files *found, const struct snapshot *snapshot,
-			  const struct pin *root)
+int crash_files_open_perf_map(const struct snapshot *snapshot, const struct pin *root)
 {
-	AUTO_CLOSE int fd =
-		perf_map_open(root ? root->tmp_fd : -1, snapshot->ns_pid, snapshot->start_time);
+	return perf_map_open(root ? root->tmp_fd : -1, snapshot->ns_pid, snapshot->start_time);
+}
 
+void found_files_add_perf_map(struct found_files *found, int fd)
+{
 	if (fd < 0)
 		return;
 	perf_map_read(&found->perf_map, fd);
@@ -158,6 +158,7 @@ void found_files_from_pins(struct found_files *found, struct pins *pins, struct 
 {
 	struct snapshot *snapshot = &capture->snapshot;
 	AUTO_FREE bool *tried = NULL;
+	AUTO_CLOSE int perf_map_fd = -1;
 	struct module **modules;
 	bool generated = false;
 
@@ -191,8 +192,8 @@ void found_files_from_pins(struct found_files *found, struct pins *pins, struct 
 		else
 			generated = true;
 	}
-	if (generated)
-		read_perf_map(found, snapshot, process->root);
+	perf_map_fd = generated ? crash_files_open_perf_map(snapshot, process->root) : -1;
+	found_files_add_perf_map(found, perf_map_fd);
 }
 
 /* With no build id, only the same size and mtime under the same name will do. */

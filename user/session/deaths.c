@@ -227,7 +227,10 @@ void deaths_handle_exit(struct session *s, const struct ft_exit *exit)
 		wait_for_threads(s, exit);
 	capture = captures_take(&s->captures, &exit->header);
 	capture->snapshot.lost_records = retire(s, exit);
-	if (may_be_crash(capture, exit)) {
+	if (may_be_crash(capture, exit) && s->on_death) {
+		complete_snapshot(s, capture, process, exit);
+		s->on_death(s->context, parcel_pack(capture, process, s->pins));
+	} else if (may_be_crash(capture, exit)) {
 		/* It is still freeing its memory, and its restart should not wait for a CPU behind
 		 * us. */
 		process_has_ended(pid, TEARDOWN_WAIT_MS);
@@ -239,7 +242,7 @@ void deaths_handle_exit(struct session *s, const struct ft_exit *exit)
 	processes_remove(&s->processes, pid);
 }
 
-void deaths_handle_unannounced(struct session *s)
+bool deaths_handle_unannounced(struct session *s)
 {
 	AUTO_VEC VEC(struct ft_exit) exits = {};
 	struct ring *lifecycle = tracer_ring(s->tracer, FT_STREAM_LIFECYCLE);
@@ -259,11 +262,12 @@ void deaths_handle_unannounced(struct session *s)
 	/* A process that has ended has written its exit, if it could. Wait until all such are read.
 	 */
 	if (ring_peek(lifecycle, &record) != RING_EMPTY)
-		return;
+		return false;
 	vec_for_each(exit, &exits) {
 		exit->header.tid = exit->header.pid;
 		deaths_handle_exit(s, exit);
 	}
 	vec_for_each(pid, &gone)
 		processes_remove(&s->processes, *pid);
+	return true;
 }

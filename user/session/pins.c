@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -15,8 +16,9 @@
 #define IDLE_NS (2 * NS_PER_SECOND)
 
 struct pins {
-	struct tracer *tracer;
+	struct tracer *tracer; /* NULL if detached */
 	struct debug_search *search;
+	bool unparsed;
 	pthread_mutex_t lock;
 	struct map by_id;
 };
@@ -26,6 +28,7 @@ static void free_pin(struct pin *pin)
 	module_destroy(pin->module);
 	close_fd(&pin->fd);
 	close_fd(&pin->tmp_fd);
+	strbuf_deinit(&pin->head);
 	free(pin);
 }
 
@@ -53,23 +56,39 @@ static struct pin *insert(struct pins *pins, const struct ft_file_id *id, int fd
 		pin = must_calloc(1, sizeof(*pin));
 		*pin = (struct pin){ *id, fd, tmp_fd };
 		map_put(&pins->by_id, id, sizeof(*id), pin);
-		tracer_set_pinned(pins->tracer, id, state);
+		if (pins->tracer)
+			tracer_set_pinned(pins->tracer, id, state);
 	}
 	pin->references++;
 	return pin;
 }
 
-struct pins *pins_create(struct tracer *tracer, struct debug_search *search)
+struct pins *pins_create_detached(struct debug_search *search)
 {
 	struct pins *pins = must_calloc(1, sizeof(*pins));
+
+	pins->search = search;
+	pthread_mutex_init(&pins->lock, NULL);
+	return pins;
+}
+
+struct pins *pins_create(struct tracer *tracer, struct debug_search *search)
+{
+	struct pins *pins = pins_create_detached(search);
 	AUTO_CLOSE int root = file_locate_in_root(-1, "/");
 	struct ft_file_id id;
 
 	pins->tracer = tracer;
-	pins->search = search;
-	pthread_mutex_init(&pins->lock, NULL);
 	if (!tracer_identify(tracer, root, true, &id))
 		insert(pins, &id, -1, file_locate_in_root(-1, "/tmp"), FT_PINNED);
+	return pins;
+}
+
+struct pins *pins_create_unparsed(struct tracer *tracer)
+{
+	struct pins *pins = pins_create(tracer, NULL);
+
+	pins->unparsed = true;
 	return pins;
 }
 
@@ -119,6 +138,26 @@ struct pin *pins_acquire_located(struct pins *pins, int path_fd)
 	return pin_if(pins, path_fd, NULL);
 }
 
+struct pin *pins_adopt(struct pins *pins, const struct ft_file_id *id, int fd,
+		       const struct strbuf *head)
+{
+	struct pin *pin = insert(pins, id, fd, -1, FT_PINNED);
+	AUTO_ELF_FILE file = NULL;
+
+	if (pin->examined || pin->build_id[0] || !head->size)
+		return pin;
+	pin->not_elf = head->size < SELFMAG || memcmp(head->data, ELFMAG, SELFMAG) != 0;
+	file = elf_file_from_bytes(head->data, head->size);
+	if (file)
+		memcpy(pin->build_id, file->build_id, sizeof(pin->build_id));
+	pin->examined = pin->not_elf || pin->build_id[0] || pin->fd < 0;
+	if (file && pin->fd < 0) {
+		pin->module = module_create(file, (struct file_origin){ "", -1 }, NULL);
+		file = NULL;
+	}
+	return pin;
+}
+
 static int locate_in_proc(pid_t tid, const char *name, int number)
 {
 	char path[64];
@@ -131,7 +170,8 @@ static int locate_in_proc(pid_t tid, const char *name, int number)
 struct pin *pins_acquire_root(struct pins *pins, pid_t tid, const struct ft_file_id *wanted)
 {
 	struct pin *pin = wanted ? find(pins, wanted) : NULL;
-	AUTO_CLOSE int fd = pin && pin->fd < 0 ? -1 : locate_in_proc(tid, "root", -1);
+	AUTO_CLOSE int fd =
+		pin && (pin->fd < 0 || pins->unparsed) ? -1 : locate_in_proc(tid, "root", -1);
 	AUTO_CLOSE int tmp_fd = -1;
 	struct ft_file_id id;
 
@@ -177,6 +217,8 @@ struct pin *pins_acquire_mapped(struct pins *pins, const struct ft_mapped *recor
 	struct pin *pin = find(pins, &record->id);
 	pid_t tid = (pid_t)record->header.tid;
 
+	if (!pins->tracer)
+		return pin;
 	if (!pin && record->fd != FT_FD_NONE)
 		pin = pin_if(
 			pins,
@@ -219,7 +261,8 @@ static void collect_idle(struct pins *pins, uint64_t now, struct map *idle)
 		pin->idle_since = pin->references ? 0 : pin->idle_since ?: now;
 		if (!pin->idle_since || now - pin->idle_since < IDLE_NS)
 			continue;
-		tracer_set_pinned(pins->tracer, &pin->id, FT_UNPINNED);
+		if (pins->tracer)
+			tracer_set_pinned(pins->tracer, &pin->id, FT_UNPINNED);
 		map_put(idle, KEY(pin->id), pin);
 		map_remove(&pins->by_id, KEY(pin->id));
 	}
@@ -235,18 +278,51 @@ void pins_sweep(struct pins *pins)
 		free_pin(entry->value);
 }
 
+/* Only its size and mtime are of use, which fstat() too can tell. */
+static int present_version(struct pins *pins, const struct pin *pin, struct ft_file_id *now)
+{
+	struct stat status;
+
+	*now = pin->id;
+	if (pins->tracer)
+		return tracer_identify(pins->tracer, pin->fd, false, now);
+	if (fstat(pin->fd, &status))
+		return -errno;
+	now->size = status.st_size;
+	now->mtime = timespec_ns(status.st_mtim);
+	return 0;
+}
+
+static bool is_unchanged(struct pins *pins, const struct pin *pin)
+{
+	struct ft_file_id now;
+
+	return !present_version(pins, pin, &now) && same_version(&now, &pin->id);
+}
+
+static void keep_head(struct pins *pins, struct pin *pin)
+{
+	/* With the buffer's NUL, that makes a round size. */
+	ssize_t size =
+		pread(pin->fd, strbuf_room(&pin->head, PIN_HEAD_SIZE - 1), PIN_HEAD_SIZE - 1, 0);
+
+	if (size > 0 && is_unchanged(pins, pin))
+		pin->head.size = size;
+}
+
 void pins_examine(struct pins *pins, struct pin *pin)
 {
 	AUTO_ELF_FILE file = NULL;
-	struct ft_file_id now;
 	struct error ignored;
 	int result;
 
 	if (pin->examined)
 		return;
 	pin->examined = true;
+	if (pins->unparsed)
+		return keep_head(pins, pin);
 	result = elf_file_open(pin->fd, "", &file, &ignored);
-	if (tracer_identify(pins->tracer, pin->fd, false, &now) || !same_version(&now, &pin->id))
+	if (!is_unchanged(pins, pin))
 		return;
 	pin->not_elf = result == -ENOEXEC;
 	if (file)
@@ -258,9 +334,11 @@ int pins_module(struct pins *pins, struct pin *pin, const char *path, const stru
 {
 	AUTO_ELF_FILE file = NULL;
 	struct ft_file_id now;
-	int result = tracer_identify(pins->tracer, pin->fd, false, &now);
+	int result = present_version(pins, pin, &now);
 
-	*module = NULL;
+	*module = pin->fd < 0 ? pin->module : NULL;
+	if (*module)
+		return 0;
 	if (result)
 		return error_set_errno(error, -result, "cannot read %s", path);
 	pins_examine(pins, pin);

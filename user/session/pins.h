@@ -8,8 +8,12 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/strbuf.h"
 #include "elf/module.h"
 #include "kernel/tracer.h"
+
+/* Enough of a file for its program headers and, where linkers put it, its build id. */
+#define PIN_HEAD_SIZE 2048
 
 struct pin {
 	struct ft_file_id id;
@@ -22,11 +26,16 @@ struct pin {
 	char build_id[2 * MAX_BUILD_ID_SIZE + 1]; /* of this version, or "" */
 	struct module *module;
 	struct ft_file_id module_id; /* the version that the module was read from */
+	struct strbuf head;	     /* of this version, from a table that parses nothing */
 };
 
 struct pins;
 
 struct pins *pins_create(struct tracer *tracer, struct debug_search *search);
+/* A table that parses no file. It keeps their first bytes, for another process to examine. */
+struct pins *pins_create_unparsed(struct tracer *tracer);
+/* That other process's table, which has only what it is given by pins_adopt(). */
+struct pins *pins_create_detached(struct debug_search *search);
 void pins_destroy(struct pins *pins);
 
 /* Each of these returns a pin to release, or NULL. */
@@ -38,6 +47,10 @@ struct pin *pins_acquire_mapped(struct pins *pins, const struct ft_mapped *recor
 struct pin *pins_acquire_root(struct pins *pins, pid_t tid, const struct ft_file_id *id);
 /* The file behind an O_PATH descriptor, which this closes and which may be an error. */
 struct pin *pins_acquire_located(struct pins *pins, int path_fd);
+
+/* Takes over fd. If that is -1, the head stands for the file: it gives no names and no rules. */
+struct pin *pins_adopt(struct pins *pins, const struct ft_file_id *id, int fd,
+		       const struct strbuf *head);
 
 struct pin *pins_retain(struct pins *pins, struct pin *pin);
 void pins_release(struct pins *pins, struct pin *pin);

@@ -9,6 +9,15 @@ int saved_crash_open(struct saved_crash *crash, const char *path, struct error *
 	return crash_file_load(path, &crash->snapshot, &crash->saved, error);
 }
 
+void saved_crash_take(struct saved_crash *crash, struct filed_crash *from)
+{
+	*crash = (struct saved_crash){ from->snapshot, from->report, .filing = from->filing };
+	crash->saved.snapshot = &crash->snapshot;
+	crash->saved.filing = &crash->filing;
+	crash->report = &crash->saved;
+	*from = (struct filed_crash){};
+}
+
 void saved_crash_deinit(struct saved_crash *crash)
 {
 	report_deinit(&crash->fresh);
@@ -63,4 +72,8 @@ void saved_crash_reanalyse(struct saved_crash *crash, struct debug_search *searc
 		crash->report = &crash->fresh;
 	else
 		analyse_improve_names(&found.files, &crash->saved);
+	/* Better names do not move it to another of its store's groups. */
+	crash->fresh.filing = crash->saved.filing;
+	if (crash->saved.filing)
+		crash->fresh.signature = crash->saved.signature;
 }

@@ -1,12 +1,14 @@
 /*
- * The state of one watch, shared by the files that carry it out on the main thread: watch.c sets it
- * up and runs its loop, stream.c puts its records in order, and deaths.c turns exits into reports.
+ * The state of one watch, shared by the files that carry it out on the main thread: session.c sets
+ * it up, watch.c or unattended.c runs its loop, stream.c puts its records in order, and deaths.c
+ * turns exits into reports.
  */
 #pragma once
 
 #include "render/output.h"
 #include "session/armer.h"
 #include "session/captures.h"
+#include "session/parcel.h"
 #include "session/watch.h"
 
 struct session {
@@ -28,8 +30,20 @@ struct session {
 	struct totals totals;
 	uint64_t lost_reported[FT_STREAMS];
 	uint64_t unrecovered_faults;
-	bool save_failed;
+	bool save_failed, warned_of_full_table;
+
+	/* If this is set, nothing is written or analysed. It takes over each possible crash. */
+	void (*on_death)(void *context, struct parcel *parcel);
+	void *context;
 };
+
+/* session.c */
+
+/* Set options and target, and zero the rest. Deinitialise it even on failure. */
+int session_start(struct session *session, struct error *error);
+/* For every second or so, when the streams are caught up with. */
+void session_keep_house(struct session *session);
+void session_deinit(struct session *session);
 
 /* stream.c */
 
@@ -50,5 +64,5 @@ void stream_write_losses(struct session *session);
 
 /* Writes the process's crash, if that is what this was, and its exit; and forgets it. */
 void deaths_handle_exit(struct session *session, const struct ft_exit *exit);
-/* Does the same for processes whose exit record was lost. */
-void deaths_handle_unannounced(struct session *session);
+/* Does the same for processes whose exit record was lost. False if it has to be tried again. */
+bool deaths_handle_unannounced(struct session *session);

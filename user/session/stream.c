@@ -17,7 +17,8 @@ void stream_write(struct session *s, struct event *event)
 {
 	s->position = MAX(s->position, event->time);
 	event->time = s->position + s->to_wall_clock;
-	output_event(&s->output, event);
+	if (!s->on_death)
+		output_event(&s->output, event);
 }
 
 void stream_write_lost(struct session *s, enum ft_stream stream, uint64_t count)

@@ -5,8 +5,6 @@
 
 #include "base/clock.h"
 #include "kernel/features.h"
-#include "session/linked_files.h"
-#include "session/pinners.h"
 #include "session/run_signals.h"
 #include "session/session.h"
 #include "store/crash_file.h"
@@ -16,110 +14,12 @@
 #define BLOCKED_SLEEP_US 50
 #define LOSS_INTERVAL_NS (100 * NS_PER_MS)
 #define HOUSEKEEPING_INTERVAL_NS (500 * NS_PER_MS)
-#define CLOCK_READING_NS 200000 /* any longer, and we were preempted */
-#define CLOCK_STEP_NS (10 * NS_PER_MS)
 
 struct loop {
 	int signal_fd;
-	bool stop, target_was_gone, warned_of_full_table;
+	bool stop, target_was_gone;
 	uint64_t next_losses, next_housekeeping;
 };
-
-static void session_deinit(struct session *s)
-{
-	armer_destroy(s->armer);
-	cpu_workers_stop(s->pinners);
-	kept_events_deinit(&s->arming_events);
-	captures_deinit(&s->captures);
-	processes_deinit(&s->processes);
-	pins_destroy(s->pins);
-	usdt_registry_deinit(&s->registry);
-	tracer_destroy(s->tracer);
-	debug_search_deinit(&s->search);
-	output_close(&s->output);
-	target_deinit(&s->target);
-}
-
-/* Only a step of the wall clock moves our times, so that they stay in order. */
-static void follow_wall_clock(struct session *s)
-{
-	uint64_t before, wall, after, offset;
-
-	do {
-		before = tracer_now(s->tracer);
-		wall = clock_ns(CLOCK_REALTIME);
-		after = tracer_now(s->tracer);
-	} while (after - before > CLOCK_READING_NS);
-	offset = wall - after;
-	if (offset - s->to_wall_clock + CLOCK_STEP_NS > 2 * CLOCK_STEP_NS)
-		s->to_wall_clock = offset;
-}
-
-static bool arms_each_process(const struct watch_options *options)
-{
-	return !options->no_probes && (options->specs.count || !options->target.all);
-}
-
-static int start_kernel_side(struct session *s, struct error *error)
-{
-	const struct watch_options *options = s->options;
-	struct tracer_options tracer_options = { s->target.scope, options->buffer_size,
-						 options->history_size,
-						 arms_each_process(options) ||
-							 options->prearm.count };
-	int result = tracer_create(&tracer_options, &s->tracer, error);
-
-	if (result)
-		return result;
-	s->pins = pins_create(s->tracer, &s->search);
-	s->processes = (struct processes){ s->pins, options->history_size };
-	usdt_registry_init(&s->registry, s->tracer);
-	if (tracer_options.probes)
-		s->armer = armer_create(
-			&(struct armer_options){ &options->specs, arms_each_process(options) },
-			s->pins, &s->registry);
-	follow_wall_clock(s);
-	s->position = tracer_now(s->tracer);
-	return pinners_start(s->tracer, s->pins, &s->pinners, error)
-		       ?: tracer_attach(s->tracer, error);
-}
-
-static void add_command(struct session *s)
-{
-	const struct command *command = &s->target.command;
-	struct watched *process = processes_add(&s->processes, command->pid);
-	AUTO_VEC string_vec paths = {};
-	AUTO_ARENA arena = {};
-
-	strncpy(process->comm, base_name(command->path), sizeof(process->comm) - 1);
-	if (!arms_each_process(s->options))
-		return;
-	linked_files_list(command->path, s->options->target.command.user, &arena, &paths);
-	armer_add_command(s->armer, command->pid, &paths);
-}
-
-static int start_watching(struct session *s, struct error *error)
-{
-	AUTO_VEC int_vec pids = {};
-	int result = target_enrol(&s->target, s->tracer, &pids, error);
-
-	vec_for_each(path, &s->options->prearm)
-		result = result ?: armer_prearm(s->armer, *path, error);
-	if (result)
-		return result;
-	vec_for_each(pid, &pids) {
-		const struct watched *process;
-
-		if (*pid == s->target.command.pid) {
-			add_command(s);
-			continue;
-		}
-		process = processes_add_from_proc(&s->processes, *pid);
-		if (s->armer)
-			armer_add_process(s->armer, process);
-	}
-	return s->armer ? armer_start(s->armer, s->target.description.data, error) : 0;
-}
 
 static void keep_house(struct session *s, struct loop *loop)
 {
@@ -130,13 +30,7 @@ static void keep_house(struct session *s, struct loop *loop)
 	loop->target_was_gone = gone;
 	if (s->lost_reported[FT_STREAM_LIFECYCLE])
 		deaths_handle_unannounced(s);
-	if (tracer_unwatched_processes(s->tracer) && !loop->warned_of_full_table) {
-		notice("some new processes are not watched: the limit is %d at once",
-		       FT_MAX_PROCESSES);
-		loop->warned_of_full_table = true;
-	}
-	pins_sweep(s->pins);
-	follow_wall_clock(s);
+	session_keep_house(s);
 }
 
 static void wait_for_work(struct session *s, const struct loop *loop, enum stream_state state)
@@ -256,8 +150,7 @@ int watch_run(const struct watch_options *options, int *command_status, struct e
 	}
 	if (!result && options->save_directory)
 		result = crash_directory_prepare(options->save_directory, error);
-	result = result ?: start_kernel_side(&s, error);
-	result = result ?: start_watching(&s, error);
+	result = result ?: session_start(&s, error);
 	result = result ?: output_open(&s.output, &options->output, error);
 	result = result ?: run(&s, &(struct loop){ signal_fd }, error);
 

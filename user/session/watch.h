@@ -12,6 +12,7 @@ struct watch_options {
 	string_vec prearm;
 	bool no_probes;
 	size_t buffer_size;
+	size_t crash_buffer_size; /* 0 for the usual */
 	unsigned int history_size;
 	string_vec debug_directories;
 	const char *save_directory;

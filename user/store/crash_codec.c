@@ -288,3 +288,21 @@ void archive_report(struct archive *a, struct report *report)
 	vec_for_each(index, &report->cause.related)
 		check(a, *index < report->timeline.count);
 }
+
+void crash_encode(const struct report *report, struct strbuf *out)
+{
+	struct archive archive = { .out = out };
+
+	archive_snapshot(&archive, (struct snapshot *)report->snapshot);
+	archive_report(&archive, (struct report *)report);
+}
+
+bool crash_decode(const void *bytes, size_t size, struct snapshot *snapshot, struct report *report)
+{
+	struct archive archive = { .in = cursor_over(bytes, size), .arena = &snapshot->arena };
+
+	report->snapshot = snapshot;
+	archive_snapshot(&archive, snapshot);
+	archive_report(&archive, report);
+	return !archive.in.failed && !archive.in.left;
+}

@@ -59,13 +59,11 @@ int crash_file_save(const char *directory, struct report *report, struct error *
 	AUTO_FREE char *temporary = NULL;
 	AUTO_CLOSE int fd = create_temporary(directory, &temporary);
 	AUTO_STRBUF contents = {};
-	struct archive archive = { .out = &contents };
 	int result;
 
 	if (fd < 0)
 		return cannot_save(directory, -fd, error);
-	archive_snapshot(&archive, (struct snapshot *)report->snapshot);
-	archive_report(&archive, report);
+	crash_encode(report, &contents);
 	header.size = contents.size;
 	header.crc = crc32_z(0, (const uint8_t *)contents.data, contents.size);
 	result = file_write_all(fd, &header, sizeof(header));
@@ -114,7 +112,6 @@ int crash_file_load(const char *path, struct snapshot *snapshot, struct report *
 		    struct error *error)
 {
 	AUTO_CLOSE int fd = file_open_regular(path);
-	struct archive archive = { .arena = &snapshot->arena };
 	AUTO_STRBUF contents = {};
 	struct header header;
 	int result;
@@ -137,12 +134,7 @@ int crash_file_load(const char *path, struct snapshot *snapshot, struct report *
 			       error);
 	if (crc32_z(0, (const uint8_t *)contents.data, contents.size) != header.crc)
 		return damaged(path, "its checksum is wrong", error);
-
-	archive.in = cursor_over(contents.data, contents.size);
-	report->snapshot = snapshot;
-	archive_snapshot(&archive, snapshot);
-	archive_report(&archive, report);
-	if (archive.in.failed || archive.in.left)
+	if (!crash_decode(contents.data, contents.size, snapshot, report))
 		return damaged(path, "its contents make no sense", error);
 	return 0;
 }

@@ -1,0 +1,190 @@
+#include "model/crash_query.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "model/dates.h"
+
+#define PAGE_ROWS 1000
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
+void filed_crash_deinit(struct filed_crash *crash)
+{
+	report_deinit(&crash->report);
+	snapshot_deinit(&crash->snapshot);
+}
+
+void filed_crash_blank(struct filed_crash *crash, const char *kind)
+{
+	enum cause_kind parsed = cause_kind_parse(kind);
+
+	crash->report = (struct report){
+		.snapshot = &crash->snapshot,
+		.thread_name = "",
+		.backtrace.incomplete = "its report cannot be read",
+		.cause = { parsed == CAUSE_KINDS ? CAUSE_UNKNOWN : parsed,
+			   "Its report is damaged, and only its labels are left",
+			   .next_step = "Look at another crash with the same signature" },
+	};
+}
+
+void filed_crash_finish(struct filed_crash *crash)
+{
+	crash->snapshot.id = crash->snapshot.id ?: "";
+	crash->report.signature = crash->report.signature ?: "";
+	crash->report.filing = &crash->filing;
+}
+
+void crash_groups_deinit(struct crash_groups *groups)
+{
+	vec_free(&groups->groups);
+	arena_deinit(&groups->arena);
+}
+
+void crash_groups_count(struct crash_groups *groups, const char *signature, uint64_t bucket,
+			uint64_t count)
+{
+	if (bucket >= TREND_BUCKETS)
+		return;
+	groups->trend[bucket] += count;
+	vec_for_each(group, &groups->groups)
+		if (streq(group->signature, signature))
+			group->trend[bucket] += count;
+}
+
+struct paging {
+	crash_visitor *visit;
+	void *context;
+	uint64_t last_time;
+	struct strbuf last_id;
+};
+
+static int visit_and_remember(void *context, struct filed_crash *crash, struct error *error)
+{
+	struct paging *paging = context;
+
+	paging->last_time = crash->snapshot.time;
+	paging->last_id.size = 0;
+	strbuf_puts(&paging->last_id, crash->snapshot.id);
+	return paging->visit(paging->context, crash, error);
+}
+
+int crash_source_pages(struct crash_source *source, const struct crash_filter *filter, size_t limit,
+		       crash_visitor *visit, int (*end_page)(void *context, struct error *error),
+		       void *context, struct error *error)
+{
+	struct paging paging = { visit, context };
+	struct crash_filter rest = *filter;
+	int count = PAGE_ROWS;
+
+	for (; limit && count == PAGE_ROWS; limit -= count) {
+		AUTO_FREE char *after = must_strdup(strbuf_string(&paging.last_id));
+
+		rest.after_time = paging.last_time;
+		rest.after_id = after;
+		count = source->list(source, &rest, MIN(limit, PAGE_ROWS), visit_and_remember,
+				     &paging, error);
+		if (count >= 0 && end_page)
+			count = end_page(context, error) ?: count;
+	}
+	strbuf_deinit(&paging.last_id);
+	return MIN(count, 0);
+}
+
+int crash_source_trends(struct crash_source *source, const struct crash_filter *filter,
+			struct crash_groups *groups, struct error *error)
+{
+	static const unsigned int minutes[] = { 1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440 };
+	uint64_t now = clock_ns(CLOCK_REALTIME), step = 0;
+	uint64_t end = filter->until ? MIN(filter->until - 1, now) : now, start = end;
+
+	vec_for_each(group, &groups->groups) {
+		start = MIN(start, filter->since ?: group->first);
+		end = MAX(end, group->last);
+	}
+	for (size_t i = 0; !step || end / step - start / step >= TREND_BUCKETS; i++)
+		step = i < ARRAY_SIZE(minutes) ? minutes[i] * NS_PER_MINUTE : step + NS_PER_DAY;
+	groups->trend_step = step;
+	groups->trend_start = (MAX(end / step + 1, TREND_BUCKETS) - TREND_BUCKETS) * step;
+	return groups->groups.count ? source->trends(source, filter, groups, error) : 0;
+}
+
+const char *label_text(const char *text, struct arena *arena)
+{
+	AUTO_STRBUF valid = {};
+
+	for (size_t left = text ? strlen(text) : 0, length; left; left -= length, text += length) {
+		uint32_t ignored;
+
+		length = utf8_decode(text, left, &ignored);
+		if (length)
+			strbuf_put(&valid, text, length);
+		else
+			strbuf_puts(&valid, REPLACEMENT_CHARACTER);
+		length = MAX(length, 1);
+	}
+	return text ? arena_copy(arena, valid.data, valid.size) : NULL;
+}
+
+struct condition {
+	struct strbuf *sql;
+	const struct sql_dialect *dialect;
+	struct arena arena;
+};
+
+static void put_test(struct condition *c, const char *form, const char *column, const char *text)
+{
+	for (; *form; form++) {
+		if (*form == '$')
+			strbuf_puts(c->sql, column);
+		else if (*form == '?')
+			c->dialect->quote(c->sql, label_text(text, &c->arena));
+		else
+			strbuf_putc(c->sql, *form);
+	}
+}
+
+/* The second test is an alternative, if there is a text for it. */
+static void require(struct condition *c, const char *column, const char *form, const char *text,
+		    const char *other_form, const char *other_text)
+{
+	if (!text)
+		return;
+	strbuf_puts(c->sql, " AND (");
+	put_test(c, form, column, text);
+	if (other_text) {
+		strbuf_puts(c->sql, " OR ");
+		put_test(c, other_form, column, other_text);
+	}
+	strbuf_putc(c->sql, ')');
+}
+
+char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_dialect *dialect)
+{
+	struct strbuf text = {}, *sql = &text;
+	const char *time = dialect->time_column, *equal = "$ = ?", *prefix = dialect->prefix_test;
+	struct condition c = { sql, dialect };
+
+	strbuf_printf(sql, "%s >= %" PRIu64, time, filter->since);
+	if (filter->until)
+		strbuf_printf(sql, " AND %s < %" PRIu64, time, filter->until);
+	if (filter->after_time) {
+		strbuf_printf(sql, " AND %s <= %" PRIu64 " AND (%s < %" PRIu64 " OR ", time,
+			      filter->after_time, time, filter->after_time);
+		put_test(&c, "$ < ?)", "id", filter->after_id);
+	}
+	if (filter->samples_only)
+		strbuf_puts(sql, " AND sample = 1");
+	require(&c, "exe", equal, filter->exe, dialect->suffix_test,
+		arena_printf(&c.arena, "/%s", filter->exe ?: ""));
+	require(&c, "unit", equal, filter->unit, equal,
+		arena_printf(&c.arena, "%s.service", filter->unit ?: ""));
+	require(&c, "host", equal, filter->host, NULL, NULL);
+	require(&c, "kind", equal, filter->kind, NULL, NULL);
+	require(&c, "pod", equal, filter->pod, NULL, NULL);
+	require(&c, "signature", prefix, filter->signature, NULL, NULL);
+	require(&c, "container", prefix, filter->container, NULL, NULL);
+	require(&c, "id", prefix, filter->id, NULL, NULL);
+	arena_deinit(&c.arena);
+	return strbuf_string(sql);
+}

@@ -1,0 +1,119 @@
+/*
+ * Questions about many crashes, and their answers. A host's store and the fleet are both sources,
+ * and answer alike. What is not known, or not asked for, is NULL or 0.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "model/report.h"
+
+#define TREND_BUCKETS 48
+
+struct crash_filter {
+	uint64_t since, until; /* from the first, up to but not including the second */
+	const char *exe;       /* a path, or its last component */
+	const char *unit, *host, *kind, *pod;
+	const char *signature, *container, *id; /* prefixes */
+	bool samples_only;
+
+	/* Only those that come after this one, in the order that they are listed. */
+	uint64_t after_time;
+	const char *after_id;
+};
+
+/* A crash with all that it points to. It is empty when zeroed, and must not be moved. */
+struct filed_crash {
+	struct snapshot snapshot;
+	struct report report;
+	struct filing filing;
+};
+
+void filed_crash_deinit(struct filed_crash *crash);
+/* Makes a zeroed crash one whose report could not be read, and says so. The caller labels it. */
+void filed_crash_blank(struct filed_crash *crash, const char *kind);
+
+/* Where a row's text goes, in the order that the sources select it. */
+#define FILED_CRASH_LABELS(crash)                                                                  \
+	{                                                                                          \
+		&(crash)->snapshot.id, &(crash)->report.signature, &(crash)->snapshot.host,        \
+			&(crash)->snapshot.exe, &(crash)->filing.boot, &(crash)->filing.unit,      \
+			&(crash)->filing.container, &(crash)->filing.pod, &(crash)->filing.module, \
+			&(crash)->filing.build_id                                                  \
+	}
+/* Call this once those are set. */
+void filed_crash_finish(struct filed_crash *crash);
+
+#define GROUP_MEMBER_LABELS(member)                                                               \
+	{                                                                                         \
+		&(member)->id, &(member)->host, &(member)->kind, &(member)->exe, &(member)->unit, \
+			&(member)->function, &(member)->module, &(member)->build_id               \
+	}
+
+struct group_member {
+	uint64_t time;
+	const char *id, *host, *kind, *exe, *unit, *function, *module, *build_id;
+};
+
+/* The crashes that have one signature and match a filter. */
+struct crash_group {
+	const char *signature;
+	uint64_t count, hosts, first, last;
+	struct group_member newest;
+	struct group_member earliest; /* of all with the signature, whatever the filter */
+	uint64_t trend[TREND_BUCKETS];
+};
+
+/* Empty when zeroed. */
+struct crash_groups {
+	struct arena arena;
+	VEC(struct crash_group) groups;	  /* the most frequent first */
+	uint64_t all_groups, all_crashes; /* with those that a limit left out */
+	uint64_t trend_start, trend_step; /* the first bucket's start, and each one's length */
+	uint64_t trend[TREND_BUCKETS];	  /* of all that match */
+};
+
+void crash_groups_deinit(struct crash_groups *groups);
+/* Adds to the whole trend, and to a group's if that is among those that were kept. */
+void crash_groups_count(struct crash_groups *groups, const char *signature, uint64_t bucket,
+			uint64_t count);
+
+/* The crash lasts only for the call, which returns 0 or -errno. */
+typedef int crash_visitor(void *context, struct filed_crash *crash, struct error *error);
+
+struct crash_source {
+	const char *name;
+	int (*top)(struct crash_source *source, const struct crash_filter *filter, size_t limit,
+		   struct crash_groups *groups, struct error *error);
+	/* Fills in the trends of those groups, whose start and step are set. */
+	int (*trends)(struct crash_source *source, const struct crash_filter *filter,
+		      struct crash_groups *groups, struct error *error);
+	/* The newest first, and by id among equals. Visits up to limit, and returns how many. */
+	int (*list)(struct crash_source *source, const struct crash_filter *filter, int limit,
+		    crash_visitor *visit, void *context, struct error *error);
+	void (*close)(struct crash_source *source);
+};
+
+/*
+ * As list(), for any number, a page at a time. A visitor that waits holds up the store's writer, so
+ * output belongs in end_page, which may be NULL.
+ */
+int crash_source_pages(struct crash_source *source, const struct crash_filter *filter, size_t limit,
+		       crash_visitor *visit, int (*end_page)(void *context, struct error *error),
+		       void *context, struct error *error);
+
+/* Chooses round buckets that cover the groups and the filter's times, and fills them in. */
+int crash_source_trends(struct crash_source *source, const struct crash_filter *filter,
+			struct crash_groups *groups, struct error *error);
+
+/* How a source writes its conditions. Both have the same columns, but for their times. */
+struct sql_dialect {
+	const char *time_column;
+	const char *prefix_test, *suffix_test; /* with a $ for the column, and a ? for the text */
+	void (*quote)(struct strbuf *sql, const char *text);
+};
+
+/* The filter as an expression, for the caller to free. */
+char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_dialect *dialect);
+
+/* The text as valid UTF-8, each invalid byte replaced as in JSON. NULL gives NULL. */
+const char *label_text(const char *text, struct arena *arena);

@@ -1,0 +1,13 @@
+/* Works out what a crash is filed under. */
+#pragma once
+
+#include "model/report.h"
+
+/* The innermost systemd unit, and the container and pod, that a cgroup's path shows. */
+void labels_from_cgroup(const char *cgroup, struct arena *arena, struct filing *filing);
+
+/* The build of the program's innermost own frame, or else of its executable. Nothing is copied. */
+void labels_from_code(const struct report *report, struct filing *filing);
+
+/* Where it crashed: the function of that frame, or module+offset; or NULL. */
+const char *labels_place(const struct report *report, struct arena *arena);
