@@ -1,0 +1,240 @@
+#include "store/db.h"
+
+#include <errno.h>
+#include <sqlite3.h>
+
+#include "base/library.h"
+#include "base/map.h"
+
+#define WRITER_PATIENCE_MS 1000
+#define READER_PATIENCE_MS 10000
+
+/* clang-format off */
+#define SQLITE(X)                                                                            \
+	X(sqlite3_open_v2) X(sqlite3_close_v2) X(sqlite3_busy_timeout) X(sqlite3_file_control) \
+	X(sqlite3_errmsg) X(sqlite3_system_errno) X(sqlite3_exec) X(sqlite3_prepare_v2)      \
+	X(sqlite3_bind_int64) X(sqlite3_bind_text) X(sqlite3_bind_blob64) X(sqlite3_step)    \
+	X(sqlite3_reset) X(sqlite3_clear_bindings) X(sqlite3_finalize) X(sqlite3_column_int64) \
+	X(sqlite3_column_text) X(sqlite3_column_blob) X(sqlite3_column_bytes)
+/* clang-format on */
+
+struct db {
+	struct {
+		SQLITE(LIBRARY_POINTER)
+	} api;
+	sqlite3 *handle;
+	char *path;
+	struct map statements;
+	int failure;
+	struct error error;
+};
+
+void db_fail(struct db *db, int code, const char *why)
+{
+	if (db->failure)
+		return;
+	db->failure = error_set(&db->error, code, "cannot use %s: %s", db->path, why);
+	if (code == EBADMSG)
+		error_hint(&db->error, "it is damaged: move its directory aside to start anew, and "
+				       "try sqlite3's .recover on it");
+	else if (code == ENOSPC)
+		error_hint(&db->error, "make room on its file system");
+}
+
+/* Whether the call went well. */
+static bool check(struct db *db, int status)
+{
+	int system = db->api.sqlite3_system_errno(db->handle), code = EIO;
+
+	if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
+		return true;
+	if (status == SQLITE_FULL ||
+	    (status == SQLITE_IOERR && (system == ENOSPC || system == EDQUOT)))
+		code = ENOSPC;
+	else if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB)
+		code = EBADMSG;
+	else if (status == SQLITE_BUSY)
+		code = EBUSY;
+	db_fail(db, code, db->api.sqlite3_errmsg(db->handle));
+	return false;
+}
+
+int db_open(const char *path, bool writable, struct db **opened, struct error *error)
+{
+	struct db *db = *opened = must_calloc(1, sizeof(*db));
+	int flags = writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY, keep = true;
+	int result = library_load("libsqlite3.so.0", "libsqlite3-0", SQLITE(LIBRARY_NAME), &db->api,
+				  error);
+
+	if (result)
+		return result;
+	/* Debian's build takes a name that starts with file: for a URI. */
+	db->path = must_printf("%s%s", path[0] == '/' ? "" : "./", path);
+	if (check(db, db->api.sqlite3_open_v2(db->path, &db->handle, flags, NULL))) {
+		db->api.sqlite3_busy_timeout(db->handle,
+					     writable ? WRITER_PATIENCE_MS : READER_PATIENCE_MS);
+		/* A reader who may not write could not make the log's files again. */
+		db->api.sqlite3_file_control(db->handle, NULL, SQLITE_FCNTL_PERSIST_WAL, &keep);
+	}
+	return db_result(db, error);
+}
+
+void db_close(struct db *db)
+{
+	if (!db)
+		return;
+	map_for_each(entry, &db->statements)
+		db->api.sqlite3_finalize(entry->value);
+	map_deinit(&db->statements);
+	if (db->handle)
+		db->api.sqlite3_close_v2(db->handle);
+	free(db->path);
+	free(db);
+}
+
+bool db_failed(const struct db *db)
+{
+	return db->failure;
+}
+
+int db_result(struct db *db, struct error *error)
+{
+	int result = db->failure;
+
+	if (result)
+		*error = db->error;
+	db->failure = 0;
+	return result;
+}
+
+void db_script(struct db *db, const char *format, ...)
+{
+	AUTO_STRBUF sql = {};
+	va_list args;
+
+	va_start(args, format);
+	strbuf_vprintf(&sql, format, args);
+	va_end(args);
+	if (!db->failure)
+		check(db, db->api.sqlite3_exec(db->handle, strbuf_string(&sql), NULL, NULL, NULL));
+}
+
+int db_end_transaction(struct db *db, struct error *error)
+{
+	db_run(db, "COMMIT", "");
+	if (db->failure)
+		db->api.sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+	return db_result(db, error);
+}
+
+struct db_rows db_query_once(struct db *db, const char *sql)
+{
+	struct db_rows rows = { db };
+
+	if (!db->failure)
+		check(db, db->api.sqlite3_prepare_v2(db->handle, sql, -1, &rows.statement, NULL));
+	return rows;
+}
+
+static int bind_one(struct db_rows *rows, int index, char type, va_list *args)
+{
+	const struct strbuf *bytes;
+
+	if (type == 'i')
+		return rows->db->api.sqlite3_bind_int64(rows->statement, index,
+							va_arg(*args, int64_t));
+	if (type == 't')
+		return rows->db->api.sqlite3_bind_text(rows->statement, index,
+						       va_arg(*args, const char *), -1, NULL);
+	bytes = va_arg(*args, const struct strbuf *);
+	return rows->db->api.sqlite3_bind_blob64(rows->statement, index, bytes->data, bytes->size,
+						 NULL);
+}
+
+static struct db_rows start(struct db *db, const char *sql, const char *types, va_list *args)
+{
+	struct db_rows rows = { db, map_get(&db->statements, sql, strlen(sql)) };
+
+	if (!rows.statement) {
+		rows = db_query_once(db, sql);
+		map_put(&db->statements, sql, strlen(sql), rows.statement);
+	}
+	rows.cached = true;
+	for (int i = 0; types[i] && !db->failure; i++)
+		check(db, bind_one(&rows, i + 1, types[i], args));
+	return rows;
+}
+
+#define START(db, sql, types)                           \
+	({                                              \
+		struct db_rows started;                 \
+		va_list args;                           \
+		va_start(args, types);                  \
+		started = start(db, sql, types, &args); \
+		va_end(args);                           \
+		started;                                \
+	})
+
+struct db_rows db_query(struct db *db, const char *sql, const char *types, ...)
+{
+	return START(db, sql, types);
+}
+
+void db_run(struct db *db, const char *sql, const char *types, ...)
+{
+	AUTO_ROWS rows = START(db, sql, types);
+
+	while (db_next(&rows))
+		continue;
+}
+
+uint64_t db_number(struct db *db, const char *sql, const char *types, ...)
+{
+	AUTO_ROWS rows = START(db, sql, types);
+
+	return db_next(&rows) ? db_uint(&rows, 0) : 0;
+}
+
+bool db_next(struct db_rows *rows)
+{
+	int status = rows->db->failure ? SQLITE_DONE : rows->db->api.sqlite3_step(rows->statement);
+
+	return check(rows->db, status) && status == SQLITE_ROW;
+}
+
+void db_rows_end(struct db_rows *rows)
+{
+	if (rows->statement && rows->cached) {
+		rows->db->api.sqlite3_reset(rows->statement);
+		rows->db->api.sqlite3_clear_bindings(rows->statement);
+	} else if (rows->statement) {
+		rows->db->api.sqlite3_finalize(rows->statement);
+	}
+	rows->statement = NULL;
+}
+
+uint64_t db_uint(struct db_rows *rows, int column)
+{
+	return rows->db->api.sqlite3_column_int64(rows->statement, column);
+}
+
+const char *db_text(struct db_rows *rows, int column)
+{
+	return (const char *)rows->db->api.sqlite3_column_text(rows->statement, column);
+}
+
+const void *db_blob(struct db_rows *rows, int column, size_t *size)
+{
+	const void *bytes = rows->db->api.sqlite3_column_blob(rows->statement, column);
+
+	*size = rows->db->api.sqlite3_column_bytes(rows->statement, column);
+	return bytes;
+}
+
+void db_quote(struct strbuf *sql, const char *text)
+{
+	strbuf_putc(sql, '\'');
+	for (; *text; text++)
+		strbuf_put(sql, *text == '\'' ? "''" : text, *text == '\'' ? 2 : 1);
+	strbuf_putc(sql, '\'');
+}

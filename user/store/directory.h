@@ -1,0 +1,19 @@
+/* A store's directory and files, and who may read them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Changes nothing. Fails if a store could not be kept there, or not safely. */
+int store_directory_check(const char *directory, struct error *error);
+
+/* Makes the directory, and keeps other daemons out for as long as the descriptor returned is open.
+ */
+int store_directory_claim(const char *directory, struct error *error);
+
+/* Makes the files, and closes them to all but us and the group, unless that is 0. */
+int store_directory_secure(const char *directory, gid_t group, struct error *error);
+
+/* The size of the database's file, with that suffix to its name; or 0. */
+uint64_t store_file_size(const char *directory, const char *suffix);

@@ -1,0 +1,25 @@
+/* A crash on its way into a store. It owns all that it points to, and may move between threads. */
+#pragma once
+
+#include "base/strbuf.h"
+#include "model/report.h"
+
+struct store_entry {
+	struct arena arena;
+	const char *id, *signature, *host, *exe, *function; /* as valid UTF-8 */
+	struct filing filing;				    /* and so are these */
+	enum cause_kind kind;
+	uint64_t time;
+	uint32_t pid;
+	int signal;
+	char comm[COMM_SIZE];
+	struct strbuf brief;  /* a blob */
+	struct strbuf sample; /* what crash_encode() gave; empty if it cannot be a sample */
+	bool new_group;	      /* set when it is stored */
+};
+
+/* The entry has no sample yet. If the report has a filing, that gives its build and its count. */
+struct store_entry *store_entry_create(const struct report *report, const char *boot);
+void store_entry_destroy(struct store_entry *entry);
+/* Roughly the memory that it takes. */
+size_t store_entry_weight(const struct store_entry *entry);

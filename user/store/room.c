@@ -1,0 +1,214 @@
+#include "store/room.h"
+
+#include "base/text.h"
+#include "model/dates.h"
+#include "store/schema.h"
+
+#define LOOP_ROWS 1000UL
+#define FOLD_ROWS 256UL /* a transaction; each can touch a page of the table and of four indexes \
+			 */
+#define SPARE_FRACTION 16
+
+/* The minute of a crash in the last day, the hour of one in the last month, or else the day. */
+#define PERIOD                                                                               \
+	"time / 60000000000 / CASE WHEN ?3 - time < 86400000000000 THEN 1 WHEN ?3 - time < " \
+	"2592000000000000 THEN 60 ELSE 1440 END"
+
+/* The rows that may be folded, by a key that is equal for those that go together, newest first. */
+#define FOLDABLE(key)                                                                             \
+	"SELECT seq, state || ' ' || " key " AS key FROM crashes WHERE signature = ?1 AND "       \
+	"state != " STATE_SENDING " AND NOT sample AND ?3 AND time <= (SELECT time FROM crashes " \
+	"WHERE signature = ?1 ORDER BY time DESC LIMIT 1 OFFSET ?2) ORDER BY key, time DESC"
+
+#define BUILD "quote(exe) || quote(build_id)"
+#define ALL_LABELS \
+	BUILD " || quote(unit) || quote(host) || quote(boot) || quote(container) || quote(pod)"
+
+/* Each step is taken for all groups, the most frequent first, before the next one is. */
+static const struct squeeze {
+	uint64_t rows, samples; /* that are kept as they are */
+	const char *foldable;
+} squeezes[] = {
+	{ LOOP_ROWS, GROUP_SAMPLES, FOLDABLE(ALL_LABELS " || (" PERIOD ")") },
+	{ 16, GROUP_SAMPLES, FOLDABLE(ALL_LABELS " || (" PERIOD ")") },
+	{ 4, 2, FOLDABLE(BUILD " || quote(unit) || (time / 86400000000000)") },
+	{ 0, 1, FOLDABLE("''") },
+};
+
+uint64_t room_free(struct store *store)
+{
+	uint64_t used = (db_number(store->db, "PRAGMA page_count", "") -
+			 db_number(store->db, "PRAGMA freelist_count", "")) *
+			store->page_size;
+
+	return store->room - MIN(used, store->room);
+}
+
+static void drop_sample(struct store *store, uint64_t seq)
+{
+	db_run(store->db, "DELETE FROM samples WHERE seq = ?", "i", seq);
+	db_run(store->db, "UPDATE crashes SET sample = 0 WHERE seq = ?", "i", seq);
+}
+
+void room_trim_samples(struct store *store, const char *signature, uint64_t kept)
+{
+	while (db_number(store->db, "SELECT count(*) FROM samples WHERE signature = ?", "t",
+			 signature) > kept)
+		drop_sample(store, db_number(store->db,
+					     "SELECT seq FROM samples WHERE signature = ? "
+					     "ORDER BY seq LIMIT 1 OFFSET ?",
+					     "ti", signature, MAX(kept / 2, 1)));
+}
+
+struct merger {
+	uint64_t into, from;
+};
+
+typedef VEC(struct merger) merger_vec;
+
+static void list_mergers(struct store *store, const char *signature, const struct squeeze *squeeze,
+			 merger_vec *mergers)
+{
+	AUTO_ROWS rows = db_query(store->db, squeeze->foldable, "tii", signature, squeeze->rows,
+				  clock_ns(CLOCK_REALTIME));
+	AUTO_STRBUF key = {};
+	uint64_t into = 0;
+
+	while (db_next(&rows)) {
+		if (streq(strbuf_string(&key), db_text(&rows, 1))) {
+			vec_push(mergers, { into, db_uint(&rows, 0) });
+			continue;
+		}
+		into = db_uint(&rows, 0);
+		key.size = 0;
+		strbuf_puts(&key, db_text(&rows, 1) ?: "");
+	}
+}
+
+/* A tally keeps the labels that are true of all that it stands for. */
+static void merge(struct store *store, const char *signature, const struct merger *merger)
+{
+	db_run(store->db,
+	       "UPDATE crashes AS c SET count = c.count + o.count, first = min(c.first, o.first), "
+	       "boot = iif(c.boot IS o.boot, c.boot, NULL), "
+	       "exe = iif(c.exe IS o.exe, c.exe, NULL), "
+	       "unit = iif(c.unit IS o.unit, c.unit, NULL), "
+	       "container = iif(c.container IS o.container, c.container, NULL), "
+	       "pod = iif(c.pod IS o.pod, c.pod, NULL), "
+	       "build_id = iif(c.build_id IS o.build_id, c.build_id, NULL) "
+	       "FROM crashes AS o WHERE c.seq = ?1 AND o.seq = ?2",
+	       "ii", merger->into, merger->from);
+	db_run(store->db, "DELETE FROM crashes WHERE seq = ?", "i", merger->from);
+	db_run(store->db, "UPDATE groups SET row_count = row_count - 1 WHERE signature = ?", "t",
+	       signature);
+}
+
+static int squeeze_group(struct store *store, const char *signature, const struct squeeze *squeeze,
+			 struct error *error)
+{
+	AUTO_VEC merger_vec mergers = {};
+
+	store_begin(store);
+	room_trim_samples(store, signature, squeeze->samples);
+	list_mergers(store, signature, squeeze, &mergers);
+	for (size_t i = 0; i < mergers.count; i++) {
+		if (i && i % FOLD_ROWS == 0) {
+			int result = db_end_transaction(store->db, error);
+
+			if (result)
+				return result;
+			store_begin(store);
+		}
+		merge(store, signature, &mergers.items[i]);
+	}
+	db_run(store->db,
+	       "UPDATE groups SET squeezed = ?, fold_at = row_count + max(row_count / 4, ?) "
+	       "WHERE signature = ?",
+	       "iit", (uint64_t)(squeeze - squeezes), FOLD_ROWS, signature);
+	return db_end_transaction(store->db, error);
+}
+
+int room_fold_loop(struct store *store, const char *signature, struct error *error)
+{
+	if (!db_number(store->db,
+		       "SELECT row_count > max(fold_at, ?) FROM groups WHERE signature = ?", "it",
+		       LOOP_ROWS + FOLD_ROWS, signature))
+		return db_result(store->db, error);
+	return squeeze_group(store, signature, squeezes, error);
+}
+
+/* The first column of the first row, for the caller to free; or NULL. */
+static char *first_text(struct db_rows found)
+{
+	AUTO_ROWS rows = found;
+
+	return db_next(&rows) ? must_strdup(db_text(&rows, 0) ?: "") : NULL;
+}
+
+static int squeeze_groups(struct store *store, const struct squeeze *squeeze, uint64_t wanted,
+			  struct error *error)
+{
+	int result = 0;
+
+	while (!result && room_free(store) < wanted) {
+		AUTO_FREE char *signature = first_text(db_query(
+			store->db,
+			"SELECT signature FROM groups WHERE squeezed < ? AND row_count > ? "
+			"ORDER BY count DESC LIMIT 1",
+			"ii", (uint64_t)(squeeze - squeezes), MAX(squeeze->rows, 1)));
+
+		if (!signature)
+			break;
+		result = squeeze_group(store, signature, squeeze, error);
+	}
+	return result ?: db_result(store->db, error);
+}
+
+/* That of the group that has been quiet for longest. False if there is none. */
+static bool evict_sample(struct store *store)
+{
+	uint64_t seq = db_number(store->db,
+				 "SELECT seq FROM samples JOIN groups USING (signature) "
+				 "ORDER BY last LIMIT 1",
+				 "");
+
+	drop_sample(store, seq);
+	return seq;
+}
+
+/* The same, but one that the fleet has goes before one that it lacks. */
+static bool evict_group(struct store *store)
+{
+	AUTO_FREE char *signature = first_text(db_query(
+		store->db,
+		"SELECT signature FROM groups ORDER BY signature IN (SELECT signature FROM "
+		"crashes WHERE state < " STATE_SHIPPED "), last LIMIT 1",
+		""));
+
+	db_run(store->db,
+	       "UPDATE totals SET (evicted, evicted_unshipped) = (SELECT evicted + total(count), "
+	       "evicted_unshipped + total(count * (state < " STATE_SHIPPED ")) FROM crashes "
+	       "WHERE signature = ?)",
+	       "t", signature);
+	db_run(store->db, "DELETE FROM crashes WHERE signature = ?", "t", signature);
+	db_run(store->db, "DELETE FROM groups WHERE signature = ?", "t", signature);
+	return signature;
+}
+
+int room_make(struct store *store, uint64_t wanted, bool may_evict, struct error *error)
+{
+	bool evicted = true;
+	int result = 0;
+
+	wanted = MAX(wanted, 1);
+	for (size_t i = 1; !result && i < ARRAY_SIZE(squeezes) && room_free(store) < wanted; i++)
+		result = squeeze_groups(store, &squeezes[i], wanted + store->room / SPARE_FRACTION,
+					error);
+	while (!result && may_evict && evicted && room_free(store) < wanted) {
+		store_begin(store);
+		for (size_t i = 0; evicted && i < FOLD_ROWS / 4 && room_free(store) < wanted; i++)
+			evicted = evict_sample(store) || evict_group(store);
+		result = db_end_transaction(store->db, error);
+	}
+	return result ?: db_result(store->db, error);
+}

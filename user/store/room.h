@@ -1,0 +1,21 @@
+/*
+ * Decides what a store gives up. A crash loop pays first, and only in detail: its older rows are
+ * folded into tallies, each of which is its newest crash with the count of all. A crash is
+ * forgotten only when every group is as small as it can be. The store's lock must be held.
+ */
+#pragma once
+
+#include "store/store.h"
+
+#define GROUP_SAMPLES 5
+
+uint64_t room_free(struct store *store);
+
+/* Tries to have that many bytes free. Without may_evict, it only squeezes groups. */
+int room_make(struct store *store, uint64_t wanted, bool may_evict, struct error *error);
+
+/* Folds a group that has grown long, whether or not room is short. */
+int room_fold_loop(struct store *store, const char *signature, struct error *error);
+
+/* Inside a transaction. Keeps a group's earliest samples and its latest. */
+void room_trim_samples(struct store *store, const char *signature, uint64_t kept);

@@ -1,0 +1,126 @@
+#include "store/schema.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <zlib.h>
+
+#include "store/crash_codec.h"
+#include "store/crash_file.h"
+
+#define APPLICATION_ID 0x46545354 /* FTST */
+#define MAX_ENCODED_SIZE (1U << 30)
+#define MAX_DEFLATE_RATIO 1032
+
+static const char tables[] =
+	"CREATE TABLE crashes (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
+	" time INTEGER NOT NULL, first INTEGER NOT NULL, count INTEGER NOT NULL,"
+	" state INTEGER NOT NULL DEFAULT 0, sample INTEGER NOT NULL DEFAULT 0,"
+	" signature TEXT NOT NULL, kind TEXT NOT NULL, host TEXT, boot TEXT, exe TEXT, unit TEXT,"
+	" container TEXT, pod TEXT, module TEXT, build_id TEXT, function TEXT, brief BLOB NOT "
+	"NULL);"
+	"CREATE INDEX by_time ON crashes (time);"
+	"CREATE INDEX by_signature ON crashes (signature, time);"
+	"CREATE INDEX outbox ON crashes (state) WHERE state < " STATE_SHIPPED ";"
+	"CREATE TABLE samples (seq INTEGER PRIMARY KEY, signature TEXT NOT NULL,"
+	" crash BLOB NOT NULL);"
+	"CREATE INDEX samples_by_signature ON samples (signature);"
+	"CREATE TABLE groups (signature TEXT PRIMARY KEY, count INTEGER NOT NULL,"
+	" row_count INTEGER NOT NULL, last INTEGER NOT NULL, fold_at INTEGER NOT NULL DEFAULT 0,"
+	" squeezed INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;"
+	"CREATE TABLE totals (evicted INTEGER NOT NULL, evicted_unshipped INTEGER NOT NULL);"
+	"INSERT INTO totals VALUES (0, 0);";
+
+int schema_check(struct db *db, const char *path, uint64_t *version, struct error *error)
+{
+	/* One statement, since a daemon may be creating it just now. */
+	AUTO_ROWS rows = db_query_once(db, "SELECT application_id, user_version, (SELECT count(*) "
+					   "FROM sqlite_master) FROM pragma_application_id, "
+					   "pragma_user_version");
+
+	if (!db_next(&rows))
+		return db_result(db, error);
+	*version = db_uint(&rows, 1);
+	if (db_uint(&rows, 0) != APPLICATION_ID && (db_uint(&rows, 2) || *version)) {
+		error_set(error, EBADMSG, "%s is another program's database", path);
+		error_hint(error, "give the store a directory of its own");
+		return -EBADMSG;
+	}
+	if (*version > STORE_VERSION) {
+		error_set(error, ENOTSUP,
+			  "%s is from a newer faulttrace: its schema is version %" PRIu64
+			  ", and this one reads up to %d",
+			  path, *version, STORE_VERSION);
+		error_hint(error, "upgrade faulttrace; the store has not been changed");
+		return -ENOTSUP;
+	}
+	return 0;
+}
+
+void schema_create(struct db *db, size_t page_size)
+{
+	db_script(db,
+		  "PRAGMA page_size = %zu; PRAGMA auto_vacuum = INCREMENTAL;"
+		  "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; %s"
+		  "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
+		  page_size, tables, APPLICATION_ID, STORE_VERSION);
+}
+
+void blob_pack(const struct strbuf *encoded, struct strbuf *blob)
+{
+	struct archive archive = { .out = blob };
+	uLongf size = compressBound(encoded->size);
+
+	archive_number(&archive, CRASH_FILE_VERSION, 0);
+	archive_number(&archive, encoded->size, 0);
+	/* With that much room, only a lack of memory can fail it. */
+	if (compress((Bytef *)strbuf_room(blob, size), &size, (const Bytef *)encoded->data,
+		     encoded->size) != Z_OK)
+		abort();
+	blob->size += size;
+}
+
+static bool blob_unpack(struct db_rows *rows, int column, struct filed_crash *crash)
+{
+	size_t size;
+	const void *blob = db_blob(rows, column, &size);
+	struct archive archive = { .in = cursor_over(blob, size) };
+	uint64_t version = archive_number(&archive, 0, CRASH_FILE_VERSION);
+	uLongf whole = archive_number(&archive, 0, MIN(size * MAX_DEFLATE_RATIO, MAX_ENCODED_SIZE));
+	AUTO_STRBUF encoded = {};
+
+	if (version && whole &&
+	    uncompress((Bytef *)strbuf_room(&encoded, whole), &whole, archive.in.at,
+		       archive.in.left) == Z_OK &&
+	    crash_decode(encoded.data, whole, &crash->snapshot, &crash->report))
+		return true;
+	filed_crash_deinit(crash);
+	*crash = (struct filed_crash){};
+	return false;
+}
+
+enum column {
+	COLUMN_BRIEF,
+	COLUMN_SAMPLE,
+	COLUMN_KIND,
+	COLUMN_TIME,
+	COLUMN_FIRST,
+	COLUMN_COUNT,
+	COLUMN_LABELS,
+};
+
+void schema_read_crash(struct db_rows *rows, struct filed_crash *crash)
+{
+	bool sample = blob_unpack(rows, COLUMN_SAMPLE, crash);
+	const char **labels[] = FILED_CRASH_LABELS(crash);
+
+	if (!sample && !blob_unpack(rows, COLUMN_BRIEF, crash))
+		filed_crash_blank(crash, db_text(rows, COLUMN_KIND));
+	crash->snapshot.time = db_uint(rows, COLUMN_TIME);
+	crash->filing.first = db_uint(rows, COLUMN_FIRST);
+	crash->filing.count = db_uint(rows, COLUMN_COUNT);
+	crash->filing.sample = sample;
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+		*labels[i] =
+			arena_strdup(&crash->snapshot.arena, db_text(rows, COLUMN_LABELS + (int)i));
+	filed_crash_finish(crash);
+}

@@ -1,0 +1,33 @@
+/*
+ * What a store holds, for the files that write and read it. docs/store.md describes the tables.
+ * Changing them needs a new version, and the old one must go on being read.
+ */
+#pragma once
+
+#include "model/crash_query.h"
+#include "store/db.h"
+
+#define STORE_VERSION 1
+#define STORE_FILE "crashes.db"
+
+/* The values of crashes.state. A row that is SENDING may be in the fleet, so it must not change. */
+#define STATE_WAITING "0"
+#define STATE_SENDING "1"
+#define STATE_REFUSED "2"
+#define STATE_SHIPPED "3"
+
+/* Fails unless it is a store that we can read. One that is still empty is version 0. */
+int schema_check(struct db *db, const char *path, uint64_t *version, struct error *error);
+void schema_create(struct db *db, size_t page_size);
+
+/* A blob is the version of its crash format, its size, and what crash_encode() gave, deflated. */
+void blob_pack(const struct strbuf *encoded, struct strbuf *blob);
+
+/* Selects what schema_read_crash() takes. Continue with WHERE. */
+#define SELECT_CRASH                                                                              \
+	"SELECT brief, (SELECT crash FROM samples WHERE samples.seq = crashes.seq), kind, time, " \
+	"first, count, id, signature, host, exe, boot, unit, container, pod, module, build_id "   \
+	"FROM crashes "
+
+/* Fills in a zeroed crash. If its report is damaged, it has the labels and a note that says so. */
+void schema_read_crash(struct db_rows *rows, struct filed_crash *crash);

@@ -1,0 +1,290 @@
+#include "store/store.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/lock.h"
+#include "model/dates.h"
+#include "store/directory.h"
+#include "store/room.h"
+#include "store/schema.h"
+
+#define MIB (1ULL << 20)
+#define LARGEST_TRANSACTION (12 * MIB)
+#define LOG_SHARE (LARGEST_TRANSACTION + 4 * MIB)
+#define LARGEST_SAMPLE (4 * MIB)
+#define OTHER_FILES_SIZE (44 << 10) /* the log's index, and the directory */
+#define SMALL_STORE (8 * MIB)
+#define VACUUM_PAGES "512"
+
+#define ROW_OVERHEAD 512 /* its labels and its index entries */
+#define SPLIT_PAGES 12	 /* that any insertion may need, for its tables and indexes to grow */
+
+/* When a group has all its samples, a new one takes an old one's place at most this often. */
+#define RESAMPLE_NS NS_PER_MINUTE
+
+void store_begin(struct store *store)
+{
+	if (store_file_size(store->directory, "-wal") > store->log_level &&
+	    db_number(store->db, "PRAGMA wal_checkpoint(TRUNCATE)", ""))
+		db_fail(store->db, EBUSY, "a reader is keeping its log from being emptied");
+	db_run(store->db, "BEGIN IMMEDIATE", "");
+}
+
+/* A small store's log gets half, and so holds any transaction: a page is in it once, and framed. */
+static void divide_room(struct store *store, uint64_t max_size)
+{
+	uint64_t both = max_size - OTHER_FILES_SIZE - max_size / 1024,
+		 log = MIN(both / 2, LOG_SHARE);
+
+	store->max_size = max_size;
+	store->room = both - log - log / 32;
+	store->log_level = log == LOG_SHARE ? LOG_SHARE - LARGEST_TRANSACTION : 0;
+}
+
+/* After the cap has been lowered. */
+static int shrink(struct store *store, struct error *error)
+{
+	uint64_t limit = store->room / store->page_size;
+	int result = room_make(store, 0, true, error);
+
+	while (!result && db_number(store->db, "PRAGMA page_count", "") > limit &&
+	       db_number(store->db, "PRAGMA freelist_count", "")) {
+		store_begin(store);
+		db_run(store->db, "PRAGMA incremental_vacuum(" VACUUM_PAGES ")", "");
+		result = db_end_transaction(store->db, error);
+	}
+	if (result)
+		return result;
+	db_script(store->db, "PRAGMA wal_checkpoint(TRUNCATE); PRAGMA max_page_count = %" PRIu64,
+		  limit);
+	return db_result(store->db, error);
+}
+
+int store_configure(struct store *store, const struct store_options *options, struct error *error)
+{
+	HOLD(&store->lock);
+	int result = store_directory_secure(store->directory, options->group, error);
+
+	if (result || options->max_size == store->max_size)
+		return result;
+	divide_room(store, options->max_size);
+	result = shrink(store, error);
+	/* A full disk or a reader only puts it off: each addition makes room too. */
+	if (result != -ENOSPC && result != -EBUSY)
+		return result;
+	warning_print(error);
+	db_script(store->db, "PRAGMA max_page_count = %" PRIu64, store->room / store->page_size);
+	return db_result(store->db, error);
+}
+
+static int open_database(struct store *store, uint64_t max_size, struct error *error)
+{
+	AUTO_FREE char *path = must_printf("%s/" STORE_FILE, store->directory);
+	uint64_t version = 0;
+	int result = db_open(path, true, &store->db, error)
+			     ?: schema_check(store->db, path, &version, error);
+
+	if (result)
+		return result;
+	if (!version)
+		schema_create(store->db, max_size < SMALL_STORE ? 1024 : 4096);
+	/* A row must be on disk as SENDING before it is sent, even if the power fails. */
+	db_script(store->db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+			     "PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 0;"
+			     "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
+			     "PRAGMA cache_spill = OFF; PRAGMA cache_size = -512");
+	store->page_size = db_number(store->db, "PRAGMA page_size", "");
+	return db_result(store->db, error);
+}
+
+int store_open(const struct store_options *options, struct store **opened, struct error *error)
+{
+	struct store *store = must_calloc(1, sizeof(*store));
+	int result;
+
+	pthread_mutex_init(&store->lock, NULL);
+	store->directory = must_strdup(options->path);
+	store->claim_fd = store_directory_claim(options->path, error);
+	result = MIN(store->claim_fd, 0);
+	result = result ?: store_directory_secure(options->path, options->group, error);
+	result = result ?: open_database(store, options->max_size, error);
+	result = result ?: store_configure(store, options, error);
+	if (result)
+		store_close(store);
+	else
+		*opened = store;
+	return result;
+}
+
+void store_close(struct store *store)
+{
+	if (!store)
+		return;
+	db_close(store->db);
+	close_fd(&store->claim_fd);
+	free(store->directory);
+	free(store);
+}
+
+/* A group's first few, one from each new build or unit, and now and then a fresh one. */
+static bool wants_sample(struct store *store, const struct store_entry *entry)
+{
+	AUTO_ROWS rows =
+		db_query(store->db,
+			 "SELECT count(*), max(time), max(build_id IS ?2 AND unit IS ?3) "
+			 "FROM samples JOIN crashes USING (seq) WHERE samples.signature = ?1",
+			 "ttt", entry->signature, entry->filing.build_id, entry->filing.unit);
+	uint64_t age;
+
+	if (!db_next(&rows))
+		return false;
+	age = entry->time - db_uint(&rows, 1);
+	return db_uint(&rows, 0) < GROUP_SAMPLES || age >= RESAMPLE_NS ||
+	       (!db_uint(&rows, 2) && age >= NS_PER_SECOND);
+}
+
+/* What goes into one transaction. Only its last entry can have a sample. */
+struct batch {
+	struct store_entry *const *entries;
+	size_t count;
+	uint64_t row_bytes;
+	struct strbuf sample;
+	bool has_new_group;
+};
+
+static void plan(struct store *store, struct batch *batch, size_t available)
+{
+	while (batch->count < MIN(available, STORE_BATCH) && !batch->sample.size &&
+	       batch->row_bytes < MIN(store->room / 32, MIB)) {
+		struct store_entry *entry = batch->entries[batch->count++];
+
+		entry->new_group = !db_number(store->db, "SELECT 1 FROM groups WHERE signature = ?",
+					      "t", entry->signature);
+		batch->has_new_group |= entry->new_group;
+		batch->row_bytes += entry->brief.size + ROW_OVERHEAD;
+		if (entry->sample.size && wants_sample(store, entry))
+			blob_pack(&entry->sample, &batch->sample);
+		if (batch->sample.size > MIN(store->room / 3, LARGEST_SAMPLE))
+			batch->sample.size = 0;
+		if (entry->new_group)
+			break;
+	}
+}
+
+/*
+ * Only a new group pushes other groups out. It then leaves some room free as well, in which the
+ * groups that are there can grow and be squeezed again without costing anyone else a crash.
+ */
+static int make_room(struct store *store, struct batch *batch, uint64_t margin, struct error *error)
+{
+	uint64_t rows = 2 * batch->row_bytes + SPLIT_PAGES * store->page_size + margin;
+	uint64_t all = rows + batch->sample.size + batch->sample.size / 64;
+	int result = room_make(store, batch->has_new_group ? all + store->room / 8 : all,
+			       batch->has_new_group, error);
+
+	if (result || room_free(store) >= all)
+		return result;
+	batch->sample.size = 0;
+	return room_make(store, rows, true, error);
+}
+
+static void insert(struct store *store, const struct store_entry *entry,
+		   const struct strbuf *sample)
+{
+	const struct filing *filing = &entry->filing;
+
+	db_run(store->db,
+	       "INSERT INTO crashes (id, time, first, count, sample, signature, kind, host, boot, "
+	       "exe, unit, container, pod, module, build_id, function, brief) "
+	       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       "tiiiitttttttttttb", entry->id, entry->time, filing->first, filing->count,
+	       (uint64_t)(sample != NULL), entry->signature, cause_kind_name(entry->kind),
+	       entry->host, filing->boot, entry->exe, filing->unit, filing->container, filing->pod,
+	       filing->module, filing->build_id, entry->function, &entry->brief);
+	if (sample) {
+		db_run(store->db, "INSERT INTO samples VALUES (last_insert_rowid(), ?, ?)", "tb",
+		       entry->signature, sample);
+		room_trim_samples(store, entry->signature, GROUP_SAMPLES);
+	}
+	db_run(store->db,
+	       "INSERT INTO groups (signature, count, row_count, last) VALUES (?1, ?2, 1, ?3) "
+	       "ON CONFLICT (signature) DO UPDATE SET count = count + ?2, "
+	       "row_count = row_count + 1, last = max(last, ?3), squeezed = 0",
+	       "tii", entry->signature, filing->count, entry->time);
+}
+
+static int write_batch(struct store *store, const struct batch *batch, struct error *error)
+{
+	store_begin(store);
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct store_entry *entry = batch->entries[i];
+
+		/* A commit can report a failure, and have been made all the same. */
+		if (!db_number(store->db, "SELECT 1 FROM crashes WHERE id = ?", "t", entry->id))
+			insert(store, entry,
+			       i + 1 == batch->count && batch->sample.size ? &batch->sample : NULL);
+	}
+	return db_end_transaction(store->db, error);
+}
+
+/* A full disk has no room for more log, but emptying the log makes some. */
+static int write_batch_somehow(struct store *store, struct batch *batch, struct error *error)
+{
+	uint64_t estimate = 2 * batch->row_bytes + batch->sample.size;
+	int result = make_room(store, batch, 0, error) ?: write_batch(store, batch, error);
+
+	if (result != -ENOSPC)
+		return result;
+	db_run(store->db, "PRAGMA wal_checkpoint(TRUNCATE)", "");
+	/* Or it was the cap, and long labels made the rows larger than was reckoned. */
+	return db_result(store->db, error)
+		       ?: make_room(store, batch, MIN(estimate + (32 << 10), store->room / 2), error)
+		       ?: write_batch(store, batch, error);
+}
+
+int store_add(struct store *store, struct store_entry *const *entries, size_t count,
+	      struct error *error)
+{
+	HOLD(&store->lock);
+	struct batch batch = { entries };
+	struct error ignored;
+	int result;
+
+	plan(store, &batch, count);
+	result = db_result(store->db, error) ?: write_batch_somehow(store, &batch, error);
+	strbuf_deinit(&batch.sample);
+	/* They are stored, whatever comes of this, and it is tried again with the next ones. */
+	for (size_t i = 0; !result && i < batch.count; i++)
+		room_fold_loop(store, entries[i]->signature, &ignored);
+	return result ?: (int)batch.count;
+}
+
+struct store_figures store_figures(struct store *store)
+{
+	HOLD(&store->lock);
+	struct store_figures figures = {
+		.bytes = store_file_size(store->directory, "") +
+			 store_file_size(store->directory, "-wal") +
+			 store_file_size(store->directory, "-shm"),
+		.max_size = store->max_size,
+	};
+	AUTO_ROWS rows = db_query(
+		store->db,
+		"SELECT * FROM (SELECT count(*), sum(count) FROM groups), totals, "
+		"(SELECT sum(count), sum(count * (state = " STATE_REFUSED ")) FROM crashes "
+		"WHERE state < " STATE_SHIPPED ")",
+		"");
+	struct error ignored;
+
+	if (db_next(&rows)) {
+		figures.groups = db_uint(&rows, 0);
+		figures.crashes = db_uint(&rows, 1);
+		figures.evicted = db_uint(&rows, 2);
+		figures.evicted_unshipped = db_uint(&rows, 3);
+		figures.unshipped = db_uint(&rows, 4);
+		figures.refused = db_uint(&rows, 5);
+	}
+	db_result(store->db, &ignored);
+	return figures;
+}

@@ -1,0 +1,54 @@
+/*
+ * The writing end of a host's store. Any thread may use it.
+ *
+ * The size cap holds for the files on disk at every moment. SQLite is told the most pages that the
+ * database may have. Its log has a share of its own, and no transaction begins unless the largest
+ * that there can be would fit in what is left of that.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "store/db.h"
+#include "store/entry.h"
+
+#define STORE_DEFAULT_PATH "/var/lib/faulttrace"
+#define STORE_MIN_SIZE (256 << 10)
+#define STORE_BATCH 128
+
+struct store_options {
+	const char *path;
+	uint64_t max_size;
+	gid_t group; /* that may read it, or 0 */
+};
+
+/* Its members are for the files of this folder. */
+struct store {
+	pthread_mutex_t lock;
+	struct db *db;
+	char *directory;
+	int claim_fd;
+	uint64_t page_size, max_size;
+	uint64_t room;	    /* for the database */
+	uint64_t log_level; /* above which the log must be emptied first */
+};
+
+int store_open(const struct store_options *options, struct store **store, struct error *error);
+/* Applies a new size and group. */
+int store_configure(struct store *store, const struct store_options *options, struct error *error);
+void store_close(struct store *store);
+
+/* Stores the first entries in one transaction, and returns how many: at least one, or -errno. */
+int store_add(struct store *store, struct store_entry *const *entries, size_t count,
+	      struct error *error);
+
+struct store_figures {
+	uint64_t bytes, max_size, groups, crashes, evicted, evicted_unshipped;
+	uint64_t unshipped, refused;
+};
+
+struct store_figures store_figures(struct store *store);
+
+/* For this folder, with the lock held. End it with db_end_transaction(). */
+void store_begin(struct store *store);

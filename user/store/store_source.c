@@ -1,0 +1,156 @@
+#include "store/store_source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "store/schema.h"
+
+struct store_source {
+	struct crash_source source;
+	struct db *db;
+};
+
+static const struct sql_dialect dialect = {
+	"time",
+	"($ >= ? AND $ < ? || x'ff')",
+	"substr($, -length(?)) = ?",
+	db_quote,
+};
+
+static struct db *db_of(struct crash_source *source)
+{
+	return ((struct store_source *)source)->db;
+}
+
+#define SELECT_MEMBER \
+	"SELECT first, id, host, kind, exe, unit, function, module, build_id FROM crashes "
+
+static void read_member(struct db_rows found, struct arena *arena, struct group_member *member)
+{
+	const char **labels[] = GROUP_MEMBER_LABELS(member);
+	AUTO_ROWS rows = found;
+
+	if (!db_next(&rows))
+		return;
+	member->time = db_uint(&rows, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+		*labels[i] = arena_strdup(arena, db_text(&rows, (int)i + 1));
+}
+
+static void count_groups(struct db *db, const struct crash_filter *filter, size_t limit,
+			 struct crash_groups *groups)
+{
+	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
+	AUTO_FREE char *sql = must_printf(
+		"SELECT signature, sum(count), count(DISTINCT host), min(first), max(time) "
+		"FROM crashes WHERE %s GROUP BY signature ORDER BY 2 DESC, 5 DESC, 1",
+		where);
+	AUTO_ROWS rows = db_query_once(db, sql);
+
+	while (db_next(&rows)) {
+		groups->all_crashes += db_uint(&rows, 1);
+		if (groups->all_groups++ < limit)
+			vec_push(&groups->groups,
+				 { arena_strdup(&groups->arena, db_text(&rows, 0) ?: ""),
+				   db_uint(&rows, 1), db_uint(&rows, 2), db_uint(&rows, 3),
+				   db_uint(&rows, 4) });
+	}
+}
+
+static int top(struct crash_source *source, const struct crash_filter *filter, size_t limit,
+	       struct crash_groups *groups, struct error *error)
+{
+	struct db *db = db_of(source);
+
+	db_run(db, "BEGIN", "");
+	count_groups(db, filter, limit, groups);
+	vec_for_each(group, &groups->groups) {
+		read_member(db_query(db, SELECT_MEMBER "WHERE signature = ? AND time = ?", "ti",
+				     group->signature, group->last),
+			    &groups->arena, &group->newest);
+		read_member(db_query(db, SELECT_MEMBER "WHERE signature = ? ORDER BY first LIMIT 1",
+				     "t", group->signature),
+			    &groups->arena, &group->earliest);
+	}
+	return db_end_transaction(db, error);
+}
+
+static int trends(struct crash_source *source, const struct crash_filter *filter,
+		  struct crash_groups *groups, struct error *error)
+{
+	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
+	AUTO_FREE char *sql =
+		must_printf("SELECT signature, (time - %" PRIu64 ") / %" PRIu64 ", sum(count) "
+			    "FROM crashes WHERE %s GROUP BY 1, 2",
+			    groups->trend_start, groups->trend_step, where);
+	AUTO_ROWS rows = db_query_once(db_of(source), sql);
+
+	while (db_next(&rows))
+		crash_groups_count(groups, db_text(&rows, 0), db_uint(&rows, 1), db_uint(&rows, 2));
+	return db_result(db_of(source), error);
+}
+
+static int list(struct crash_source *source, const struct crash_filter *filter, int limit,
+		crash_visitor *visit, void *context, struct error *error)
+{
+	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
+	AUTO_FREE char *sql =
+		must_printf(SELECT_CRASH "WHERE seq IN (SELECT seq FROM crashes WHERE %s ORDER BY "
+					 "time DESC, id DESC LIMIT %d) ORDER BY time DESC, id DESC",
+			    where, limit);
+	AUTO_ROWS rows = db_query_once(db_of(source), sql);
+	int count = 0, result = 0;
+
+	for (; !result && db_next(&rows); count++) {
+		CLEANUP(filed_crash_deinit) struct filed_crash crash = {};
+
+		schema_read_crash(&rows, &crash);
+		result = visit(context, &crash, error);
+	}
+	return result ?: db_result(db_of(source), error) ?: count;
+}
+
+static void close_source(struct crash_source *source)
+{
+	db_close(db_of(source));
+	free(source);
+}
+
+static int check_access(const char *directory, const char *path, struct error *error)
+{
+	int code = faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) ? errno : 0;
+
+	if (!code)
+		return 0;
+	if (code == ENOENT)
+		error_set(error, code, "there is no store in %s", directory);
+	else
+		error_set_errno(error, code, "cannot read the store in %s", directory);
+	error_hint(error,
+		   code == EACCES
+			   ? "it holds memory, so only root and its [store] group may read it"
+			   : "give --store the directory that is faulttraced's [store] path");
+	return -code;
+}
+
+int store_source_open(const char *directory, struct crash_source **source, struct error *error)
+{
+	AUTO_FREE char *path = must_printf("%s/" STORE_FILE, directory);
+	struct store_source *opened = must_calloc(1, sizeof(*opened));
+	uint64_t version = 0;
+	int result = check_access(directory, path, error);
+
+	opened->source = (struct crash_source){ directory, top, trends, list, close_source };
+	result = result ?: db_open(path, false, &opened->db, error);
+	result = result ?: schema_check(opened->db, path, &version, error);
+	if (!result && !version) {
+		result = error_set(error, ENOENT, "the store in %s is not set up yet", directory);
+		error_hint(error, "start faulttraced, which does that");
+	}
+	if (result)
+		close_source(&opened->source);
+	else
+		*source = &opened->source;
+	return result;
+}
