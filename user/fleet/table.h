@@ -1,0 +1,21 @@
+/*
+ * The fleet's table, and a crash as a row of it. docs/fleet.md describes the columns.
+ *
+ * A row's key is its time and id, which never change, and the table keeps one row for each key. So
+ * a batch may be sent any number of times. A later version may add columns, but change none.
+ */
+#pragma once
+
+#include "fleet/clickhouse.h"
+#include "model/crash_query.h"
+
+#define FLEET_TABLE "crashes"
+#define FLEET_VERSION 1
+
+/* Makes what is missing on one server: of a cluster, or with NULL by itself. */
+int fleet_table_create(struct clickhouse *client, const char *cluster, struct error *error);
+/* Fails unless the server can read from every shard. */
+int fleet_table_verify(struct clickhouse *client, struct error *error);
+
+/* Appends a line of JSON. Of the process's memory, it has only those excerpt_parts. */
+void fleet_table_row(struct strbuf *out, const struct filed_crash *crash, unsigned int parts);
