@@ -1,105 +1,374 @@
-/* faulttrace crashes show and export */
+/* faulttrace crashes: its options, and init. */
+#include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
+#include "cli/crashes_answers.h"
 #include "cli/options.h"
-#include "render/output.h"
-#include "session/saved_crash.h"
-#include "store/core_file.h"
+#include "fleet/fleet_source.h"
+#include "fleet/table.h"
+#include "model/dates.h"
+#include "store/schema.h"
+#include "store/store.h"
+#include "store/store_source.h"
+
+#define HEX "0123456789abcdefABCDEF"
+#define DEFAULT_LIMIT 50
+#define MAX_TYPO_DISTANCE 3
 
 static const char usage[] =
-	"Usage: faulttrace crashes show FILE [--json] [--verbose] [--debug-dir DIR]... [-o FILE]\n"
-	"       faulttrace crashes export FILE [-o CORE]\n"
+	"Usage: faulttrace crashes top [SOURCE] [FILTER]...   a group for each bug, the most "
+	"frequent first\n"
+	"       faulttrace crashes list [SOURCE] [FILTER]...  each crash, the newest first\n"
+	"       faulttrace crashes show ID [SOURCE]           its report\n"
+	"       faulttrace crashes export ID [SOURCE] -o CORE a small core, for: gdb PROGRAM CORE\n"
+	"       faulttrace crashes init --fleet URL...        create the fleet's table\n"
 	"\n"
-	"FILE is a crash that faulttrace --save DIR kept. Neither command needs root.\n"
-	"  show     report on it again, with whatever debug info is here now\n"
-	"  export   write it as a small ELF core, for: gdb PROGRAM CORE\n";
+	"ID is the start of an id, or of a signature for its newest sample, or a file from "
+	"--save.\n"
+	"\n"
+	"Source (by default the store in " STORE_DEFAULT_PATH "):\n"
+	"  --store DIR              a store of faulttraced's\n"
+	"  --fleet URL              ClickHouse's HTTP interface; for init, once for each server\n"
+	"  --credentials-file FILE  holds USER:PASSWORD\n"
+	"  --ca-file FILE           the authority to trust for HTTPS\n"
+	"  --database NAME          (default " FLEET_DEFAULT_DATABASE ")\n"
+	"  --cluster NAME           for init: shard the table over this cluster\n"
+	"\n"
+	"Filters:\n"
+	"  --since TIME, --until TIME   2h, '3 days ago', yesterday, 2026-03-01, RFC 3339, "
+	"@SECONDS\n"
+	"  --exe PATH|NAME  --unit UNIT  --host HOST  --kind KIND  --pod UID\n"
+	"  --signature PREFIX  --container PREFIX\n"
+	"\n"
+	"Output:\n"
+	"  --json                   write JSON Lines\n"
+	"  --html                   write a page of groups, trends and reports\n"
+	"  -o FILE                  write to FILE\n"
+	"  --limit N                at most N, or 0 for all (default 50; all with --json)\n"
+	"  --verbose                fold and shorten nothing\n"
+	"  --debug-dir DIR          for show: look for debug info here too (repeatable)\n";
+
+enum {
+	OPTION_STORE = OPTION_OWN,
+	OPTION_FLEET,
+	OPTION_CREDENTIALS_FILE,
+	OPTION_CA_FILE,
+	OPTION_DATABASE,
+	OPTION_CLUSTER,
+	OPTION_HTML,
+	OPTION_LIMIT,
+	OPTION_SINCE, /* the filters, from here on */
+	OPTION_UNTIL,
+	OPTION_EXE,
+	OPTION_UNIT,
+	OPTION_HOST,
+	OPTION_KIND,
+	OPTION_SIGNATURE,
+	OPTION_CONTAINER,
+	OPTION_POD,
+	OPTION_END,
+};
 
 static const struct option long_options[] = {
 	COMMON_OPTIONS,
 	{ "json", no_argument, NULL, OPTION_JSON },
+	{ "html", no_argument, NULL, OPTION_HTML },
 	{ "verbose", no_argument, NULL, OPTION_VERBOSE },
 	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
+	{ "store", required_argument, NULL, OPTION_STORE },
+	{ "fleet", required_argument, NULL, OPTION_FLEET },
+	{ "credentials-file", required_argument, NULL, OPTION_CREDENTIALS_FILE },
+	{ "ca-file", required_argument, NULL, OPTION_CA_FILE },
+	{ "database", required_argument, NULL, OPTION_DATABASE },
+	{ "cluster", required_argument, NULL, OPTION_CLUSTER },
+	{ "limit", required_argument, NULL, OPTION_LIMIT },
+	{ "since", required_argument, NULL, OPTION_SINCE },
+	{ "until", required_argument, NULL, OPTION_UNTIL },
+	{ "exe", required_argument, NULL, OPTION_EXE },
+	{ "unit", required_argument, NULL, OPTION_UNIT },
+	{ "host", required_argument, NULL, OPTION_HOST },
+	{ "kind", required_argument, NULL, OPTION_KIND },
+	{ "signature", required_argument, NULL, OPTION_SIGNATURE },
+	{ "container", required_argument, NULL, OPTION_CONTAINER },
+	{ "pod", required_argument, NULL, OPTION_POD },
 	{},
 };
 
-struct arguments {
-	bool export;
-	const char *path;
-	struct output_options output;
-	struct debug_search search;
+static const struct verb {
+	const char *name;
+	bool has_subject;
+	int (*answer)(struct question *question, struct error *error); /* NULL for init */
+} verbs[] = {
+	{ "list", false, answer_list },
+	{ "top", false, answer_top },
+	{ "show", true, answer_show },
+	{ "export", true, answer_export },
+	{ "init" },
 };
+
+struct arguments {
+	const struct verb *verb;
+	struct question question;
+	const char *values[OPTION_END - OPTION_OWN]; /* of the options that take one, once */
+	string_vec urls;
+	struct arena arena;
+};
+
+#define VALUE(a, name) ((a)->values[OPTION_##name - OPTION_OWN])
 
 static void arguments_deinit(struct arguments *a)
 {
-	debug_search_deinit(&a->search);
+	if (a->question.source)
+		a->question.source->close(a->question.source);
+	debug_search_deinit(&a->question.search);
+	strbuf_deinit(&a->question.scope);
+	vec_free(&a->urls);
+	arena_deinit(&a->arena);
+}
+
+static int take_value(struct arguments *a, const struct option *option, struct error *error)
+{
+	const char **value = &a->values[option->val - OPTION_OWN];
+	struct strbuf *scope = &a->question.scope;
+
+	if (*value)
+		return error_set(error, EINVAL, "--%s can be given only once", option->name);
+	if (!optarg[0])
+		return error_set(error, EINVAL, "--%s needs a value", option->name);
+	*value = optarg;
+	if (option->val >= OPTION_SINCE)
+		strbuf_printf(scope, "%s--%s %s", scope->size ? " " : "", option->name, optarg);
+	return 0;
+}
+
+static int take_options(struct arguments *a, int argc, char **argv, struct error *error)
+{
+	struct question *q = &a->question;
+	int option, index = 0, result = 0;
+
+	while (!result && (option = getopt_long(argc, argv, ":o:h", long_options, &index)) != -1) {
+		if (option == 'o')
+			q->output.path = optarg;
+		else if (option == OPTION_JSON)
+			q->output.json = true;
+		else if (option == OPTION_HTML)
+			q->html = true;
+		else if (option == OPTION_VERBOSE)
+			q->output.verbose = true;
+		else if (option == OPTION_DEBUG_DIR)
+			result = options_debug_directory(optarg, &q->search.directories, error);
+		else if (option == OPTION_FLEET)
+			vec_push(&a->urls, optarg);
+		else if (option >= OPTION_OWN)
+			result = take_value(a, &long_options[index], error);
+		else
+			result = options_fallback(option, argv, long_options, usage, error);
+	}
+	return result;
+}
+
+static int take_time(const char *flag, const char *text, uint64_t *time, struct error *error)
+{
+	if (!text || date_parse(text, clock_ns(CLOCK_REALTIME), time))
+		return 0;
+	error_set(error, EINVAL, "%s needs a time, not '%s'", flag, text);
+	error_hint(error, "such as 2h, '3 days ago', yesterday, 2026-03-01, '2026-03-01 14:00', "
+			  "2026-03-01T14:00:00Z or @1772373600");
+	return -EINVAL;
+}
+
+static int check_kind(const char *text, struct error *error)
+{
+	const char *nearest = NULL;
+
+	if (!text || cause_kind_parse(text) != CAUSE_KINDS)
+		return 0;
+	for (enum cause_kind kind = 0; kind < CAUSE_KINDS && !nearest; kind++)
+		if (strstr(cause_kind_name(kind), text) ||
+		    edit_distance(text, cause_kind_name(kind)) <= MAX_TYPO_DISTANCE)
+			nearest = cause_kind_name(kind);
+	error_set(error, EINVAL, "--kind needs a kind of cause, not '%s'", text);
+	error_hint(error, nearest ? "did you mean %s?" : "such as %s",
+		   nearest ?: "null-dereference");
+	return -EINVAL;
+}
+
+static const char *lower_case(const char *text, struct arena *arena)
+{
+	char *copy = arena_strdup(arena, text);
+
+	for (char *at = copy; at && *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return copy;
+}
+
+static int make_filter(struct arguments *a, struct error *error)
+{
+	const char *signature = lower_case(VALUE(a, SIGNATURE), &a->arena);
+	struct crash_filter *filter = &a->question.filter;
+	int result;
+
+	*filter = (struct crash_filter){ .exe = VALUE(a, EXE),
+					 .unit = VALUE(a, UNIT),
+					 .host = VALUE(a, HOST),
+					 .kind = lower_case(VALUE(a, KIND), &a->arena),
+					 .pod = VALUE(a, POD),
+					 .signature = signature,
+					 .container = VALUE(a, CONTAINER) };
+	if (signature && !signature[strspn(signature, HEX)])
+		filter->signature = arena_printf(&a->arena, "v1-%s", signature);
+	result = take_time("--since", VALUE(a, SINCE), &filter->since, error)
+			 ?: take_time("--until", VALUE(a, UNTIL), &filter->until, error);
+	if (!result && VALUE(a, UNTIL) && filter->until <= filter->since)
+		return error_set(error, EINVAL, "--until %s is not after --since %s",
+				 VALUE(a, UNTIL), VALUE(a, SINCE) ?: "1970");
+	return result ?: check_kind(filter->kind, error);
+}
+
+static bool subject_is_file(const struct arguments *a)
+{
+	const char *subject = a->question.subject;
+	const char *digits = matches_any(subject, "v[0-9]-*") ? subject + strlen("v1-") : subject;
+
+	return subject && !VALUE(a, STORE) && !a->urls.count &&
+	       (digits[strspn(digits, HEX)] || !access(subject, F_OK));
 }
 
 static bool is_same_file(const char *a, const char *b)
 {
 	struct stat first, second;
 
-	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+	return a && b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
 	       first.st_ino == second.st_ino;
+}
+
+static int check_source(struct arguments *a, struct error *error)
+{
+	bool init = !a->verb->answer;
+	int result = 0;
+
+	if (VALUE(a, STORE) && a->urls.count)
+		return error_set(error, EINVAL, "give --store or --fleet, not both");
+	if (!a->urls.count &&
+	    (init || VALUE(a, CREDENTIALS_FILE) || VALUE(a, CA_FILE) || VALUE(a, DATABASE)))
+		return error_set(error, EINVAL, "that needs --fleet URL");
+	if (!init && (a->urls.count > 1 || VALUE(a, CLUSTER)))
+		return error_set(error, EINVAL,
+				 "--cluster and several --fleet are for init; any one server of a "
+				 "cluster answers for all");
+	if (a->urls.count > 1 && !VALUE(a, CLUSTER))
+		return error_set(error, EINVAL, "several servers need --cluster NAME");
+	vec_for_each(url, &a->urls)
+		result = result ?: clickhouse_check_url(*url, error);
+	return result;
+}
+
+static int check_output(struct arguments *a, struct error *error)
+{
+	static const char *const suffixes[] = { "", "-wal", "-shm" };
+	const struct question *q = &a->question;
+	bool export = a->verb->answer == answer_export;
+
+	if (q->html && q->output.json)
+		return error_set(error, EINVAL, "give --json or --html, not both");
+	if (export && (q->output.json || q->html))
+		return error_set(error, EINVAL, "a core has no %s form; use: crashes show --%s",
+				 q->html ? "HTML" : "JSON", q->html ? "html" : "json");
+	if (export && !q->output.path && isatty(STDOUT_FILENO))
+		return error_set(error, EINVAL, "a core is not for a terminal; give -o CORE");
+	if (is_same_file(q->output.path, q->subject))
+		return error_set(error, EINVAL, "-o %s would destroy the saved crash",
+				 q->output.path);
+	array_for_each(suffix, suffixes)
+		if (is_same_file(q->output.path,
+				 arena_printf(&a->arena, "%s/" STORE_FILE "%s",
+					      VALUE(a, STORE) ?: STORE_DEFAULT_PATH, *suffix)))
+			return error_set(error, EINVAL, "-o %s would destroy the store",
+					 q->output.path);
+	return 0;
 }
 
 static int parse(struct arguments *a, int argc, char **argv, struct error *error)
 {
-	for (int option; (option = getopt_long(argc, argv, ":o:h", long_options, NULL)) != -1;) {
-		int result = 0;
+	int result = take_options(a, argc, argv, error);
+	struct question *q = &a->question;
+	uint64_t limit = q->output.json ? 0 : DEFAULT_LIMIT;
 
-		if (option == 'o')
-			a->output.path = optarg;
-		else if (option == OPTION_JSON)
-			a->output.json = true;
-		else if (option == OPTION_VERBOSE)
-			a->output.verbose = true;
-		else if (option == OPTION_DEBUG_DIR)
-			result = options_debug_directory(optarg, &a->search.directories, error);
-		else
-			result = options_fallback(option, argv, long_options, usage, error);
-		if (result)
-			return result;
+	if (result)
+		return result;
+	array_for_each(verb, verbs)
+		if (streq(argv[optind], verb->name))
+			a->verb = verb;
+	if (!a->verb)
+		return error_set(error, EINVAL, "crashes needs top, list, show, export or init");
+	q->subject = argv[optind + 1];
+	if (a->verb->has_subject && (argc - optind != 2 || !q->subject[0]))
+		return error_set(error, EINVAL, "crashes %s needs one ID or FILE", a->verb->name);
+	if (!a->verb->has_subject && q->subject)
+		return error_set(error, EINVAL, "unexpected argument '%s'", q->subject);
+	if (VALUE(a, LIMIT))
+		result = options_number("--limit", VALUE(a, LIMIT), 0, UINT32_MAX, &limit, error);
+	q->limit = limit ?: SIZE_MAX;
+	q->fleet = a->urls.count;
+	return result ?: check_source(a, error) ?: check_output(a, error) ?: make_filter(a, error);
+}
+
+static struct clickhouse_options server_options(const struct arguments *a, const char *url)
+{
+	return (struct clickhouse_options){ url, VALUE(a, DATABASE), VALUE(a, CREDENTIALS_FILE),
+					    VALUE(a, CA_FILE) };
+}
+
+static int init_server(const struct arguments *a, const char *url, bool last, struct error *error)
+{
+	struct clickhouse_options options = server_options(a, url);
+	struct clickhouse *client = NULL;
+	int result = clickhouse_create(&options, NULL, &client, error)
+			     ?: fleet_table_create(client, VALUE(a, CLUSTER), error);
+
+	if (!result)
+		printf("%s has %s." FLEET_TABLE "\n", clickhouse_name(client),
+		       clickhouse_database(client));
+	if (!result && last) {
+		result = fleet_table_verify(client, error);
+		error->hints[0] = '\0';
+		error_hint(error, "give a --fleet URL for every server of the cluster");
 	}
-	a->export = streq(argv[optind], "export");
-	if (!a->export && !streq(argv[optind], "show"))
-		return error_set(error, EINVAL, "crashes needs show or export");
-	if (argc - optind != 2)
-		return error_set(error, EINVAL, "crashes %s needs one FILE", argv[optind]);
-	a->path = argv[optind + 1];
-	if (a->export && a->output.json)
-		return error_set(error, EINVAL,
-				 "a core has no JSON form; use: crashes show --json");
-	if (a->export && !a->output.path && isatty(STDOUT_FILENO))
-		return error_set(error, EINVAL, "a core is not for a terminal; give -o CORE");
-	if (a->output.path && is_same_file(a->output.path, a->path))
-		return error_set(error, EINVAL, "-o %s would destroy the saved crash",
-				 a->output.path);
-	return 0;
+	clickhouse_destroy(client);
+	return result;
 }
 
 static int run(struct arguments *a, struct error *error)
 {
-	CLEANUP(saved_crash_deinit) struct saved_crash crash = {};
-	CLEANUP(output_close) struct output output = {};
-	int result =
-		saved_crash_open(&crash, a->path, error) ?: output_open(&output, &a->output, error);
+	struct question *q = &a->question;
+	int result = 0;
 
-	if (result)
+	if (!a->verb->answer) {
+		vec_for_each(url, &a->urls)
+			result = result ?: init_server(a, *url, url == vec_last(&a->urls), error);
 		return result;
-	if (a->export) {
-		core_file_build(crash.report, &output.page.text);
-	} else {
-		saved_crash_reanalyse(&crash, &a->search);
-		output_crash(&output, crash.report);
 	}
-	return output_flush(&output, 0, error);
+	if (subject_is_file(a))
+		return a->verb->answer(q, error);
+	q->subject = lower_case(q->subject, &a->arena);
+	if (q->fleet) {
+		struct clickhouse_options options = server_options(a, a->urls.items[0]);
+
+		result = fleet_source_open(&options, &q->source, error);
+	} else {
+		result =
+			store_source_open(VALUE(a, STORE) ?: STORE_DEFAULT_PATH, &q->source, error);
+	}
+	return result ?: a->verb->answer(q, error);
 }
 
 int crashes_command(int argc, char **argv)
 {
-	CLEANUP(arguments_deinit) struct arguments a = { .output.default_fd = STDOUT_FILENO };
+	CLEANUP(arguments_deinit)
+	struct arguments a = { .question.output.default_fd = STDOUT_FILENO };
 	struct error error;
 	int result = parse(&a, argc, argv, &error);
 

@@ -26,6 +26,8 @@ static void put_module(struct page *page, enum style style, const struct frame *
 	if (frame->module)
 		page_put(page, style, "%s+0x%" PRIx64,
 			 page->verbose ? frame->module : base_name(frame->module), frame->offset);
+	else if (frame->withheld)
+		page_put(page, style, "(in no file)");
 	else
 		page_put(page, style, "0x%" PRIx64, frame->address);
 }

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/map.h"
+#include "model/dates.h"
 #include "model/signals.h"
 #include "render/backtrace_text.h"
 #include "render/event_text.h"
@@ -189,6 +190,38 @@ static void put_threads(struct page *page, const struct report *report)
 	}
 }
 
+static void put_label(struct page *page, const char *name, const char *value)
+{
+	if (!value)
+		return;
+	page_put(page, STYLE_DIM, "  %-11s", name);
+	page_put(page, STYLE_PLAIN, "%s", value);
+	page_end_line(page);
+}
+
+static void put_filing(struct page *page, const struct report *report)
+{
+	const struct filing *filing = report->filing;
+	AUTO_ARENA arena = {};
+
+	put_label(page, "id", report->snapshot->id);
+	put_label(page, "time", date_text(report->snapshot->time, true).text);
+	if (filing->count > 1)
+		put_label(page, "count",
+			  arena_printf(&arena, "the last of %" PRIu64 " since %s", filing->count,
+				       date_text(filing->first, true).text));
+	put_label(page, "exe", report->snapshot->exe);
+	if (filing->build_id && filing->module)
+		put_label(page, "build",
+			  arena_printf(&arena, "%s (%s)", filing->build_id,
+				       base_name(filing->module)));
+	put_label(page, "host", report->snapshot->host);
+	put_label(page, "boot", filing->boot);
+	put_label(page, "unit", filing->unit);
+	put_label(page, "container", filing->container);
+	put_label(page, "pod", filing->pod);
+}
+
 static void put_footer(struct page *page, const struct report *report)
 {
 	const struct snapshot *snapshot = report->snapshot;
@@ -196,29 +229,26 @@ static void put_footer(struct page *page, const struct report *report)
 	page_end_line(page);
 	vec_for_each(note, &report->notes)
 		page_paragraph(page, INDENT, STYLE_WARNING, "Note: %s", *note);
-	page_put(page, STYLE_DIM, "  command    ");
-	command_line_text(&page->text, snapshot->argv.items, snapshot->argv.count);
-	page_clip_line(page);
-	page_end_line(page);
+	if (report->filing)
+		put_filing(page, report);
+	if (snapshot->argv.count || !report->filing) {
+		page_put(page, STYLE_DIM, "  command    ");
+		command_line_text(&page->text, snapshot->argv.items, snapshot->argv.count);
+		page_clip_line(page);
+		page_end_line(page);
+	}
 	if (snapshot->ns_pid && snapshot->ns_pid != snapshot->pid) {
 		page_put(page, STYLE_DIM, "  pid        ");
 		page_put(page, STYLE_PLAIN, "%" PRIu32 " in its own namespace", snapshot->ns_pid);
 		page_end_line(page);
 	}
-	if (snapshot->cgroup && (page->verbose || !streq(snapshot->cgroup, "/"))) {
-		page_put(page, STYLE_DIM, "  cgroup     ");
-		page_put(page, STYLE_PLAIN, "%s", snapshot->cgroup);
-		page_end_line(page);
-	}
+	if (page->verbose || !streq(snapshot->cgroup, "/"))
+		put_label(page, "cgroup", snapshot->cgroup);
 	page_put(page, STYLE_DIM, "  signature  ");
 	page_put(page, STYLE_PLAIN, "%s (%s)", report->signature,
 		 cause_kind_name(report->cause.kind));
 	page_end_line(page);
-	if (report->saved_path) {
-		page_put(page, STYLE_DIM, "  saved      ");
-		page_put(page, STYLE_PLAIN, "%s", report->saved_path);
-		page_end_line(page);
-	}
+	put_label(page, "saved", report->saved_path);
 }
 
 void crash_text(struct page *page, const struct report *report)

@@ -1,0 +1,130 @@
+#include "render/crash_tables.h"
+
+#include <inttypes.h>
+
+#include "model/dates.h"
+#include "model/labels.h"
+
+#define SHORT_BUILD_ID 12
+#define HOST_WIDTH 14
+#define PROGRAM_WIDTH 16
+#define KIND_WIDTH 19
+
+enum {
+	COLUMN_TIME = 17,
+	COLUMN_AFTER_TIME = 37,
+
+	COLUMN_SIGNATURE = 9,
+	COLUMN_WHAT = 30,
+};
+
+/* Never cut short: a long value pushes the rest of its line along. */
+static void put_cell(struct page *page, size_t *column, size_t width, enum style style,
+		     const char *text)
+{
+	page_tab(page, *column);
+	page_put(page, style, "%s", text ?: "-");
+	*column += width + 1;
+}
+
+void crash_line_heading(struct page *page, bool hosts)
+{
+	size_t column = COLUMN_AFTER_TIME;
+
+	page_put(page, STYLE_DIM, "%-*sTIME", COLUMN_TIME, "ID");
+	if (hosts)
+		put_cell(page, &column, HOST_WIDTH, STYLE_DIM, "HOST");
+	put_cell(page, &column, PROGRAM_WIDTH, STYLE_DIM, "PROGRAM");
+	put_cell(page, &column, KIND_WIDTH, STYLE_DIM, "CAUSE");
+	put_cell(page, &column, 0, STYLE_DIM, "WHERE");
+	page_end_line(page);
+}
+
+void crash_line(struct page *page, const struct report *report, bool hosts)
+{
+	const struct snapshot *snapshot = report->snapshot;
+	const struct filing *filing = report->filing;
+	size_t column = COLUMN_AFTER_TIME;
+	AUTO_ARENA arena = {};
+
+	page_put(page, filing->sample ? STYLE_NAME : STYLE_PLAIN, "%s", snapshot->id);
+	page_tab(page, COLUMN_TIME);
+	page_put(page, STYLE_PLAIN, "%s", date_text(snapshot->time, false).text);
+	if (hosts)
+		put_cell(page, &column, HOST_WIDTH, STYLE_PLAIN, snapshot->host);
+	put_cell(page, &column, PROGRAM_WIDTH, STYLE_BOLD,
+		 snapshot->exe && !page->verbose ? base_name(snapshot->exe) : snapshot->exe);
+	put_cell(page, &column, KIND_WIDTH, STYLE_PLAIN, cause_kind_name(report->cause.kind));
+	put_cell(page, &column, 0, STYLE_PLAIN, labels_place(report, &arena));
+	if (filing->unit)
+		page_put(page, STYLE_DIM, "  %s", filing->unit);
+	if (filing->count > 1)
+		page_put(page, STYLE_WARNING, "  (last of %" PRIu64 ")", filing->count);
+	if (!filing->sample)
+		page_put(page, STYLE_DIM, "  (brief)");
+	page_end_line(page);
+}
+
+static void put_build(struct page *page, const char *lead, const char *build_id)
+{
+	page_put(page, STYLE_DIM, "%s", lead);
+	page_put(page, STYLE_PLAIN, "%.*s", page->verbose ? INT32_MAX : SHORT_BUILD_ID, build_id);
+}
+
+static void put_history(struct page *page, const struct crash_group *group, bool hosts)
+{
+	const struct group_member *earliest = &group->earliest, *newest = &group->newest;
+
+	page_tab(page, COLUMN_SIGNATURE);
+	page_put(page, STYLE_DIM, "first seen ");
+	page_put(page, STYLE_PLAIN, "%s", date_text(earliest->time, false).text);
+	if (hosts && earliest->host)
+		page_put(page, STYLE_PLAIN, " on %s", earliest->host);
+	if (earliest->build_id)
+		put_build(page, " in build ", earliest->build_id);
+	if (earliest->build_id && earliest->module)
+		page_put(page, STYLE_DIM, " of %s", base_name(earliest->module));
+	page_end_line(page);
+	page_tab(page, COLUMN_SIGNATURE);
+	page_put(page, STYLE_DIM, "last seen  ");
+	page_put(page, STYLE_PLAIN, "%s", date_text(group->last, false).text);
+	if (hosts && newest->host)
+		page_put(page, STYLE_PLAIN, " on %s", newest->host);
+	if (newest->build_id && !streq(newest->build_id, earliest->build_id))
+		put_build(page, " in build ", newest->build_id);
+	if (newest->unit)
+		page_put(page, STYLE_DIM, ", %s", newest->unit);
+	if (hosts)
+		page_put(page, STYLE_PLAIN, "; %" PRIu64 " host%s", group->hosts,
+			 plural(group->hosts));
+	page_end_line(page);
+}
+
+void groups_text(struct page *page, const struct crash_groups *groups, bool hosts)
+{
+	page_put(page, STYLE_DIM, "%*s  %-*sWHAT", COLUMN_SIGNATURE - 2, "COUNT",
+		 COLUMN_WHAT - COLUMN_SIGNATURE, "SIGNATURE");
+	page_end_line(page);
+	vec_for_each(group, &groups->groups) {
+		const struct group_member *newest = &group->newest;
+		const char *exe = newest->exe ?: "?";
+
+		page_put(page, STYLE_ALARM, "%*" PRIu64, COLUMN_SIGNATURE - 2, group->count);
+		page_tab(page, COLUMN_SIGNATURE);
+		page_put(page, STYLE_NAME, "%s", group->signature);
+		page_tab(page, COLUMN_WHAT);
+		page_put(page, STYLE_BOLD, "%s: %s", page->verbose ? exe : base_name(exe),
+			 newest->kind ?: "unknown");
+		if (newest->function)
+			page_put(page, STYLE_PLAIN, " in %s", newest->function);
+		page_end_line(page);
+		put_history(page, group, hosts);
+	}
+	page_end_line(page);
+	page_put(page, STYLE_PLAIN, "%" PRIu64 " crash%s in %" PRIu64 " group%s",
+		 groups->all_crashes, groups->all_crashes == 1 ? "" : "es", groups->all_groups,
+		 plural(groups->all_groups));
+	if (groups->all_groups > groups->groups.count)
+		page_put(page, STYLE_WARNING, "; --limit 0 shows them all");
+	page_end_line(page);
+}

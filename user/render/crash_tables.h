@@ -1,0 +1,11 @@
+/* Many crashes for people: a line for each crash, or a few for each group. */
+#pragma once
+
+#include "model/crash_query.h"
+#include "render/page.h"
+
+/* The report must have a filing. With `hosts`, a column says where it was. */
+void crash_line_heading(struct page *page, bool hosts);
+void crash_line(struct page *page, const struct report *report, bool hosts);
+
+void groups_text(struct page *page, const struct crash_groups *groups, bool hosts);
