@@ -1,7 +1,8 @@
-# `make` builds build/faulttrace. `sudo tools/setup` installs what that needs.
+# `make` builds build/faulttrace and build/faulttraced. `sudo tools/setup` installs what that needs.
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
+UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 BUILD ?= build
 
 CLANG ?= clang
@@ -14,11 +15,14 @@ INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/generated
 DEFINES := -std=gnu11 -D_GNU_SOURCE -DFAULTTRACE_VERSION='"$(VERSION)"'
 COMPILE = $(CC) $(DEFINES) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
 LIBS := -lbpf -ldw -lelf -llzma -lz -lZydis -liberty -pthread
+# SQLite, libcurl and Jansson are loaded when they are first needed: see user/base/library.h.
+DAEMON_LIBS := -linih -lmicrohttpd -lseccomp -lsystemd
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Iinclude -I/usr/include/x86_64-linux-gnu \
 	-Wall -Wextra -Werror -Wno-unused-parameter
 
 SOURCES := $(wildcard user/*/*.c)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+DAEMON_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/daemon/*.c))
+OBJECTS := $(filter-out $(DAEMON_OBJECTS),$(SOURCES:%.c=$(BUILD)/%.o))
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cli/main.o,$(OBJECTS))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
@@ -27,10 +31,18 @@ SYSCALL_NAMES := $(BUILD)/generated/syscall_names.h
 .PHONY: all unit-tests bench install clean print-flags print-bpf-flags
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/faulttrace
+all: $(BUILD)/faulttrace $(BUILD)/faulttraced
 
 $(BUILD)/faulttrace: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+# From an archive, the daemon takes only what it uses.
+$(BUILD)/libfaulttrace.a: $(LIBRARY_OBJECTS)
+	rm -f $@
+	$(AR) rcsT $@ $^
+
+$(BUILD)/faulttraced: $(DAEMON_OBJECTS) $(BUILD)/libfaulttrace.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(DAEMON_LIBS)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -64,6 +76,12 @@ bench:
 
 install: all
 	install -D -m 755 $(BUILD)/faulttrace $(DESTDIR)$(PREFIX)/bin/faulttrace
+	install -D -m 755 $(BUILD)/faulttraced $(DESTDIR)$(PREFIX)/sbin/faulttraced
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/faulttrace deploy/faulttraced.conf \
+		deploy/alerts.yml
+	install -d $(DESTDIR)$(UNIT_DIR)
+	sed 's|/usr/local|$(PREFIX)|' deploy/faulttraced.service \
+		> $(DESTDIR)$(UNIT_DIR)/faulttraced.service
 
 clean:
 	rm -rf $(BUILD)
@@ -77,4 +95,4 @@ print-bpf-flags:
 # Parts that have a build of their own.
 include $(wildcard tools/*/part.mk)
 
--include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d)
+-include $(OBJECTS:.o=.d) $(DAEMON_OBJECTS:.o=.d) $(UNIT_TESTS:=.d)

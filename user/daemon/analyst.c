@@ -1,0 +1,358 @@
+#include "daemon/analyst.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "daemon/task.h"
+#include "model/excerpt.h"
+#include "model/labels.h"
+#include "proc/process.h"
+#include "store/crash_codec.h"
+
+#define CROWDED_WEIGHT (8 << 20)
+#define MAX_WEIGHT (48 << 20)
+#define MAX_LIKENESSES 4096
+#define ID_SIZE 24
+
+#define TEARDOWN_WAIT_MS 200
+#define WORKER_IDLE_NS (10 * NS_PER_SECOND)
+#define STOP_NS (5 * NS_PER_SECOND)
+/* A crash loop in a file that defeats the worker must not keep it from everyone else's. */
+#define FAILURES_BEFORE_SHUNNING 2
+#define SHUN_NS (600 * NS_PER_SECOND)
+#define MAX_SUSPECTS 256
+
+/* A death that is filed with another. Past MAX_LIKENESSES, the last stands for more than one. */
+struct likeness {
+	char id[ID_SIZE];
+	uint64_t time, first, count;
+	uint32_t pid;
+};
+
+struct job {
+	struct parcel *parcel;
+	uint64_t fingerprint;
+	size_t weight;
+	VEC(struct likeness) likenesses;
+};
+
+struct settings {
+	struct arena arena;
+	struct worker_options worker;
+};
+
+/* An executable whose last crashes the worker failed on. */
+struct suspect {
+	uint64_t key, failures, time;
+};
+
+struct analyst {
+	struct task task;
+	struct scribe *scribe;
+	struct metrics *metrics;
+	struct strbuf boot;
+	VEC(struct job) queue;
+	size_t weight;
+	struct settings *next_settings;
+	char *host; /* for the submitting thread */
+	uint64_t hurry_from;
+
+	/* The thread's own. */
+	struct settings *settings;
+	struct worker worker;
+	VEC(struct suspect) suspects;
+};
+
+static void settings_destroy(struct settings *settings)
+{
+	if (!settings)
+		return;
+	vec_free(&settings->worker.debug_directories);
+	arena_deinit(&settings->arena);
+	free(settings);
+}
+
+void analyst_configure(struct analyst *a, const struct worker_options *options, const char *host)
+{
+	struct settings *settings = must_calloc(1, sizeof(*settings));
+	HOLD(&a->task.lock);
+
+	settings->worker = *options;
+	settings->worker.debug_directories = (string_vec){};
+	vec_for_each(directory, &options->debug_directories)
+		vec_push(&settings->worker.debug_directories,
+			 arena_strdup(&settings->arena, *directory));
+	settings_destroy(a->next_settings);
+	a->next_settings = settings;
+	free(a->host);
+	a->host = host ? must_strdup(host) : NULL;
+}
+
+/* Who died, and when, is taken from our own snapshot whatever the worker says. */
+static void restore_identity(const struct snapshot *ours, struct snapshot *theirs)
+{
+	theirs->id = ours->id;
+	theirs->host = ours->host;
+	theirs->exe = ours->exe;
+	theirs->cgroup = ours->cgroup;
+	theirs->time = ours->time;
+	theirs->pid = ours->pid;
+}
+
+static void file_likenesses(struct analyst *a, const struct job *job, const struct report *report)
+{
+	CLEANUP(filed_crash_deinit) struct filed_crash copy = {};
+
+	excerpt_likeness(report, &copy);
+	labels_from_code(report, &copy.filing);
+	copy.report.filing = &copy.filing;
+	vec_for_each(likeness, &job->likenesses) {
+		copy.snapshot.id = likeness->id;
+		copy.snapshot.time = copy.report.fault.time = likeness->time;
+		copy.snapshot.pid = copy.report.tid = likeness->pid;
+		copy.filing.count = likeness->count;
+		copy.filing.first = likeness->first;
+		metrics_add(a->metrics, METRIC_UNANALYSED, likeness->count);
+		scribe_submit(a->scribe, store_entry_create(&copy.report, a->boot.data), true);
+	}
+}
+
+/* An empty answer is a death that was no crash. False if the answer makes no sense. */
+static bool file_answer(struct analyst *a, const struct job *job, const struct strbuf *answer,
+			const char *problem, bool may_wait)
+{
+	CLEANUP(filed_crash_deinit) struct filed_crash crash = {};
+	struct store_entry *entry;
+
+	if (!answer->size)
+		return true;
+	if (!crash_decode(answer->data, answer->size, &crash.snapshot, &crash.report))
+		return false;
+	restore_identity(&job->parcel->snapshot, &crash.snapshot);
+	if (problem) {
+		metrics_add(a->metrics, METRIC_UNANALYSED, 1);
+		vec_push(&crash.report.notes,
+			 arena_printf(&crash.report.arena, "it was recorded without names, as %s",
+				      problem));
+	}
+	entry = store_entry_create(&crash.report, a->boot.data);
+	crash_encode(&crash.report, &entry->sample);
+	scribe_submit(a->scribe, entry, may_wait);
+	if (job->likenesses.count)
+		file_likenesses(a, job, &crash.report);
+	return true;
+}
+
+static void file_blindly(struct analyst *a, const struct job *job, const char *problem,
+			 bool may_wait)
+{
+	AUTO_STRBUF answer = {};
+
+	parcel_analyse_blindly(job->parcel, &answer);
+	if (!file_answer(a, job, &answer, problem, may_wait))
+		metrics_add(a->metrics, METRIC_DROPPED, 1);
+}
+
+/* problem is NULL to give the worker the files, or else the reason not to. */
+static int ask_worker(struct analyst *a, const struct job *job, const char *problem,
+		      struct error *error)
+{
+	AUTO_STRBUF answer = {};
+	int result = worker_analyse(&a->worker, &a->settings->worker, job->parcel, !problem,
+				    &answer, error);
+
+	if (!result && !file_answer(a, job, &answer, problem, true)) {
+		worker_stop(&a->worker);
+		result = error_set(error, EBADMSG, "the worker's answer made no sense");
+	}
+	metrics_add(a->metrics, METRIC_WORKER_FAILURES, result != 0);
+	return result;
+}
+
+static struct suspect *suspect_for(struct analyst *a, const struct snapshot *snapshot)
+{
+	uint64_t key = HASH_SEED;
+
+	if (snapshot->exe_file)
+		key = hash_bytes(key, KEY(snapshot->files.items[snapshot->exe_file - 1].id));
+	vec_for_each(suspect, &a->suspects)
+		if (suspect->key == key)
+			return suspect;
+	if (a->suspects.count == MAX_SUSPECTS)
+		vec_erase(&a->suspects, 0, 1);
+	vec_push(&a->suspects, { key });
+	return vec_last(&a->suspects);
+}
+
+static int analyse_with_files(struct analyst *a, const struct job *job, struct error *error)
+{
+	const struct snapshot *snapshot = &job->parcel->snapshot;
+	struct suspect *suspect = suspect_for(a, snapshot);
+	bool was_running = a->worker.pid;
+	int result;
+
+	if (suspect->failures >= FAILURES_BEFORE_SHUNNING &&
+	    monotonic_ns() - suspect->time < SHUN_NS)
+		return error_set(error, EAGAIN, "the worker keeps failing on this program");
+	result = ask_worker(a, job, NULL, error);
+	/* It may have died before this, or of all that it had cached. */
+	if (result && result != -ETIMEDOUT && was_running)
+		result = ask_worker(a, job, NULL, error);
+	suspect->failures = result ? suspect->failures + 1 : 0;
+	suspect->time = monotonic_ns();
+	if (result)
+		notice("%s, so crash %s of %s has no names; see the limits under [analysis]",
+		       error->message, snapshot->id, snapshot->exe ?: snapshot->comm);
+	return result;
+}
+
+static void analyse(struct analyst *a, const struct job *job)
+{
+	uint64_t hurry_from = __atomic_load_n(&a->hurry_from, __ATOMIC_RELAXED);
+	struct error first, second;
+
+	if (hurry_from && monotonic_ns() > hurry_from)
+		file_blindly(a, job, "the daemon was stopping", true);
+	else if (analyse_with_files(a, job, &first) && ask_worker(a, job, first.message, &second))
+		file_blindly(a, job, first.message, true);
+}
+
+/* Leaves the job's parcel NULL after a quiet while. False once there will be no more. */
+static bool take_job(struct analyst *a, struct job *job, bool *alone, uint64_t deadline)
+{
+	HOLD(&a->task.lock);
+
+	while (!a->queue.count && !a->task.stopping && task_wait(&a->task, deadline))
+		continue;
+	*job = a->queue.count ? a->queue.items[0] : (struct job){};
+	if (a->queue.count)
+		vec_erase(&a->queue, 0, 1);
+	a->weight -= job->weight;
+	*alone = !a->queue.count;
+	return job->parcel || !a->task.stopping;
+}
+
+static void adopt_settings(struct analyst *a)
+{
+	struct settings *next;
+
+	pthread_mutex_lock(&a->task.lock);
+	next = a->next_settings;
+	a->next_settings = NULL;
+	pthread_mutex_unlock(&a->task.lock);
+	if (!next)
+		return;
+	worker_stop(&a->worker);
+	settings_destroy(a->settings);
+	a->settings = next;
+	a->suspects.count = 0;
+}
+
+static void *run(void *context)
+{
+	struct analyst *a = context;
+	uint64_t deadline = FOREVER;
+	struct job job;
+	bool alone;
+
+	while (take_job(a, &job, &alone, deadline)) {
+		if (job.parcel) {
+			/* Its restart should not wait for a CPU behind us. */
+			if (alone)
+				process_has_ended((pid_t)job.parcel->snapshot.pid,
+						  TEARDOWN_WAIT_MS);
+			adopt_settings(a);
+			analyse(a, &job);
+		} else {
+			worker_stop(&a->worker);
+			malloc_trim(0);
+		}
+		deadline = job.parcel ? monotonic_ns() + WORKER_IDLE_NS : FOREVER;
+		parcel_destroy(job.parcel);
+		vec_free(&job.likenesses);
+	}
+	worker_stop(&a->worker);
+	return NULL;
+}
+
+static void add_likeness(struct analyst *a, struct job *job, const struct snapshot *snapshot)
+{
+	struct likeness *likeness;
+
+	if (job->likenesses.count < MAX_LIKENESSES) {
+		vec_push(&job->likenesses, { .first = snapshot->time });
+		job->weight += sizeof(*likeness);
+		a->weight += sizeof(*likeness);
+	}
+	likeness = vec_last(&job->likenesses);
+	snprintf(likeness->id, sizeof(likeness->id), "%s", snapshot->id);
+	likeness->time = snapshot->time;
+	likeness->pid = snapshot->pid;
+	likeness->count++;
+}
+
+/* False if there is no room for it. */
+static bool enqueue(struct analyst *a, const struct job *job)
+{
+	HOLD(&a->task.lock);
+
+	for (size_t i = a->weight > CROWDED_WEIGHT ? a->queue.count : 0; i--;) {
+		if (a->queue.items[i].fingerprint == job->fingerprint) {
+			add_likeness(a, &a->queue.items[i], &job->parcel->snapshot);
+			parcel_destroy(job->parcel);
+			return true;
+		}
+	}
+	if (a->weight > MAX_WEIGHT)
+		return false;
+	a->weight += job->weight;
+	vec_push(&a->queue, *job);
+	task_notify(&a->task);
+	return true;
+}
+
+void analyst_submit(void *analyst, struct parcel *parcel)
+{
+	struct job job = { parcel, parcel_fingerprint(parcel), parcel_weight(parcel) };
+	struct analyst *a = analyst;
+
+	if (a->host)
+		parcel->snapshot.host = arena_strdup(&parcel->snapshot.arena, a->host);
+	if (enqueue(a, &job))
+		return;
+	file_blindly(a, &job, "too many crashes were waiting", false);
+	parcel_destroy(parcel);
+}
+
+int analyst_start(struct scribe *scribe, struct metrics *metrics, struct analyst **analyst,
+		  struct error *error)
+{
+	struct analyst *a = *analyst = must_calloc(1, sizeof(*a));
+
+	a->scribe = scribe;
+	a->metrics = metrics;
+	if (file_read(&a->boot, FT_PAGE_SIZE, "/proc/sys/kernel/random/boot_id"))
+		strbuf_deinit(&a->boot);
+	else
+		*strchrnul(strbuf_string(&a->boot), '\n') = '\0';
+	return task_start(&a->task, "analyst", run, a, error);
+}
+
+void analyst_stop(struct analyst *a)
+{
+	if (!a)
+		return;
+	__atomic_store_n(&a->hurry_from, monotonic_ns() + STOP_NS, __ATOMIC_RELAXED);
+	task_stop(&a->task, FOREVER);
+	settings_destroy(a->settings);
+	settings_destroy(a->next_settings);
+	vec_free(&a->queue);
+	vec_free(&a->suspects);
+	strbuf_deinit(&a->boot);
+	free(a->host);
+	free(a);
+}

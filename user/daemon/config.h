@@ -1,0 +1,48 @@
+/* The daemon's configuration, read and checked. docs/daemon.md describes each key. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "daemon/worker.h"
+#include "fleet/clickhouse.h"
+#include "session/watch.h"
+#include "store/store.h"
+
+struct listen_address {
+	const char *text; /* NULL for none */
+	struct sockaddr_storage address;
+	socklen_t size;
+};
+
+struct fleet_options {
+	struct clickhouse_options server; /* its url is NULL if there is no fleet */
+	unsigned int include;		  /* enum excerpt_parts */
+	uint64_t interval;		  /* the least time between batches that are not full */
+};
+
+#define CONFIG_KEYS 20
+
+/* It owns all that it points to. */
+struct config {
+	struct arena arena;
+	const char *path;
+	struct watch_options watch;
+	const char *host; /* or NULL for the kernel's name */
+	struct worker_options worker;
+	struct store_options store;
+	struct listen_address listen;
+	struct fleet_options fleet;
+
+	int lines[CONFIG_KEYS];
+	struct strbuf values[CONFIG_KEYS];
+};
+
+/* Changes nothing on the machine, and uses no network but to look up a name to listen on. */
+int config_load(const char *path, struct config **config, struct error *error);
+void config_destroy(struct config *config);
+
+/* Whether a section has the same keys and values in both. */
+bool config_same_section(const struct config *a, const struct config *b, const char *section);
+
+/* Adds to an error the place of the key whose value led to it. Returns `result`. */
+int config_blame(const struct config *config, const char *key, int result, struct error *error);

@@ -1,0 +1,7 @@
+/* An entry for a crash: in the journal, with fields, if our stderr goes there; else on stderr. */
+#pragma once
+
+#include "store/entry.h"
+
+/* False if it was not taken. It never waits for a reader of stderr. */
+bool journal_crash(const struct store_entry *entry);

@@ -1,0 +1,80 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/options.h"
+#include "daemon/service.h"
+
+static const char usage[] = "Usage: faulttraced --config FILE [--check]\n"
+			    "\n"
+			    "Watches the host or some cgroups, keeps every crash in a store, and "
+			    "ships it to the fleet.\n"
+			    "Read them with: faulttrace crashes top\n"
+			    "\n"
+			    "  --config FILE   the configuration; SIGHUP reads it again\n"
+			    "  --check         only check it\n"
+			    "  --help, --version\n";
+
+enum {
+	OPTION_CONFIG = OPTION_OWN,
+	OPTION_CHECK,
+};
+
+static const struct option long_options[] = {
+	COMMON_OPTIONS,
+	{ "config", required_argument, NULL, OPTION_CONFIG },
+	{ "check", no_argument, NULL, OPTION_CHECK },
+	{},
+};
+
+struct arguments {
+	const char *path;
+	bool check;
+};
+
+static int parse(struct arguments *a, int argc, char **argv, struct error *error)
+{
+	for (int option; (option = getopt_long(argc, argv, ":h", long_options, NULL)) != -1;) {
+		if (option == OPTION_CONFIG)
+			a->path = optarg;
+		else if (option == OPTION_CHECK)
+			a->check = true;
+		else
+			return options_fallback(option, argv, long_options, usage, error);
+	}
+	if (a->check && !a->path && optind < argc)
+		a->path = argv[optind++];
+	if (optind < argc)
+		return error_set(error, EINVAL, "unexpected argument '%s'", argv[optind]);
+	return a->path ? 0 : error_set(error, EINVAL, "no configuration: give --config FILE");
+}
+
+int main(int argc, char **argv)
+{
+	struct arguments a = {};
+	struct config *config;
+	struct error error;
+	int result;
+
+	if (streq(argv[1], WORKER_FLAG))
+		return worker_main(argc, argv);
+	/* The store must not become standard error. */
+	while ((result = open("/dev/null", O_RDWR)) >= 0 && result <= STDERR_FILENO)
+		continue;
+	close_fd(&result);
+	/* What one thread allocates another frees, and it should all go back to the system. */
+	mallopt(M_ARENA_MAX, 1);
+	result = parse(&a, argc, argv, &error);
+	if (result)
+		return options_exit_status(result, "faulttraced", &error);
+	result = config_load(a.path, &config, &error);
+	if (!result && a.check) {
+		printf("%s is valid\n", a.path);
+		config_destroy(config);
+	} else if (!result) {
+		result = service_run(config, &error);
+	}
+	return command_exit_status(result, &error);
+}

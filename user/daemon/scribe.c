@@ -1,0 +1,224 @@
+#include "daemon/scribe.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/journal.h"
+#include "daemon/task.h"
+#include "store/room.h"
+
+#define MAX_WEIGHT (8 << 20)
+#define RETRY_NS NS_PER_SECOND
+
+typedef VEC(struct store_entry *) entry_vec;
+
+struct scribe {
+	struct task task;
+	struct metrics *metrics;
+	entry_vec arrived;
+	size_t arrived_weight;
+
+	pthread_mutex_t writing; /* guards these two */
+	struct store *store;
+	struct shipper *shipper;
+
+	/* The thread's own. */
+	entry_vec held;
+	size_t announced; /* of those, from the first */
+	bool failing;
+};
+
+static size_t count_samples(const entry_vec *entries, const char *signature)
+{
+	size_t count = 0;
+
+	vec_for_each(entry, entries)
+		count += (*entry)->sample.size && streq((*entry)->signature, signature);
+	return count;
+}
+
+void scribe_submit(struct scribe *s, struct store_entry *entry, bool may_wait)
+{
+	HOLD(&s->task.lock);
+
+	while (may_wait && s->arrived_weight > MAX_WEIGHT / 2)
+		task_wait(&s->task, FOREVER);
+	if (s->arrived_weight > MAX_WEIGHT) {
+		metrics_count_crash(s->metrics, entry);
+		metrics_add(s->metrics, METRIC_DROPPED, entry->filing.count);
+		return store_entry_destroy(entry);
+	}
+	if (entry->sample.size && count_samples(&s->arrived, entry->signature) >= GROUP_SAMPLES)
+		strbuf_deinit(&entry->sample);
+	s->arrived_weight += store_entry_weight(entry);
+	metrics_add(s->metrics, METRIC_UNSTORED, entry->filing.count);
+	vec_push(&s->arrived, entry);
+	task_notify(&s->task);
+}
+
+/* Waits for new entries, or until that time. False once we are to stop. */
+static bool collect(struct scribe *s, uint64_t deadline)
+{
+	HOLD(&s->task.lock);
+
+	while (!s->arrived.count && !s->task.stopping && task_wait(&s->task, deadline))
+		continue;
+	vec_for_each(entry, &s->arrived)
+		vec_push(&s->held, *entry);
+	s->arrived.count = s->arrived_weight = 0;
+	task_notify(&s->task);
+	return !s->task.stopping;
+}
+
+static void announce(struct scribe *s, size_t count)
+{
+	for (; s->announced < count; s->announced++) {
+		metrics_count_crash(s->metrics, s->held.items[s->announced]);
+		if (!journal_crash(s->held.items[s->announced]))
+			metrics_add(s->metrics, METRIC_JOURNAL_DROPPED, 1);
+	}
+}
+
+static void forget(struct scribe *s, struct store_entry *entry)
+{
+	metrics_add(s->metrics, METRIC_UNSTORED, -entry->filing.count);
+	store_entry_destroy(entry);
+}
+
+static int store_some(struct scribe *s, struct error *error)
+{
+	HOLD(&s->writing);
+	int stored = store_add(s->store, s->held.items, s->held.count, error);
+
+	if (stored > 0 && s->shipper)
+		shipper_wake(s->shipper);
+	return stored;
+}
+
+static void store_held(struct scribe *s)
+{
+	struct error error;
+	int stored = 0;
+
+	while (s->held.count && (stored = store_some(s, &error)) > 0) {
+		announce(s, stored);
+		for (int i = 0; i < stored; i++) {
+			metrics_add(s->metrics, METRIC_NEW_GROUPS, s->held.items[i]->new_group);
+			forget(s, s->held.items[i]);
+		}
+		vec_erase(&s->held, 0, stored);
+		s->announced -= stored;
+	}
+	if (stored < 0) {
+		metrics_add(s->metrics, METRIC_STORE_ERRORS, 1);
+		error_hint(&error, "until then, crashes wait in memory");
+	}
+	if (stored < 0 && !s->failing)
+		warning_print(&error);
+	else if (stored > 0 && s->failing)
+		notice("the store takes crashes again");
+	s->failing = stored < 0;
+}
+
+/* The later of two with the same labels stands for both. The first with them keeps its sample. */
+static void fold_held(struct scribe *s)
+{
+	AUTO_MAP latest = {};
+	size_t kept = 0;
+
+	vec_for_each(at, &s->held) {
+		struct store_entry *entry = *at, **earlier;
+		const struct filing *filing = &entry->filing;
+		AUTO_FREE char *key = must_printf("%s\n%s\n%s\n%s\n%s", entry->signature,
+						  entry->exe ?: "", filing->build_id ?: "",
+						  filing->unit ?: "", filing->container ?: "");
+
+		earlier = map_get(&latest, key, strlen(key));
+		if (earlier)
+			strbuf_deinit(&entry->sample);
+		/* A write that failed may have been made all the same, so its entries must stay. */
+		if (earlier && earlier >= s->held.items + STORE_BATCH && !(*earlier)->sample.size) {
+			entry->filing.count += (*earlier)->filing.count;
+			entry->filing.first = (*earlier)->filing.first;
+			store_entry_destroy(*earlier);
+			*earlier = entry;
+			continue;
+		}
+		s->held.items[kept] = entry;
+		map_put(&latest, key, strlen(key), &s->held.items[kept++]);
+	}
+	s->held.count = kept;
+}
+
+static size_t held_weight(const struct scribe *s)
+{
+	size_t weight = 0;
+
+	vec_for_each(entry, &s->held)
+		weight += store_entry_weight(*entry);
+	return weight;
+}
+
+/* Gives up detail first, then samples, and only then crashes. */
+static void limit_held(struct scribe *s)
+{
+	announce(s, s->held.count);
+	if (held_weight(s) > MAX_WEIGHT)
+		fold_held(s);
+	for (size_t i = s->held.count; i-- && held_weight(s) > MAX_WEIGHT;)
+		strbuf_deinit(&s->held.items[i]->sample);
+	while (held_weight(s) > MAX_WEIGHT) {
+		metrics_add(s->metrics, METRIC_DROPPED, (*vec_last(&s->held))->filing.count);
+		forget(s, s->held.items[--s->held.count]);
+	}
+	s->announced = s->held.count;
+}
+
+static void *run(void *context)
+{
+	struct scribe *s = context;
+	uint64_t retry = 0;
+
+	for (bool more = true; more;) {
+		more = collect(s, s->failing ? retry : FOREVER);
+		if (!more || !s->failing || monotonic_ns() >= retry) {
+			store_held(s);
+			retry = monotonic_ns() + RETRY_NS;
+		}
+		limit_held(s);
+	}
+	return NULL;
+}
+
+int scribe_start(struct metrics *metrics, struct scribe **scribe, struct error *error)
+{
+	struct scribe *s = *scribe = must_calloc(1, sizeof(*s));
+
+	s->metrics = metrics;
+	pthread_mutex_init(&s->writing, NULL);
+	return task_start(&s->task, "scribe", run, s, error);
+}
+
+void scribe_connect(struct scribe *s, struct store *store, struct shipper *shipper)
+{
+	HOLD(&s->writing);
+
+	s->store = store;
+	s->shipper = shipper;
+}
+
+uint64_t scribe_stop(struct scribe *s)
+{
+	uint64_t lost = 0;
+
+	if (!s)
+		return 0;
+	task_stop(&s->task, FOREVER);
+	vec_for_each(entry, &s->held) {
+		lost += (*entry)->filing.count;
+		forget(s, *entry);
+	}
+	vec_free(&s->held);
+	vec_free(&s->arrived);
+	free(s);
+	return lost;
+}

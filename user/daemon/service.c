@@ -1,0 +1,284 @@
+#include "daemon/service.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/text.h"
+#include "daemon/analyst.h"
+#include "daemon/server.h"
+#include "kernel/features.h"
+#include "model/dates.h"
+#include "session/unattended.h"
+
+/* Crashing processes fill the kernel's buffer, and must not keep us from emptying it. */
+#define READER_NICENESS (-15)
+#define LOSS_NOTICE_NS NS_PER_MINUTE
+
+/* What a reload may replace. Each part is started for a new configuration before any is stopped. */
+struct parts {
+	struct server *server;
+	struct store *store;
+	struct shipper *shipper;
+	struct unattended *watch;
+};
+
+struct service {
+	struct config *config;
+	struct config *watch_config; /* which the watch points into; it may be an earlier one */
+	struct metrics metrics;
+	struct scribe *scribe;
+	struct analyst *analyst;
+	struct parts parts;
+	struct unattended_counts published;
+	uint64_t unreported_losses, next_loss_notice;
+	uint64_t next_watchdog, watchdog_interval;
+};
+
+/* Call before any thread starts, so that all of them inherit the mask. */
+static int catch_signals(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* For this thread alone, and not for those that it starts. Without it we are only slower. */
+static void raise_priority(void)
+{
+	if (!sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){}))
+		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
+}
+
+static void publish_counts(struct service *s, struct unattended_counts counts)
+{
+	for (int stream = 0; stream < FT_STREAM_CONTROL; stream++) {
+		uint64_t more = counts.lost[stream] - s->published.lost[stream];
+
+		metrics_add(&s->metrics, METRIC_LOST_PROBES + stream, more);
+		s->unreported_losses += more;
+	}
+	metrics_add(&s->metrics, METRIC_UNWATCHED, counts.unwatched - s->published.unwatched);
+	metrics_set(&s->metrics, METRIC_PROCESSES, counts.processes);
+	s->published = counts;
+	if (!s->unreported_losses || monotonic_ns() < s->next_loss_notice)
+		return;
+	notice("the kernel had no room for %" PRIu64 " records, so crashes may be incomplete or "
+	       "missing; consider a larger [watch] buffer",
+	       s->unreported_losses);
+	s->unreported_losses = 0;
+	s->next_loss_notice = monotonic_ns() + LOSS_NOTICE_NS;
+}
+
+/* Stops those of the parts that `kept` does not share. */
+static void stop_parts(struct parts *parts, const struct parts *kept)
+{
+	if (parts->shipper != kept->shipper)
+		shipper_stop(parts->shipper, false);
+	if (parts->server != kept->server)
+		server_stop(parts->server);
+	if (parts->store != kept->store)
+		store_close(parts->store);
+}
+
+static bool is_same_directory(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+/* Fills in `next`, which begins as a copy of the running parts, with all but the watch. */
+static int start_outputs(struct service *s, const struct config *config, struct parts *next,
+			 struct error *error)
+{
+	const struct config *old = s->config;
+	int result = 0;
+
+	if (!old || old->listen.size != config->listen.size ||
+	    memcmp(&old->listen.address, &config->listen.address, config->listen.size) != 0) {
+		next->server = NULL;
+		if (config->listen.text)
+			result = server_start(&config->listen, &s->metrics, &next->server, error);
+		if (result)
+			return config_blame(config, "listen", result, error);
+	}
+	if (!old || !is_same_directory(old->store.path, config->store.path)) {
+		result = store_open(&config->store, &next->store, error);
+		if (result)
+			return config_blame(config, "path", result, error);
+	}
+	if (!old || next->store != s->parts.store || !config_same_section(old, config, "fleet")) {
+		next->shipper = NULL;
+		if (config->fleet.server.url)
+			result = shipper_start(&config->fleet, next->store, &s->metrics,
+					       &next->shipper, error);
+	}
+	return result;
+}
+
+static void switch_over(struct service *s, struct config *config, const struct parts *next)
+{
+	struct config *unused[] = { s->config, s->watch_config };
+	struct parts old = s->parts;
+	struct error error;
+
+	s->parts = *next;
+	s->config = config;
+	analyst_configure(s->analyst, &config->worker, config->host);
+	/* The old shipper goes first, so that two never work on one outbox. */
+	scribe_connect(s->scribe, next->store, next->shipper == old.shipper ? old.shipper : NULL);
+	metrics_set_store(&s->metrics, next->store);
+	if (next->watch != old.watch) {
+		if (old.watch)
+			publish_counts(s, unattended_stop(old.watch, next->watch));
+		s->published = (struct unattended_counts){};
+		s->watch_config = config;
+	}
+	stop_parts(&old, next);
+	scribe_connect(s->scribe, next->store, next->shipper);
+	metrics_set(&s->metrics, METRIC_FLEET_CONFIGURED, next->shipper != NULL);
+	if (next->shipper)
+		shipper_retry(next->shipper);
+	if (store_configure(next->store, &config->store, &error))
+		warning_print(&error);
+	if (unused[0] != s->watch_config)
+		config_destroy(unused[0]);
+	if (unused[1] != s->watch_config && unused[1] != unused[0])
+		config_destroy(unused[1]);
+}
+
+/* Takes over the configuration. If it cannot be applied, nothing that is running has changed. */
+static int apply(struct service *s, struct config *config, struct error *error)
+{
+	struct parts next = s->parts;
+	int result = start_outputs(s, config, &next, error);
+
+	if (!result && (!s->config || !config_same_section(s->config, config, "watch")))
+		result = unattended_start(&config->watch, analyst_submit, s->analyst, &next.watch,
+					  error);
+	if (result) {
+		stop_parts(&next, &s->parts);
+		config_destroy(config);
+	} else {
+		switch_over(s, config, &next);
+	}
+	metrics_set(&s->metrics, METRIC_CONFIG_GOOD, !result);
+	malloc_trim(0);
+	return result;
+}
+
+static void say_ready(const struct service *s, const char *how)
+{
+	const struct target_options *target = &s->config->watch.target;
+	AUTO_STRBUF what = {};
+
+	strbuf_puts(&what, target->all ? " the whole host" : "");
+	vec_for_each(path, &target->cgroups) {
+		strbuf_putc(&what, ' ');
+		text_escape_string(&what, *path);
+	}
+	notice("%swatching%s; the store is %s", how, strbuf_string(&what), s->config->store.path);
+	sd_notifyf(false, "READY=1\nSTATUS=%swatching%s", how, what.data);
+}
+
+static void reload(struct service *s)
+{
+	struct config *config;
+	struct error error;
+	int result;
+
+	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, monotonic_ns() / 1000);
+	result = config_load(s->config->path, &config, &error) ?: apply(s, config, &error);
+	if (result) {
+		metrics_set(&s->metrics, METRIC_CONFIG_GOOD, false);
+		error_print(&error);
+	}
+	say_ready(s, result ? "kept the old configuration; still " : "reloaded; ");
+	metrics_add(&s->metrics, METRIC_RELOADS, 1);
+}
+
+static void run_loop(struct service *s, int signal_fd)
+{
+	struct signalfd_siginfo info;
+
+	for (;;) {
+		unattended_step(s->parts.watch, signal_fd);
+		publish_counts(s, unattended_counts(s->parts.watch));
+		if (s->watchdog_interval && monotonic_ns() >= s->next_watchdog) {
+			sd_notify(false, "WATCHDOG=1");
+			s->next_watchdog = monotonic_ns() + s->watchdog_interval;
+		}
+		if (read(signal_fd, &info, sizeof(info)) != sizeof(info))
+			continue;
+		if (info.ssi_signo != SIGHUP)
+			return;
+		reload(s);
+	}
+}
+
+/* In the order that a crash passes through them, so that each finishes what the last has left. */
+static uint64_t stop(struct service *s)
+{
+	uint64_t lost;
+
+	metrics_set(&s->metrics, METRIC_WATCHING, false);
+	s->next_loss_notice = 0;
+	if (s->parts.watch)
+		publish_counts(s, unattended_stop(s->parts.watch, NULL));
+	analyst_stop(s->analyst);
+	lost = scribe_stop(s->scribe);
+	shipper_stop(s->parts.shipper, true);
+	s->parts.shipper = NULL;
+	stop_parts(&s->parts, &(struct parts){});
+	metrics_deinit(&s->metrics);
+	if (s->watch_config != s->config)
+		config_destroy(s->watch_config);
+	config_destroy(s->config);
+	return lost;
+}
+
+int service_run(struct config *config, struct error *error)
+{
+	AUTO_CLOSE int signal_fd = catch_signals();
+	struct service s = {};
+	uint64_t microseconds, lost;
+	int result = signal_fd < 0 ? error_set_errno(error, errno, "cannot catch signals") : 0;
+
+	metrics_init(&s.metrics);
+	result = result ?: feature_check_privilege(error);
+	result = result ?: scribe_start(&s.metrics, &s.scribe, error);
+	result = result ?: analyst_start(s.scribe, &s.metrics, &s.analyst, error);
+	if (result)
+		config_destroy(config);
+	result = result ?: apply(&s, config, error);
+	if (!result) {
+		raise_priority();
+		if (sd_watchdog_enabled(false, &microseconds) > 0)
+			s.watchdog_interval = microseconds * 1000 / 4;
+		metrics_set(&s.metrics, METRIC_WATCHING, true);
+		say_ready(&s, "");
+		run_loop(&s, signal_fd);
+		sd_notify(false, "STOPPING=1");
+	}
+	lost = stop(&s);
+	if (!result && lost)
+		return error_set(error, EIO, "%" PRIu64 " crashes were never stored, and are lost",
+				 lost);
+	return result;
+}

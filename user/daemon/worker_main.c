@@ -1,0 +1,120 @@
+/* The worker's own side: it confines itself, and then answers parcels until it is killed. */
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "daemon/channel.h"
+#include "daemon/worker.h"
+
+#define FIRST_DIRECTORY_ARGUMENT 5
+
+/* write is for its own memory files. It cannot make a socket, start a process or send a signal. */
+static const char *const allowed_calls[] = {
+	"read",		  "pread64",	   "write",	   "lseek",	      "close",
+	"fcntl",	  "fstat",	   "newfstatat",   "statx",	      "readlink",
+	"readlinkat",	  "getcwd",	   "openat2",	   "memfd_create",    "mmap",
+	"munmap",	  "mremap",	   "mprotect",	   "madvise",	      "brk",
+	"futex",	  "poll",	   "ppoll",	   "recvmsg",	      "sendmsg",
+	"getrandom",	  "clock_gettime", "sysinfo",	   "getpid",	      "gettid",
+	"rt_sigprocmask", "rt_sigaction",  "rt_sigreturn", "restart_syscall", "exit_group",
+};
+
+static int filter_calls(void)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int result = filter ? 0 : -ENOMEM;
+
+	array_for_each(name, allowed_calls)
+		result = result
+				 ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW,
+						     seccomp_syscall_resolve_name(*name), 0);
+	if (!result)
+		result = seccomp_rule_add(
+			filter, SCMP_ACT_ALLOW, SCMP_SYS(openat), 1,
+			SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY));
+	/* abort() signals its own thread. */
+	if (!result)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(tgkill), 1,
+					  SCMP_A0(SCMP_CMP_EQ, getpid()));
+	result = result ?: seccomp_load(filter);
+	seccomp_release(filter);
+	return result;
+}
+
+static void volunteer_for_oom_killer(void)
+{
+	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	file_write_all(fd, "1000", strlen("1000"));
+}
+
+static int confine(uid_t uid, gid_t gid, uint64_t memory, struct error *error)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+	int result;
+
+	volunteer_for_oom_killer();
+	prctl(PR_SET_NAME, "faulttraced-elf");
+	if (setrlimit(RLIMIT_AS, &(struct rlimit){ memory, memory }) ||
+	    setrlimit(RLIMIT_CORE, &(struct rlimit){}))
+		return error_set_errno(error, errno, "could not limit its memory");
+	if (setgroups(0, NULL) || setresgid(gid, gid, gid) || setresuid(uid, uid, uid) ||
+	    syscall(SYS_capset, &header, none))
+		return error_set_errno(error, errno, "could not become user %u", uid);
+	/* The user's other processes must not read the memory that passes through here. */
+	if (prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL))
+		return error_set_errno(error, errno, "could not close itself to others");
+	result = filter_calls();
+	return result ? error_set_errno(error, -result, "could not filter its system calls") : 0;
+}
+
+/* What is made of files' heads alone must not stay in the table, to be taken for the files. */
+static bool answer_one(struct pins *pins)
+{
+	AUTO_STRBUF request = {};
+	AUTO_STRBUF answer = {};
+	AUTO_VEC int_vec fds = {};
+	struct pins *temporary;
+	bool understood;
+
+	if (channel_receive(WORKER_SOCKET, &request, &fds, NO_DEADLINE))
+		return false;
+	temporary = fds.count ? NULL : pins_create_detached(NULL);
+	understood = parcel_analyse(&request, &fds, temporary ?: pins, &answer);
+	pins_destroy(temporary);
+	if (!understood || channel_send(WORKER_SOCKET, &answer, NULL, NO_DEADLINE))
+		return false;
+	pins_sweep(pins);
+	return true;
+}
+
+int worker_main(int argc, char **argv)
+{
+	CLEANUP(debug_search_deinit) struct debug_search search = { .offline = true };
+	AUTO_STRBUF greeting = {};
+	struct error error;
+	struct pins *pins;
+
+	if (argc < FIRST_DIRECTORY_ARGUMENT)
+		return EXIT_FAILURE;
+	for (int i = FIRST_DIRECTORY_ARGUMENT; i < argc; i++)
+		vec_push(&search.directories, argv[i]);
+	if (confine(strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10),
+		    strtoull(argv[4], NULL, 10), &error))
+		strbuf_puts(&greeting, error.message);
+	if (channel_send(WORKER_SOCKET, &greeting, NULL, NO_DEADLINE) || greeting.size)
+		return EXIT_FAILURE;
+	pins = pins_create_detached(&search);
+	while (answer_one(pins))
+		continue;
+	pins_destroy(pins);
+	return EXIT_SUCCESS;
+}
