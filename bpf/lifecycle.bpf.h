@@ -32,6 +32,7 @@ static __always_inline void emit_both(void *record, __u64 size, bool urgent)
 VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
 {
 	struct ft_mapped *record;
+	struct ft_file_id id;
 	__u64 size;
 
 	if (!s)
@@ -41,9 +42,9 @@ VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
 	identify_root(root_path(bpf_get_current_task_btf()), &record->root);
 	walk_file_path(s, file);
 	record->path_size = size = take_path(s, record->path);
+	id = record->id; /* older verifiers take a key only from the stack or a map */
 	/* A new file has to be examined before anyone can overwrite it. */
-	emit_both(record, sizeof(*record) + size,
-		  unattended && !bpf_map_lookup_elem(&pinned, &record->id));
+	emit_both(record, sizeof(*record) + size, unattended && !bpf_map_lookup_elem(&pinned, &id));
 	return 0;
 }
 

@@ -163,14 +163,19 @@ static __always_inline void emit_control(void *record, __u64 size)
 		count_lost(FT_STREAM_CONTROL);
 }
 
-static __always_inline void emit_capture(struct scratch *s, __u64 size)
-{
-	if (bpf_ringbuf_output(&crash_ring, &s->record, size, 0))
-		s->lost_records++;
-}
-
 /* How full the crash ring is, in eighths. Optional parts of a capture give way as it fills. */
 static __always_inline __u64 crash_ring_eighths(void)
 {
 	return bpf_ringbuf_query(&crash_ring, BPF_RB_AVAIL_DATA) / (crash_ring_size / 8);
+}
+
+/* Unattended, the exit that follows a capture wakes the reader, unless the ring is filling. */
+static __always_inline void emit_capture(struct scratch *s, __u64 size)
+{
+	__u64 flags = 0;
+
+	if (unattended)
+		flags = crash_ring_eighths() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+	if (bpf_ringbuf_output(&crash_ring, &s->record, size, flags))
+		s->lost_records++;
 }

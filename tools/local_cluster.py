@@ -63,10 +63,10 @@ class Shard:
             USERS.format("".join(USER.format(*who.split(":", 1), how) for who, how in users))
         )
 
-    def query(self, sql: str) -> str:
+    def query(self, sql: str, settings: str = "") -> str:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with opener.open(self.url, sql.encode()) as answer:
+            with opener.open(f"{self.url}/?{settings}", sql.encode()) as answer:
                 return str(answer.read().decode())
         except urllib.error.HTTPError as error:
             raise RuntimeError(error.read().decode(errors="replace")) from None

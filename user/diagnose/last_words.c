@@ -21,6 +21,16 @@ enum {
 	VTABLE_WHAT = 16, /* after the two destructors */
 };
 
+/* An assertion is known by its words, so it may have any bytes: colours, or Latin-1. */
+static char *raw_assertion(const struct memory *memory, uint64_t address, struct arena *arena)
+{
+	const uint8_t *bytes;
+	size_t size = memory_view(memory, address, &bytes);
+	char *text = size ? arena_copy(arena, bytes, MIN(size, MAX_MESSAGE)) : NULL;
+
+	return text && strstr(text, ": Assertion `") ? text : NULL;
+}
+
 /* It maps whole pages, puts their size in the first 32 bits, and the text after that. */
 const char *last_words_of_libc(const struct snapshot *snapshot, const struct address_space *space,
 			       struct arena *arena)
@@ -37,6 +47,7 @@ const char *last_words_of_libc(const struct snapshot *snapshot, const struct add
 			    snapshot_file_of(snapshot, snapshot_mapping_at(snapshot, page)))
 				continue;
 			text = (char *)space_text(space, page + sizeof(size), MAX_MESSAGE, arena);
+			text = text ?: raw_assertion(&snapshot->memory, page + sizeof(size), arena);
 			if (!text || strlen(text) < SHORTEST_LIBC_MESSAGE)
 				continue;
 			if (text[strlen(text) - 1] == '\n')

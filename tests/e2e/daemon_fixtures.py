@@ -1,0 +1,39 @@
+"""The fixtures of the daemon's tests, which name this module in pytest_plugins."""
+
+import pytest
+
+from daemons import Cluster, Daemon, Fleet
+
+
+@pytest.fixture
+def daemon(public_dir, cgroup):
+    """Starts one, with these sections' keys besides the usual."""
+    made = []
+
+    def start(watched=cgroup, **sections):
+        made.append(Daemon(public_dir, watched, **sections))
+        return made[-1].start()
+
+    yield start
+    for each in made:
+        each.close()
+
+
+@pytest.fixture(scope="session")
+def whole_cluster(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    try:
+        cluster.start()
+        yield cluster
+    finally:
+        cluster.stop()
+
+
+@pytest.fixture
+def fleet(whole_cluster):
+    made = Fleet(whole_cluster)
+    whole_cluster.create_table(made.database)
+    yield made
+    for shard in made.shards:
+        if shard.process.poll() is not None:
+            shard.start()

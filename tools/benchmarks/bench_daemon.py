@@ -1,0 +1,259 @@
+"""What faulttraced costs a host, how it takes a storm, and how large and fast the fleet is."""
+
+import json
+import os
+import re
+import resource
+import sqlite3
+import subprocess
+import tempfile
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Iterator
+
+from local_cluster import Cluster, free_ports
+from measure import FAULTTRACE, ROOT, build_target, compare, read_until, running
+
+IDLE_SECONDS = 20
+WORKER_LINGER_SECONDS = 12
+SPAWNS = 1000
+STORM = 10_000
+FLEET_ROWS = 5_000_000
+FLEET_HOSTS = 100_000
+FLEET_BUGS = 2000
+# Thirty days, in which a few bugs make most of the crashes. `top` reads no report.
+SYNTHETIC_ROWS = """INSERT INTO large.crashes_shard
+(time, time_ns, id, version, first_ns, count, signature, kind, host, exe, unit, build_id, function)
+SELECT toDateTime(intDiv(ns, 1000000000)), ns, lower(hex(intHash64(number))), 1, ns, 1,
+  concat('v1-', lower(hex(intHash64(bug)))), 'null-dereference',
+  concat('host-', toString(intHash32(number) % {hosts}), '.example.com'),
+  concat('/usr/bin/program-', toString(bug % 300)), concat(toString(bug % 300), '.service'),
+  lower(hex(SHA1(toString(intDiv(number, 500000))))), concat('function_', toString(bug))
+FROM (SELECT number, toUInt64({start} + number * {step}) AS ns,
+  toUInt64(pow({bugs} + 1, (intHash64(number) % 100000) / 100000)) AS bug
+  FROM numbers({rows}) WHERE number % 2 = {shard})"""
+
+
+class Host:
+    """A cgroup of our own, and a daemon's configuration for it."""
+
+    def __init__(self, directory: Path, cgroup: Path) -> None:
+        self.directory, self.cgroup = directory, cgroup
+        self.store = directory
+
+    def run(self, *command: str) -> str:
+        enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(self.cgroup)]
+        return subprocess.run([*enter, *command], capture_output=True, errors="replace").stdout
+
+    @contextmanager
+    def daemon(self, fleet: str = "") -> Iterator[int]:
+        self.store = Path(tempfile.mkdtemp(dir=self.directory))
+        config, log = self.directory / "conf", self.directory / "log"
+        config.write_text(
+            f"[watch]\ncgroup = {self.cgroup}\n[store]\npath = {self.store}\n"
+            f"[metrics]\nlisten = 127.0.0.1:{free_ports(1)[0]}\n[fleet]\n{fleet}\n"
+        )
+        command = [FAULTTRACE + "d", "--config", str(config)]
+        with open(log, "w") as errors, subprocess.Popen(command, stderr=errors) as process:
+            try:
+                while "watching" not in log.read_text():
+                    if process.poll() is not None:
+                        raise SystemExit(log.read_text())
+                    time.sleep(0.01)
+                yield process.pid
+            finally:
+                process.terminate()
+
+    def ask(self, query: str) -> tuple[float, ...]:
+        with closing(sqlite3.connect(f"file:{self.store}/crashes.db?mode=ro", uri=True)) as store:
+            return tuple(store.execute(query).fetchone())
+
+    def await_count(self, count: int, condition: str = "1") -> None:
+        deadline = time.monotonic() + 120
+        while self.ask(f"SELECT total(count) FROM crashes WHERE {condition}")[0] < count:
+            if time.monotonic() > deadline:
+                raise SystemExit(f"tools/bench: the daemon did not get to {count} crashes")
+            time.sleep(0.05)
+
+
+@contextmanager
+def own_cgroup() -> Iterator[Path]:
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    parent = next(mount[1] for mount in mounts if mount[2] == "cgroup2")
+    path = Path(tempfile.mkdtemp(prefix="faulttrace-bench-", dir=parent))
+    try:
+        yield path
+    finally:
+        path.rmdir()
+
+
+def mebibytes(pid: int, field: str) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+
+def kernel_mebibytes(pid: int) -> float:
+    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+    return sum(int(size) for size in re.findall(r"memlock:\s*(\d+)", "".join(texts))) / 2**20
+
+
+def idle(host: Host, crashers: str, cluster: Cluster) -> None:
+    print("Idle, after a crash has been analysed, stored and shipped")
+    with host.daemon(f"url = {cluster.url}") as daemon:
+        host.run(crashers, "loop")
+        host.await_count(1, "state = 3")
+        time.sleep(WORKER_LINGER_SECONDS)
+        with running(FAULTTRACE, "--json", "--cgroup", str(host.cgroup)) as (watch, output):
+            read_until(output, '"ready"')
+            sides = {"faulttraced": daemon, "faulttrace --cgroup": watch.pid}
+            before = {name: cpu_seconds(pid) for name, pid in sides.items()}
+            time.sleep(IDLE_SECONDS)
+            for name, pid in sides.items():
+                share = (cpu_seconds(pid) - before[name]) / IDLE_SECONDS
+                print(
+                    f"  {name:28} {share:8.3%} of a core, {mebibytes(pid, 'VmRSS'):.1f} MiB "
+                    f"resident, {kernel_mebibytes(pid):.1f} MiB of BPF maps and programs",
+                    flush=True,
+                )
+
+
+def spawn(host: Host, crashers: str) -> float:
+    host.run(crashers, "spawn", "20")
+    return int(host.run(crashers, "spawn", str(SPAWNS))) / 1e9
+
+
+def spawn_watched(host: Host, crashers: str) -> float:
+    with host.daemon():
+        return spawn(host, crashers)
+
+
+def storm(host: Host, crashers: str) -> None:
+    print(f"A storm of {STORM} crashes")
+    for at_once in (1, 16):
+        start = time.monotonic()
+        host.run(crashers, "loop", str(STORM), str(at_once))
+        unwatched = time.monotonic() - start
+        with host.daemon() as daemon:
+            start = time.monotonic()
+            host.run(crashers, "loop", str(STORM), str(at_once))
+            made = time.monotonic() - start
+            host.await_count(STORM)
+            stored, peak = time.monotonic() - start, mebibytes(daemon, "VmHWM")
+        count, groups = host.ask("SELECT total(count), count(*) FROM groups")
+        print(
+            f"  {at_once:2} at once: {count:.0f} counted in {groups} group(s); made in {made:.1f} s "
+            f"({unwatched:.1f} s unwatched), stored by {stored:.1f} s; peak {peak:.1f} MiB resident",
+            flush=True,
+        )
+
+
+def row_sizes(host: Host, cluster: Cluster) -> None:
+    """Each program crashes once, so that repeats do not flatter the compression."""
+    sources = sorted((ROOT / "tests" / "targets" / "corpus").glob("*.c"))
+    programs = [build_target(host.directory, f"corpus/{source.stem}") for source in sources]
+    print(f"Bytes a crash, over the corpus's {len(programs)} C programs")
+    for database, include in (("bare", ""), ("whole", "argv timeline registers message variables")):
+        cluster.create_table(database)
+        with host.daemon(f"url = {cluster.url}\ndatabase = {database}\ninclude = {include}"):
+            for program in programs:
+                host.run(program)
+            host.await_count(len(programs), "state = 3")
+        sums = [0, 0, 0]
+        for shard in cluster.shards:
+            shard.query(f"OPTIMIZE TABLE {database}.crashes_shard FINAL")
+            parts = shard.query(
+                "SELECT sum(rows), sum(data_uncompressed_bytes), sum(bytes_on_disk) "
+                f"FROM system.parts WHERE active AND database = '{database}'"
+            )
+            sums = [total + int(more) for total, more in zip(sums, parts.split())]
+        print(
+            f"  fleet, include = {include or 'nothing'}: {sums[1] / sums[0]:.0f} plain, "
+            f"{sums[2] / sums[0]:.0f} on disk"
+        )
+    brief, sample = host.ask(
+        "SELECT avg(length(brief)), avg(length(crash)) FROM crashes JOIN samples USING (seq)"
+    )
+    print(f"  store: {brief:.0f} for a brief, {sample:.0f} more for a sample", flush=True)
+
+
+def insert_rates(cluster: Cluster) -> None:
+    print("Inserts of those rows, one after another through one shard")
+    lines = cluster.shards[0].query("SELECT * FROM bare.crashes FORMAT JSONEachRow").splitlines()
+    rows = [json.loads(line) for line in lines]
+    cluster.create_table("rates")
+    for size, count in ((1, 1000), (500, 40)):
+        seconds = 0.0
+        for number in range(count):
+            batch = [
+                {**rows[(number + n) % len(rows)], "id": os.urandom(8).hex()} for n in range(size)
+            ]
+            body = "\n".join(map(json.dumps, batch))
+            start = time.monotonic()
+            cluster.shards[0].query(
+                f"INSERT INTO rates.crashes FORMAT JSONEachRow {body}", "insert_distributed_sync=1"
+            )
+            seconds += time.monotonic() - start
+        print(f"  {size:3} a batch: {count / seconds:.0f} batches/s, {size * count / seconds:.0f} rows/s")
+
+
+def time_top(cluster: Cluster) -> float:
+    command = [FAULTTRACE, "crashes", "top", "--json", "--fleet", cluster.url, "--database=large"]
+    start = time.monotonic()
+    lines = subprocess.run(command, check=True, capture_output=True).stdout.splitlines()
+    seconds = time.monotonic() - start
+    if sum(json.loads(line)["count"] for line in lines) != FLEET_ROWS:
+        raise SystemExit("tools/bench: top did not count every row")
+    return seconds
+
+
+def time_plain_count(cluster: Cluster) -> float:
+    start = time.monotonic()
+    cluster.shards[0].query("SELECT signature, count() FROM large.crashes FINAL GROUP BY signature")
+    return time.monotonic() - start
+
+
+def large_fleet(cluster: Cluster, rounds: int) -> None:
+    cluster.create_table("large")
+    span = 30 * 86400 * 10**9
+    for number, shard in enumerate(cluster.shards):
+        sizes = {"rows": FLEET_ROWS, "hosts": FLEET_HOSTS, "bugs": FLEET_BUGS, "shard": number}
+        shard.query(
+            SYNTHETIC_ROWS.format(start=time.time_ns() - span, step=span // FLEET_ROWS, **sizes)
+        )
+    compare(
+        f"crashes top over {FLEET_ROWS} rows of {FLEET_HOSTS} hosts and {FLEET_BUGS} signatures",
+        lambda: time_top(cluster),
+        "a bare count by signature",
+        lambda: time_plain_count(cluster),
+        min(rounds, 9),
+    )
+
+
+def run(directory: Path, rounds: int) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    (directory / "corpus").mkdir()
+    crashers, cluster = build_target(directory, "crashers"), Cluster(directory / "cluster")
+    with own_cgroup() as cgroup:
+        host = Host(directory, cgroup)
+        compare(
+            f"{SPAWNS} forks and execs of /bin/true, watched by faulttraced",
+            lambda: spawn_watched(host, crashers),
+            "with no daemon",
+            lambda: spawn(host, crashers),
+            rounds,
+        )
+        storm(host, crashers)
+        try:
+            cluster.start()
+            cluster.create_table()
+            idle(host, crashers, cluster)
+            row_sizes(host, cluster)
+            insert_rates(cluster)
+            large_fleet(cluster, rounds)
+        finally:
+            cluster.stop()
