@@ -184,7 +184,7 @@ static __always_inline void capture_if_crashing(struct task_struct *task,
 
 	if (!captures_wanted || !may_be_crash(task, process))
 		return;
-	thread = thread_of(task->pid);
+	thread = thread_of(task->pid, process);
 	s = scratch_of(scratch_owner);
 	if (!thread || !s) {
 		__sync_fetch_and_add(&process->lost_records, 1);

@@ -38,10 +38,11 @@ _Static_assert(sizeof(struct thread) <= sizeof(zeroes), "a new entry is copied f
 
 TABLE(threads, __u32, struct thread, 1 << 16);
 
-static __always_inline struct thread *thread_of(__u32 kernel_tid)
+static __always_inline struct thread *thread_of(__u32 kernel_tid, struct ft_process *process)
 {
 	struct thread *thread = bpf_map_lookup_elem(&threads, &kernel_tid);
 
+	process->has_threads = 1;
 	if (thread)
 		return thread;
 	bpf_map_update_elem(&threads, &kernel_tid, (void *)zeroes, BPF_NOEXIST);
@@ -171,7 +172,7 @@ int on_signal_taken(__u64 *args)
 		      sp - task->sas_ss_sp > task->sas_ss_size;
 	if (action.handler != SIG_DFL && !fault && !moves_stack)
 		return 0;
-	thread = thread_of(task->pid);
+	thread = thread_of(task->pid, process);
 	if (!thread)
 		return 0;
 

@@ -28,37 +28,47 @@ static __always_inline void emit_both(void *record, __u64 size, bool urgent)
 	emit_lifecycle(record, size, urgent);
 }
 
-/* Completes and sends record.mapped, whose header, range and descriptor are set. */
+/* Completes and sends record.mapped, which lacks only the file. Returns 1 if that is pinned. */
 VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
 {
 	struct ft_mapped *record;
 	struct ft_file_id id;
-	__u64 size;
+	__u64 size = 0;
+	bool known;
 
 	if (!s)
 		return 0;
 	record = &s->record.mapped;
 	identify_file(file, &record->id);
-	identify_root(root_path(bpf_get_current_task_btf()), &record->root);
-	walk_file_path(s, file);
-	record->path_size = size = take_path(s, record->path);
 	id = record->id; /* older verifiers take a key only from the stack or a map */
+	known = bpf_map_lookup_elem(&pinned, &id);
+	/* A pin has a path that is good enough for a process that is unlikely to crash. */
+	if (!unattended || control_wanted || !known) {
+		walk_file_path(s, file);
+		size = take_path(s, record->path);
+	}
+	record->path_size = size;
 	/* A new file has to be examined before anyone can overwrite it. */
-	emit_both(record, sizeof(*record) + size, unattended && !bpf_map_lookup_elem(&pinned, &id));
-	return 0;
+	emit_both(record, sizeof(*record) + size, !known);
+	return known;
 }
 
-static __always_inline void request_pin(void *context, struct scratch *s)
+/*
+ * Another root's /tmp may have been mounted over since its last exec. Unattended, that is not
+ * worth a wake-up at each exec: to a confined service, every root is another.
+ */
+static __always_inline bool root_needs_pin(struct ft_mapped *record)
 {
-	struct ft_mapped *record = &s->record.mapped;
 	__u8 *root = bpf_map_lookup_elem(&pinned, &record->root);
 
-	/*
-	 * Another root's /tmp may have been mounted over since its last exec. Unattended, that is
-	 * not worth a wake-up at each exec: to a confined service, every root is another.
-	 */
-	if (root && (*root == FT_PINNED || record->fd != FT_FD_EXE || unattended) &&
-	    bpf_map_lookup_elem(&pinned, &record->id))
+	return !root || (*root != FT_PINNED && record->fd == FT_FD_EXE && !unattended);
+}
+
+static __always_inline void announce_and_pin(void *context, struct scratch *s, __u64 file)
+{
+	struct ft_mapped *record = &s->record.mapped;
+
+	if (announce_file(s, file) && !root_needs_pin(record))
 		return;
 	record->path_size = 0;
 	bpf_perf_event_output(context, &pin_requests, BPF_F_CURRENT_CPU, record, sizeof(*record));
@@ -93,10 +103,13 @@ int on_fork(__u64 *args)
 	return 0;
 }
 
-static __always_inline void forget_thread(__u32 kernel_tid)
+/* Most processes have nothing in these tables, which are large and so seldom in the cache. */
+static __always_inline void forget_thread(__u32 kernel_tid, const struct ft_process *process)
 {
-	bpf_map_delete_elem(&threads, &kernel_tid);
-	bpf_map_delete_elem(&hits, &kernel_tid);
+	if (!process || process->has_threads)
+		bpf_map_delete_elem(&threads, &kernel_tid);
+	if (control_wanted)
+		bpf_map_delete_elem(&hits, &kernel_tid);
 }
 
 static __always_inline void announce_exec(struct scratch *s, struct task_struct *task)
@@ -131,23 +144,25 @@ int on_exec(__u64 *args)
 	struct vm_area_struct *vma;
 	struct ft_mapped *mapped;
 	__u32 old_tid = args[1];
+	struct ft_file_id root;
 
 	if (!process || !s)
 		return 0;
-	forget_thread(old_tid);
+	forget_thread(old_tid, process);
 	process->handled_signals = 0;
 	fill_header(&s->record.exec.header, FT_EXEC, task, process);
 	s->record.exec.by_other_thread = old_tid != task->pid;
 	s->record.exec.gained_privilege = BPF_CORE_READ_BITFIELD_PROBED(binprm, secureexec);
 	announce_exec(s, task);
 
+	root = s->record.exec.root;
 	mapped = &s->record.mapped;
+	mapped->root = root;
 	mapped->header.type = FT_MAPPED;
 	mapped->start = mapped->end = mapped->offset = 0;
 	mapped->fd = FT_FD_EXE;
 	exe = (__u64)BPF_CORE_READ(task, mm, exe_file);
-	announce_file(s, exe);
-	request_pin(args, s);
+	announce_and_pin(args, s, exe);
 
 	/* The kernel maps the dynamic loader too, and the process starts in it. */
 	forget_leaf(s);
@@ -159,8 +174,7 @@ int on_exec(__u64 *args)
 	mapped->end = BPF_CORE_READ(vma, vm_end);
 	mapped->offset = BPF_CORE_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
 	mapped->fd = FT_FD_NONE;
-	announce_file(s, interpreter);
-	request_pin(args, s);
+	announce_and_pin(args, s, interpreter);
 	return 0;
 }
 
@@ -202,8 +216,8 @@ int on_mmap_lock(__u64 *args)
 	record->end = record->start + call.size;
 	record->offset = call.offset;
 	record->fd = call.fd;
-	announce_file(s, file);
-	request_pin(args, s);
+	identify_root(root_path(task), &record->root);
+	announce_and_pin(args, s, file);
 	return 0;
 }
 
@@ -242,7 +256,7 @@ int on_exit(__u64 *args)
 
 	if (process && exit_hook_has_memory() && BPF_CORE_READ(task, mm))
 		capture_if_crashing(task, process, SCRATCH_EXIT);
-	forget_thread(task->pid);
+	forget_thread(task->pid, process);
 	if (!process)
 		return 0;
 
@@ -273,6 +287,7 @@ int on_cgroup_move(__u64 *args)
 		process = start_watching(task);
 	if (!process)
 		return 0;
+	process->has_threads = 1; /* it may have been here before */
 	fill_header(&record, inside ? FT_ENTER : FT_LEAVE, task, process);
 	emit_both(&record, sizeof(record), true);
 	if (!inside) {

@@ -100,6 +100,7 @@ struct ft_process {
 	__u32 captures;	       /* threads that began to capture themselves */
 	__u32 lost_records;    /* of the capture */
 	__u32 exits;
+	__u32 has_threads; /* whether any has been given an entry in the table of threads */
 };
 
 /* ---- Probes ---- */
@@ -173,7 +174,10 @@ struct ft_exec {
 #define FT_FD_NONE (-1)
 #define FT_FD_EXE (-2)
 
-/* A file is being mapped as code. start is 0 where the kernel has yet to choose the address. */
+/*
+ * A file is being mapped as code. start is 0 where the kernel has yet to choose the address.
+ * The path may be left out if the file is pinned.
+ */
 struct ft_mapped {
 	struct ft_header header;
 	struct ft_file_id id;

@@ -1,5 +1,7 @@
 """The fixtures of the daemon's tests, which name this module in pytest_plugins."""
 
+import os
+
 import pytest
 
 from daemons import Cluster, Daemon, Fleet
@@ -22,6 +24,11 @@ def daemon(public_dir, cgroup):
 @pytest.fixture(scope="session")
 def whole_cluster(tmp_path_factory):
     cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    if url := os.environ.get("FAULTTRACE_TEST_SERVER"):  # see tools/current-clickhouse
+        cluster.url = cluster.shards[0].url = url
+        del cluster.shards[1]
+        yield cluster
+        return
     try:
         cluster.start()
         yield cluster
@@ -35,5 +42,5 @@ def fleet(whole_cluster):
     whole_cluster.create_table(made.database)
     yield made
     for shard in made.shards:
-        if shard.process.poll() is not None:
+        if shard.process and shard.process.poll() is not None:
             shard.start()

@@ -107,7 +107,6 @@ def test_exit_after_recovered_faults_is_no_crash(daemon):
     assert running.stop() == 0 and running.total() == 1
 
 
-@pytest.mark.kernel
 def test_worker_is_confined_and_a_stuck_one_costs_only_names(daemon):
     running, program = daemon(), build("simple.c")
     running.crash(program)
@@ -245,6 +244,15 @@ def test_readiness_and_reloads_are_told_to_the_service_manager(daemon, tmp_path)
         assert running.stop() == 0
         states = [manager.recv(999).split(b"=")[0] for _ in range(3)]
     assert states == [b"RELOADING", b"READY", b"STOPPING"]
+
+
+def test_own_worker_is_never_a_crash(daemon, cgroup):
+    running = daemon(wrapper=enter(cgroup))
+    for history in (1, 2):
+        running.crash(crashers(), "loop")
+        running.reload(watch={"history": history})
+    running.crash(crashers(), "loop")
+    assert running.stop() == 0 and running.total() == 3
 
 
 def test_worker_dies_with_the_daemon(daemon):

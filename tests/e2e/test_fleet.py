@@ -236,13 +236,15 @@ def test_init_on_one_server_is_repeatable_and_keeps_to_its_layout(daemon, fleet)
         ([*alone, "--cluster", "crashes"], "made for one server"),
         (fleet.options, "made for a cluster"),
         ([*alone, "--cluster", "other"], "knows no cluster 'other'"),
-        ([*alone[:3], fleet.database + "_half", "--cluster", "crashes"], "for every server"),
     ]:
         result = faulttrace("crashes", "init", *options)
         assert result.returncode == 1 and words in result.stderr.decode()
 
 
 def test_answer_is_never_partial_nor_a_strangers(fleet):
+    half = ["--fleet", fleet.cluster.url, "--database", fleet.database + "_half"]
+    result = faulttrace("crashes", "init", *half, "--cluster", "crashes")
+    assert result.returncode == 1 and b"for every server" in result.stderr
     fleet.shards[1].kill()
     result = faulttrace("crashes", "top", *fleet.options)
     assert result.returncode == 1 and b"check that every shard is up" in result.stderr

@@ -37,10 +37,8 @@ def boot_systemd():
 def install():
     """The unit as it is shipped, but for where the program and its configuration are."""
     shutil.copy(FAULTTRACE + "d", "/run/faulttraced")
-    config = (
-        (ROOT / "deploy" / "faulttraced.conf").read_text().replace(";group = adm", "group = adm")
-    )
-    Path("/run/faulttraced.conf").write_text(config + "[analysis]\ntimeout = 3m\n")
+    more = "[watch]\nprobes = test:text\n[analysis]\ntimeout = 3m\n[store]\ngroup = adm\n"
+    Path("/run/faulttraced.conf").write_text((ROOT / "deploy/faulttraced.conf").read_text() + more)
     unit = (ROOT / "deploy" / "faulttraced.service").read_text()
     for place in ("/usr/local/sbin/", "/etc/faulttrace/"):
         unit = unit.replace(place, "/run/")
@@ -69,6 +67,7 @@ def test_unit_watches_the_whole_host_and_names_the_crashing_service():
     assert fetch("http://127.0.0.1:9465/healthz")[0] == 200
 
     run("systemctl", "start", "shop")
+    eventually(lambda: 'exe="shop"' in fetch("http://127.0.0.1:9465/metrics")[1], "it is stored")
     (entry,) = eventually(lambda: journal("FAULTTRACE_UNIT=shop.service"), "it is in the journal")
     (crash,) = crashes("list", "--unit", "shop")
     assert (crash["unit"], crash["cause"]["kind"]) == ("shop.service", "assertion")
@@ -77,19 +76,14 @@ def test_unit_watches_the_whole_host_and_names_the_crashing_service():
     assert entry["MESSAGE"].startswith(r"""a'"<b>\x1b[1m\n\\xff[""")
     assert "DROP TABLE" not in str(entry)
 
-    with open("/run/faulttraced.conf", "a") as config:
-        config.write("[watch]\nprobes = test:text\n")
+    with subprocess.Popen(["/run/shop", "say", "late", "words"], stdin=subprocess.PIPE) as late:
+        eventually(lambda: has_breakpoint(late.pid), "its probe is armed")
     run("systemctl", "reload", "faulttraced")
     reloaded = "faulttrace_config_reloads_total 1\n"
     eventually(lambda: reloaded in fetch("http://127.0.0.1:9465/metrics")[1], "it has reloaded")
-    with subprocess.Popen(["/run/shop", "say", "late", "words"], stdin=subprocess.PIPE) as late:
-        eventually(lambda: has_breakpoint(late.pid), "its probe is armed")
-    (crash,) = eventually(lambda: crashes("list", "--exe", "shop")[:-1], "it is stored")
-    print(run(FAULTTRACE, "crashes", "list"), [c["cause"] for c in crashes("list", "--kind", "killed")]); assert 0
-    assert crash["timeline"][-1]["name"] == "text"
-
     run("systemctl", "stop", "faulttraced")
     assert run("systemctl", "show", "--property=Result", "faulttraced") == "Result=success\n"
+    assert crashes("list", "--exe", "shop")[0]["timeline"][-1]["name"] == "text"
     assert Path("/var/lib/faulttrace/crashes.db").group() == "adm"
     assert Path("/proc/sys/kernel/core_pattern").read_text() == pattern
 

@@ -17,6 +17,7 @@ from measure import FAULTTRACE, ROOT, build_target, compare, read_until, running
 
 IDLE_SECONDS = 20
 WORKER_LINGER_SECONDS = 12
+SLEEPERS = 300
 SPAWNS = 1000
 STORM = 10_000
 FLEET_ROWS = 5_000_000
@@ -41,10 +42,10 @@ class Host:
     def __init__(self, directory: Path, cgroup: Path) -> None:
         self.directory, self.cgroup = directory, cgroup
         self.store = directory
+        self.enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup)]
 
     def run(self, *command: str) -> str:
-        enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(self.cgroup)]
-        return subprocess.run([*enter, *command], capture_output=True, errors="replace").stdout
+        return subprocess.run([*self.enter, *command], capture_output=True, errors="replace").stdout
 
     @contextmanager
     def daemon(self, fleet: str = "") -> Iterator[int]:
@@ -103,8 +104,14 @@ def kernel_mebibytes(pid: int) -> float:
 
 
 def idle(host: Host, crashers: str, cluster: Cluster) -> None:
-    print("Idle, after a crash has been analysed, stored and shipped")
-    with host.daemon(f"url = {cluster.url}") as daemon:
+    print(f"Idle over {SLEEPERS} processes, after a crash has been analysed, stored and shipped")
+    script = (
+        f"exec 3<&0; for n in $(seq {SLEEPERS}); do cat <&3 & done; echo up; trap '' TERM; wait"
+    )
+    with running(*host.enter, "sh", "-c", script) as (_, started), host.daemon(
+        f"url = {cluster.url}"
+    ) as daemon:
+        read_until(started, "up")
         host.run(crashers, "loop")
         host.await_count(1, "state = 3")
         time.sleep(WORKER_LINGER_SECONDS)
@@ -146,8 +153,9 @@ def storm(host: Host, crashers: str) -> None:
             stored, peak = time.monotonic() - start, mebibytes(daemon, "VmHWM")
         count, groups = host.ask("SELECT total(count), count(*) FROM groups")
         print(
-            f"  {at_once:2} at once: {count:.0f} counted in {groups} group(s); made in {made:.1f} s "
-            f"({unwatched:.1f} s unwatched), stored by {stored:.1f} s; peak {peak:.1f} MiB resident",
+            f"  {at_once:2} at once: {count:.0f} counted in {groups} group(s); made in "
+            f"{made:.1f} s ({unwatched:.1f} s unwatched), stored by {stored:.1f} s; "
+            f"peak {peak:.1f} MiB resident",
             flush=True,
         )
 
@@ -198,7 +206,8 @@ def insert_rates(cluster: Cluster) -> None:
                 f"INSERT INTO rates.crashes FORMAT JSONEachRow {body}", "insert_distributed_sync=1"
             )
             seconds += time.monotonic() - start
-        print(f"  {size:3} a batch: {count / seconds:.0f} batches/s, {size * count / seconds:.0f} rows/s")
+        rate = count / seconds
+        print(f"  {size:3} a batch: {rate:.0f} batches/s, {size * rate:.0f} rows/s")
 
 
 def time_top(cluster: Cluster) -> float:

@@ -64,7 +64,7 @@ int channel_send(int socket, const struct strbuf *bytes, const int_vec *fds, uin
 	struct header header = { bytes->size, fds ? fds->count : 0 };
 	int result = transfer(socket, true, &header, sizeof(header), NULL, 0, deadline);
 
-	for (size_t i = 0; !result && i < header.fd_count; i += FDS_AT_ONCE) {
+	for (size_t i = 0; fds && !result && i < header.fd_count; i += FDS_AT_ONCE) {
 		size_t size = MIN(header.fd_count - i, FDS_AT_ONCE) * sizeof(int);
 		union control control = { .bytes = {} };
 

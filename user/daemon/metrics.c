@@ -143,7 +143,7 @@ static void put_store(struct metrics *metrics, struct strbuf *out)
 
 	if (!metrics->store)
 		return;
-	figures = store_figures(metrics->store);
+	figures = store_figures(metrics->store, fleet);
 	put_series(out, "store_bytes", "The size of the store's files.", NULL, figures.bytes);
 	put_series(out, "store_max_bytes", "The cap on that.", NULL, figures.max_size);
 	put_series(out, "store_groups", "Signatures in the store.", NULL, figures.groups);
@@ -153,9 +153,9 @@ static void put_store(struct metrics *metrics, struct strbuf *out)
 	put_series(out, "evicted_unshipped_crashes_total", "Those of them that were never shipped.",
 		   NULL, figures.evicted_unshipped);
 	put_series(out, "outbox_crashes", "Crashes that the fleet has yet to get.", NULL,
-		   fleet ? figures.unshipped : 0);
+		   figures.unshipped);
 	put_series(out, "outbox_refused_crashes", "Those of them that it has refused.", NULL,
-		   fleet ? figures.refused : 0);
+		   figures.refused);
 }
 
 void metrics_text(struct metrics *metrics, struct strbuf *out)

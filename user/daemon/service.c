@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/text.h"
@@ -50,6 +51,7 @@ static int catch_signals(void)
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGHUP);
+	sigaddset(&signals, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
@@ -226,9 +228,14 @@ static void run_loop(struct service *s, int signal_fd)
 		}
 		if (read(signal_fd, &info, sizeof(info)) != sizeof(info))
 			continue;
-		if (info.ssi_signo != SIGHUP)
+		if (info.ssi_signo == SIGHUP)
+			reload(s);
+		else if (info.ssi_signo != SIGCHLD)
 			return;
-		reload(s);
+		/* This thread's children close an old watch's probes. The worker is the analyst's.
+		 */
+		while (waitpid(-1, NULL, WNOHANG | __WNOTHREAD) > 0)
+			continue;
 	}
 }
 

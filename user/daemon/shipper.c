@@ -26,6 +26,7 @@ struct shipper {
 
 	/* The thread's own. */
 	uint64_t backoff;
+	bool retrying;
 	bool complained; /* of a refusal, since refused rows were last offered */
 };
 
@@ -110,7 +111,7 @@ static uint64_t back_off(struct shipper *s, const struct error *error)
 }
 
 /* Waits until there is something to ship and it is time to. False once we are to stop. */
-static bool await_turn(struct shipper *s, bool *retry_refused)
+static bool await_turn(struct shipper *s)
 {
 	HOLD(&s->task.lock);
 	uint64_t now;
@@ -125,9 +126,11 @@ static bool await_turn(struct shipper *s, bool *retry_refused)
 	now = monotonic_ns();
 	if (s->task.stopping && (!s->wanted || s->backoff || s->cancelled))
 		return false;
-	*retry_refused = now >= s->refused_due;
-	if (*retry_refused)
+	if (now >= s->refused_due) {
 		s->refused_due = now + REFUSED_RETRY_NS;
+		s->retrying = true;
+		s->complained = false;
+	}
 	s->wanted = false;
 	return true;
 }
@@ -140,17 +143,26 @@ static void plan_next(struct shipper *s, bool wanted, uint64_t delay)
 	s->not_before = monotonic_ns() + delay;
 }
 
+/* Refused rows are offered a batch at a time, until one is refused again or none is left. */
+static int ship_next(struct shipper *s, struct error *error)
+{
+	int result = ship_batch(s, error);
+
+	if (result || s->complained || !s->retrying)
+		return result;
+	result = outbox_retry_refused(s->store, error);
+	s->retrying = result;
+	return result;
+}
+
 static void *run(void *context)
 {
 	struct shipper *s = context;
-	bool retry_refused;
 	struct error error;
 
-	while (await_turn(s, &retry_refused)) {
-		int count = retry_refused ? outbox_retry_refused(s->store, &error) : 0;
+	while (await_turn(s)) {
+		int count = ship_next(s, &error);
 
-		s->complained &= !retry_refused;
-		count = count ?: ship_batch(s, &error);
 		if (count < 0) {
 			plan_next(s, true, back_off(s, &error));
 			continue;

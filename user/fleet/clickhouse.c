@@ -128,7 +128,7 @@ static int read_credentials(const char *path, struct strbuf *line, struct error 
 		if (next[0] && next[0] != '#' && !lines++)
 			strbuf_puts(line, next);
 	}
-	if (lines == 1 && line->data[0] != ':' && strchr(strbuf_string(line), ':'))
+	if (lines == 1 && matches_any(strbuf_string(line), "[!:]*:*"))
 		return 0;
 	return error_set(error, EINVAL, "%s must hold one line, USER:PASSWORD", path);
 }

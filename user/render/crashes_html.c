@@ -46,7 +46,7 @@ static const char head[] =
 	"summary{cursor:pointer}.report>summary{padding:10px 16px}.report>summary "
 	".dim{float:right}\n"
 	".body{border-top:1px solid var(--rule);padding:14px 18px;display:grid;gap:14px 32px;"
-	"grid-template-columns:minmax(0,1fr) 370px}.body>details{grid-column:1/-1}\n"
+	"grid-template-columns:minmax(0,1fr) 392px}.body>details{grid-column:1/-1}\n"
 	"@media(max-width:900px){.body{grid-template-columns:minmax(0,1fr)}}\n"
 	".answer{font-size:15px;font-weight:600}ul{margin:4px 0;padding-left:20px}\n"
 	".frames{margin-top:12px}.frames td{padding:2px 12px 2px 0;vertical-align:top;"
@@ -126,20 +126,28 @@ static void put_chart(struct strbuf *out, const struct crash_groups *groups, con
 	strbuf_puts(out, "</svg>");
 }
 
+static const char *step_text(uint64_t step, struct arena *arena)
+{
+	uint64_t unit = step >= NS_PER_DAY    ? NS_PER_DAY
+			: step >= NS_PER_HOUR ? NS_PER_HOUR
+					      : NS_PER_MINUTE;
+	const char *name = unit == NS_PER_DAY ? "day" : unit == NS_PER_HOUR ? "hour" : "minute";
+
+	return arena_printf(arena, "%" PRIu64 " %s%s", step / unit, name, plural(step / unit));
+}
+
 static void put_overview(struct strbuf *out, const struct crash_groups *groups)
 {
 	uint64_t end = groups->trend_start + TREND_BUCKETS * groups->trend_step;
-	AUTO_STRBUF step = {};
 	AUTO_ARENA arena = {};
 
-	text_duration(&step, groups->trend_step);
 	put(out,
 	    "<section class=\"card overview\"><div class=\"totals\"><div><b>$</b>$</div>"
 	    "<div><b>$</b>$</div></div><div class=\"trend\"><small>Each bar is $; the highest is "
 	    "$</small>",
 	    grouped(groups->all_crashes, &arena), groups->all_crashes == 1 ? "crash" : "crashes",
 	    grouped(groups->all_groups, &arena), groups->all_groups == 1 ? "group" : "groups",
-	    strbuf_string(&step), grouped(peak_of(groups->trend), &arena));
+	    step_text(groups->trend_step, &arena), grouped(peak_of(groups->trend), &arena));
 	put_chart(out, groups, groups->trend);
 	put(out, "<div class=\"axis\"><small>$</small><small>$</small></div></div></section>\n",
 	    date_text(groups->trend_start, false).text, date_text(end, true).text);
@@ -246,9 +254,10 @@ static void put_labels(struct strbuf *out, const struct report *report)
 	const char *const labels[][2] = {
 		{ "id", snapshot->id },
 		{ "signature", report->signature },
-		{ "signal", signal.text },
-		{ "process",
-		  arena_printf(&arena, "%s[%" PRIu32 "]", snapshot->comm, snapshot->pid) },
+		{ "signal", report->fault.signal ? signal.text : NULL },
+		{ "process", snapshot->pid ? arena_printf(&arena, "%s[%" PRIu32 "]", snapshot->comm,
+							  snapshot->pid)
+					   : NULL },
 		{ "exe", snapshot->exe },
 		{ "build", filing->build_id },
 		{ "host", snapshot->host },

@@ -29,6 +29,7 @@ static void free_pin(struct pin *pin)
 	close_fd(&pin->fd);
 	close_fd(&pin->tmp_fd);
 	strbuf_deinit(&pin->head);
+	free(pin->path);
 	free(pin);
 }
 

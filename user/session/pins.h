@@ -13,7 +13,7 @@
 #include "kernel/tracer.h"
 
 /* Enough of a file for its program headers and, where linkers put it, its build id. */
-#define PIN_HEAD_SIZE 2048
+#define PIN_HEAD_SIZE 1024
 
 struct pin {
 	struct ft_file_id id;
@@ -22,6 +22,7 @@ struct pin {
 	size_t references;
 	uint64_t idle_since;
 
+	char *path; /* under which a process first mapped it, or NULL */
 	bool examined, not_elf;
 	char build_id[2 * MAX_BUILD_ID_SIZE + 1]; /* of this version, or "" */
 	struct module *module;

@@ -56,6 +56,7 @@ struct watched *processes_add(struct processes *table, pid_t pid)
 static void add_file(struct processes *table, struct watched *process, struct pinned_mapping file)
 {
 	pins_examine(table->pins, file.pin);
+	file.pin->path = file.pin->path ?: must_strdup(file.path);
 	for (size_t i = 0; i < process->files.count; i++) {
 		struct pinned_mapping *old = &process->files.items[i];
 
@@ -142,10 +143,11 @@ void processes_map_file(struct processes *table, struct watched *process,
 {
 	struct pin *pin = pins_acquire_mapped(table->pins, record, path);
 
-	if (pin)
-		add_file(table, process,
-			 (struct pinned_mapping){ pin, path, record->start, record->end,
-						  record->offset });
+	if (!pin)
+		return;
+	path = path ?: pin->path ?: "?";
+	add_file(table, process,
+		 (struct pinned_mapping){ pin, path, record->start, record->end, record->offset });
 }
 
 /* The last sending of a signal that may yet be fatal stays, however many events follow it. */

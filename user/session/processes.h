@@ -41,6 +41,7 @@ struct watched *processes_fork(struct processes *table, const struct event *fork
 
 void processes_exec(struct processes *table, struct watched *process, const struct event *exec,
 		    const struct ft_file_id *root);
+/* path is NULL if the record has none. */
 void processes_map_file(struct processes *table, struct watched *process,
 			const struct ft_mapped *record, const char *path);
 void processes_remember(struct processes *table, struct watched *process,

@@ -108,7 +108,9 @@ static void on_mapped(struct session *s, struct watched *process, const struct r
 	AUTO_ARENA arena = {};
 
 	processes_map_file(&s->processes, process, mapped,
-			   record_path(record, mapped->path, mapped->path_size, &arena));
+			   mapped->path_size
+				   ? record_path(record, mapped->path, mapped->path_size, &arena)
+				   : NULL);
 }
 
 static void on_signal(struct session *s, struct watched *process, const struct ft_signal *signal)

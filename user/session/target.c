@@ -72,6 +72,7 @@ struct enrolment {
 	struct tracer *tracer;
 	int_vec *added;
 	int failure;
+	int_vec own_children; /* that are no target, as the kernel side too leaves them out */
 };
 
 static void enrol(struct enrolment *e, pid_t id)
@@ -82,6 +83,9 @@ static void enrol(struct enrolment *e, pid_t id)
 	if (process_read_status(id, &status) || status.kernel_thread || status.dead ||
 	    status.pid == getpid())
 		return;
+	vec_for_each(child, &e->own_children)
+		if (*child == status.pid)
+			return;
 	result = tracer_add_process(e->tracer, status.pid);
 	if (result) {
 		e->failure = result == -EEXIST ? e->failure : result;
@@ -120,6 +124,8 @@ int target_enrol(const struct target *target, struct tracer *tracer, int_vec *ad
 	}
 	if (target->scope == FT_SCOPE_HOST)
 		process_list_all(&pids);
+	if (target->scope != FT_SCOPE_DESCENDANTS)
+		process_list_children(getpid(), &e.own_children);
 	if (target->command.pid)
 		vec_push(&pids, target->command.pid);
 	vec_for_each(pid, &target->pids)
@@ -128,6 +134,7 @@ int target_enrol(const struct target *target, struct tracer *tracer, int_vec *ad
 		hidden += !*pid;
 		enrol(&e, *pid);
 	}
+	vec_free(&e.own_children);
 	if (target->pids.count)
 		enrol_descendants(&e);
 	if (hidden)

@@ -87,8 +87,8 @@ int outbox_retry_refused(struct store *store, struct error *error)
 		return db_result(store->db, error);
 	store_begin(store);
 	db_run(store->db,
-	       "UPDATE crashes SET state = " STATE_WAITING " WHERE seq IN (SELECT seq FROM crashes "
+	       "UPDATE crashes SET state = " STATE_SENDING " WHERE seq IN (SELECT seq FROM crashes "
 	       "WHERE " IN_STATE(STATE_REFUSED) " ORDER BY random() LIMIT ?)",
-	       "i", BATCH_ROWS);
-	return db_end_transaction(store->db, error);
+	       "i", batch_rows(store));
+	return db_end_transaction(store->db, error) ?: 1;
 }

@@ -21,5 +21,5 @@ int outbox_settle(struct store *store, const char *const *ids, size_t count,
 		  enum outbox_verdict verdict, struct error *error);
 /* Whether enough is waiting that there is no sense in waiting for more. */
 bool outbox_is_long(struct store *store);
-/* Puts some of what was set aside back in line. */
+/* Makes a batch of what was set aside. Returns 1, or 0 if there was nothing, or -errno. */
 int outbox_retry_refused(struct store *store, struct error *error);

@@ -16,10 +16,14 @@
 	"2592000000000000 THEN 60 ELSE 1440 END"
 
 /* The rows that may be folded, by a key that is equal for those that go together, newest first. */
-#define FOLDABLE(key)                                                                             \
-	"SELECT seq, state || ' ' || " key " AS key FROM crashes WHERE signature = ?1 AND "       \
-	"state != " STATE_SENDING " AND NOT sample AND ?3 AND time <= (SELECT time FROM crashes " \
+#define FOLDABLE(states, key)                                                                \
+	"SELECT seq, state || ' ' || " key " AS key FROM crashes WHERE signature = ?1 AND "  \
+	"state IN (" states ") AND NOT sample AND ?3 AND time <= (SELECT time FROM crashes " \
 	"WHERE signature = ?1 ORDER BY time DESC LIMIT 1 OFFSET ?2) ORDER BY key, time DESC"
+
+/* A server can refuse a row that it has stored, as when a view of its table fails. */
+#define SETTLED STATE_WAITING "," STATE_SHIPPED
+#define SETTLED_OR_REFUSED SETTLED "," STATE_REFUSED
 
 #define BUILD "quote(exe) || quote(build_id)"
 #define ALL_LABELS \
@@ -30,10 +34,10 @@ static const struct squeeze {
 	uint64_t rows, samples; /* that are kept as they are */
 	const char *foldable;
 } squeezes[] = {
-	{ LOOP_ROWS, GROUP_SAMPLES, FOLDABLE(ALL_LABELS " || (" PERIOD ")") },
-	{ 16, GROUP_SAMPLES, FOLDABLE(ALL_LABELS " || (" PERIOD ")") },
-	{ 4, 2, FOLDABLE(BUILD " || quote(unit) || (time / 86400000000000)") },
-	{ 0, 1, FOLDABLE("''") },
+	{ LOOP_ROWS, GROUP_SAMPLES, FOLDABLE(SETTLED, ALL_LABELS " || (" PERIOD ")") },
+	{ 16, GROUP_SAMPLES, FOLDABLE(SETTLED, ALL_LABELS " || (" PERIOD ")") },
+	{ 4, 2, FOLDABLE(SETTLED, BUILD " || quote(unit) || (time / 86400000000000)") },
+	{ 0, 1, FOLDABLE(SETTLED_OR_REFUSED, "''") },
 };
 
 uint64_t room_free(struct store *store)

@@ -20,7 +20,7 @@ static const char tables[] =
 	"NULL);"
 	"CREATE INDEX by_time ON crashes (time);"
 	"CREATE INDEX by_signature ON crashes (signature, time);"
-	"CREATE INDEX outbox ON crashes (state) WHERE state < " STATE_SHIPPED ";"
+	"CREATE INDEX outbox ON crashes (state, seq, count) WHERE state < " STATE_SHIPPED ";"
 	"CREATE TABLE samples (seq INTEGER PRIMARY KEY, signature TEXT NOT NULL,"
 	" crash BLOB NOT NULL);"
 	"CREATE INDEX samples_by_signature ON samples (signature);"

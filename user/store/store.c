@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/statvfs.h>
 
 #include "base/lock.h"
 #include "model/dates.h"
@@ -228,19 +229,26 @@ static int write_batch(struct store *store, const struct batch *batch, struct er
 	return db_end_transaction(store->db, error);
 }
 
-/* A full disk has no room for more log, but emptying the log makes some. */
+static bool disk_has_room(const struct store *store)
+{
+	struct statvfs disk;
+
+	return !statvfs(store->directory, &disk) && disk.f_bavail * disk.f_frsize > LOG_SHARE;
+}
+
 static int write_batch_somehow(struct store *store, struct batch *batch, struct error *error)
 {
-	uint64_t estimate = 2 * batch->row_bytes + batch->sample.size;
 	int result = make_room(store, batch, 0, error) ?: write_batch(store, batch, error);
 
 	if (result != -ENOSPC)
 		return result;
+	/* A full disk has no room for more log, but emptying the log makes some. */
 	db_run(store->db, "PRAGMA wal_checkpoint(TRUNCATE)", "");
+	result = db_result(store->db, error);
 	/* Or it was the cap, and long labels made the rows larger than was reckoned. */
-	return db_result(store->db, error)
-		       ?: make_room(store, batch, MIN(estimate + (32 << 10), store->room / 2), error)
-		       ?: write_batch(store, batch, error);
+	if (!result && disk_has_room(store))
+		result = make_room(store, batch, MIN(store->room / 4, MIB), error);
+	return result ?: write_batch(store, batch, error);
 }
 
 int store_add(struct store *store, struct store_entry *const *entries, size_t count,
@@ -260,7 +268,7 @@ int store_add(struct store *store, struct store_entry *const *entries, size_t co
 	return result ?: (int)batch.count;
 }
 
-struct store_figures store_figures(struct store *store)
+struct store_figures store_figures(struct store *store, bool with_outbox)
 {
 	HOLD(&store->lock);
 	struct store_figures figures = {
@@ -273,8 +281,8 @@ struct store_figures store_figures(struct store *store)
 		store->db,
 		"SELECT * FROM (SELECT count(*), sum(count) FROM groups), totals, "
 		"(SELECT sum(count), sum(count * (state = " STATE_REFUSED ")) FROM crashes "
-		"WHERE state < " STATE_SHIPPED ")",
-		"");
+		"WHERE ? AND state < " STATE_SHIPPED ")",
+		"i", (uint64_t)with_outbox);
 	struct error ignored;
 
 	if (db_next(&rows)) {

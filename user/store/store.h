@@ -48,7 +48,8 @@ struct store_figures {
 	uint64_t unshipped, refused;
 };
 
-struct store_figures store_figures(struct store *store);
+/* Counting the outbox takes long where nothing is ever shipped, so it is done only on request. */
+struct store_figures store_figures(struct store *store, bool with_outbox);
 
 /* For this folder, with the lock held. End it with db_end_transaction(). */
 void store_begin(struct store *store);
