@@ -39,7 +39,7 @@ static __always_inline bool may_be_crash(struct task_struct *task, struct ft_pro
 	       (process->handled_signals || ft_signal_in(status & 0x7f, FT_CRASH_SIGNALS));
 }
 
-VERIFIED_ONCE int capture_process(struct scratch *s)
+VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
@@ -63,7 +63,7 @@ VERIFIED_ONCE int capture_process(struct scratch *s)
 	record->vdso = vdso_address(mm);
 	record->status = group_exit_status(task);
 	record->ns_pid = innermost_pid(task);
-	record->thread_count = BPF_CORE_READ(task, signal, nr_threads);
+	record->thread_count = thread_count;
 	record->mappings_partial = s->partial;
 	walk_cgroup_path(s, BPF_CORE_READ(task, cgroups, dfl_cgrp));
 	record->cgroup_size = size = take_path(s, record->cgroup);
@@ -180,6 +180,7 @@ static __always_inline void capture_if_crashing(struct task_struct *task,
 						struct ft_process *process, __u32 scratch_owner)
 {
 	struct thread *thread;
+	__u32 thread_count;
 	struct scratch *s;
 
 	if (!captures_wanted || !may_be_crash(task, process))
@@ -196,8 +197,10 @@ static __always_inline void capture_if_crashing(struct task_struct *task,
 	s->lost_records = 0;
 	fill_header(&s->header, FT_THREAD, task, process);
 	forget_leaf(s);
+	/* Before another thread can have captured itself and gone, or it would not be counted. */
+	thread_count = BPF_CORE_READ(task, signal, nr_threads);
 	if (__sync_fetch_and_add(&process->captures, 1) == 0)
-		capture_process(s);
+		capture_process(s, thread_count);
 	capture_thread(s, thread, process->events);
 	__sync_fetch_and_add(&process->lost_records, s->lost_records);
 }

@@ -171,6 +171,12 @@ def test_storm_behind_a_stalled_worker_is_one_group_with_an_exact_count(daemon):
     assert "it came in a storm" in latest["notes"][0] and latest["registers"]["rip"] is None
 
 
+def test_faulting_thread_is_waited_for_when_its_sibling_has_already_gone(daemon):
+    running = daemon()
+    running.crash(crashers(), "threaded", 600, 2, count=600)
+    assert [group["kind"] for group in running.ask("top")] == ["null-dereference"]
+
+
 def test_cgroup_that_is_made_again_is_followed(daemon, cgroup, start):
     service = cgroup / "app.service"
     service.mkdir()

@@ -32,6 +32,7 @@ VARIANTS = {
         line.replace(" = ", ' = "') + '" # note\n' if "=" in line else line + "\n"
         for line in text.splitlines()
     ),
+    "pasted": lambda text: text.replace(" ", "\xa0"),
     "colons": lambda text: text.replace(" = ", ": ").replace("3m", "3072KB"),
     "list over lines": lambda text: text.replace("probes =", "probes =\n ").replace(
         " test:", ",\n  test:"

@@ -1,9 +1,10 @@
 /*
  * Makes many deaths, or many lives, quickly.
- * Usage: crashers loop COUNT [AT_ONCE]   one bug, over and over
- *        crashers bugs COUNT [FIRST]     that many different bugs, once each
- *        crashers say NAME MESSAGE ...   under that name, fails an assertion with that text
- *        crashers spawn COUNT            forks and execs /bin/true; prints the nanoseconds taken
+ * Usage: crashers loop COUNT [AT_ONCE]       one bug, over and over
+ *        crashers threaded COUNT [AT_ONCE]  the same, with a second thread
+ *        crashers bugs COUNT [FIRST]         that many different bugs, once each
+ *        crashers say NAME MESSAGE ...       under that name, fails an assertion with that text
+ *        crashers spawn COUNT                forks and execs /bin/true; prints the nanoseconds
  */
 #include "common.h"
 #include <assert.h>
@@ -22,13 +23,22 @@ NOINLINE void fail(const char *text)
 	__assert_fail(text, "crashers.c", 1, "fail");
 }
 
-static void loop(long count, long at_once)
+static void *rest(void *unused)
+{
+	for (;;)
+		pause();
+}
+
+static void loop(long count, long at_once, int threaded)
 {
 	for (long i = 0; i < count; i++) {
 		if (i >= at_once)
 			wait(NULL);
-		if (!fork())
-			looping_bug();
+		if (fork())
+			continue;
+		if (threaded && !pthread_create(&(pthread_t){ 0 }, NULL, rest, NULL))
+			usleep(100);
+		looping_bug();
 	}
 	while (wait(NULL) > 0)
 		BARRIER();
@@ -66,8 +76,8 @@ int main(int argc, char **argv)
 	long count = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
 	long other = argc > 3 ? strtol(argv[3], NULL, 10) : 1;
 
-	if (is_mode(argc, argv, "loop"))
-		loop(count, other);
+	if (is_mode(argc, argv, "loop") || is_mode(argc, argv, "threaded"))
+		loop(count, other, is_mode(argc, argv, "threaded"));
 	if (is_mode(argc, argv, "bugs"))
 		bugs(count, other);
 	if (is_mode(argc, argv, "spawn"))

@@ -142,6 +142,20 @@ static int read_text(const char *path, struct strbuf *text, struct error *error)
 	return result;
 }
 
+/* Text that is pasted from a web page has these, and they look like any other space. */
+static void replace_no_break_spaces(char *text)
+{
+	char *to = text;
+
+	for (; *text; text++) {
+		bool found = starts_with(text, "\xc2\xa0");
+
+		*to++ = found ? ' ' : *text;
+		text += found;
+	}
+	*to = '\0';
+}
+
 int ini_file_read(const char *path, ini_visitor *visit, void *context, struct error *error)
 {
 	struct reading r = {
@@ -152,6 +166,7 @@ int ini_file_read(const char *path, ini_visitor *visit, void *context, struct er
 
 	if (result)
 		return result;
+	replace_no_break_spaces(text.data);
 	r.rest = text.data + (starts_with(text.data, "\xef\xbb\xbf") ? 3 : 0);
 	ini_parse_stream(next_line, &r, on_value, &r);
 	if (!r.understood) {
