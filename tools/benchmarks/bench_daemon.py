@@ -18,7 +18,8 @@ from measure import FAULTTRACE, ROOT, build_target, compare, read_until, running
 IDLE_SECONDS = 20
 WORKER_LINGER_SECONDS = 12
 SLEEPERS = 300
-SPAWNS = 1000
+SPAWNS = 300
+SPAWN_ROUNDS = 5  # times as many: a difference of a few percent needs them
 STORM = 10_000
 FLEET_ROWS = 5_000_000
 FLEET_HOSTS = 100_000
@@ -254,7 +255,7 @@ def run(directory: Path, rounds: int) -> None:
             lambda: spawn_watched(host, crashers),
             "with no daemon",
             lambda: spawn(host, crashers),
-            rounds,
+            SPAWN_ROUNDS * rounds,
         )
         storm(host, crashers)
         try:
