@@ -218,9 +218,9 @@ def test_saved_file_can_be_a_page_too():
 @pytest.mark.parametrize(
     "arguments,status,words",
     [
-        ("", 2, "needs top, list, show, export or init"),
+        ("", 2, "needs top, list, init, show or export"),
         ("top extra", 2, "unexpected argument 'extra'"),
-        ("show", 2, "needs one ID or FILE"),
+        ("show", 2, "needs one FILE or ID"),
         ("top --since 2026", 2, "--since needs a time"),
         ("top --since 1h --until 2h", 2, "is not after --since"),
         ("top --kind null-deref", 2, "did you mean null-dereference?"),

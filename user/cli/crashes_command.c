@@ -303,10 +303,10 @@ static int parse(struct arguments *a, int argc, char **argv, struct error *error
 		if (streq(argv[optind], verb->name))
 			a->verb = verb;
 	if (!a->verb)
-		return error_set(error, EINVAL, "crashes needs top, list, show, export or init");
+		return error_set(error, EINVAL, "crashes needs top, list, init, show or export");
 	q->subject = argv[optind + 1];
 	if (a->verb->has_subject && (argc - optind != 2 || !q->subject[0]))
-		return error_set(error, EINVAL, "crashes %s needs one ID or FILE", a->verb->name);
+		return error_set(error, EINVAL, "crashes %s needs one FILE or ID", a->verb->name);
 	if (!a->verb->has_subject && q->subject)
 		return error_set(error, EINVAL, "unexpected argument '%s'", q->subject);
 	if (VALUE(a, LIMIT))
