@@ -9,8 +9,8 @@ const volatile __u32 scope = FT_SCOPE_DESCENDANTS;
 const volatile __u32 history_size = 64;
 const volatile __u32 control_wanted = 1;
 const volatile __u64 probe_wakeup_level = 1 << 20;
-const volatile __u64 lifecycle_ring_size = 1;
-const volatile __u64 crash_ring_size = 8;
+const volatile __u64 lifecycle_ring_size = FT_PAGE_SIZE;
+const volatile __u64 crash_ring_size = FT_PAGE_SIZE;
 /* Nobody reads the timeline, so user space needs to hear at once only of crashes. */
 const volatile __u32 unattended = 0;
 

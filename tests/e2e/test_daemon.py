@@ -127,6 +127,7 @@ def test_worker_is_confined_and_a_stuck_one_costs_only_names(daemon):
     ]
     assert places[0][0] == places[1][0] and places[1][2] in places[0]
     assert running.metric("worker_failures_total") == 1
+    assert functions(running.ask("show", bare["id"])[0]) == functions(named)
 
 
 def test_worker_that_dies_at_its_work_or_at_rest_is_replaced(daemon):

@@ -232,8 +232,7 @@ static void run_loop(struct service *s, int signal_fd)
 			reload(s);
 		else if (info.ssi_signo != SIGCHLD)
 			return;
-		/* This thread's children close an old watch's probes. The worker is the analyst's.
-		 */
+		/* Those that close an old watch's probes. The worker is the analyst's child. */
 		while (waitpid(-1, NULL, WNOHANG | __WNOTHREAD) > 0)
 			continue;
 	}

@@ -47,8 +47,7 @@ struct clickhouse {
 	char problem[CURL_ERROR_SIZE];
 };
 
-/* ClickHouse's codes, since it answers 500 to most things. A row's are for values that it cannot
- * parse, hold or allow. */
+/* ClickHouse answers 500 to most things, so its own codes say what is at fault. */
 #define ROW_ERRORS "6 25 26 27 38 41 53 69 70 72 117 128 130 131 153 190 321 349 395 407 469"
 #define LOGIN_ERRORS "164 192 193 194 195 291 497 516"
 #define SCHEMA_ERRORS "16 47 60 81"

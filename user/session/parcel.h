@@ -32,8 +32,7 @@ void parcel_destroy(struct parcel *parcel);
 
 /* Roughly the memory that it takes, with a page for each descriptor. */
 size_t parcel_weight(const struct parcel *parcel);
-/* Equal for deaths of one program, in one cgroup, by one signal, with the same calls on the stack.
- */
+/* Equal for deaths of one program in one cgroup, by one signal and with one stack. */
 uint64_t parcel_fingerprint(const struct parcel *parcel);
 
 /* Its bytes, and the descriptors that go with them, which stay the parcel's. */

@@ -46,8 +46,7 @@ static void hand_over(void *context, struct parcel *parcel)
 	u->on_death(u->context, parcel);
 }
 
-/* Asks to hear when a cgroup is made again. If its parent has gone too, that is the one to await.
- */
+/* Asks to hear when a cgroup is made again, or else the parent that has gone with it. */
 static void await_return(struct unattended *u, const char *path)
 {
 	AUTO_FREE char *copy = must_strdup(path);

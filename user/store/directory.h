@@ -8,8 +8,7 @@
 /* Changes nothing. Fails if a store could not be kept there, or not safely. */
 int store_directory_check(const char *directory, struct error *error);
 
-/* Makes the directory, and keeps other daemons out for as long as the descriptor returned is open.
- */
+/* Makes the directory. The descriptor that it returns keeps other daemons out. */
 int store_directory_claim(const char *directory, struct error *error);
 
 /* Makes the files, and closes them to all but us and the group, unless that is 0. */

@@ -5,9 +5,8 @@
 #include "store/schema.h"
 
 #define LOOP_ROWS 1000UL
-#define FOLD_ROWS                                                                      \
-	256UL /* a transaction; each can touch a page of the table and of four indexes \
-	       */
+/* In one transaction. Each can touch a page of the table and of four indexes. */
+#define FOLD_ROWS 256UL
 #define SPARE_FRACTION 16
 
 /* The minute of a crash in the last day, the hour of one in the last month, or else the day. */
