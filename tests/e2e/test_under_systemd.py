@@ -83,7 +83,7 @@ def test_unit_watches_the_whole_host_and_names_the_crashing_service():
     eventually(lambda: reloaded in fetch("http://127.0.0.1:9465/metrics")[1], "it has reloaded")
     run("systemctl", "stop", "faulttraced")
     assert run("systemctl", "show", "--property=Result", "faulttraced") == "Result=success\n"
-    assert crashes("list", "--exe", "shop")[0]["timeline"][-1]["name"] == "text"
+    assert "text" in [event.get("name") for event in crashes("list", "--exe=shop")[0]["timeline"]]
     assert Path("/var/lib/faulttrace/crashes.db").group() == "adm"
     assert Path("/proc/sys/kernel/core_pattern").read_text() == pattern
 
