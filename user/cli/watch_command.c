@@ -17,7 +17,7 @@ static const char usage[] =
 	"       faulttrace -s FILE | -n CLAUSES     run a D script; add --help for its options\n"
 	"       faulttrace profile TARGET           sample its stacks, to see where its time goes\n"
 	"       faulttrace stat TARGET              count its cycles, faults and other events\n"
-	"       faulttrace crashes show|export FILE read a crash that --save kept\n"
+	"       faulttrace crashes top|list|show    read what --save or faulttraced kept\n"
 	"       faulttrace doctor                   show what this kernel and user can do\n"
 	"\n" TARGET_USAGE "\n"
 	"Probes (by default all are armed, and any that costs 1% of a core is disarmed):\n"
