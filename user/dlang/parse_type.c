@@ -243,7 +243,7 @@ static struct d_type *parse_parameters(struct d_parser *p, enum d_type_kind kind
 			       "array prototype may not use a variable-length argument list");
 		if (d_accept(p, "..."))
 			break;
-		*tail = parse_parameter(p, kind == D_FUNCTION, !type->members);
+		*tail = parse_parameter(p, kind == D_FUNCTION, tail == &type->members);
 		tail = &(*tail)->next;
 		if (!d_accept(p, ","))
 			break;

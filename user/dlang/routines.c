@@ -145,9 +145,9 @@ static void link_instruction(struct d_emitter *e, struct d_hook *hook, size_t at
 	size_t target;
 
 	if (code->code == (BPF_JMP | BPF_CALL) && !code->src_reg &&
-	    code->imm == BPF_FUNC_copy_from_user && !e->may_sleep)
+	    code->imm == BPF_FUNC_copy_from_user && !e->may_sleep) {
 		code->imm = BPF_FUNC_probe_read_user;
-	if (code->code == LOAD_WIDE && code[1].imm == D_CONSTANT_MARK >> 32) {
+	} else if (code->code == LOAD_WIDE && code[1].imm == D_CONSTANT_MARK >> 32) {
 		code->imm = (int32_t)constant_value(e, code->imm);
 		code[1].imm = 0;
 	} else if (code->code == LOAD_WIDE && is_relocated(e->routines, origin)) {

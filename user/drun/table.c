@@ -27,7 +27,7 @@ static void encode_keys(const struct d_table *table, const struct d_datum *keys,
 		uint64_t word = key->bytes ? key->size : (uint64_t)key->number;
 
 		strbuf_put(out, &word, sizeof(word));
-		strbuf_put(out, key->bytes, key->size);
+		strbuf_put(out, key->bytes, key->bytes ? key->size : 0);
 	}
 	strbuf_string(out);
 }

@@ -201,6 +201,7 @@ static void list_probes(const struct usdt_file *file, string_vec *names)
 	vec_for_each(chosen, &file->sites) {
 		struct usdt_probe *probe = chosen->site->probe;
 
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every site has a probe
 		if (probe->disarmed || map_get(&listed, KEY(probe->id)))
 			continue;
 		map_put(&listed, KEY(probe->id), probe);
