@@ -39,7 +39,7 @@ def assert_fails(result, status, cause, remedy):
         ("--probe a:b:c:d -- true", "more than one"),
         ("--no-probes --probe a:b -- true", "contradicts"),
         ("--debug-dir /nonexistent -- true", "No such file"),
-        ("-l", "-l lists"),
+        ("-l -- true", "-l lists"),
         ("crashes", "show or export"),
         ("crashes show", "needs one FILE"),
         ("doctor now", "unexpected"),

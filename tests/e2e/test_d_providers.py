@@ -117,6 +117,11 @@ def test_profile_samples_have_both_stacks(confined):
     assert sleep[0].startswith("vmlinux`") and "bpf" not in " ".join(sleep)
 
 
+def test_the_stack_of_a_command_that_has_already_ended_has_names(confined):
+    (stack,) = aggregated(confined("syscall::exit_group:entry { @[ustack()] = count(); }"))
+    assert any(frame.startswith("libc.so.6`exit+") for frame in stack)
+
+
 def test_descriptors_have_paths(cgroup, tmp_path):
     (tmp_path / "data").write_text("x")
     script = """syscall::read:entry /fds[arg0].fi_name == "data"/ { @[fds[arg0].fi_pathname,

@@ -187,7 +187,8 @@ def test_c_splits_on_white_space_with_no_shell():
 
 
 def test_command_inherits_nothing_of_the_tracers():
-    script = "ls /proc/$$/fd; ulimit -n; grep -E '^Sig(Blk|Ign)' /proc/$$/status"
+    # A shell blocks every signal while it forks, so grep takes its place.
+    script = "ls /proc/$$/fd; ulimit -n; exec grep -E '^Sig(Blk|Ign)' /proc/$$/status"
     wrapper = ["sh", "-c", 'ulimit -Sn 999; exec "$@"', "-"]
     alone = subprocess.run([*wrapper, "sh", "-c", script], capture_output=True)
     assert faulttrace("--", "sh", "-c", script, wrapper=wrapper).stdout == alone.stdout

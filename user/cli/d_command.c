@@ -84,10 +84,12 @@ bool d_command_is_meant(int argc, char **argv)
 {
 	bool lists = false, of_one = false;
 
-	for (int i = 1; i < argc && !streq(argv[i], "--"); i++) {
+	for (int i = 1; i < argc; i++) {
 		const char *letter = argv[i] + 1;
 
-		of_one |= matches_any(argv[i], "--file --file=* --probe --probe=*");
+		if (streq(argv[i], "--"))
+			return false;
+		of_one |= matches_any(argv[i], "--file --file=* --probe --probe=* --all");
 		for (; argv[i][0] == '-' && argv[i][1] != '-' && *letter; letter++) {
 			if (*letter != 'l' && strchr(SELECTING_LETTERS, *letter))
 				return true;

@@ -39,7 +39,8 @@ static void choose_scope(struct d_following *f)
 {
 	struct target *followed = &f->followed;
 
-	*followed = (struct target){ .description = f->given->description };
+	*followed = (struct target){ .description = f->given->description,
+				     .command.pid = f->given->command.pid };
 	if (f->given->cgroups.count) {
 		followed->scope = FT_SCOPE_CGROUPS;
 		followed->cgroups = f->given->cgroups;

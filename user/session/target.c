@@ -71,8 +71,9 @@ void target_deinit(struct target *target)
 struct enrolment {
 	struct tracer *tracer;
 	int_vec *added;
+	pid_t command;
 	int failure;
-	int_vec own_children; /* that are no target, as the kernel side too leaves them out */
+	int_vec own_children; /* the others are no target, as the kernel side too leaves them out */
 };
 
 static void enrol(struct enrolment *e, pid_t id)
@@ -84,7 +85,7 @@ static void enrol(struct enrolment *e, pid_t id)
 	    status.pid == getpid())
 		return;
 	vec_for_each(child, &e->own_children)
-		if (*child == status.pid)
+		if (*child == status.pid && *child != e->command)
 			return;
 	result = tracer_add_process(e->tracer, status.pid);
 	if (result) {
@@ -114,7 +115,7 @@ static void enrol_descendants(struct enrolment *e)
 int target_enrol(const struct target *target, struct tracer *tracer, int_vec *added,
 		 struct error *error)
 {
-	struct enrolment e = { tracer, added };
+	struct enrolment e = { tracer, added, target->command.pid };
 	AUTO_VEC int_vec pids = {};
 	size_t hidden = 0;
 
