@@ -1,8 +1,6 @@
 """What a finished profile costs: beside perf, and as a share of the CPUs that it samples."""
 
-import glob
 import os
-import signal
 import statistics
 import subprocess
 import time
@@ -11,14 +9,13 @@ from pathlib import Path
 from typing import Iterator
 
 from measure import FAULTTRACE, ROOT, build_target, compare, running
+from postgres_server import postgres
 
 RATE = 99
 SHORT_SECONDS = 5
 LONG_SECONDS = 30
 FAST_RATE = 9999  # makes the cost of the interrupts large enough to measure
 FOREVER_MS = str(10**8)
-POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/lib/postgresql/missing")
-AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 
 
 def cost(*command: str) -> tuple[float, int]:
@@ -84,23 +81,9 @@ def measure(name: str, directory: Path, pid: int, interrupt: float, rounds: int)
 
 @contextmanager
 def postgres_under_load(directory: Path) -> Iterator[int]:
-    home = directory / "postgres"
-    home.mkdir()
-    home.chmod(0o777)
-    directory.chmod(0o711)
-    data, connection = str(home / "data"), ["-h", str(home), "-U", "bench"]
-    cost(*AS_NOBODY, f"{POSTGRES}/initdb", "-N", "-U", "bench", data)
-    options = ["-F", "-D", data, "-k", str(home), "-h", ""]
-    with running(*AS_NOBODY, f"{POSTGRES}/postgres", *options) as (server, _):
-        while subprocess.run([f"{POSTGRES}/pg_isready", "-q", *connection]).returncode:
-            if server.poll() is not None:
-                raise SystemExit("tools/bench: PostgreSQL did not start")
-            time.sleep(0.1)
-        cost(f"{POSTGRES}/pgbench", "-i", "-s4", *connection, "postgres")
-        with running(f"{POSTGRES}/pgbench", "-c4", "-T86400", *connection, "postgres"):
-            time.sleep(1)
-            yield server.pid
-        server.send_signal(signal.SIGQUIT)
+    with postgres(directory) as (pid, pgbench), running(*pgbench, "-c4", "-T86400"):
+        time.sleep(1)
+        yield pid
 
 
 def run(directory: Path, rounds: int) -> None:

@@ -6,13 +6,22 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from measure import BPFTRACE, FAULTTRACE, build_target, compare, read_until, running, time_until
+from measure import BPFTRACE, BPFTRACE_READY, FAULTTRACE
+from measure import (
+    build_target,
+    compare,
+    read_until,
+    running,
+    show,
+    show_ratio,
+    time_until,
+    with_spread,
+)
 
 JAVA = "/usr/lib/jvm/java-17-openjdk-amd64/bin/java"
+LIBJVM = "/usr/lib/jvm/java-17-openjdk-amd64/lib/server/libjvm.so"
 IDLE_JAVA = """class Idle { public static void main(String[] a) throws Exception {
     System.out.println("waiting"); System.in.read(); } }"""
-# Its BEGIN comes before its probes are attached, and this tick after.
-BPFTRACE_READY = 'interval:ms:1 { printf("ready\\n"); }'
 
 
 def arm_and_release(pid: int, *options: str) -> float:
@@ -26,6 +35,18 @@ def arm_and_release(pid: int, *options: str) -> float:
         raise SystemExit(
             "tools/bench: not all of the JVM's probes were armed; see faulttrace doctor"
         )
+    return time.monotonic() - start
+
+
+def bpftrace_arm_and_release(pid: int) -> float:
+    start = time.monotonic()
+    script = f"usdt:{LIBJVM}:* {{ @ = count(); }} {BPFTRACE_READY}"
+    limits = ["env", "BPFTRACE_MAX_PROBES=2000", "BPFTRACE_MAX_BPF_PROGS=2000"]
+    with running(*limits, *BPFTRACE, "-p", str(pid), "-e", script) as (tracer, output):
+        read_until(output, "ready")
+        tracer.send_signal(signal.SIGINT)
+        output.read()
+        tracer.wait()
     return time.monotonic() - start
 
 
@@ -75,13 +96,16 @@ def run(directory: Path, rounds: int) -> None:
         )
     with running(JAVA, str(directory / "Idle.java")) as (jvm, output):
         read_until(output, "waiting")
-        compare(
+        samples = compare(
             "Start, arm all of a JVM's probes, release them and exit",
             lambda: arm_and_release(jvm.pid),
             "faulttrace --no-probes",
             lambda: arm_and_release(jvm.pid, "--no-probes"),
             rounds,
         )
+        samples["bpftrace"] = [bpftrace_arm_and_release(jvm.pid)] * rounds
+        show("The same by bpftrace, once", {"bpftrace": samples["bpftrace"]}, "s")
+        show_ratio(samples, "faulttrace", "bpftrace", 1 / 200)
     compare(
         "Exec of a program until its first probe event is seen",
         lambda: time_arming(ticker, False),
@@ -90,10 +114,12 @@ def run(directory: Path, rounds: int) -> None:
         rounds,
     )
     for size in (1, 2048):
-        compare(
+        samples = compare(
             f"Fault until waitpid(), {size} MiB resident",
             lambda: time_death(program, size, True),
             "untraced",
             lambda: time_death(program, size, False),
             rounds,
         )
+        delays = [1000 * (ours - alone) for ours, alone in zip(*samples.values())]
+        print(f"  delay: {with_spread(delays)} ms; target 1")

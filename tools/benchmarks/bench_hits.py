@@ -1,0 +1,171 @@
+"""What a probe hit or a recovered fault costs the target, with every event accounted for."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from daemon_host import Host, own_cgroup
+from measure import BPFTRACE, BPFTRACE_READY, FAULTTRACE, ROOT
+from measure import build_target, read_until, running, show, show_ratio, take_turns
+
+FLOOR = str(ROOT / "build" / "floor")
+HITS = 50_000
+STREAMED = 600_000  # four times what the buffer holds
+STREAMED_BY_BPFTRACE = 60_000
+STREAM_ROUNDS = 7
+PAUSE_SECONDS = 0.02
+MAPPINGS = 60_000
+LONGEST_HISTORY = 4096
+
+
+class Subject:
+    """A process of hits.c, from a file of its own, since a breakpoint belongs to a file."""
+
+    def __init__(self, stack: ExitStack, program: str, name: str, *wrapper: str) -> None:
+        self.stack, self.done = stack, 0
+        self.file = shutil.copy(program, f"{program}-{name}")
+        self.log = Path(f"{self.file}.log")
+        self.process, self.output = stack.enter_context(running(*wrapper, self.file))
+        self.pid = str(self.process.pid)
+        read_until(self.output, "waiting")
+
+    def trace(self, *command: str) -> None:
+        with open(self.log, "w") as log:
+            self.tracer = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT)
+        self.stack.callback(self.tracer.wait)
+        self.stack.callback(self.tracer.terminate)
+        while "ready" not in self.log.read_text():
+            if self.tracer.poll() is not None:
+                raise SystemExit(self.log.read_text())
+            time.sleep(0.01)
+
+    def nanoseconds(self, step: str, count: int) -> float:
+        print(step, count, file=self.process.stdin, flush=True)
+        self.done += count
+        return float(self.output.readline() or 0)
+
+    def finish(self) -> str:
+        self.tracer.send_signal(signal.SIGINT)
+        self.tracer.wait()
+        return self.log.read_text()
+
+    def require(self, seen: int) -> None:
+        if seen != self.done:
+            raise SystemExit(f"tools/bench: {self.file}: {seen} of {self.done} events were seen")
+
+
+def floor(stack: ExitStack, program: str) -> Subject:
+    subject = Subject(stack, program, "floor")
+    subject.trace(FLOOR, subject.file, subject.pid)
+    return subject
+
+
+def under_bpftrace(stack: ExitStack, program: str, name: str, action: str) -> Subject:
+    subject = Subject(stack, program, name)
+    script = f"usdt:{subject.file}:bench:hit {{ {action} }} {BPFTRACE_READY}"
+    subject.trace(*BPFTRACE, "-p", subject.pid, "-e", script)
+    return subject
+
+
+def count_and_record(program: str, host: Host, rounds: int) -> None:
+    with ExitStack() as stack:
+        ours = Subject(stack, program, "d")
+        ours.trace(FAULTTRACE, "--json", "-p", ours.pid, "-n", "bench$target:::hit { @ = count() }")
+        theirs = under_bpftrace(stack, program, "count", "@hits = count();")
+        recorded = Subject(stack, program, "recorded", *host.enter)
+        stack.enter_context(host.daemon(watch="probes = bench:hit"))
+        subjects = {
+            "count() in D": ours,
+            "flight recorder": recorded,
+            "floor": floor(stack, program),
+            "count() in bpftrace": theirs,
+        }
+        sides = {name: partial(it.nanoseconds, "probe", HITS) for name, it in subjects.items()}
+        samples = take_turns(sides, 3 * rounds, PAUSE_SECONDS)
+        ours.require(sum(map(int, re.findall(r'"value":(\d+)', ours.finish()))))
+        theirs.require(sum(map(int, re.findall(r"@hits: (\d+)", theirs.finish()))))
+        recorded.nanoseconds("crash", 1)
+        host.await_count(1)
+        listing = [FAULTTRACE, "crashes", "list", "--json", "--store", str(host.store)]
+        crash = json.loads(subprocess.run(listing, capture_output=True, check=True).stdout)
+        if [HITS - 1, 1 - HITS] not in [event.get("args") for event in crash["timeline"]]:
+            raise SystemExit("tools/bench: the flight recorder missed the last hit")
+    show("A hit of a USDT probe", samples, "ns")
+    show_ratio(samples, "count() in D", "floor", 1.15)
+    show_ratio(samples, "flight recorder", "floor", 1.2)
+
+
+def stream_once(program: str, by_bpftrace: bool) -> float:
+    """A run long enough that the reader has to keep up, so the time of a hit gives the rate."""
+    with ExitStack() as stack:
+        if by_bpftrace:
+            subject = under_bpftrace(stack, program, "print", r'printf("hit %d %d\n", arg0, arg1);')
+        else:
+            subject = Subject(stack, program, "stream")
+            subject.trace(FAULTTRACE, "--json", "-p", subject.pid, "--probe", "bench:hit")
+        each = subject.nanoseconds("probe", STREAMED_BY_BPFTRACE if by_bpftrace else STREAMED)
+        written = subject.finish().count("hit " if by_bpftrace else '"type":"probe"')
+    if not by_bpftrace:
+        subject.require(written)
+    return each * subject.done / written
+
+
+def stream(program: str, rounds: int) -> None:
+    with ExitStack() as stack:
+        sides = {
+            "faulttrace": partial(stream_once, program, False),
+            "floor": partial(floor(stack, program).nanoseconds, "probe", STREAMED),
+            "bpftrace": partial(stream_once, program, True),
+        }
+        samples = take_turns(sides, min(rounds, STREAM_ROUNDS))
+    show("Streaming two integers to a file, for each event that is written", samples, "ns")
+    show_ratio(samples, "faulttrace", "floor", 1.5)
+    show_ratio(samples, "faulttrace", "bpftrace", 1 / 6)
+
+
+def recover_once(subject: Subject, traced: bool) -> float:
+    """The hook runs for every process, so the untraced side needs it gone."""
+    if traced:
+        subject.done = 0
+        subject.trace(FAULTTRACE, "--json", "-p", subject.pid, "--no-probes")
+    each = subject.nanoseconds("fault", HITS)
+    if traced:
+        subject.require(json.loads(subject.finish().splitlines()[-1])["recovered_faults"])
+    return each
+
+
+def slowest_fault(program: str, rounds: int) -> None:
+    """The signal hooks run with interrupts off, and the whole fault's time bounds theirs."""
+    with ExitStack() as stack:
+        subject = Subject(stack, program, "slow")
+        subject.nanoseconds("map", MAPPINGS)
+        options = ["--probe", "bench:hit", "--history", str(LONGEST_HISTORY)]
+        subject.trace(FAULTTRACE, "--json", "-p", subject.pid, *options)
+        subject.nanoseconds("probe", LONGEST_HISTORY)
+        samples = take_turns({"faulttrace": partial(subject.nanoseconds, "fault", 1)}, rounds)
+    work = f"A fault that copies {LONGEST_HISTORY} events, with {MAPPINGS} mappings; target 1 ms"
+    show(work, samples, f"ms, at most {max(samples['faulttrace']) / 1e6:.2f}", 1e-6)
+
+
+def run(directory: Path, rounds: int) -> None:
+    subprocess.run(["make", "-s", "-C", ROOT, "build/floor"], check=True)
+    program = build_target(directory, "hits", "tools/benchmarks")
+    with own_cgroup() as cgroup:
+        count_and_record(program, Host(directory, cgroup), rounds)
+    stream(program, rounds)
+    with ExitStack() as stack:
+        subject = Subject(stack, program, "faults")
+        sides = {
+            "faulttrace": partial(recover_once, subject, True),
+            "untraced": partial(recover_once, subject, False),
+        }
+        samples = take_turns(sides, rounds)
+    show("A recovered SIGSEGV", samples, "ns")
+    show_ratio(samples, "faulttrace", "untraced", 1.3)
+    slowest_fault(program, rounds)
