@@ -21,6 +21,8 @@
 /* A handled fault copies the history at most this often: at a new place, and at the same one. */
 #define HISTORY_INTERVAL_NS 200000
 #define REPEATED_HISTORY_INTERVAL_NS 50000000
+/* Interrupts are off here. Older events come from the copy that is made at the exit. */
+#define MAX_EVENTS_AT_A_FAULT 512
 
 struct thread {
 	struct ft_siginfo fatal;
@@ -115,7 +117,7 @@ static __always_inline void keep_history(struct task_struct *task, struct ft_pro
 		return;
 	fill_header(&s->header, FT_HISTORY, task, process);
 	s->header.time = time;
-	copy_history(s, process->events, depth);
+	copy_history(s, process->events, MAX_EVENTS_AT_A_FAULT, depth);
 }
 
 static __always_inline void remember_handled(struct thread *thread, struct task_struct *task,
@@ -130,7 +132,7 @@ static __always_inline void remember_handled(struct thread *thread, struct task_
 		thread->depth++;
 	fault = handled_fault(thread, 0);
 	read_siginfo(&fault->info, info, task);
-	copy_regs(&fault->regs, user_regs(task), task);
+	load_regs(&fault->regs, user_regs(task), task);
 	fault->alt_start = moves_stack ? thread->alt_start : 0;
 	fault->alt_end = moves_stack ? thread->alt_end : 0;
 	process->handled_signals = 1;
@@ -152,7 +154,7 @@ SEC("raw_tp/signal_deliver")
 int on_signal_taken(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct ft_process *process = watched_process(task);
+	struct ft_process *process = current_process(task);
 	struct siginfo_head info = {};
 	struct sigaction_head action;
 	struct thread *thread;

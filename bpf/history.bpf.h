@@ -9,6 +9,9 @@
 
 #define PROBE_RECORD_SIZE (sizeof(struct ft_probe) + FT_PROBE_DATA_SIZE)
 
+/* Copying this much costs less than calling a helper. */
+#define SHORT_RECORD_WORDS 12
+
 struct history_key {
 	__u32 pid;
 	__u32 slot;
@@ -42,7 +45,14 @@ static __always_inline void history_add(struct ft_process *process, const struct
 	}
 	entry->stamp = 0;
 	entry->size = size;
-	bpf_probe_read_kernel(entry->record, size, probe);
+	if (size > SHORT_RECORD_WORDS * sizeof(__u64)) {
+		bpf_probe_read_kernel(entry->record, size, probe);
+	} else {
+		UNROLLED
+		for (int i = 0; i < SHORT_RECORD_WORDS; i++)
+			((volatile __u64 *)entry->record)[i] = ((const __u64 *)probe)[i];
+	}
+	asm volatile("" : : : "memory");
 	*(volatile __u32 *)&entry->stamp = number + 1;
 }
 
@@ -80,16 +90,18 @@ static __always_inline int copy_history_entry(struct scratch *s, __u32 index)
 }
 SCRATCH_LOOP(copy_history_entry)
 
-/* Sends the history to the crash stream, under s->header. */
-VERIFIED_ONCE int copy_history(struct scratch *s, __u64 events, __u32 depth)
+/* Sends the history's last events, at most `limit`, to the crash stream under s->header. */
+VERIFIED_ONCE int copy_history(struct scratch *s, __u64 events, __u32 limit, __u32 depth)
 {
+	__u32 length = history_length(events < limit ? events : limit);
+
 	if (!s || !history_size)
 		return 0;
 	s->record.history.header = s->header;
 	s->record.history.header.type = FT_HISTORY;
 	s->record.history.depth = depth;
-	s->cursor = events - history_length(events);
-	REPEAT(history_length(events), copy_history_entry, s);
+	s->cursor = events - length;
+	REPEAT(length, copy_history_entry, s);
 	return 0;
 }
 

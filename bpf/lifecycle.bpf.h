@@ -236,7 +236,7 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 	if (s && record->captured) {
 		s->header = record->header;
 		s->lost_records = 0;
-		copy_history(s, process->events, FT_HISTORY_AT_EXIT);
+		copy_history(s, process->events, FT_MAX_HISTORY, FT_HISTORY_AT_EXIT);
 		record->lost_records += s->lost_records;
 	}
 	drop_history(record->header.pid, process);

@@ -34,6 +34,17 @@ static __always_inline void copy_regs(struct ft_regs *to, const struct pt_regs *
 	to->slot[FT_ZERO] = 0;
 }
 
+/* For a hot path: longer to verify, but it calls no helper. */
+static __always_inline void load_regs(struct ft_regs *to, const struct pt_regs *from,
+				      struct task_struct *task)
+{
+	UNROLLED
+	for (__u32 i = 0; i < FT_KERNEL_SLOTS; i++)
+		to->slot[i] = ((const volatile __u64 *)from)[i];
+	to->slot[FT_TLS] = task->thread.fsbase;
+	to->slot[FT_ZERO] = 0;
+}
+
 static __always_inline void read_trap(struct ft_siginfo *info, struct task_struct *task)
 {
 	info->trap = task->thread.trap_nr;

@@ -184,7 +184,7 @@ static __always_inline void submit(struct hit *hit, __u64 size)
 static __always_inline int report_hit(struct pt_regs *regs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct ft_process *process = watched_process(task);
+	struct ft_process *process = current_process(task);
 	__u64 cookie = bpf_get_attach_cookie(regs), size;
 	struct ft_probe_state *state;
 	__u32 site_id = cookie;
@@ -207,7 +207,7 @@ static __always_inline int report_hit(struct pt_regs *regs)
 	if (state->governed)
 		__sync_fetch_and_add(&state->hits, 1);
 
-	copy_regs(&hit->regs, regs, task);
+	load_regs(&hit->regs, regs, task);
 	hit->site = site_id;
 	hit->unreadable = hit->truncated = 0;
 	hit->used = site->arg_count * sizeof(__u64);
@@ -215,7 +215,7 @@ static __always_inline int report_hit(struct pt_regs *regs)
 	fetch_arguments(hit, site);
 
 	/* Last, so that nothing that can sleep comes between the time and the place in the ring. */
-	fill_header(&hit->header, FT_PROBE, task, process);
+	fill_current_header(&hit->header, FT_PROBE, task, process);
 	size = sizeof(struct ft_probe) + hit->used;
 	KEEP(size);
 	if (size > PROBE_RECORD_SIZE)

@@ -70,6 +70,32 @@ static __always_inline void fill_header(struct ft_header *header, enum ft_record
 	bpf_core_read(header->comm, sizeof(header->comm), &task->comm);
 }
 
+/* These two take bpf_get_current_task_btf(), whose members can be read with no helper's call. */
+
+static __always_inline struct ft_process *current_process(struct task_struct *task)
+{
+	__u32 pid = tracer_level ? visible_pid(task) : task->tgid;
+
+	return bpf_map_lookup_elem(&processes, &pid);
+}
+
+static __always_inline void fill_current_header(struct ft_header *header, enum ft_record_type type,
+						struct task_struct *task,
+						const struct ft_process *process)
+{
+	if (tracer_level) {
+		fill_header(header, type, task, process);
+		return;
+	}
+	header->time = bpf_ktime_get_ns();
+	header->type = type;
+	header->serial = process->serial;
+	header->pid = task->tgid;
+	header->tid = task->pid;
+	__builtin_memcpy(header->comm, __builtin_assume_aligned(task->comm, 8),
+			 sizeof(header->comm));
+}
+
 static __always_inline bool is_main_thread(struct task_struct *task)
 {
 	return BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid);

@@ -180,6 +180,13 @@ def test_full_buffer_counts_its_losses_and_spares_the_crash(start, watch):
 
 
 @kernel
+def test_a_history_longer_than_a_fault_may_copy_is_whole():
+    options = [*COUNT, "--history", "700"]
+    timeline = trace(build("probes.c"), "fire=800", "crash", options=options).crash["timeline"]
+    assert [event["args"][0] for event in timeline] == list(range(100, 800))
+
+
+@kernel
 def test_history_can_be_turned_off():
     assert (
         trace(build("probes.c"), "fire=3", "crash", options=["--history", "0"]).crash["timeline"]

@@ -104,12 +104,30 @@ static const struct probe_history *history_for(const struct snapshot *snapshot, 
 	return best;
 }
 
+static const struct probe_history *last_history(const struct snapshot *snapshot)
+{
+	const struct probe_history *last = snapshot->histories.items;
+
+	vec_for_each(history, &snapshot->histories)
+		if (history->time > last->time)
+			last = history;
+	return last;
+}
+
 static void build_timeline(const struct snapshot *snapshot, struct report *report)
 {
 	const struct probe_history *history = history_for(snapshot, report->fault.time);
 	const event_vec none = {}, *probes = history ? &history->events : &none;
+	const event_vec *rest = history ? &last_history(snapshot)->events : &none;
 	event_vec *timeline = &report->timeline;
+	uint64_t oldest = UINT64_MAX;
 
+	/* A copy that was made at a fault has only the newest part of a long history. */
+	vec_for_each(event, probes)
+		oldest = MIN(oldest, event->time);
+	vec_for_each(event, rest)
+		if (event->time < oldest && event->time <= report->fault.time)
+			vec_push(timeline, *event);
 	vec_for_each(event, probes)
 		if (event->time <= report->fault.time)
 			vec_push(timeline, *event);
