@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,7 @@ def test_unit_watches_the_whole_host_and_names_the_crashing_service():
 
     with subprocess.Popen(["/run/shop", "say", "late", "words"], stdin=subprocess.PIPE) as late:
         eventually(lambda: has_breakpoint(late.pid), "its probe is armed")
+        time.sleep(1)  # a perf event sets its breakpoint before it is given its program
     run("systemctl", "reload", "faulttraced")
     reloaded = "faulttrace_config_reloads_total 1\n"
     eventually(lambda: reloaded in fetch("http://127.0.0.1:9465/metrics")[1], "it has reloaded")
