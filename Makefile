@@ -14,7 +14,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wmissing-prototypes -Wno-
 INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/generated
 DEFINES := -std=gnu11 -D_GNU_SOURCE -DFAULTTRACE_VERSION='"$(VERSION)"'
 COMPILE = $(CC) $(DEFINES) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
-LIBS := -lbpf -ldw -lelf -llzma -lz -lZydis -liberty -pthread
+LIBS := -lbpf -ldw -lelf -llzma -lz -ldeflate -lZydis -liberty -pthread
 # SQLite, libcurl and Jansson are loaded when they are first needed: see user/base/library.h.
 DAEMON_LIBS := -linih -lmicrohttpd -lseccomp -lsystemd
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Iinclude -I/usr/include/x86_64-linux-gnu \

@@ -5,12 +5,14 @@
 
 #include "base/strbuf.h"
 #include "elf/frame_index.h"
+#include "elf/inflated.h"
 
 struct module {
 	struct file_origin origin;
 	struct debug_search *search;
 	struct elf_file *file, *debug_file, *shared_file, *mini_file;
 	Dwarf_CFI *eh_frame;
+	struct inflated inflated;
 	Dwarf *dwarf, *shared_dwarf;
 	struct dwarf_index *index;
 	struct symtab symbols;
@@ -44,6 +46,7 @@ void module_destroy(struct module *module)
 	dwarf_index_destroy(module->index);
 	dwarf_end(module->dwarf);
 	dwarf_end(module->shared_dwarf);
+	inflated_deinit(&module->inflated);
 	dwarf_cfi_end(module->eh_frame);
 	elf_file_close(module->mini_file);
 	elf_file_close(module->shared_file);
@@ -116,7 +119,8 @@ static Dwarf *load_dwarf(struct module *module)
 	if (module->dwarf_loaded)
 		return module->dwarf;
 	module->dwarf_loaded = true;
-	module->dwarf = dwarf_begin_elf(debug_file(module)->elf, DWARF_C_READ, NULL);
+	module->dwarf = dwarf_begin_elf(inflated_init(&module->inflated, debug_file(module)),
+					DWARF_C_READ, NULL);
 	/* Left to itself, libdw would take any file of that name, and give its names as ours. */
 	if (module->dwarf && !attach_shared_dwarf(module)) {
 		dwarf_end(module->dwarf);
