@@ -282,6 +282,18 @@ def test_governor_disarms_only_the_costly_probe_and_the_rest_stay_exact(start, w
     assert len(disarmed) == 2 or len(numbers(result)) == rounds // 1000
 
 
+def test_governor_disarms_probes_that_are_costly_only_together(tmp_path):
+    probes = "".join(f"DTRACE_PROBE(test, p{n});" for n in range(40))
+    (tmp_path / "many.c").write_text(
+        "#include <sys/sdt.h>\n#include <unistd.h>\nint main(void) {"
+        f"for (int i = 0; i < 2500; i++) {{ {probes} usleep(100); }} DTRACE_PROBE(test, rare); }}"
+    )
+    result = trace(build(tmp_path / "many.c"))
+    disarmed = result.of("disarmed")
+    assert 25 < len(disarmed) < 40 and "with the other probes" in disarmed[0]["reason"]
+    assert result.args("rare") == [[]]
+
+
 def test_short_burst_and_named_probe_are_left_armed():
     assert len(numbers(trace(build("probes.c"), "fire=5000"))) == 5000
     result = trace(build("probes.c"), "fire=300000", options=[*COUNT, "--buffer", "64m"])

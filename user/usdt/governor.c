@@ -5,6 +5,7 @@
 #include "base/clock.h"
 
 #define HITS_PER_SECOND 10000
+#define SHARED_BURST (3 * HITS_PER_SECOND)
 
 bool governor_charge(struct probe_account *account, uint64_t hits, uint64_t elapsed)
 {
@@ -14,6 +15,50 @@ bool governor_charge(struct probe_account *account, uint64_t hits, uint64_t elap
 	account->excess -= MIN(account->excess, allowance);
 	account->hits = hits;
 	return account->excess > HITS_PER_SECOND;
+}
+
+static void disarm(struct usdt_engine *engine, struct usdt_probe *probe, uint64_t hits,
+		   uint64_t elapsed, const char *company)
+{
+	AUTO_FREE char *reason =
+		must_printf("governor: %" PRIu64 " hits a second%s cost over 1%% of a core; "
+			    "name it with --probe to keep it",
+			    (uint64_t)(hits * NS_PER_SECOND / MAX(elapsed, NS_PER_MS)), company);
+
+	usdt_engine_disarm(engine, probe, reason);
+}
+
+static struct probe_account *costliest(const struct governor *governor)
+{
+	struct probe_account *most = governor->accounts.items;
+
+	vec_for_each(account, &governor->accounts)
+		if (account->shared > most->shared)
+			most = account;
+	return most;
+}
+
+static void settle_shared(struct governor *governor, struct usdt_engine *engine, uint64_t now)
+{
+	struct usdt_registry *registry = usdt_engine_selection(engine)->registry;
+	uint64_t elapsed = now - (governor->behind_since ?: now), total = 0;
+	uint64_t allowance = elapsed / (NS_PER_SECOND / HITS_PER_SECOND);
+
+	vec_for_each(account, &governor->accounts)
+		total += account->shared;
+	if (governor->behind_since && total > allowance && total <= allowance + SHARED_BURST)
+		return;
+	while (governor->behind_since && total > allowance) {
+		struct probe_account *account = costliest(governor);
+
+		disarm(engine, registry->probes.items[account - governor->accounts.items],
+		       account->shared, elapsed, ", with the other probes',");
+		total -= account->shared;
+		account->shared = 0;
+	}
+	vec_for_each(account, &governor->accounts)
+		account->shared = 0;
+	governor->behind_since = now;
 }
 
 void governor_run(struct governor *governor, struct usdt_engine *engine, uint64_t now)
@@ -32,15 +77,16 @@ void governor_run(struct governor *governor, struct usdt_engine *engine, uint64_
 		struct probe_account *account = &governor->accounts.items[probe->id];
 		uint64_t hits = __atomic_load_n(&states[probe->id].hits, __ATOMIC_RELAXED);
 		uint64_t recent = hits - account->hits;
-		AUTO_FREE char *reason = NULL;
 
-		if (!probe->governed || probe->disarmed || !governor_charge(account, hits, elapsed))
+		if (!probe->governed || probe->disarmed)
 			continue;
-		reason = must_printf("governor: %" PRIu64 " hits a second cost over 1%% of a core; "
-				     "name it with --probe to keep it",
-				     (uint64_t)(recent * NS_PER_SECOND / MAX(elapsed, NS_PER_MS)));
-		usdt_engine_disarm(engine, probe, reason);
+		account->shared += recent;
+		if (governor_charge(account, hits, elapsed)) {
+			disarm(engine, probe, recent, elapsed, "");
+			account->shared = 0;
+		}
 	}
+	settle_shared(governor, engine, now);
 }
 
 void governor_deinit(struct governor *governor)
