@@ -10,6 +10,7 @@ from harness import (
     POSTGRES,
     TARGETS,
     build,
+    faulttrace,
     functions,
     run,
     trace,
@@ -31,6 +32,14 @@ def test_ruby_object_counts_are_exact():
     )
     assert result.args("object-create").count(["Widget", "-e", 1]) == 100_000
     assert result.summary["lost"] == 0
+
+
+def test_ruby_probes_that_can_crash_it_are_armed_only_by_name():
+    ruby = ["/usr/bin/ruby", "--disable-gems", "-e", "1.gcd(2)"]
+    armed = [name for record in trace(*ruby).of("armed") for name in record["probes"]]
+    assert "ruby:method-entry" in armed and not any("cmethod" in name for name in armed)
+    named = faulttrace("--verbose", "--probe", "ruby:cmethod-entry", "--", *ruby)
+    assert b"is not safe" in named.stderr and b'method="gcd"' in named.stderr
 
 
 def test_ruby_script_is_armed_through_env(tmp_path):

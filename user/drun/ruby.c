@@ -10,9 +10,7 @@ static const struct {
 	const char *name, *earlier[2];
 } renamed[] = {
 	{ "method-entry", { "function-entry" } },
-	{ "cmethod-entry", { "function-entry" } },
 	{ "method-return", { "function-return" } },
-	{ "cmethod-return", { "function-return" } },
 	{ "object-create", { "object-create-start", "object-create-done" } },
 };
 
@@ -44,8 +42,7 @@ bool d_ruby_needs_extension(const struct d_wanted *wanted)
 
 bool d_ruby_needs_tracing_on(const struct d_wanted *wanted)
 {
-	return is_of_ruby(wanted, "method-entry") || is_of_ruby(wanted, "method-return") ||
-	       is_of_ruby(wanted, "cmethod-entry") || is_of_ruby(wanted, "cmethod-return");
+	return is_of_ruby(wanted, "method-entry") || is_of_ruby(wanted, "method-return");
 }
 
 bool d_ruby_loads_extension(char *const *argv)

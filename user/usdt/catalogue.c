@@ -1,5 +1,6 @@
 #include "usdt/catalogue.h"
 
+#include "base/error.h"
 #include "base/text.h"
 
 #define RUBY_PLACE "file:str line"
@@ -14,7 +15,9 @@ static const struct catalogue_entry entries[] = {
 	{ "ruby", "require-entry load-entry", "feature:str " RUBY_PLACE, true },
 	{ "ruby", "require-* load-* find-require-*", "feature:str " RUBY_PLACE },
 	{ "ruby", "method-cache-clear", "class:str " RUBY_PLACE },
-	{ "ruby", "method-* cmethod-*", "class:str method:str " RUBY_PLACE },
+	{ "ruby", "method-*", "class:str method:str " RUBY_PLACE },
+	{ "ruby", "cmethod-*", "class:str method:str " RUBY_PLACE,
+	  .hazard = "Ruby 3.1 can crash while it looks up the class name for it" },
 	{ "ruby", "object-create object-free", "class:str " RUBY_PLACE },
 	{ "ruby", "symbol-create", "symbol:str " RUBY_PLACE },
 	{ "ruby", "array-create hash-create string-create", "length " RUBY_PLACE },
@@ -99,4 +102,13 @@ bool catalogue_has_provider(const char *provider)
 		if (streq(entry->provider, provider))
 			return true;
 	return false;
+}
+
+void catalogue_warn(const char *provider, const char *name)
+{
+	const struct catalogue_entry *entry = catalogue_find(provider, name);
+	static bool warned;
+
+	if (entry && entry->hazard && !__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
+		notice("arming %s:%s is not safe: %s", provider, name, entry->hazard);
 }

@@ -12,8 +12,13 @@ struct catalogue_entry {
 	const char *arguments; /* NAME or NAME:TYPE for each, separated by spaces */
 	bool preferred;	       /* worth a place where only a few sites can be armed */
 	const char *companion; /* a probe whose semaphore must be raised for this one to be exact */
+	const char
+		*hazard; /* why arming it may harm the program; such a probe is never a default */
 };
 
 /* NULL if the probe is not in the catalogue. */
 const struct catalogue_entry *catalogue_find(const char *provider, const char *name);
 bool catalogue_has_provider(const char *provider);
+
+/* Gives a notice, once in a run, if the probe has a hazard. */
+void catalogue_warn(const char *provider, const char *name);

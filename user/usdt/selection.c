@@ -60,6 +60,8 @@ static bool wanted_by_default(struct reading *r, const struct usdt_note *note, s
 	const struct catalogue_entry *entry = catalogue_find(note->provider, note->name);
 	struct probe_tally *tally = tally_of(r, note);
 
+	if (entry && entry->hazard)
+		return false;
 	if (!r->selection->bounded)
 		return true;
 	if (!tally->decided) {
@@ -106,6 +108,7 @@ static uint64_t quiet_offset(const struct elf_file *file, const struct usdt_note
 void usdt_file_add_site(struct usdt_file *file, const struct usdt_site *site,
 			const struct elf_file *elf, const struct usdt_note *note)
 {
+	catalogue_warn(note->provider, note->name);
 	vec_push(&file->sites, { site, false, { note->offset, note->semaphore_offset } });
 	if (note->semaphore && usdt_semaphore_is_aliased(elf, note->semaphore_offset))
 		file->aliased_semaphore = note->semaphore_offset;
