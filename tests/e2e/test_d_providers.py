@@ -164,7 +164,8 @@ def test_destructive_actions_need_w(cgroup, tmp_path):
 
 
 def test_fbt_fires_or_says_why_not(cgroup):
-    script = """fbt::__x64_sys_pwrite64:entry { self->in = 1; @[probefunc, (long)args[0]->dx] = count(); }
+    script = """fbt::__x64_sys_pwrite64:entry { self->in = 1;
+            @[probefunc, (long)args[0]->dx] = count(); }
         fbt::__x64_sys_pwrite64:return /self->in/ { @[probename, args[1]] = count(); }"""
     arguments = ["--cgroup", cgroup, *command(build("functions.c"), "writes=2")]
     if b"yes      D's fbt provider" in faulttrace("doctor").stdout:
