@@ -9,6 +9,8 @@ from harness import IN_GUEST, build
 
 pytestmark = pytest.mark.kernel
 
+DELAY = "this->path = strjoin(probefunc, lltostr(timestamp));"  # long enough for a hit
+
 HEADING = "           value  ------------- Distribution ------------- count    "
 
 
@@ -84,7 +86,7 @@ def test_no_count_falls_between_printa_and_its_reset(reset):
     hits = 1000 if IN_GUEST else 50_000
     records = records_of(
         f"""test$target:::count {{ @[arg0 & 3] = count(); }}
-        tick-2ms, END {{ printa(@); {reset}(@); }}""",
+        tick-2ms, END {{ printa(@); {DELAY} {reset}(@); }}""",
         *command(build("probes.c"), f"threads={hits}"),
     )
     counts = [record["value"] for record in records if record["type"] == "aggregation"]

@@ -228,6 +228,8 @@ struct d_node *d_check_aggregating(struct d_compiler *c, const struct d_syntax *
 	int64_t parameters[4] = {};
 	struct d_node *recorded;
 
+	if (c->clause.enabled)
+		c->clause.enabled->aggregates = true;
 	if (call->count &&
 	    (!d_is_scalar(arguments[0]->type) || arguments[0]->kind == D_NODE_TRANSLATED))
 		d_fail_argument(c, "AGG_SCALAR", call, 0, "a scalar", arguments[0]);

@@ -184,7 +184,7 @@ struct d_enabled_clause {
 	struct d_action *actions;
 	uint32_t record_size; /* less a stack's copy */
 	bool is_default;      /* it has no actions, so it only says that it fired */
-	bool exits, copies_stack;
+	bool exits, copies_stack, aggregates;
 };
 
 enum d_map_kind {

@@ -71,11 +71,20 @@ static void take_until(struct d_consumer *c, uint32_t epoch)
 	c->next_epoch = epoch + 1;
 }
 
+/* A clause's actions see one moment, or a count could come between its printa() and its clear(). */
+static void take_for_action(struct d_consumer *c, const struct d_datum *epoch)
+{
+	if (!c->firing_has_taken ||
+	    c->script->enabled_clauses.items[c->writer.firing.clause]->aggregates)
+		take_until(c, epoch->number);
+	c->firing_has_taken = true;
+}
+
 /* The action's first table, as it was when the action ran. */
 static struct d_table *table_for(struct d_consumer *c, const struct d_action *action,
 				 const struct d_datum *epoch)
 {
-	take_until(c, epoch->number);
+	take_for_action(c, epoch);
 	return &c->tables[action->aggregations[0]->id];
 }
 
@@ -93,7 +102,7 @@ static void do_printa(struct d_consumer *c, const struct d_action *action,
 {
 	AUTO_VEC VEC(struct d_table *) tables = {};
 
-	take_until(c, values->number);
+	take_for_action(c, values);
 	for (uint32_t i = 0; i < action->aggregation_count; i++) {
 		vec_push(&tables, &c->tables[action->aggregations[i]->id]);
 		tables.items[i]->printed = true;
@@ -286,6 +295,7 @@ static void carry_out_clause(struct d_consumer *c, const struct d_record *record
 				   ? (const void *)((const char *)record + enabled->record_size)
 				   : NULL;
 	c->decoder.stack_size = size - enabled->record_size;
+	c->firing_has_taken = false;
 	run_actions(c, record, enabled->actions, rest);
 	if (is_shown)
 		c->writer.ops->begin(&c->writer, enabled->is_default);

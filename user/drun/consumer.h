@@ -24,6 +24,7 @@ struct d_consumer {
 	VEC(struct d_speculation) speculations;
 	struct d_held ring;
 	uint32_t next_epoch; /* the first that has not been taken */
+	bool firing_has_taken;
 
 	uint64_t *drops_reported; /* as the kernel lays them out */
 	uint64_t speculative_drops;

@@ -161,6 +161,11 @@ void usdt_engine_add_file(struct usdt_engine *engine, pid_t pid, struct usdt_fil
 {
 	struct attachment *attachment;
 
+	/* A timeline shows when a file was armed, and a script's output does not. */
+	if (expected && file->aliased_semaphore && engine->other_programs)
+		notice("%s is armed only once it has started, so its first events are missed; link "
+		       "it with -z separate-loadable-segments",
+		       base_name(file->path));
 	if (file->prearmed || (expected && file->aliased_semaphore))
 		return;
 	if (file->fd < 0)
