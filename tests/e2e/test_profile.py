@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from conftest import closing
-from harness import POSTGRES, TARGETS, build, copy, faulttrace, run
+from harness import IN_GUEST, POSTGRES, TARGETS, build, copy, faulttrace, run
 from profiles import RATE, Profiler, busy, profile
 
 kernel = pytest.mark.kernel
@@ -38,9 +38,11 @@ def test_time_is_split_as_it_was_spent_and_stacks_reach_main(mode):
         assert more.count("split"), more
         result.stacks += more.stacks
         result.total += more.total
-    assert result.count("split", "three_quarters", "churn") / work == pytest.approx(0.75, abs=0.03)
+    margin = 0.1 if IN_GUEST else 0.03  # an emulated CPU's time does not go by its steps
+    most = result.count("split", "three_quarters", "churn")
+    assert most / work == pytest.approx(0.75, abs=margin)
     quarter = result.count("split", "one_quarter", "inlined_quarter", "churn")
-    assert quarter / work == pytest.approx(0.25, abs=0.03)
+    assert quarter / work == pytest.approx(0.25, abs=margin)
     assert result.count("_start", "main", mode, "churn") == result.count("churn")
     assert result.complete() >= 0.995
 
