@@ -203,9 +203,11 @@ def test_a_c_library_with_no_tables_does_not_cut_stacks_short():
 
 
 @pytest.mark.parametrize("linker_flags", ["", "-w"])
-def test_go_is_unwound_with_its_tables_or_without(tmp_path, linker_flags):
+def test_go_is_unwound_with_its_tables_or_without(tmp_path, monkeypatch, linker_flags):
     program, cache = tmp_path / "busy", {**os.environ, "GOCACHE": str(tmp_path / "cache")}
     run("go", "build", f"-ldflags={linker_flags}", "-o", program, TARGETS / "busy.go", env=cache)
+    # A sample in the handler of Go's preemption signal is on another stack, and rightly cut short.
+    monkeypatch.setenv("GODEBUG", "asyncpreemptoff=1")
     result = profile(program, rate=499)
     whole = result.count("runtime.main", "main.main", "main.outer", "main.middle", "main.churn")
     assert whole > 0.9 * result.total > 20, result
