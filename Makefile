@@ -2,8 +2,8 @@
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
-UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 BUILD ?= build
+GENERATED ?= $(BUILD)/generated
 
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
@@ -11,7 +11,7 @@ BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wmissing-prototypes -Wno-unused-parameter \
 	-Wno-missing-field-initializers
-INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/generated
+INCLUDES := -Iuser -Iinclude -isystem $(GENERATED)
 DEFINES := -std=gnu11 -D_GNU_SOURCE -DFAULTTRACE_VERSION='"$(VERSION)"'
 COMPILE = $(CC) $(DEFINES) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
 LIBS := -lbpf -ldw -lelf -llzma -lz -ldeflate -lZydis -liberty -pthread
@@ -21,27 +21,24 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Iinclude -I/usr/include/x86
 	-Wall -Wextra -Werror -Wno-unused-parameter
 
 SOURCES := $(wildcard user/*/*.c)
-DAEMON_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/daemon/*.c))
-OBJECTS := $(filter-out $(DAEMON_OBJECTS),$(SOURCES:%.c=$(BUILD)/%.o))
-LIBRARY_OBJECTS := $(filter-out $(BUILD)/user/cli/main.o,$(OBJECTS))
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
-SYSCALL_NAMES := $(BUILD)/generated/syscall_names.h
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+SKELETONS := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
+SYSCALL_NAMES := $(GENERATED)/syscall_names.h
 
-.PHONY: all unit-tests bench install clean print-flags print-bpf-flags
+.PHONY: all bench clean print-flags print-bpf-flags
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/faulttrace $(BUILD)/faulttraced
 
-$(BUILD)/faulttrace: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
-
-# From an archive, the daemon takes only what it uses.
-$(BUILD)/libfaulttrace.a: $(LIBRARY_OBJECTS)
+# From an archive, each program takes only what it uses.
+$(BUILD)/libfaulttrace.a: $(filter-out %/main.o,$(OBJECTS))
 	rm -f $@
 	$(AR) rcsT $@ $^
 
-$(BUILD)/faulttraced: $(DAEMON_OBJECTS) $(BUILD)/libfaulttrace.a
+$(BUILD)/faulttrace: $(BUILD)/user/cli/main.o $(BUILD)/libfaulttrace.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/faulttraced: $(BUILD)/user/daemon/main.o $(BUILD)/libfaulttrace.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(DAEMON_LIBS)
 
 $(BUILD)/%.o: %.c
@@ -59,29 +56,14 @@ $(SYSCALL_NAMES):
 		| sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
 
 # Linking the object to itself drops its DWARF and keeps its BTF.
-$(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h include/*.h)
+$(GENERATED)/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h include/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $(@D)/$*.debug.o $<
 	$(BPFTOOL) gen object $(@D)/$*.bpf.o $(@D)/$*.debug.o
 	$(BPFTOOL) gen skeleton $(@D)/$*.bpf.o name $*_bpf > $@
 
-unit-tests: $(UNIT_TESTS)
-
-$(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY_OBJECTS)
-	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) -o $@ $< $(LIBRARY_OBJECTS) $(LIBS) -lcmocka
-
 bench:
 	tools/bench
-
-install: all
-	install -D -m 755 $(BUILD)/faulttrace $(DESTDIR)$(PREFIX)/bin/faulttrace
-	install -D -m 755 $(BUILD)/faulttraced $(DESTDIR)$(PREFIX)/sbin/faulttraced
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/faulttrace deploy/faulttraced.conf \
-		deploy/alerts.yml
-	install -d $(DESTDIR)$(UNIT_DIR)
-	sed 's|/usr/local|$(PREFIX)|' deploy/faulttraced.service \
-		> $(DESTDIR)$(UNIT_DIR)/faulttraced.service
 
 clean:
 	rm -rf $(BUILD)
@@ -93,6 +75,6 @@ print-bpf-flags:
 	@echo $(BPF_FLAGS)
 
 # Parts that have a build of their own.
-include $(wildcard tools/*/part.mk)
+include $(wildcard */part.mk tools/*/part.mk)
 
--include $(OBJECTS:.o=.d) $(DAEMON_OBJECTS:.o=.d) $(UNIT_TESTS:=.d)
+-include $(OBJECTS:.o=.d)

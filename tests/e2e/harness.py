@@ -16,7 +16,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests" / "targets"
-FAULTTRACE = os.environ.get("FAULTTRACE", str(ROOT / "build" / "faulttrace"))
+UNSANITIZED = str(ROOT / "build" / "faulttrace")
+FAULTTRACE = os.environ.get("FAULTTRACE", UNSANITIZED)
 IN_GUEST = "FAULTTRACE_GUEST" in os.environ
 TIMEOUT = 240 if IN_GUEST else 60
 RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
@@ -99,6 +100,13 @@ def faulttrace(*arguments, wrapper=(), **options):
     options.setdefault("stdin", subprocess.DEVNULL)
     command = [str(word) for word in (*wrapper, FAULTTRACE, *arguments)]
     return subprocess.run(command, capture_output=True, timeout=TIMEOUT, **options)
+
+
+def faulttrace_capped(*arguments, mib=1024, cpu_seconds=10, **options):
+    """Under a cap on memory and CPU time, which a sanitizer's own needs would exceed."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    command = ["prlimit", f"--data={mib << 20}", f"--cpu={cpu_seconds}", UNSANITIZED, *arguments]
+    return subprocess.run(list(map(str, command)), capture_output=True, timeout=TIMEOUT, **options)
 
 
 def faulttrace_as_nobody(public_dir, *arguments):
