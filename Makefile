@@ -8,7 +8,9 @@ GENERATED ?= $(BUILD)/generated
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 
-CFLAGS ?= -O2 -g
+# Hardened as Debian's packages are, so that `make deb` can use the same objects.
+CFLAGS ?= -O2 -g -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+LDFLAGS ?= -Wl,-z,relro,-z,now
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wmissing-prototypes -Wno-unused-parameter \
 	-Wno-missing-field-initializers
 INCLUDES := -Iuser -Iinclude -isystem $(GENERATED)
