@@ -173,9 +173,7 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 	emit_capture(s, sizeof(*record));
 }
 
-const volatile __u32 captures_wanted = 1;
-
-/* Called, perhaps several times, while the current task exits and still has its memory. */
+/* Called, perhaps several times, while the current task exits. */
 static __always_inline void capture_if_crashing(struct task_struct *task,
 						struct ft_process *process, __u32 scratch_owner)
 {
@@ -183,7 +181,7 @@ static __always_inline void capture_if_crashing(struct task_struct *task,
 	__u32 thread_count;
 	struct scratch *s;
 
-	if (!captures_wanted || !may_be_crash(task, process))
+	if (!may_be_crash(task, process) || !BPF_CORE_READ(task, mm))
 		return;
 	thread = thread_of(task->pid, process);
 	s = scratch_of(scratch_owner);
@@ -209,7 +207,12 @@ static __always_inline void capture_if_crashing(struct task_struct *task,
  * Whether sched_process_exit comes before the task gives up its memory. The change that moved it
  * there also gave it this field. Elsewhere, exit_mm() takes the mmap lock in time.
  */
-static __always_inline bool exit_hook_has_memory(void)
+bool exit_hook_has_memory;
+
+SEC("syscall")
+int find_exit_hook(void *context)
 {
-	return bpf_core_field_exists(struct trace_event_raw_sched_process_exit, group_dead);
+	exit_hook_has_memory =
+		bpf_core_field_exists(struct trace_event_raw_sched_process_exit, group_dead);
+	return 0;
 }

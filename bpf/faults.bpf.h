@@ -150,7 +150,7 @@ static __always_inline void remember_handled(struct thread *thread, struct task_
 	keep_history(task, process, fault->info.time, (thread->top - 1) & (FT_HANDLED_FAULTS - 1));
 }
 
-SEC("raw_tp/signal_deliver")
+SEC("deferred/signal_deliver")
 int on_signal_taken(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

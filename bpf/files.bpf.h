@@ -175,20 +175,3 @@ static __always_inline __u64 take_path(struct scratch *s, char *to)
 	bpf_probe_read_kernel(to, size, s->path);
 	return size;
 }
-
-/* Lets user space compare a file that it opened with one that a record names. */
-SEC("syscall")
-int identify_descriptor(struct ft_identify *request)
-{
-	__u64 file = file_of_descriptor((struct task_struct *)bpf_get_current_task(), request->fd);
-	struct ft_file_id id = {};
-
-	if (!file)
-		return 1;
-	if (request->as_root)
-		identify_root(opened_path((struct file *)file), &id);
-	else
-		identify_file(file, &id);
-	request->id = id;
-	return 0;
-}

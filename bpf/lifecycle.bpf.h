@@ -74,7 +74,24 @@ static __always_inline void announce_and_pin(void *context, struct scratch *s, _
 	bpf_perf_event_output(context, &pin_requests, BPF_F_CURRENT_CPU, record, sizeof(*record));
 }
 
-SEC("raw_tp/sched_process_fork")
+/* Lets user space compare a file that it opened with one that a record names. */
+SEC("deferred")
+int identify_descriptor(struct ft_identify *request)
+{
+	__u64 file = file_of_descriptor((struct task_struct *)bpf_get_current_task(), request->fd);
+	struct ft_file_id id = {};
+
+	if (!file)
+		return 1;
+	if (request->as_root)
+		identify_root(opened_path((struct file *)file), &id);
+	else
+		identify_file(file, &id);
+	request->id = id;
+	return 0;
+}
+
+SEC("deferred/sched_process_fork")
 int on_fork(__u64 *args)
 {
 	struct task_struct *parent = (struct task_struct *)args[0];
@@ -133,7 +150,7 @@ static __always_inline void announce_exec(struct scratch *s, struct task_struct 
 	emit_lifecycle(record, sizeof(*record) + path_size + argv_size, false);
 }
 
-SEC("raw_tp/sched_process_exec")
+SEC("deferred/sched_process_exec")
 int on_exec(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -182,8 +199,7 @@ int on_exec(__u64 *args)
  * The one tracepoint that both mmap() and exit_mm() pass on every kernel. Hooking system calls
  * instead would slow down each system call of each process on the host.
  */
-SEC("raw_tp/mmap_lock_acquire_returned")
-int on_mmap_lock(__u64 *args)
+static __always_inline int at_mmap_lock(__u64 *args, bool captures)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct ft_process *process;
@@ -193,9 +209,7 @@ int on_mmap_lock(__u64 *args)
 	__u64 file;
 
 	if (task->flags & PF_EXITING) {
-		if (exit_hook_has_memory() || !BPF_CORE_READ(task, mm))
-			return 0;
-		process = watched_process(task);
+		process = captures ? watched_process(task) : NULL;
 		if (process)
 			capture_if_crashing(task, process, SCRATCH_MMAP_LOCK);
 		return 0;
@@ -220,6 +234,21 @@ int on_mmap_lock(__u64 *args)
 	announce_and_pin(args, s, file);
 	return 0;
 }
+
+/* Only one of the two hooks captures, and the verifier is spared that code in the other. */
+#define WITH_AND_WITHOUT_CAPTURE(tracepoint, name) \
+	SEC("deferred/" tracepoint)                \
+	int on_##name(__u64 *args)                 \
+	{                                          \
+		return at_##name(args, false);     \
+	}                                          \
+	SEC("deferred/" tracepoint)                \
+	int on_##name##_capturing(__u64 *args)     \
+	{                                          \
+		return at_##name(args, true);      \
+	}
+
+WITH_AND_WITHOUT_CAPTURE("mmap_lock_acquire_returned", mmap_lock)
 
 static __always_inline void announce_exit(struct task_struct *task, struct ft_process *process,
 					  struct ft_exit *record)
@@ -247,14 +276,13 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 		bpf_map_delete_elem(&processes, &record->header.pid);
 }
 
-SEC("raw_tp/sched_process_exit")
-int on_exit(__u64 *args)
+static __always_inline int at_exit(__u64 *args, bool captures)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct ft_process *process = watched_process(task);
 	struct ft_exit record = {};
 
-	if (process && exit_hook_has_memory() && BPF_CORE_READ(task, mm))
+	if (process && captures)
 		capture_if_crashing(task, process, SCRATCH_EXIT);
 	forget_thread(task->pid, process);
 	if (!process)
@@ -273,7 +301,9 @@ int on_exit(__u64 *args)
 	return 0;
 }
 
-SEC("raw_tp/cgroup_attach_task")
+WITH_AND_WITHOUT_CAPTURE("sched_process_exit", exit)
+
+SEC("deferred/cgroup_attach_task")
 int on_cgroup_move(__u64 *args)
 {
 	struct task_struct *task = (struct task_struct *)args[2];

@@ -181,7 +181,8 @@ static __always_inline void submit(struct hit *hit, __u64 size)
 		count_lost(FT_STREAM_PROBES);
 }
 
-static __always_inline int report_hit(struct pt_regs *regs)
+SEC("deferred")
+int on_probe(struct pt_regs *regs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct ft_process *process = current_process(task);
@@ -224,17 +225,4 @@ static __always_inline int report_hit(struct pt_regs *regs)
 		submit(hit, size);
 	history_add(process, (struct ft_probe *)&hit->header, size);
 	return 0;
-}
-
-/* The kernel ties a program to one way of attaching it, so there are two. */
-SEC("uprobe.s")
-int probe_by_perf_event(struct pt_regs *regs)
-{
-	return report_hit(regs);
-}
-
-SEC("uprobe.s")
-int probe_by_multi_link(struct pt_regs *regs)
-{
-	return report_hit(regs);
 }

@@ -82,7 +82,7 @@ static __always_inline bool holds_task_lock(struct task_struct *task)
 }
 
 /* This hook runs in the sender, which is more to be trusted than the si_pid that it supplies. */
-SEC("raw_tp/signal_generate")
+SEC("deferred/signal_generate")
 int on_signal_sent(__u64 *args)
 {
 	struct task_struct *task = (struct task_struct *)args[2], *sender;

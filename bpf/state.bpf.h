@@ -40,7 +40,7 @@ __u64 tracer_namespace;
 		__uint(value_size, sizeof(value_type)); \
 	} name SEC(".maps")
 
-/* User space sets their sizes. */
+/* User space puts larger ones in their places. */
 RING(probe_ring, FT_PAGE_SIZE);
 RING(lifecycle_ring, FT_PAGE_SIZE);
 RING(crash_ring, FT_PAGE_SIZE);
@@ -90,7 +90,7 @@ struct scratch {
 		struct ft_mapping mapping;
 		struct ft_memory memory;
 		struct ft_history history;
-		__u8 bytes[1024 + FT_PATH_SIZE + FT_ARGV_SIZE];
+		__u8 bytes[FT_LARGEST_RECORD];
 	} record;
 };
 

@@ -4,6 +4,7 @@
 
 #include "code.skel.h"
 #include "kernel/companion.h"
+#include "kernel/refusal.h"
 
 struct code_hooks {
 	struct code_bpf *bpf;
@@ -16,13 +17,12 @@ static int load(struct code_hooks *hooks, struct tracer *tracer, struct error *e
 
 	hooks->bpf = code_bpf__open_opts(companion_init(&companion));
 	if (!hooks->bpf)
-		return tracer_refused(error, errno, "open the BPF programs");
-	bpf_program__set_autoload(hooks->bpf->progs.identify_descriptor, false);
+		return refusal_explain(error, errno, "open the BPF programs");
 	result = companion_load(&companion, hooks->bpf->skeleton, "scratches", tracer, error);
 	if (result)
 		return result;
 	result = code_bpf__attach(hooks->bpf);
-	return result ? tracer_refused(error, -result, "attach to the kernel's tracepoints") : 0;
+	return result ? refusal_explain(error, -result, "attach to the kernel's tracepoints") : 0;
 }
 
 int code_hooks_attach(struct tracer *tracer, struct code_hooks **created, struct error *error)

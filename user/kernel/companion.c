@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "kernel/btf_subset.h"
+#include "kernel/refusal.h"
 
 const struct bpf_object_open_opts *companion_init(struct companion *companion)
 {
@@ -50,13 +51,14 @@ int companion_load(struct companion *companion, struct bpf_object_skeleton *skel
 	int result;
 
 	if (companion->types_fd < 0)
-		return tracer_refused(error, EMFILE, "open the BPF programs");
+		return refusal_explain(error, EMFILE, "open the BPF programs");
 	result = btf_subset_write(bpf_object__btf(object), companion->types_fd, error);
 	if (result)
 		return result;
 	result = share_maps(object, own_maps, tracer) ?: bpf_object__load_skeleton(skeleton);
 	if (!result)
 		result = tracer_run_program(
-			bpf_object__find_program_by_name(object, "locate_tracer"), NULL, 0);
-	return result ? tracer_refused(error, -result, "load the BPF programs") : 0;
+			bpf_program__fd(bpf_object__find_program_by_name(object, "locate_tracer")),
+			NULL, 0);
+	return result ? refusal_explain(error, -result, "load the BPF programs") : 0;
 }

@@ -4,13 +4,12 @@
 #include <linux/bpf.h>
 #include <sys/mman.h>
 
-/* The kernel maps the data twice in a row, so a record never wraps. */
-static size_t producer_mapping_size(const struct ring *ring)
+int ring_init(struct ring *ring, int fd, size_t size)
 {
-	return FT_PAGE_SIZE + 2 * ring->size;
+	return ring_init_bounded(ring, fd, size, size);
 }
 
-int ring_init(struct ring *ring, int fd, size_t size)
+int ring_init_bounded(struct ring *ring, int fd, size_t size, size_t largest_record)
 {
 	void *mapping = mmap(NULL, FT_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
@@ -18,7 +17,9 @@ int ring_init(struct ring *ring, int fd, size_t size)
 	if (mapping == MAP_FAILED)
 		return -errno;
 	ring->consumer = mapping;
-	mapping = mmap(NULL, producer_mapping_size(ring), PROT_READ, MAP_SHARED, fd, FT_PAGE_SIZE);
+	/* The kernel offers the data twice in a row, so that a record never wraps. */
+	ring->mapped_size = FT_PAGE_SIZE + size + MIN(size, largest_record + FT_PAGE_SIZE);
+	mapping = mmap(NULL, ring->mapped_size, PROT_READ, MAP_SHARED, fd, FT_PAGE_SIZE);
 	if (mapping == MAP_FAILED)
 		return -errno;
 	ring->producer = mapping;
@@ -31,7 +32,7 @@ void ring_deinit(struct ring *ring)
 	if (ring->consumer)
 		munmap(ring->consumer, FT_PAGE_SIZE);
 	if (ring->producer)
-		munmap((void *)ring->producer, producer_mapping_size(ring));
+		munmap((void *)ring->producer, ring->mapped_size);
 	*ring = (struct ring){};
 }
 

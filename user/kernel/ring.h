@@ -9,7 +9,7 @@
 
 struct ring {
 	int fd; /* not owned; for poll() */
-	size_t size;
+	size_t size, mapped_size;
 	uint64_t *consumer;
 	const uint64_t *producer;
 	const uint8_t *data;
@@ -28,6 +28,8 @@ struct record {
 };
 
 int ring_init(struct ring *ring, int fd, size_t size);
+/* The same in half the time, and with half as much counted as resident. */
+int ring_init_bounded(struct ring *ring, int fd, size_t size, size_t largest_record);
 void ring_deinit(struct ring *ring);
 
 /* The record stays valid until ring_pop(). */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "kernel/companion.h"
 #include "kernel/perf_event.h"
+#include "kernel/refusal.h"
 #include "sample.skel.h"
 
 /* By default the buffer holds an eighth of a second of samples of this size, from every CPU. */
@@ -37,7 +38,7 @@ static int load(struct sampler *sampler, struct tracer *tracer,
 	int result;
 
 	if (!bpf)
-		return tracer_refused(error, errno, "open the BPF programs");
+		return refusal_explain(error, errno, "open the BPF programs");
 	bpf->rodata->scope = options->scope;
 	bpf->rodata->held_command = options->held_command;
 	bpf->rodata->wakeup_level = size / 4;
@@ -47,7 +48,7 @@ static int load(struct sampler *sampler, struct tracer *tracer,
 	if (result)
 		return result;
 	result = ring_init(&sampler->ring, bpf_map__fd(bpf->maps.sample_ring), size);
-	return result ? tracer_refused(error, -result, "map the buffer for samples") : 0;
+	return result ? refusal_explain(error, -result, "map the buffer for samples") : 0;
 }
 
 static int add_timer(struct sampler *sampler, int cpu, unsigned int frequency, struct error *error)
@@ -132,7 +133,7 @@ struct kernel_symbol sampler_kernel_symbol(struct sampler *sampler, uint64_t add
 	char *space;
 
 	symbol->address = address;
-	if (tracer_run_program(sampler->bpf->progs.name_kernel_address, NULL, 0) ||
+	if (tracer_run_program(bpf_program__fd(sampler->bpf->progs.name_kernel_address), NULL, 0) ||
 	    starts_with(symbol->text, "0x"))
 		return (struct kernel_symbol){};
 	space = strchr(symbol->text, ' ');

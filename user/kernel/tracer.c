@@ -3,13 +3,15 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/background.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "kernel/btf_subset.h"
+#include "kernel/deferred.h"
 #include "kernel/features.h"
+#include "kernel/refusal.h"
 #include "watch.skel.h"
 
 #define PROBE_STATES_SIZE (FT_MAX_PROBES * sizeof(struct ft_probe_state))
@@ -19,126 +21,186 @@
 #define LIFECYCLE_RING_SIZE (2 << 20)
 #define CRASH_RING_SIZE (16 << 20)
 #define CONTROL_RING_SIZE (1 << 20)
-#define LARGEST_RECORD (32 << 10)
-#define DEBUG_VARIABLE "FAULTTRACE_DEBUG"
 
 struct tracer {
 	struct watch_bpf *bpf;
+	struct deferred deferred;
+	VEC(struct load_request) programs;
+	int late_event_program;
+	int_vec links;
 	struct ring rings[FT_STREAMS];
 	struct ft_probe_state *probe_states;
 	int64_t clock_offset;
 };
 
-static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_level level,
-							      const char *format, va_list args)
+/* The rings are made beside libbpf's work, since clearing their memory takes as long. */
+struct new_rings {
+	struct ring *rings;
+	size_t sizes[FT_STREAMS];
+	int result;
+};
+
+static void choose_ring_sizes(const struct tracer_options *options, size_t sizes[FT_STREAMS])
 {
-	return level != LIBBPF_DEBUG && getenv(DEBUG_VARIABLE) ? vfprintf(stderr, format, args) : 0;
+	bool streams_probes = options->probes && !options->unattended;
+
+	sizes[FT_STREAM_PROBES] = streams_probes ? options->probe_buffer_size : FT_PAGE_SIZE;
+	sizes[FT_STREAM_LIFECYCLE] = LIFECYCLE_RING_SIZE;
+	sizes[FT_STREAM_CRASHES] =
+		options->no_crashes ? FT_PAGE_SIZE : options->crash_buffer_size ?: CRASH_RING_SIZE;
+	sizes[FT_STREAM_CONTROL] =
+		options->probes || options->control ? CONTROL_RING_SIZE : FT_PAGE_SIZE;
 }
 
-int tracer_refused(struct error *error, int code, const char *what)
+static void *create_rings(void *context)
 {
-	error_set_errno(error, code, "cannot %s", what);
-	if (code == ENOMEM)
-		error_hint(error, "try a smaller --buffer or --history");
-	else if (code == EMFILE)
-		error_hint(error, "raise the limit on open files: ulimit -n");
-	else
-		error_hint(error, "see what is missing with: faulttrace doctor");
-	error_hint(error, "set " DEBUG_VARIABLE "=1 for the kernel's own account");
-	return -code;
+	struct new_rings *new = context;
+
+	for (int i = 0; i < FT_STREAMS && !new->result; i++) {
+		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "faulttrace", 0, 0, new->sizes[i],
+					NULL);
+
+		new->result = fd < 0 ? fd
+				     : ring_init_bounded(&new->rings[i], fd, new->sizes[i],
+							 FT_LARGEST_RECORD);
+	}
+	return NULL;
 }
 
-static void configure(struct watch_bpf *bpf, const struct tracer_options *options)
+/* The programs name a map by its descriptor, so each ring takes over that of a small stand-in. */
+static int install_rings(struct tracer *tracer)
 {
-	bool multi = options->probes && feature_uprobe_multi();
-	size_t buffer_size =
-		options->probes && !options->unattended ? options->probe_buffer_size : FT_PAGE_SIZE;
+	const struct bpf_map *stand_ins[FT_STREAMS] = {
+		[FT_STREAM_PROBES] = tracer->bpf->maps.probe_ring,
+		[FT_STREAM_LIFECYCLE] = tracer->bpf->maps.lifecycle_ring,
+		[FT_STREAM_CRASHES] = tracer->bpf->maps.crash_ring,
+		[FT_STREAM_CONTROL] = tracer->bpf->maps.control_ring,
+	};
+
+	for (int i = 0; i < FT_STREAMS; i++)
+		if (dup3(tracer->rings[i].fd, bpf_map__fd(stand_ins[i]), O_CLOEXEC) < 0)
+			return -errno;
+	return 0;
+}
+
+static void configure(struct watch_bpf *bpf, const struct tracer_options *options,
+		      const size_t ring_sizes[FT_STREAMS])
+{
 	size_t history = options->probes ? (size_t)options->history_size * HISTORY_PROCESSES : 0;
 
 	bpf->rodata->scope = options->scope;
 	bpf->rodata->history_size = options->history_size;
 	bpf->rodata->control_wanted = options->probes || options->control;
-	bpf->rodata->probe_wakeup_level = MIN(buffer_size / 4, MAX_WAKEUP_LEVEL);
+	bpf->rodata->probe_wakeup_level = MIN(ring_sizes[FT_STREAM_PROBES] / 4, MAX_WAKEUP_LEVEL);
 	bpf->rodata->unattended = options->unattended;
-	bpf->rodata->lifecycle_ring_size = LIFECYCLE_RING_SIZE;
-	bpf->rodata->crash_ring_size = options->crash_buffer_size ?: CRASH_RING_SIZE;
-	bpf_map__set_max_entries(bpf->maps.probe_ring, buffer_size);
-	bpf_map__set_max_entries(bpf->maps.lifecycle_ring, bpf->rodata->lifecycle_ring_size);
-	bpf_map__set_max_entries(bpf->maps.crash_ring, bpf->rodata->crash_ring_size);
-	bpf_map__set_max_entries(bpf->maps.control_ring,
-				 bpf->rodata->control_wanted ? CONTROL_RING_SIZE : FT_PAGE_SIZE);
+	bpf->rodata->lifecycle_ring_size = ring_sizes[FT_STREAM_LIFECYCLE];
+	bpf->rodata->crash_ring_size = ring_sizes[FT_STREAM_CRASHES];
 	bpf_map__set_max_entries(bpf->maps.history, MAX(MIN(history, MAX_HISTORY_ENTRIES), 1));
 	bpf_program__set_autoload(bpf->progs.on_cgroup_move, options->scope == FT_SCOPE_CGROUPS);
-	bpf_program__set_autoload(bpf->progs.probe_by_perf_event, options->probes);
-	bpf_program__set_autoload(bpf->progs.probe_by_multi_link, multi);
-	bpf_program__set_expected_attach_type(bpf->progs.probe_by_multi_link, ATTACH_UPROBE_MULTI);
 }
 
-/* They are half of what it costs to start. */
-static void leave_out_crashes(struct watch_bpf *bpf)
-{
-	bpf->rodata->captures_wanted = false;
-	bpf->rodata->crash_ring_size = FT_PAGE_SIZE;
-	bpf_map__set_max_entries(bpf->maps.crash_ring, FT_PAGE_SIZE);
-	bpf_program__set_autoload(bpf->progs.on_signal_sent, false);
-	bpf_program__set_autoload(bpf->progs.on_signal_taken, false);
-}
-
-static int load(struct tracer *tracer, const struct tracer_options *options, struct error *error)
+static int relocate(struct tracer *tracer, const struct tracer_options *options,
+		    const size_t ring_sizes[FT_STREAMS], struct error *error)
 {
 	AUTO_CLOSE int types = memfd_create("btf", MFD_CLOEXEC);
 	struct fd_path types_path = fd_path(types);
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = types_path.text);
 	int result;
 
-	libbpf_set_print(print_libbpf);
 	tracer->bpf = types < 0 ? NULL : watch_bpf__open_opts(&open_options);
 	if (!tracer->bpf)
-		return tracer_refused(error, errno, "open the BPF programs");
+		return refusal_explain(error, errno, "open the BPF programs");
 	result = btf_subset_write(bpf_object__btf(tracer->bpf->obj), types, error);
 	if (result)
 		return result;
-	configure(tracer->bpf, options);
-	if (options->no_crashes)
-		leave_out_crashes(tracer->bpf);
+	configure(tracer->bpf, options, ring_sizes);
 	result = watch_bpf__load(tracer->bpf);
-	return result ? tracer_refused(error, -result, "load the BPF programs") : 0;
+	return result ? refusal_explain(error, -result, "load the BPF programs") : 0;
 }
 
-static int map_memory(struct tracer *tracer)
+static int create_maps(struct tracer *tracer, const struct tracer_options *options,
+		       struct error *error)
 {
-	const struct bpf_map *rings[FT_STREAMS] = {
-		[FT_STREAM_PROBES] = tracer->bpf->maps.probe_ring,
-		[FT_STREAM_LIFECYCLE] = tracer->bpf->maps.lifecycle_ring,
-		[FT_STREAM_CRASHES] = tracer->bpf->maps.crash_ring,
-		[FT_STREAM_CONTROL] = tracer->bpf->maps.control_ring,
-	};
-	void *states = mmap(NULL, PROBE_STATES_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
-			    bpf_map__fd(tracer->bpf->maps.probe_states), 0);
-	int result = 0;
+	struct new_rings new = { tracer->rings };
+	struct background work;
+	void *states;
+	int result = deferred_begin(&tracer->deferred);
 
-	if (states == MAP_FAILED)
-		return -errno;
-	tracer->probe_states = states;
-	for (int i = 0; i < FT_STREAMS && !result; i++)
-		result = ring_init(&tracer->rings[i], bpf_map__fd(rings[i]),
-				   bpf_map__max_entries(rings[i]));
-	return result;
+	if (result)
+		return refusal_explain(error, -result, "open the BPF programs");
+	choose_ring_sizes(options, new.sizes);
+	background_start(&work, create_rings, &new);
+	result = relocate(tracer, options, new.sizes, error);
+	background_wait(&work);
+	deferred_end(&tracer->deferred);
+	if (result)
+		return result;
+	states = mmap(NULL, PROBE_STATES_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+		      bpf_map__fd(tracer->bpf->maps.probe_states), 0);
+	tracer->probe_states = states == MAP_FAILED ? NULL : states;
+	result = tracer->probe_states ? new.result ?: install_rings(tracer) : -errno;
+	return result ? refusal_explain(error, -result, "set up the kernel's buffers") : 0;
 }
 
-/* A ring is mapped twice, but only the start of the second copy is ever read. */
-static void unmap_spare_copies(struct tracer *tracer)
+static void want_hook(struct tracer *tracer, const struct bpf_program *program, bool wanted)
 {
-	array_for_each(ring, tracer->rings)
-		if (ring->size > LARGEST_RECORD)
-			madvise((void *)(ring->data + ring->size + LARGEST_RECORD),
-				ring->size - LARGEST_RECORD, MADV_DONTNEED);
+	if (wanted)
+		vec_push(&tracer->programs, { program, BPF_PROG_TYPE_RAW_TRACEPOINT });
 }
 
-int tracer_run_program(const struct bpf_program *program, void *context, size_t size)
+/* The longest come first, so that the threads that load them end together. */
+static void choose_programs(struct tracer *tracer, const struct tracer_options *options)
+{
+	const typeof(tracer->bpf->progs) *all = &tracer->bpf->progs;
+	bool crashes = !options->no_crashes;
+	bool at_exit = crashes && tracer->bpf->bss->exit_hook_has_memory;
+	bool at_lock = crashes && !at_exit;
+
+	want_hook(tracer, all->on_exit_capturing, at_exit);
+	want_hook(tracer, all->on_mmap_lock_capturing, at_lock);
+	want_hook(tracer, all->on_exec, true);
+	want_hook(tracer, all->on_mmap_lock, !at_lock);
+	if (options->probes)
+		vec_push(&tracer->programs, { all->on_probe, BPF_PROG_TYPE_KPROBE,
+					      feature_uprobe_multi() ? ATTACH_UPROBE_MULTI : 0 });
+	want_hook(tracer, all->on_signal_taken, crashes);
+	want_hook(tracer, all->on_exit, !at_exit);
+	want_hook(tracer, all->on_signal_sent, crashes);
+	want_hook(tracer, all->on_cgroup_move, options->scope == FT_SCOPE_CGROUPS);
+	want_hook(tracer, all->on_fork, true);
+	vec_push(&tracer->programs, { all->identify_descriptor, BPF_PROG_TYPE_SYSCALL });
+}
+
+static int load_programs(struct tracer *tracer, const struct tracer_options *options,
+			 struct error *error)
+{
+	int result =
+		tracer_run_program(bpf_program__fd(tracer->bpf->progs.locate_tracer), NULL, 0)
+			?: tracer_run_program(bpf_program__fd(tracer->bpf->progs.find_exit_hook),
+					      NULL, 0);
+
+	if (!result) {
+		choose_programs(tracer, options);
+		result = deferred_load(&tracer->deferred, tracer->programs.items,
+				       tracer->programs.count);
+	}
+	return result ? refusal_explain(error, -result, "load the BPF programs") : 0;
+}
+
+/* -1 if it is not loaded. */
+static int program_fd(const struct tracer *tracer, const struct bpf_program *program,
+		      int attach_type)
+{
+	vec_for_each(loaded, &tracer->programs)
+		if (loaded->program == program && loaded->attach_type == attach_type)
+			return loaded->fd;
+	return -1;
+}
+
+int tracer_run_program(int program, void *context, size_t size)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = context, .ctx_size_in = size);
-	int result = bpf_prog_test_run_opts(bpf_program__fd(program), &options);
+	int result = bpf_prog_test_run_opts(program, &options);
 
 	return result ?: options.retval ? -EBADF : 0;
 }
@@ -160,20 +222,17 @@ int tracer_create(const struct tracer_options *options, struct tracer **created,
 		  struct error *error)
 {
 	struct tracer *tracer = must_calloc(1, sizeof(*tracer));
-	int result = load(tracer, options, error);
+	int result;
 
-	if (!result) {
-		result = map_memory(tracer)
-				 ?: tracer_run_program(tracer->bpf->progs.locate_tracer, NULL, 0);
-		if (result)
-			tracer_refused(error, -result, "set up the BPF programs");
-	}
+	tracer->late_event_program = -1;
+	array_for_each(ring, tracer->rings)
+		ring->fd = -1;
+	refusal_route_libbpf();
+	result = create_maps(tracer, options, error) ?: load_programs(tracer, options, error);
 	if (result) {
 		tracer_destroy(tracer);
 		return result;
 	}
-	if (options->unattended)
-		unmap_spare_copies(tracer);
 	tracer->clock_offset = time_namespace_offset();
 	*created = tracer;
 	return 0;
@@ -181,22 +240,41 @@ int tracer_create(const struct tracer_options *options, struct tracer **created,
 
 int tracer_attach(struct tracer *tracer, struct error *error)
 {
-	int result = watch_bpf__attach(tracer->bpf);
+	vec_for_each(loaded, &tracer->programs) {
+		const char *section = bpf_program__section_name(loaded->program);
+		int link;
 
-	return result ? tracer_refused(error, -result, "attach to the kernel's tracepoints") : 0;
+		if (loaded->type != BPF_PROG_TYPE_RAW_TRACEPOINT)
+			continue;
+		link = bpf_raw_tracepoint_open(strchr(section, '/') + 1, loaded->fd);
+		if (link < 0)
+			return refusal_explain(error, -link, "attach to the kernel's tracepoints");
+		vec_push(&tracer->links, link);
+	}
+	return 0;
 }
 
 void tracer_detach(struct tracer *tracer)
 {
-	watch_bpf__detach(tracer->bpf);
+	vec_for_each(link, &tracer->links)
+		close(*link);
+	vec_free(&tracer->links);
 }
 
 void tracer_destroy(struct tracer *tracer)
 {
 	if (!tracer)
 		return;
-	array_for_each(ring, tracer->rings)
+	tracer_detach(tracer);
+	vec_for_each(loaded, &tracer->programs)
+		close_fd(&loaded->fd);
+	vec_free(&tracer->programs);
+	close_fd(&tracer->late_event_program);
+	deferred_deinit(&tracer->deferred);
+	array_for_each(ring, tracer->rings) {
+		close_fd(&ring->fd);
 		ring_deinit(ring);
+	}
 	if (tracer->probe_states)
 		munmap(tracer->probe_states, PROBE_STATES_SIZE);
 	watch_bpf__destroy(tracer->bpf);
@@ -290,8 +368,9 @@ void tracer_set_anchor(struct tracer *tracer, pid_t tid, bool wanted)
 int tracer_identify(const struct tracer *tracer, int fd, bool as_root, struct ft_file_id *id)
 {
 	struct ft_identify request = { .fd = fd, .as_root = as_root };
-	int result = tracer_run_program(tracer->bpf->progs.identify_descriptor, &request,
-					sizeof(request));
+	int result =
+		tracer_run_program(program_fd(tracer, tracer->bpf->progs.identify_descriptor, 0),
+				   &request, sizeof(request));
 
 	*id = request.id;
 	return result;
@@ -319,12 +398,19 @@ struct ft_probe_state *tracer_probe_states(const struct tracer *tracer)
 
 int tracer_multi_program(const struct tracer *tracer)
 {
-	const struct bpf_program *program = tracer->bpf->progs.probe_by_multi_link;
-
-	return bpf_program__autoload(program) ? bpf_program__fd(program) : -1;
+	return program_fd(tracer, tracer->bpf->progs.on_probe, ATTACH_UPROBE_MULTI);
 }
 
-int tracer_event_program(const struct tracer *tracer)
+/* The kernel ties a program to one way of attaching it. Beside multi links, this one is rare. */
+int tracer_event_program(struct tracer *tracer)
 {
-	return bpf_program__fd(tracer->bpf->progs.probe_by_perf_event);
+	struct load_request request = { tracer->bpf->progs.on_probe, BPF_PROG_TYPE_KPROBE };
+
+	if (tracer_multi_program(tracer) < 0)
+		return program_fd(tracer, request.program, 0);
+	if (tracer->late_event_program < 0) {
+		deferred_load(&tracer->deferred, &request, 1);
+		tracer->late_event_program = request.fd;
+	}
+	return tracer->late_event_program;
 }

@@ -62,10 +62,9 @@ int tracer_set_site(struct tracer *tracer, uint32_t id, const struct ft_site *si
 struct ft_probe_state *tracer_probe_states(const struct tracer *tracer);
 /* The program for uprobe_attach_multi(), or -1 if this kernel has no such links. */
 int tracer_multi_program(const struct tracer *tracer);
-int tracer_event_program(const struct tracer *tracer);
+/* The one for uprobe_attach_event(), or -errno. It may be loaded only now, so one thread asks. */
+int tracer_event_program(struct tracer *tracer);
 
 /* For the BPF objects that work beside this one: see companion.h. */
-struct bpf_program;
 int tracer_processes_fd(const struct tracer *tracer);
-int tracer_run_program(const struct bpf_program *program, void *context, size_t size);
-int tracer_refused(struct error *error, int code, const char *what);
+int tracer_run_program(int program, void *context, size_t size);

@@ -64,9 +64,9 @@ struct usdt_engine *usdt_engine_create(struct usdt_registry *registry, const pro
 
 	engine->other_programs = programs;
 	engine->programs =
-		programs ? *programs
-			 : (struct usdt_programs){ tracer_multi_program(registry->tracer),
-						   tracer_event_program(registry->tracer) };
+		programs
+			? *programs
+			: (struct usdt_programs){ .multi = tracer_multi_program(registry->tracer) };
 	multi = engine->programs.multi >= 0;
 	usdt_selection_init(&engine->selection, registry, specs, !multi);
 	engine->tracer = registry->tracer;
@@ -317,6 +317,16 @@ void usdt_engine_disarm(struct usdt_engine *engine, struct usdt_probe *probe, co
 	}
 }
 
+static int attach_event(struct usdt_engine *engine, const char *path, pid_t tid,
+			const struct uprobe_point *point)
+{
+	int program = engine->other_programs ? engine->programs.event
+					     : tracer_event_program(engine->tracer);
+
+	return program < 0 ? program
+			   : uprobe_attach_event(program, engine->event_type, path, tid, point);
+}
+
 static int make_links(struct usdt_engine *engine, const struct process *process,
 		      const struct usdt_file *file, link_vec *links)
 {
@@ -335,8 +345,7 @@ static int make_links(struct usdt_engine *engine, const struct process *process,
 			vec_push(&points, point);
 			continue;
 		}
-		fd = uprobe_attach_event(engine->programs.event, engine->event_type, path.text,
-					 process->anchor, &point);
+		fd = attach_event(engine, path.text, process->anchor, &point);
 		if (fd < 0)
 			return fd;
 		vec_push(links, { fd, chosen->site->probe });
