@@ -23,11 +23,10 @@
 
 static __always_inline int group_exit_status(struct task_struct *task)
 {
-	struct signal_struct *signal = BPF_CORE_READ(task, signal);
+	struct signal_struct *signal = KERNEL_READ(task, signal);
 
-	return BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT
-		       ? BPF_CORE_READ(signal, group_exit_code)
-		       : -1;
+	return KERNEL_READ(signal, flags) & SIGNAL_GROUP_EXIT ? KERNEL_READ(signal, group_exit_code)
+							      : -1;
 }
 
 /* Any exit may be a handler's doing if the process has ever handled a fault. */
@@ -41,8 +40,8 @@ static __always_inline bool may_be_crash(struct task_struct *task, struct ft_pro
 
 VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	struct task_struct *task = current_task();
+	struct mm_struct *mm = KERNEL_READ(task, mm);
 	struct ft_death *record;
 	__u64 size;
 
@@ -54,18 +53,18 @@ VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 	record->header.type = FT_DEATH;
 	BPF_CORE_READ_INTO(&record->header.comm, task, group_leader, comm);
 	identify_root(root_path(task), &record->root);
-	identify_file((__u64)BPF_CORE_READ(mm, exe_file), &record->exe);
+	identify_file((__u64)KERNEL_READ(mm, exe_file), &record->exe);
 	bpf_core_read(record->auxv, sizeof(record->auxv), &mm->saved_auxv);
-	record->stack_start = BPF_CORE_READ(mm, start_stack);
-	record->stack_limit = BPF_CORE_READ(task, signal, rlim[RLIMIT_STACK].rlim_cur);
-	record->heap_start = BPF_CORE_READ(mm, start_brk);
-	record->heap_end = BPF_CORE_READ(mm, brk);
+	record->stack_start = KERNEL_READ(mm, start_stack);
+	record->stack_limit = KERNEL_READ(task, signal, rlim[RLIMIT_STACK].rlim_cur);
+	record->heap_start = KERNEL_READ(mm, start_brk);
+	record->heap_end = KERNEL_READ(mm, brk);
 	record->vdso = vdso_address(mm);
 	record->status = group_exit_status(task);
 	record->ns_pid = innermost_pid(task);
 	record->thread_count = thread_count;
 	record->mappings_partial = s->partial;
-	walk_cgroup_path(s, BPF_CORE_READ(task, cgroups, dfl_cgrp));
+	walk_cgroup_path(s, KERNEL_READ(task, cgroups, dfl_cgrp));
 	record->cgroup_size = size = take_path(s, record->cgroup);
 	emit_capture(s, sizeof(*record) + size);
 	return 0;
@@ -139,11 +138,11 @@ static __always_inline __u32 sibling_stack_pages(void)
 
 static __always_inline void capture_thread(struct scratch *s, struct thread *thread, __u64 events)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = typed_task();
 	struct ft_thread *record;
 	__u32 pages;
 
-	begin_memory(s, BPF_CORE_READ(task, mm));
+	begin_memory(s, KERNEL_READ(current_task(), mm));
 	copy_regs(&s->regs, user_regs(task), task);
 	pages = sibling_stack_pages();
 	if (thread->fatal.signal)
@@ -181,9 +180,9 @@ static __always_inline void capture_if_crashing(struct task_struct *task,
 	__u32 thread_count;
 	struct scratch *s;
 
-	if (!may_be_crash(task, process) || !BPF_CORE_READ(task, mm))
+	if (!may_be_crash(task, process) || !KERNEL_READ(task, mm))
 		return;
-	thread = thread_of(task->pid, process);
+	thread = thread_of(typed_task()->pid, process);
 	s = scratch_of(scratch_owner);
 	if (!thread || !s) {
 		__sync_fetch_and_add(&process->lost_records, 1);
@@ -196,7 +195,7 @@ static __always_inline void capture_if_crashing(struct task_struct *task,
 	fill_header(&s->header, FT_THREAD, task, process);
 	forget_leaf(s);
 	/* Before another thread can have captured itself and gone, or it would not be counted. */
-	thread_count = BPF_CORE_READ(task, signal, nr_threads);
+	thread_count = KERNEL_READ(task, signal, nr_threads);
 	if (__sync_fetch_and_add(&process->captures, 1) == 0)
 		capture_process(s, thread_count);
 	capture_thread(s, thread, process->events);

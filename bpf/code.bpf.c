@@ -21,18 +21,18 @@ static __always_inline void emit_code(void *record, __u64 size)
 
 VERIFIED_ONCE int announce_code(struct scratch *s, __u64 vma_address)
 {
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct task_struct *task = current_task();
 	struct vm_area_struct *vma = (struct vm_area_struct *)vma_address;
-	__u64 file = (__u64)BPF_CORE_READ(vma, vm_file), size = 0;
+	__u64 file = (__u64)KERNEL_READ(vma, vm_file), size = 0;
 	struct ft_mapped *record;
 
 	if (!s)
 		return 0;
 	record = &s->record.mapped;
 	record->header = s->header;
-	record->start = BPF_CORE_READ(vma, vm_start);
-	record->end = BPF_CORE_READ(vma, vm_end);
-	record->offset = BPF_CORE_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
+	record->start = KERNEL_READ(vma, vm_start);
+	record->end = KERNEL_READ(vma, vm_end);
+	record->offset = KERNEL_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
 	record->fd = FT_FD_NONE;
 	identify_root(root_path(task), &record->root);
 	if (file) {
@@ -40,7 +40,7 @@ VERIFIED_ONCE int announce_code(struct scratch *s, __u64 vma_address)
 		identify_file(file, &record->id);
 		walk_file_path(s, file);
 		size = take_path(s, record->path);
-	} else if (record->start == vdso_address(BPF_CORE_READ(task, mm))) {
+	} else if (record->start == vdso_address(KERNEL_READ(task, mm))) {
 		record->header.type = FT_CODE_VDSO;
 	} else {
 		record->header.type = FT_CODE_ANONYMOUS;
@@ -53,21 +53,21 @@ VERIFIED_ONCE int announce_code(struct scratch *s, __u64 vma_address)
 /* Anonymous memory merges with its neighbours, so it can be larger than was asked for. */
 static __always_inline bool may_have_size(struct vm_area_struct *vma, __u64 pages)
 {
-	__u64 has = (BPF_CORE_READ(vma, vm_end) - BPF_CORE_READ(vma, vm_start)) / FT_PAGE_SIZE;
+	__u64 has = (KERNEL_READ(vma, vm_end) - KERNEL_READ(vma, vm_start)) / FT_PAGE_SIZE;
 
-	return !pages || has == pages || (has > pages && !BPF_CORE_READ(vma, vm_file));
+	return !pages || has == pages || (has > pages && !KERNEL_READ(vma, vm_file));
 }
 
 static __always_inline int code_step(struct scratch *s, __u32 index)
 {
 	struct vm_area_struct *vma = vma_from(s, s->cursor);
 
-	if (!vma || BPF_CORE_READ(vma, vm_start) >= s->cursor_end) {
+	if (!vma || KERNEL_READ(vma, vm_start) >= s->cursor_end) {
 		s->partial = false;
 		return 1;
 	}
 	s->cursor = s->range_last + 1;
-	if ((BPF_CORE_READ(vma, vm_flags) & FT_MAP_EXEC) && may_have_size(vma, s->budget))
+	if ((KERNEL_READ(vma, vm_flags) & FT_MAP_EXEC) && may_have_size(vma, s->budget))
 		announce_code(s, (__u64)vma);
 	return 0;
 }
@@ -91,8 +91,8 @@ static __always_inline void list_code(struct scratch *s, __u64 start, __u64 end,
 SEC("raw_tp/sched_process_exec")
 int on_new_program(void *context)
 {
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-	struct ft_process *process = watched_process(task);
+	struct task_struct *task = current_task();
+	struct ft_process *process = current_process();
 	struct scratch *s = scratch_of(SCRATCH_EXEC);
 
 	if (!process || !s)
@@ -107,7 +107,7 @@ int on_new_program(void *context)
 SEC("raw_tp/mmap_lock_released")
 int on_mmap_unlock(void *context)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = typed_task();
 	struct ft_process *process;
 	struct mmap_call call;
 	struct scratch *s;
@@ -121,11 +121,11 @@ int on_mmap_unlock(void *context)
 		return 0;
 	if (!(call.protection & FT_MAP_EXEC))
 		return 0;
-	process = watched_process(task);
+	process = current_process();
 	s = scratch_of(SCRATCH_MMAP_LOCK);
 	if (!process || !s)
 		return 0;
-	fill_header(&s->header, (enum ft_record_type)FT_CODE_UNLISTED, task, process);
+	fill_header(&s->header, (enum ft_record_type)FT_CODE_UNLISTED, current_task(), process);
 	/* Nothing tells us which address the kernel chose, so we look for one of the right size. */
 	list_code(s, placed ? call.address : 0, placed ? call.address + call.size : ~0ULL,
 		  placed ? 0 : (call.size + FT_PAGE_SIZE - 1) / FT_PAGE_SIZE);

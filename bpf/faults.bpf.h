@@ -108,14 +108,13 @@ static __always_inline void read_siginfo(struct ft_siginfo *to, const struct sig
 }
 
 /* Other threads, and the handler, go on firing probes after a fault: keep what led up to it. */
-static __always_inline void keep_history(struct task_struct *task, struct ft_process *process,
-					 __u64 time, __u32 depth)
+static __always_inline void keep_history(struct ft_process *process, __u64 time, __u32 depth)
 {
 	struct scratch *s = scratch_of(SCRATCH_SIGNAL_TAKEN);
 
 	if (!s || !process->events)
 		return;
-	fill_header(&s->header, FT_HISTORY, task, process);
+	fill_header(&s->header, FT_HISTORY, current_task(), process);
 	s->header.time = time;
 	copy_history(s, process->events, MAX_EVENTS_AT_A_FAULT, depth);
 }
@@ -147,14 +146,14 @@ static __always_inline void remember_handled(struct thread *thread, struct task_
 		return;
 	thread->history_time = fault->info.time;
 	thread->history_pc = pc;
-	keep_history(task, process, fault->info.time, (thread->top - 1) & (FT_HANDLED_FAULTS - 1));
+	keep_history(process, fault->info.time, (thread->top - 1) & (FT_HANDLED_FAULTS - 1));
 }
 
 SEC("deferred/signal_deliver")
 int on_signal_taken(__u64 *args)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct ft_process *process = current_process(task);
+	struct task_struct *task = typed_task();
+	struct ft_process *process = current_process();
 	struct siginfo_head info = {};
 	struct sigaction_head action;
 	struct thread *thread;
@@ -180,7 +179,7 @@ int on_signal_taken(__u64 *args)
 
 	if (action.handler == SIG_DFL) {
 		read_siginfo(&thread->fatal, &info, task);
-		keep_history(task, process, thread->fatal.time, FT_HISTORY_AT_FATAL_SIGNAL);
+		keep_history(process, thread->fatal.time, FT_HISTORY_AT_FATAL_SIGNAL);
 		return 0;
 	}
 	forget_finished_faults(thread, sp);

@@ -20,10 +20,10 @@ static __always_inline struct path *opened_path(struct file *file)
 	struct super_block *sb;
 
 	if (bpf_core_field_exists(backing->user_path) &&
-	    (BPF_CORE_READ(file, f_mode) & MAYBE_BACKING_FILE)) {
-		sb = BPF_CORE_READ(backing, user_path.dentry, d_sb);
-		if (sb == BPF_CORE_READ(backing, user_path.mnt, mnt_sb) &&
-		    BPF_CORE_READ(sb, s_stack_depth) > 0)
+	    (KERNEL_READ(file, f_mode) & MAYBE_BACKING_FILE)) {
+		sb = KERNEL_READ(backing, user_path.dentry, d_sb);
+		if (sb == KERNEL_READ(backing, user_path.mnt, mnt_sb) &&
+		    KERNEL_READ(sb, s_stack_depth) > 0)
 			return (struct path *)MEMBER_ADDRESS(file, struct backing_file, user_path);
 	}
 	return (struct path *)MEMBER_ADDRESS(file, struct file, f_path);
@@ -31,7 +31,7 @@ static __always_inline struct path *opened_path(struct file *file)
 
 /* Newer kernels keep a flag in the top bit of the nanoseconds. */
 #define NANOSECONDS(inode, seconds, rest) \
-	(BPF_CORE_READ(inode, seconds) * 1000000000ULL + (BPF_CORE_READ(inode, rest) & 0x7fffffff))
+	(KERNEL_READ(inode, seconds) * 1000000000ULL + (KERNEL_READ(inode, rest) & 0x7fffffff))
 
 /* name is i_mtime or i_ctime. */
 #define INODE_TIME(inode, name)                                                  \
@@ -50,17 +50,17 @@ VERIFIED_ONCE int identify_file(__u64 file_address, struct ft_file_id *id)
 {
 	struct file *file = (struct file *)file_address;
 	struct path *path = opened_path(file);
-	struct inode *opened = BPF_CORE_READ(path, dentry, d_inode);
-	struct inode *data = BPF_CORE_READ(file, f_inode);
+	struct inode *opened = KERNEL_READ(path, dentry, d_inode);
+	struct inode *data = KERNEL_READ(file, f_inode);
 
 	if (!id)
 		return 0;
-	id->inode = BPF_CORE_READ(opened, i_ino);
-	id->device = BPF_CORE_READ(opened, i_sb, s_dev);
-	id->generation = BPF_CORE_READ(opened, i_generation);
-	id->size = BPF_CORE_READ(data, i_size);
+	id->inode = KERNEL_READ(opened, i_ino);
+	id->device = KERNEL_READ(opened, i_sb, s_dev);
+	id->generation = KERNEL_READ(opened, i_generation);
+	id->size = KERNEL_READ(data, i_size);
 	id->mtime = INODE_TIME(data, i_mtime);
-	return (int)BPF_CORE_READ(opened, i_nlink);
+	return (int)KERNEL_READ(opened, i_nlink);
 }
 
 static __always_inline struct mount *mount_of(struct vfsmount *vfsmount)
@@ -70,28 +70,28 @@ static __always_inline struct mount *mount_of(struct vfsmount *vfsmount)
 
 static __always_inline struct path *root_path(struct task_struct *task)
 {
-	return (struct path *)MEMBER_ADDRESS(BPF_CORE_READ(task, fs), struct fs_struct, root);
+	return (struct path *)MEMBER_ADDRESS(KERNEL_READ(task, fs), struct fs_struct, root);
 }
 
 static __always_inline void identify_root(struct path *path, struct ft_file_id *id)
 {
-	struct inode *inode = BPF_CORE_READ(path, dentry, d_inode);
-	struct mount *mount = mount_of(BPF_CORE_READ(path, mnt));
+	struct inode *inode = KERNEL_READ(path, dentry, d_inode);
+	struct mount *mount = mount_of(KERNEL_READ(path, mnt));
 
-	id->inode = BPF_CORE_READ(inode, i_ino);
-	id->device = BPF_CORE_READ(inode, i_sb, s_dev);
-	id->generation = BPF_CORE_READ(mount, mnt_id);
+	id->inode = KERNEL_READ(inode, i_ino);
+	id->device = KERNEL_READ(inode, i_sb, s_dev);
+	id->generation = KERNEL_READ(mount, mnt_id);
 	id->size = 0;
 	id->mtime = 0;
 }
 
 static __always_inline __u64 file_of_descriptor(struct task_struct *task, int fd)
 {
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	struct fdtable *table = KERNEL_READ(task, files, fdt);
 
-	if (fd < 0 || (__u32)fd >= BPF_CORE_READ(table, max_fds))
+	if (fd < 0 || (__u32)fd >= KERNEL_READ(table, max_fds))
 		return 0;
-	return kernel_word((__u64)BPF_CORE_READ(table, fd) + (__u64)fd * sizeof(void *));
+	return kernel_word((__u64)KERNEL_READ(table, fd) + (__u64)fd * sizeof(void *));
 }
 
 /* Adds a component to s->path. Non-zero if there is no room for it. */
@@ -118,30 +118,30 @@ static __always_inline int path_step(struct scratch *s, __u32 index)
 		return 1;
 	dentry = (struct dentry *)s->walk_node;
 	mount = (struct mount *)s->walk_mount;
-	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
-		outer = BPF_CORE_READ(mount, mnt_parent);
-		s->walk_node = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+	if (dentry == KERNEL_READ(mount, mnt.mnt_root)) {
+		outer = KERNEL_READ(mount, mnt_parent);
+		s->walk_node = (__u64)KERNEL_READ(mount, mnt_mountpoint);
 		s->walk_mount = (__u64)outer;
 		return outer == mount;
 	}
-	parent = BPF_CORE_READ(dentry, d_parent);
+	parent = KERNEL_READ(dentry, d_parent);
 	s->walk_node = (__u64)parent;
-	return append_name(s, BPF_CORE_READ(dentry, d_name.name)) || parent == dentry;
+	return append_name(s, KERNEL_READ(dentry, d_name.name)) || parent == dentry;
 }
 SCRATCH_LOOP(path_step)
 
 /* Leaves in s->path the file's path from the current task's root. */
 VERIFIED_ONCE int walk_file_path(struct scratch *s, __u64 file_address)
 {
-	struct path *root = root_path((struct task_struct *)bpf_get_current_task());
+	struct path *root = root_path(current_task());
 	struct path *path = opened_path((struct file *)file_address);
 
 	if (!s)
 		return 0;
-	s->root_dentry = (__u64)BPF_CORE_READ(root, dentry);
-	s->root_mount = (__u64)mount_of(BPF_CORE_READ(root, mnt));
-	s->walk_node = (__u64)BPF_CORE_READ(path, dentry);
-	s->walk_mount = (__u64)mount_of(BPF_CORE_READ(path, mnt));
+	s->root_dentry = (__u64)KERNEL_READ(root, dentry);
+	s->root_mount = (__u64)mount_of(KERNEL_READ(root, mnt));
+	s->walk_node = (__u64)KERNEL_READ(path, dentry);
+	s->walk_mount = (__u64)mount_of(KERNEL_READ(path, mnt));
 	s->path_size = 0;
 	REPEAT(MAX_PATH_STEPS, path_step, s);
 	return 0;
@@ -153,13 +153,13 @@ static __always_inline int cgroup_step(struct scratch *s, __u32 index)
 
 	node = (struct kernfs_node *)s->walk_node;
 	s->walk_node = (__u64)kernfs_parent(node);
-	return !s->walk_node || append_name(s, BPF_CORE_READ(node, name));
+	return !s->walk_node || append_name(s, KERNEL_READ(node, name));
 }
 SCRATCH_LOOP(cgroup_step)
 
 static __always_inline void walk_cgroup_path(struct scratch *s, struct cgroup *cgroup)
 {
-	s->walk_node = (__u64)BPF_CORE_READ(cgroup, kn);
+	s->walk_node = (__u64)KERNEL_READ(cgroup, kn);
 	s->path_size = 0;
 	REPEAT(MAX_CGROUP_DEPTH, cgroup_step, s);
 }

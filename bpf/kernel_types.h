@@ -4,7 +4,7 @@
  * offsets in the running kernel's BTF. A name ending in ___something is another layout of the same
  * structure, chosen by bpf_core_field_exists().
  *
- * Follow pointers with BPF_CORE_READ(), even from the current task. For each direct load of one,
+ * Follow pointers with KERNEL_READ(), even from the current task. For each direct load of one,
  * the verifier searches the whole of the kernel's BTF, which adds 2 ms to our start.
  */
 #pragma once
@@ -226,6 +226,7 @@ struct task_struct {
 
 struct linux_binprm {
 	unsigned int secureexec : 1;
+	unsigned int interp_flags;
 };
 
 struct trace_event_raw_sched_process_exit {
@@ -246,20 +247,3 @@ struct sigaction_head {
 	__u64 handler;
 	__u64 flags;
 };
-
-/* The address of a member, as a number that no longer carries a type for the verifier. */
-#define MEMBER_ADDRESS(base, type, member) ((__u64)(base) + bpf_core_field_offset(type, member))
-
-static __always_inline __u64 kernel_word(__u64 address)
-{
-	__u64 word = 0;
-
-	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
-	return word;
-}
-
-/* Older verifiers refuse some of the shapes that clang gives a loop, so no loop is left to it. */
-#define UNROLLED _Pragma("clang loop unroll(full)")
-
-/* Keeps the compiler from dropping or moving a bound that the verifier has to see. */
-#define KEEP(variable) asm volatile("" : "+r"(variable))

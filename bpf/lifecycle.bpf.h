@@ -8,6 +8,7 @@
 #define PROT_EXEC 0x4
 #define MAP_FIXED 0x10
 #define MAP_ANONYMOUS 0x20
+#define BINPRM_FLAGS_ENFORCE_NONDUMP 1 /* the program is not readable */
 
 /* The files and root directories that user space holds open. */
 TABLE(pinned, struct ft_file_id, __u8, 1 << 14);
@@ -78,7 +79,7 @@ static __always_inline void announce_and_pin(void *context, struct scratch *s, _
 SEC("deferred")
 int identify_descriptor(struct ft_identify *request)
 {
-	__u64 file = file_of_descriptor((struct task_struct *)bpf_get_current_task(), request->fd);
+	__u64 file = file_of_descriptor(current_task(), request->fd);
 	struct ft_file_id id = {};
 
 	if (!file)
@@ -132,18 +133,18 @@ static __always_inline void forget_thread(__u32 kernel_tid, const struct ft_proc
 static __always_inline void announce_exec(struct scratch *s, struct task_struct *task)
 {
 	struct ft_exec *record = &s->record.exec;
-	struct mm_struct *mm = BPF_CORE_READ(task, mm);
-	__u64 path_size, argv_size = BPF_CORE_READ(mm, arg_end) - BPF_CORE_READ(mm, arg_start);
+	struct mm_struct *mm = KERNEL_READ(task, mm);
+	__u64 path_size, argv_size = KERNEL_READ(mm, arg_end) - KERNEL_READ(mm, arg_start);
 
 	identify_root(root_path(task), &record->root);
-	walk_file_path(s, (__u64)BPF_CORE_READ(mm, exe_file));
+	walk_file_path(s, (__u64)KERNEL_READ(mm, exe_file));
 	record->path_size = path_size = take_path(s, record->text);
 	record->argv_truncated = argv_size > FT_ARGV_SIZE;
 	KEEP(argv_size);
 	if (argv_size > FT_ARGV_SIZE)
 		argv_size = FT_ARGV_SIZE;
 	if (bpf_probe_read_user(record->text + path_size, argv_size,
-				(void *)BPF_CORE_READ(mm, arg_start)))
+				(void *)KERNEL_READ(mm, arg_start)))
 		argv_size = 0;
 	record->argv_size = argv_size;
 	emit_control(record, sizeof(*record));
@@ -153,9 +154,9 @@ static __always_inline void announce_exec(struct scratch *s, struct task_struct 
 SEC("deferred/sched_process_exec")
 int on_exec(__u64 *args)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct linux_binprm *binprm = (struct linux_binprm *)args[2];
-	struct ft_process *process = watched_process(task);
+	struct ft_process *process = current_process();
 	struct scratch *s = scratch_of(SCRATCH_EXEC);
 	__u64 exe, interpreter;
 	struct vm_area_struct *vma;
@@ -168,8 +169,10 @@ int on_exec(__u64 *args)
 	forget_thread(old_tid, process);
 	process->handled_signals = 0;
 	fill_header(&s->record.exec.header, FT_EXEC, task, process);
-	s->record.exec.by_other_thread = old_tid != task->pid;
-	s->record.exec.gained_privilege = BPF_CORE_READ_BITFIELD_PROBED(binprm, secureexec);
+	s->record.exec.by_other_thread = old_tid != typed_task()->pid;
+	s->record.exec.gained_privilege =
+		BPF_CORE_READ_BITFIELD_PROBED(binprm, secureexec) ||
+		(KERNEL_READ(binprm, interp_flags) & BINPRM_FLAGS_ENFORCE_NONDUMP);
 	announce_exec(s, task);
 
 	root = s->record.exec.root;
@@ -178,18 +181,18 @@ int on_exec(__u64 *args)
 	mapped->header.type = FT_MAPPED;
 	mapped->start = mapped->end = mapped->offset = 0;
 	mapped->fd = FT_FD_EXE;
-	exe = (__u64)BPF_CORE_READ(task, mm, exe_file);
+	exe = (__u64)KERNEL_READ(task, mm, exe_file);
 	announce_and_pin(args, s, exe);
 
 	/* The kernel maps the dynamic loader too, and the process starts in it. */
 	forget_leaf(s);
-	vma = vma_from(s, user_regs(task)->slot[FT_PC]);
-	interpreter = (__u64)BPF_CORE_READ(vma, vm_file);
+	vma = vma_from(s, user_regs(typed_task())->slot[FT_PC]);
+	interpreter = (__u64)KERNEL_READ(vma, vm_file);
 	if (!interpreter || interpreter == exe)
 		return 0;
-	mapped->start = BPF_CORE_READ(vma, vm_start);
-	mapped->end = BPF_CORE_READ(vma, vm_end);
-	mapped->offset = BPF_CORE_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
+	mapped->start = KERNEL_READ(vma, vm_start);
+	mapped->end = KERNEL_READ(vma, vm_end);
+	mapped->offset = KERNEL_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
 	mapped->fd = FT_FD_NONE;
 	announce_and_pin(args, s, interpreter);
 	return 0;
@@ -201,7 +204,7 @@ int on_exec(__u64 *args)
  */
 static __always_inline int at_mmap_lock(__u64 *args, bool captures)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = typed_task();
 	struct ft_process *process;
 	struct ft_mapped *record;
 	struct mmap_call call;
@@ -209,15 +212,16 @@ static __always_inline int at_mmap_lock(__u64 *args, bool captures)
 	__u64 file;
 
 	if (task->flags & PF_EXITING) {
-		process = captures ? watched_process(task) : NULL;
+		process = captures ? current_process() : NULL;
 		if (process)
-			capture_if_crashing(task, process, SCRATCH_MMAP_LOCK);
+			capture_if_crashing(current_task(), process, SCRATCH_MMAP_LOCK);
 		return 0;
 	}
 	if (!read_mmap_call(task, &call) || !(call.protection & PROT_EXEC) ||
 	    (call.flags & MAP_ANONYMOUS))
 		return 0;
-	process = watched_process(task);
+	task = current_task();
+	process = current_process();
 	s = scratch_of(SCRATCH_MMAP_LOCK);
 	if (!process || !s)
 		return 0;
@@ -258,10 +262,10 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 
 	record->header.tid = record->header.pid;
 	BPF_CORE_READ_INTO(&record->header.comm, task, group_leader, comm);
-	record->status = status >= 0 ? status : task->exit_code;
+	record->status = status >= 0 ? status : typed_task()->exit_code;
 	record->captured = process->captures;
 	record->lost_records = process->lost_records;
-	record->oom_victim = !!BPF_CORE_READ(task, signal, oom_mm);
+	record->oom_victim = !!KERNEL_READ(task, signal, oom_mm);
 	if (s && record->captured) {
 		s->header = record->header;
 		s->lost_records = 0;
@@ -270,7 +274,7 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 	}
 	drop_history(record->header.pid, process);
 	/* Threads that are behind this one still need the entry for their capture. */
-	record->entry_kept = record->captured && BPF_CORE_READ(task, signal, nr_threads) > 1;
+	record->entry_kept = record->captured && KERNEL_READ(task, signal, nr_threads) > 1;
 	emit_both(record, sizeof(*record), record->captured);
 	if (!record->entry_kept)
 		bpf_map_delete_elem(&processes, &record->header.pid);
@@ -278,18 +282,18 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 
 static __always_inline int at_exit(__u64 *args, bool captures)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct ft_process *process = watched_process(task);
+	struct task_struct *task = current_task();
+	struct ft_process *process = current_process();
 	struct ft_exit record = {};
 
 	if (process && captures)
 		capture_if_crashing(task, process, SCRATCH_EXIT);
-	forget_thread(task->pid, process);
+	forget_thread(typed_task()->pid, process);
 	if (!process)
 		return 0;
 
 	fill_header(&record.header, FT_EXIT, task, process);
-	if (!BPF_CORE_READ(task, signal, live.counter)) {
+	if (!KERNEL_READ(task, signal, live.counter)) {
 		/* Several threads can see that none is left. */
 		if (__sync_fetch_and_add(&process->exits, 1) == 0)
 			announce_exit(task, process, &record);
@@ -309,7 +313,7 @@ int on_cgroup_move(__u64 *args)
 	struct task_struct *task = (struct task_struct *)args[2];
 	struct ft_process *process = watched_process(task);
 	bool inside = in_watched_cgroup(task);
-	struct ft_header record;
+	struct ft_header record = {};
 
 	if (!is_main_thread(task) || inside == !!process)
 		return 0;

@@ -2,7 +2,7 @@
 /* Everything in the kernel side that is specific to x86-64. */
 #pragma once
 
-#include "kernel_types.h"
+#include "reading.bpf.h"
 #include "records.h"
 
 #define SYSCALL_MMAP 9
@@ -20,6 +20,8 @@ struct mmap_call {
 	__u64 address, size, protection, flags, offset;
 	int fd;
 };
+
+/* Each `task` here is a typed_task(). */
 
 static __always_inline struct pt_regs *user_regs(struct task_struct *task)
 {
@@ -51,12 +53,18 @@ static __always_inline void read_trap(struct ft_siginfo *info, struct task_struc
 	info->error_code = task->thread.error_code;
 }
 
+/* A 32-bit program numbers its calls in another way. */
+static __always_inline bool in_syscall(const struct pt_regs *regs, __u64 number)
+{
+	return regs->slot[FT_SYSCALL] == number && regs->slot[FT_CS] == FT_USER_CS;
+}
+
 /* Whether the task is inside mmap(), and with which arguments. */
 static __always_inline bool read_mmap_call(struct task_struct *task, struct mmap_call *call)
 {
 	struct pt_regs *regs = user_regs(task);
 
-	if (regs->slot[FT_SYSCALL] != SYSCALL_MMAP)
+	if (!in_syscall(regs, SYSCALL_MMAP))
 		return false;
 	call->address = regs->slot[FT_RDI];
 	call->size = regs->slot[FT_RSI];
@@ -75,11 +83,10 @@ static __always_inline bool read_mprotect_call(struct task_struct *task, struct 
 	call->address = regs->slot[FT_RDI];
 	call->size = regs->slot[FT_RSI];
 	call->protection = regs->slot[FT_RDX];
-	return regs->slot[FT_SYSCALL] == SYSCALL_MPROTECT ||
-	       regs->slot[FT_SYSCALL] == SYSCALL_PKEY_MPROTECT;
+	return in_syscall(regs, SYSCALL_MPROTECT) || in_syscall(regs, SYSCALL_PKEY_MPROTECT);
 }
 
 static __always_inline __u64 vdso_address(struct mm_struct *mm)
 {
-	return (__u64)BPF_CORE_READ(mm, context.vdso);
+	return (__u64)KERNEL_READ(mm, context.vdso);
 }

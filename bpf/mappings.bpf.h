@@ -29,7 +29,7 @@ static __always_inline __u32 relocation_flags(struct scratch *s, struct vm_area_
 {
 	struct ft_mapping *record = &s->record.mapping;
 
-	if ((record->flags & VM_ACCESS) != FT_MAP_READ || !BPF_CORE_READ(vma, anon_vma))
+	if ((record->flags & VM_ACCESS) != FT_MAP_READ || !KERNEL_READ(vma, anon_vma))
 		return 0;
 	s->relocated = false;
 	if (!bpf_probe_read_user(s->words, FT_PAGE_SIZE, (void *)(record->end - FT_PAGE_SIZE)))
@@ -40,7 +40,7 @@ static __always_inline __u32 relocation_flags(struct scratch *s, struct vm_area_
 VERIFIED_ONCE int emit_mapping(struct scratch *s, __u64 vma_address)
 {
 	struct vm_area_struct *vma = (struct vm_area_struct *)vma_address;
-	__u64 file = (__u64)BPF_CORE_READ(vma, vm_file), size = 0;
+	__u64 file = (__u64)KERNEL_READ(vma, vm_file), size = 0;
 	struct ft_mapping *record;
 	struct inode *inode;
 
@@ -49,15 +49,15 @@ VERIFIED_ONCE int emit_mapping(struct scratch *s, __u64 vma_address)
 	record = &s->record.mapping;
 	record->header = s->header;
 	record->header.type = FT_MAPPING;
-	record->start = BPF_CORE_READ(vma, vm_start);
-	record->end = BPF_CORE_READ(vma, vm_end);
-	record->offset = BPF_CORE_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
-	record->flags = BPF_CORE_READ(vma, vm_flags) & VM_ACCESS;
+	record->start = KERNEL_READ(vma, vm_start);
+	record->end = KERNEL_READ(vma, vm_end);
+	record->offset = KERNEL_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
+	record->flags = KERNEL_READ(vma, vm_flags) & VM_ACCESS;
 	if (file) {
 		record->flags |=
 			FT_MAP_FILE | (identify_file(file, &record->id) ? 0 : FT_MAP_UNLINKED);
 		record->flags |= relocation_flags(s, vma);
-		inode = BPF_CORE_READ((struct file *)file, f_inode);
+		inode = KERNEL_READ((struct file *)file, f_inode);
 		record->ctime = INODE_TIME(inode, i_ctime);
 		if (file != s->last_file) {
 			walk_file_path(s, file);
@@ -78,7 +78,7 @@ static __always_inline int mapping_step(struct scratch *s, __u32 index)
 	if (!vma)
 		return 1;
 	s->cursor = s->range_last + 1;
-	if (index < FULLY_LISTED_MAPPINGS || (BPF_CORE_READ(vma, vm_flags) & FT_MAP_EXEC))
+	if (index < FULLY_LISTED_MAPPINGS || (KERNEL_READ(vma, vm_flags) & FT_MAP_EXEC))
 		emit_mapping(s, (__u64)vma);
 	else
 		s->partial = true;

@@ -22,8 +22,8 @@
 
 static __always_inline void begin_memory(struct scratch *s, struct mm_struct *mm)
 {
-	s->secret_start = BPF_CORE_READ(mm, arg_start);
-	s->secret_end = BPF_CORE_READ(mm, env_end);
+	s->secret_start = KERNEL_READ(mm, arg_start);
+	s->secret_end = KERNEL_READ(mm, env_end);
 	s->stack_low = s->stack_high = 0;
 	bpf_probe_read_kernel(s->seen, sizeof(s->seen), (void *)zeroes);
 }
@@ -74,9 +74,9 @@ VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 	vma = writable_vma_from(s, sp);
 	if (!vma)
 		return 0;
-	address = BPF_CORE_READ(vma, vm_start);
+	address = KERNEL_READ(vma, vm_start);
 	s->stack_low = s->cursor = start > address ? start : address;
-	s->cursor_end = BPF_CORE_READ(vma, vm_end);
+	s->cursor_end = KERNEL_READ(vma, vm_end);
 	/* A thread's control block is above its stack, in the same mapping. */
 	address = s->regs.slot[FT_TLS];
 	if (address > s->cursor && address < s->cursor_end)
@@ -88,26 +88,19 @@ VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 	return 0;
 }
 
-VERIFIED_ONCE int copy_block(struct scratch *s, __u64 address)
+static __always_inline void copy_block(struct scratch *s, __u64 address)
 {
 	__u64 number = address / BLOCK_SIZE;
 	__u32 *seen;
 
-	if (!s || !s->budget || address < LOWEST_POINTER || address >= FT_USER_END ||
+	if (!s->budget || address < LOWEST_POINTER || address >= FT_USER_END ||
 	    (address >= s->stack_low && address < s->stack_high))
-		return 0;
+		return;
 	seen = &s->seen[(number * 0x9e3779b97f4a7c15ULL >> 40) & (SEEN_BLOCKS - 1)];
 	if (*seen == (__u32)number)
-		return 0;
+		return;
 	*seen = number;
 	s->budget -= copy_memory(s, number * BLOCK_SIZE, BLOCK_SIZE);
-	return 0;
-}
-
-static __always_inline void copy_around(struct scratch *s, __u64 address)
-{
-	copy_block(s, address - 64);
-	copy_block(s, address + 448);
 }
 
 static __always_inline __u64 user_word(__u64 address)
@@ -116,6 +109,17 @@ static __always_inline __u64 user_word(__u64 address)
 
 	bpf_probe_read_user(&word, sizeof(word), (void *)address); /* zeroes it on failure */
 	return word;
+}
+
+/* Copies the blocks around an address; or, if indirect, around the one that is stored there. */
+VERIFIED_ONCE int copy_around(struct scratch *s, __u64 address, __u32 indirect)
+{
+	if (!s)
+		return 0;
+	address = indirect ? user_word(address) : address;
+	copy_block(s, address - 64);
+	copy_block(s, address + 448);
+	return 0;
 }
 
 static __always_inline bool is_exception(__u64 address)
@@ -131,22 +135,22 @@ VERIFIED_ONCE int follow_pointer(struct scratch *s, __u64 value)
 	if (!s || value < LOWEST_POINTER || value >= FT_USER_END ||
 	    (value >= s->stack_low && value < s->stack_high))
 		return 0;
-	copy_around(s, value);
+	copy_around(s, value, false);
 	if (value & 15 || !s->budget)
 		return 0;
 	if (is_exception(value))
 		value -= EXCEPTION_HEADER_SIZE;
 	else if (!is_exception(value + EXCEPTION_HEADER_SIZE))
 		return 0;
-	copy_around(s, value);
+	copy_around(s, value, false);
 	/* One that was thrown again from an exception_ptr begins with the first one's address. */
 	if (user_word(value + EXCEPTION_HEADER_SIZE) & 1) {
 		value = user_word(value) - EXCEPTION_OBJECT_OFFSET;
-		copy_around(s, value);
+		copy_around(s, value, false);
 	}
 	UNROLLED
 	for (int i = 0; i < EXCEPTION_WORDS; i++)
-		copy_around(s, user_word(value + i * sizeof(__u64)));
+		copy_around(s, value + i * sizeof(__u64), true);
 	return 0;
 }
 
@@ -227,10 +231,10 @@ VERIFIED_ONCE int copy_abort_message(struct scratch *s, __u64 pc)
 	vma = writable_vma_from(s, pc);
 	if (!vma)
 		return 0;
-	end = BPF_CORE_READ(vma, vm_end);
-	s->cursor = BPF_CORE_READ(vma, vm_start);
+	end = KERNEL_READ(vma, vm_end);
+	s->cursor = KERNEL_READ(vma, vm_start);
 	vma = vma_from(s, end); /* the rest of .bss */
-	s->cursor_end = BPF_CORE_READ(vma, vm_start) == end ? BPF_CORE_READ(vma, vm_end) : end;
+	s->cursor_end = KERNEL_READ(vma, vm_start) == end ? KERNEL_READ(vma, vm_end) : end;
 	s->budget = 32;
 	REPEAT(MAX_LIBRARY_DATA_PAGES, scan_library_page, s);
 	return 0;

@@ -181,11 +181,32 @@ static __always_inline void submit(struct hit *hit, __u64 size)
 		count_lost(FT_STREAM_PROBES);
 }
 
+/* As fill_header(), but where it can it calls only one helper. */
+static __always_inline void fill_hit_header(struct ft_header *header, struct task_struct *task,
+					    const struct ft_process *process)
+{
+	if (tracer_level) {
+		fill_header(header, FT_PROBE, current_task(), process);
+		return;
+	}
+	header->time = bpf_ktime_get_ns();
+	header->type = FT_PROBE;
+	header->serial = process->serial;
+	header->pid = task->tgid;
+	header->tid = task->pid;
+	__builtin_memcpy(header->comm, __builtin_assume_aligned(task->comm, 8),
+			 sizeof(header->comm));
+}
+
+/*
+ * No function here may take more than 48 bytes of stack. Kernels from 6.13 move a larger frame to
+ * memory of the CPU's own, where another hit overwrites it while this one sleeps or is preempted.
+ */
 SEC("deferred")
 int on_probe(struct pt_regs *regs)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct ft_process *process = current_process(task);
+	struct task_struct *task = typed_task();
+	struct ft_process *process = current_process();
 	__u64 cookie = bpf_get_attach_cookie(regs), size;
 	struct ft_probe_state *state;
 	__u32 site_id = cookie;
@@ -216,7 +237,7 @@ int on_probe(struct pt_regs *regs)
 	fetch_arguments(hit, site);
 
 	/* Last, so that nothing that can sleep comes between the time and the place in the ring. */
-	fill_current_header(&hit->header, FT_PROBE, task, process);
+	fill_hit_header(&hit->header, task, process);
 	size = sizeof(struct ft_probe) + hit->used;
 	KEEP(size);
 	if (size > PROBE_RECORD_SIZE)

@@ -73,8 +73,8 @@ static __always_inline void copy_user_stack(struct draft *draft, struct task_str
 {
 	struct ft_sample *sample = &draft->sample;
 
-	copy_regs(&sample->regs, user_regs(task), task);
-	sample->first_sp = BPF_CORE_READ(task, mm, start_stack);
+	copy_regs(&sample->regs, user_regs(typed_task()), typed_task());
+	sample->first_sp = KERNEL_READ(task, mm, start_stack);
 	draft->cursor = sample->stack_start = sample->regs.slot[FT_SP] - FT_RED_ZONE;
 	sample->stack_end = sample->stack_start + stack_size(sample);
 	bpf_loop(MAX_SCANNED_PAGES, copy_piece, &draft, 0);
@@ -82,33 +82,33 @@ static __always_inline void copy_user_stack(struct draft *draft, struct task_str
 
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
-	__u64 sp = user_regs(task)->slot[FT_SP];
+	__u64 sp = user_regs(typed_task())->slot[FT_SP];
 
 	/* A worker that the kernel adds to a process, as for io_uring, has no registers. */
-	if ((BPF_CORE_READ(task, flags) & PF_KTHREAD) || !sp)
+	if ((KERNEL_READ(task, flags) & PF_KTHREAD) || !sp)
 		return false;
 	/* In an exec, the new memory first has no code, and then code that is not yet announced. */
-	return BPF_CORE_READ(task, mm, start_code) &&
+	return KERNEL_READ(task, mm, start_code) &&
 	       !(BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) &&
-		 sp == BPF_CORE_READ(task, mm, start_stack));
+		 sp == KERNEL_READ(task, mm, start_stack));
 }
 
 static __always_inline bool is_sampled(struct task_struct *task)
 {
 	__u32 pid = visible_pid(task);
 
-	if (BPF_CORE_READ(task, flags) & PF_KTHREAD)
+	if (KERNEL_READ(task, flags) & PF_KTHREAD)
 		return scope == FT_SCOPE_HOST && pid;
 	/* Until its exec, a command that we launch is a copy of ourselves. */
-	if (pid == held_command && (BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC))
+	if (pid == held_command && (KERNEL_READ(task, group_leader, flags) & PF_FORKNOEXEC))
 		return false;
-	return watched_process(task);
+	return current_process();
 }
 
 SEC("perf_event")
 int on_timer(void *context)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct draft *draft = bpf_map_lookup_elem(&drafts, &cpu);
 	struct ft_sample *sample;

@@ -4,7 +4,6 @@
 
 #include "files.bpf.h"
 
-#define SEND_SIG_NOINFO 0
 #define SEND_SIG_PRIV 1
 #define TRACE_SIGNAL_IGNORED 1
 #define SI_USER 0
@@ -32,16 +31,16 @@ static __always_inline int memcg_step(struct scratch *s, __u32 index)
 		return 1;
 	css = (struct cgroup_subsys_state *)s->cursor;
 	tightest = &s->record.memory_limit;
-	limit = BPF_CORE_READ((struct mem_cgroup *)css, memory.max);
-	usage = BPF_CORE_READ((struct mem_cgroup *)css, memory.usage.counter);
+	limit = KERNEL_READ((struct mem_cgroup *)css, memory.max);
+	usage = KERNEL_READ((struct mem_cgroup *)css, memory.usage.counter);
 	if (limit < UNLIMITED_PAGES &&
 	    (!s->cursor_end || (__s64)((limit - usage) * FT_PAGE_SIZE) <
 				       (__s64)(tightest->limit - tightest->usage))) {
 		tightest->limit = limit * FT_PAGE_SIZE;
 		tightest->usage = usage * FT_PAGE_SIZE;
-		s->cursor_end = (__u64)BPF_CORE_READ(css, cgroup);
+		s->cursor_end = (__u64)KERNEL_READ(css, cgroup);
 	}
-	s->cursor = (__u64)BPF_CORE_READ(css, parent);
+	s->cursor = (__u64)KERNEL_READ(css, parent);
 	return 0;
 }
 SCRATCH_LOOP(memcg_step)
@@ -56,7 +55,7 @@ static __always_inline void report_memory_limit(struct task_struct *victim,
 
 	if (!s || !bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id))
 		return;
-	subsystems = MEMBER_ADDRESS(BPF_CORE_READ(victim, cgroups), struct css_set, subsys);
+	subsystems = MEMBER_ADDRESS(KERNEL_READ(victim, cgroups), struct css_set, subsys);
 	s->cursor =
 		kernel_word(subsystems + sizeof(void *) * bpf_core_enum_value(enum cgroup_subsys_id,
 									      memory_cgrp_id));
@@ -112,8 +111,7 @@ int on_signal_sent(__u64 *args)
 			      (info.code == SI_USER || info.code == SI_QUEUE ||
 			       info.code == SI_TKILL || record.signal == SIGCHLD);
 	if (record.from_process) {
-		sender = (struct task_struct *)bpf_get_current_task();
-		sender = BPF_CORE_READ(sender, group_leader);
+		sender = KERNEL_READ(current_task(), group_leader);
 		record.sender_pid = visible_pid(sender);
 		bpf_core_read(record.sender_comm, sizeof(record.sender_comm), &sender->comm);
 	}

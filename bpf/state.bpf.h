@@ -2,7 +2,7 @@
 /* The maps and globals that the programs share, and how they write to a stream. */
 #pragma once
 
-#include "kernel_types.h"
+#include "reading.bpf.h"
 #include "records.h"
 
 const volatile __u32 scope = FT_SCOPE_DESCENDANTS;
@@ -94,7 +94,7 @@ struct scratch {
 	} record;
 };
 
-/* The kernel never nests a program in itself on one CPU, but it may nest two different ones. */
+/* The kernel never runs a tracepoint's program twice at once on one CPU, but it may two others. */
 enum scratch_owner {
 	SCRATCH_EXEC,
 	SCRATCH_MMAP_LOCK,
@@ -115,13 +115,6 @@ static __always_inline struct scratch *scratch_of(__u32 owner)
 {
 	return bpf_map_lookup_elem(&scratches, &owner);
 }
-
-/*
- * The verifier checks a global function once, whatever calls it, which keeps start-up short. It
- * does so without knowing the caller, so such a function has to test its pointers for NULL.
- * Calls, with those of bpf_loop(), may nest only eight deep.
- */
-#define VERIFIED_ONCE __attribute__((noinline))
 
 /* Defines name_callback, for a bpf_loop() that calls name(scratch, index) until it gives 1. */
 #define SCRATCH_LOOP(name)                                                 \

@@ -67,14 +67,14 @@ VERIFIED_ONCE int select_slot(struct scratch *s, __u64 address)
 /* Sets range_vma (0 in a gap) and range_last for the range that holds address. */
 VERIFIED_ONCE int find_range(struct scratch *s, __u64 address)
 {
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct task_struct *task = current_task();
 
 	if (!s)
 		return 1;
 	if (s->node_is_leaf && address >= s->node_min && address <= s->node_max)
 		return select_slot(s, address);
 
-	s->range_vma = (__u64)BPF_CORE_READ(task, mm, mm_mt.ma_root);
+	s->range_vma = (__u64)KERNEL_READ(task, mm, mm_mt.ma_root);
 	s->node_min = 0;
 	s->node_max = ~0ULL;
 	UNROLLED
@@ -105,7 +105,7 @@ static __always_inline int writable_step(struct scratch *s, __u32 index)
 
 	find_mapping(s, s->cursor);
 	vma = (struct vm_area_struct *)s->range_vma;
-	if (!vma || (BPF_CORE_READ(vma, vm_flags) & FT_MAP_WRITE))
+	if (!vma || (KERNEL_READ(vma, vm_flags) & FT_MAP_WRITE))
 		return 1;
 	s->cursor = s->range_last + 1;
 	s->range_vma = 0;

@@ -38,8 +38,7 @@ struct ft_regs {
 };
 
 #define FT_PAGE_SIZE 4096ULL
-#define FT_USER_CS                                                                     \
-	0x33 /* of 64-bit code; its low bits are those of any that is not the kernel's \
-	      */
+/* Of 64-bit code. Its low bits are those of any that is not the kernel's. */
+#define FT_USER_CS 0x33
 #define FT_RED_ZONE 128
 #define FT_USER_END (1ULL << 47)

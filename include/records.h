@@ -168,7 +168,7 @@ struct ft_exec {
 	__u32 argv_size;
 	__u32 argv_truncated;
 	__u16 by_other_thread;	/* than the main one, which ends all probe attachments */
-	__u16 gained_privilege; /* which ends perf events */
+	__u16 gained_privilege; /* or is otherwise not dumpable, which ends perf events */
 	char text[];
 };
 

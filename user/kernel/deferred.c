@@ -8,7 +8,8 @@
 #include "kernel/refusal.h"
 
 #define MAX_THREADS 4
-#define LOG_SIZE (16 << 20)
+#define LOG_SIZE (1 << 20)
+#define LOG_STATISTICS 4 /* with the reason for a refusal, but not each instruction */
 
 /* Keeps the relocated program, and leaves libbpf an empty one to load. */
 static int keep_image(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
@@ -76,11 +77,12 @@ static int load_image(const struct program_image *image, const struct load_reque
 	options.expected_attach_type = request->attach_type;
 	options.prog_flags = request->type == BPF_PROG_TYPE_RAW_TRACEPOINT ? 0 : BPF_F_SLEEPABLE;
 	options.log_buf = log;
+	options.log_level = log ? LOG_STATISTICS : 0;
 	options.log_size = log ? LOG_SIZE : 0;
 	fd = bpf_prog_load(request->type, name, "Dual BSD/GPL", image->code, image->length,
 			   &options);
-	if (fd < 0 && log)
-		fprintf(stderr, "%s was refused:\n%s\n", name, log);
+	if (log)
+		fprintf(stderr, "%s was %s:\n%s\n", name, fd < 0 ? "refused" : "loaded", log);
 	return fd;
 }
 
