@@ -25,6 +25,9 @@ AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/lib/postgresql/missing")
 CXX = {"gcc": "g++", "clang": "clang++"}
 
+if not IN_GUEST:  # where importing jsonschema alone takes seconds
+    import record_schema
+
 
 def run(*command, **options):
     """Runs a helper that has to succeed, and returns its output."""
@@ -64,12 +67,16 @@ def copy(program, directory, name=None):
 
 
 def parse_records(output):
-    """Strictly: valid UTF-8, one object a line, and none of NaN or Infinity."""
+    """Strictly: valid UTF-8, one object a line, none of NaN or Infinity, and as the schema says."""
 
     def refuse(constant):
         raise ValueError(constant)
 
-    return [json.loads(line, parse_constant=refuse) for line in output.decode().split("\n")[:-1]]
+    records = [json.loads(line, parse_constant=refuse) for line in output.decode().split("\n")[:-1]]
+    if not IN_GUEST:
+        for record in records:
+            record_schema.check(record)
+    return records
 
 
 class Trace:
