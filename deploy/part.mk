@@ -20,31 +20,33 @@ $(MAN_PAGES) $(COMPLETIONS): $(BUILD)/%: % tools/from_help.py $(BUILD)/faulttrac
 	@mkdir -p $(@D)
 	$(PYTHON) -I tools/from_help.py $(BUILD) $< > $@
 
-# Each is MODE:FILE:DESTINATION. A template gets the version and the prefix filled in.
+# Each is KIND:FILE:DESTINATION. A template gets the version and the prefix filled in.
 SHARE = $(PREFIX)/share/faulttrace
 MANUAL = $(PREFIX)/share/doc/faulttrace
-INSTALLED = 755:$(BUILD)/faulttrace:$(PREFIX)/bin/faulttrace \
-	755:$(BUILD)/faulttraced:$(PREFIX)/sbin/faulttraced \
+INSTALLED = program:$(BUILD)/faulttrace:$(PREFIX)/bin/faulttrace \
+	program:$(BUILD)/faulttraced:$(PREFIX)/sbin/faulttraced \
 	template:deploy/faulttraced.service:$(UNIT_DIR)/faulttraced.service \
-	644:deploy/faulttraced.preset:$(UNIT_DIR)-preset/80-faulttraced.preset \
+	data:deploy/faulttraced.preset:$(UNIT_DIR)-preset/80-faulttraced.preset \
 	$(foreach page,$(MAN_PAGES), \
 		template:$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
-	644:$(BUILD)/deploy/completions/faulttrace.zsh:$(ZSH_DIR)/_faulttrace \
+	data:$(BUILD)/deploy/completions/faulttrace.zsh:$(ZSH_DIR)/_faulttrace \
 	$(foreach program,faulttrace faulttraced, \
-		644:$(BUILD)/deploy/completions/faulttrace.bash:$(BASH_DIR)/$(program) \
-		644:$(BUILD)/deploy/completions/faulttrace.fish:$(FISH_DIR)/$(program).fish) \
+		data:$(BUILD)/deploy/completions/faulttrace.bash:$(BASH_DIR)/$(program) \
+		data:$(BUILD)/deploy/completions/faulttrace.fish:$(FISH_DIR)/$(program).fish) \
 	$(foreach file,deploy/faulttraced.conf deploy/alerts.yml docs/records.schema.json, \
-		644:$(file):$(SHARE)/$(notdir $(file))) \
-	$(foreach file,$(wildcard tools/scripts/*.d),644:$(file):$(SHARE)/scripts/$(notdir $(file))) \
-	$(foreach file,README.md LICENSE $(wildcard docs/*.*),644:$(file):$(MANUAL)/$(file))
+		data:$(file):$(SHARE)/$(notdir $(file))) \
+	$(foreach file,$(wildcard tools/scripts/*.d),data:$(file):$(SHARE)/scripts/$(notdir $(file))) \
+	$(foreach file,README.md LICENSE $(wildcard docs/*.*),data:$(file):$(MANUAL)/$(file))
 
 field = $(word $(1),$(subst :, ,$(2)))
 destination = '$(DESTDIR)$(call field,3,$(1))'
+install_program = install -D -m 755 $(1) $(2)
+install_data = install -D -m 644 $(1) $(2)
+install_template = sed 's|/usr/local|@PREFIX@|; s|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' $(1) \
+	| install -D -m 644 /dev/stdin $(2)
 
 define install_file
-$(if $(filter template:%,$(1)),sed -e 's|/usr/local|$(PREFIX)|' -e 's|@PREFIX@|$(PREFIX)|' \
-	-e 's|@VERSION@|$(VERSION)|' $(call field,2,$(1)) | install -D -m 644 /dev/stdin,install -D \
-	-m $(call field,1,$(1)) $(call field,2,$(1))) $(call destination,$(1))
+$(call install_$(call field,1,$(1)),$(call field,2,$(1)),$(call destination,$(1)))
 
 endef
 
@@ -59,16 +61,17 @@ uninstall:
 	done
 
 DEB_DIR ?= $(BUILD)/deb
-DEB_DATE = $(shell date -uR -d @$(or $(SOURCE_DATE_EPOCH),$(shell git log -1 --format=%ct 2>/dev/null),$(shell date +%s)))
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
 
 # debhelper works in a directory of its own, and packs what `make` has built.
 deb: all
-	@command -v dh >/dev/null || { echo 'make deb needs debhelper: sudo tools/setup package' >&2; exit 1; }
-	rm -rf $(DEB_DIR)/work $(DEB_DIR)/faulttrace*_*
+	@command -v dh >/dev/null || ! echo 'make deb needs debhelper: sudo tools/setup package' >&2
+	rm -rf $(DEB_DIR)/work $(DEB_DIR)/faulttrace*.deb
 	mkdir -p $(DEB_DIR)/work
 	cp -R deploy/debian $(DEB_DIR)/work/
 	cd $(DEB_DIR)/work && sed -i -e 's|@VERSION@|$(VERSION)|' -e 's|@MAINTAINER@|$(MAINTAINER)|' \
-		-e 's|@DATE@|$(DEB_DATE)|' debian/changelog debian/control
-	sed -n '/^Redistribution/,/SUCH DAMAGE/{s/^$$/./;s/^/ /;p}' LICENSE >> $(DEB_DIR)/work/debian/copyright
-	cd $(DEB_DIR)/work && TREE='$(CURDIR)' dpkg-buildpackage --build=binary --no-sign --no-pre-clean
+		-e 's|@DATE@|$(shell date -uR -d @$(SOURCE_DATE_EPOCH))|' debian/changelog debian/control
+	sed -n '/^Redistribution/,/SUCH DAMAGE/{s/^$$/./;s/^/ /;p}' LICENSE \
+		>> $(DEB_DIR)/work/debian/copyright
+	cd $(DEB_DIR)/work && TREE='$(CURDIR)' DEB_RULES_REQUIRES_ROOT=no debian/rules binary
 	rm -rf $(DEB_DIR)/work

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-FLAG = re.compile(r"(?<![\w-])(--[a-z][a-z-]*|-[A-Za-z])(?![\w-])(?: '?([A-Z]{2,}))?")
+FLAG = re.compile(r"(?<![\w-])(--[a-z][a-z-]*|-[A-Za-z])(?![\w-])(?: '?([A-Z]+)\b)?")
 USAGE = re.compile(r"^(?:Usage:| {6}) ")
 KEYS_HEADER = "| Section | Key | Default | Meaning |"
 # What a value is completed from, by the word that stands for it.
@@ -49,7 +49,10 @@ def parse_paragraph(paragraph: str) -> list[Entry]:
         if not is_usage and not line.startswith(" "):
             entries.append(Entry("", body))
         elif not is_usage and line.startswith("   ") and entries:
-            entries[-1] = Entry(entries[-1].term, f"{entries[-1].text} {body}")
+            term, text = entries.pop()
+            entries.append(
+                Entry(term, text + (". " if re.match("[A-Z][a-z]", body) else " ") + body)
+            )
         elif gap := re.search(r"  +(?=[^- ])", body):
             column = gap.end()
             entries.append(Entry(body[: gap.start()], body[column:]))
@@ -107,6 +110,7 @@ class Help:
         # Until a flag selects D, any of its other flags may come first.
         for source in [command, "d"] if command == "watch" else [command]:
             for flag, value, meaning in self.mentions(source):
+                meaning = meaning.split(". ")[0]
                 options.setdefault(flag, Option(flag, value, meaning, self.choices(value)))
         return list(options.values())
 

@@ -8,7 +8,7 @@ local -i end=${words[(i)--]}
 
 if [[ $service == faulttraced ]]; then
 	command=faulttraced
-elif ((CURRENT > 2 && ${${subcommands%%:*}[(Ie)$words[2]]})); then
+elif ((CURRENT > 2 && ${subcommands[(I)${(b)words[2]}:*]})); then
 	command=$words[2]
 	shift words
 	((CURRENT--, end--))
