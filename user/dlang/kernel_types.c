@@ -3,12 +3,11 @@
 #include <bpf/btf.h>
 
 #include "base/text.h"
-#include "kernel/btf_subset.h"
 
 const struct btf *d_kernel_btf(struct d_types *types)
 {
 	if (!types->btf && !types->btf_missing) {
-		types->btf = btf__parse_raw(KERNEL_BTF_PATH);
+		types->btf = btf__parse_raw(types->btf_path);
 		types->btf_missing = !types->btf;
 	}
 	return types->btf;

@@ -163,7 +163,7 @@ static void compile(struct d_compiler *c, struct d_source *sources, size_t count
 		vec_push(&script->maps, { kind });
 	for (size_t i = 0; i < count; i++)
 		d_apply_directives(c, &sources[i]);
-	d_types_init(c->types, c->arena, c->options->strsize);
+	d_types_init(c->types, c->arena, c->options->strsize, script->environment.btf_path);
 	for (size_t i = 0; i < count; i++)
 		d_parse_source(c, &sources[i]);
 	require_macros_used(c);

@@ -219,6 +219,7 @@ struct d_environment {
 	uint64_t pid_namespace; /* its inode, unless it is the first one */
 	uint64_t to_wall_clock;
 	uint32_t cpus;
+	const char *btf_path; /* of the kernel's types */
 	bool only_listing; /* so no code is needed */
 
 	void *context;

@@ -63,12 +63,13 @@ struct d_types {
 	struct d_type *void_type, *string, *aggregation;
 	struct d_type *char_type, *int_type, *long_type, *uint_type, *ulong_type;
 
+	const char *btf_path;
 	struct btf *btf;
 	bool btf_missing;
 	struct map by_btf_id;
 };
 
-void d_types_init(struct d_types *types, struct arena *arena, uint32_t string_size);
+void d_types_init(struct d_types *types, struct arena *arena, uint32_t string_size, const char *btf_path);
 void d_types_deinit(struct d_types *types);
 
 struct d_type *d_type_new(struct d_types *types, struct d_type model);

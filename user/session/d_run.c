@@ -13,6 +13,7 @@
 #include "drun/consumer.h"
 #include "drun/listing.h"
 #include "drun/sources.h"
+#include "kernel/btf_subset.h"
 #include "kernel/features.h"
 #include "model/records_json.h"
 #include "session/d_following.h"
@@ -110,6 +111,7 @@ static int compile(struct d_session *s, struct error *error)
 		target->cgroups.count ? target->cgroups.items->id : 0,
 		.to_wall_clock = clock_ns(CLOCK_REALTIME) - monotonic_ns(),
 		.cpus = MAX(libbpf_num_possible_cpus(), 1),
+		.btf_path = KERNEL_BTF_PATH,
 		.only_listing = s->options->list,
 		.context = s,
 		.match = match,

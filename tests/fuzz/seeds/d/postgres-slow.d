@@ -1,0 +1,1 @@
+../../../../tools/scripts/postgres-slow.d

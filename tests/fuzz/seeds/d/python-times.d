@@ -1,0 +1,1 @@
+../../../../tools/scripts/python-times.d
