@@ -104,27 +104,31 @@ bool d_command_is_meant(int argc, char **argv)
 	return lists && !of_one;
 }
 
-static int set_option(struct arguments *a, const char *name, const char *value, struct error *error)
+static int set_option(struct arguments *a, const char *setting, struct error *error)
 {
-	static const char *const of_preprocessor[][2] = { { "define", "-D" },
-							  { "undef", "-U" },
-							  { "incdir", "-I" } };
-	const char *problem;
+	static const char *const of_preprocessor[][2] = { { "define=", "-D" },
+							  { "undef=", "-U" },
+							  { "incdir=", "-I" } };
+	const char *value = strchrnul(setting, '=') + 1;
+	struct error problem;
 
 	array_for_each(option, of_preprocessor) {
-		if (streq(name, (*option)[0]) && value) {
+		if (starts_with(setting, (*option)[0])) {
 			vec_push(&a->run.preprocessor,
 				 arena_printf(&a->arena, "%s%s", (*option)[1], value));
 			return 0;
 		}
 	}
-	if (streq(name, "cpppath") && value) {
+	if (starts_with(setting, "cpppath=")) {
 		a->run.preprocessor.items[0] = value;
 		return 0;
 	}
-	problem = d_option_set(&a->run.options, name, value, D_ON_COMMAND_LINE);
-	a->bad_option_value = problem;
-	return problem ? error_set(error, EINVAL, "failed to set -x %s: %s", name, problem) : 0;
+	if (!d_option_apply(&a->run.options, setting, D_ON_COMMAND_LINE, &problem))
+		return 0;
+	a->bad_option_value = true;
+	error_set(error, EINVAL, "failed to set -x %s: %s", setting, problem.message);
+	memcpy(error->hints, problem.hints, sizeof(error->hints));
+	return -EINVAL;
 }
 
 static int add_by_id(struct arguments *a, struct error *error)
@@ -160,8 +164,10 @@ static int take_shorthand(struct arguments *a, int option, struct error *error)
 
 	array_for_each(shorthand, shorthands)
 		if (shorthand->letter == option)
-			return set_option(a, shorthand->name,
-					  strchr(LETTERS_WITH_VALUES, option) ? optarg : NULL,
+			return set_option(a,
+					  strchr(LETTERS_WITH_VALUES, option)
+						  ? arena_printf(&a->arena, "%s=%s", shorthand->name, optarg)
+						  : shorthand->name,
 					  error);
 	return -ENOENT;
 }
@@ -188,8 +194,7 @@ static int take_option(struct arguments *a, int option, char **argv, struct erro
 	case 'i':
 		return add_by_id(a, error);
 	case 'x':
-		return set_option(a, arena_copy(&a->arena, optarg, strcspn(optarg, "=")),
-				  strchr(optarg, '=') ? strchr(optarg, '=') + 1 : NULL, error);
+		return set_option(a, optarg, error);
 	case 'l':
 	case 'e':
 	case 'v':

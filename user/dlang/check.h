@@ -5,6 +5,7 @@
 
 /* node.c */
 
+void d_require_depth(struct d_compiler *c, int depth);
 struct d_node *d_node_new(struct d_compiler *c, struct d_node model);
 struct d_node *d_node_constant(struct d_compiler *c, struct d_type *type, uint64_t bits);
 struct d_node *d_node_string(struct d_compiler *c, const char *text);
@@ -23,6 +24,10 @@ struct d_values d_lay_out(struct d_compiler *c, struct d_node *const *nodes, uin
 			  uint32_t start);
 /* The index of the map for entries of that shape. */
 uint32_t d_map_for(struct d_compiler *c, struct d_map shape);
+
+/* check_clause.c */
+
+bool d_hook_serves(const struct d_hook *hook, const struct d_clause *clause);
 
 /* check_expression.c */
 

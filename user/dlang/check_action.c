@@ -31,7 +31,8 @@ struct d_node *d_record(struct d_compiler *c, enum d_action_kind kind, struct d_
 		clause->records = true;
 	}
 	start = clause->enabled->record_size;
-	if (clause->conditional_depth) {
+	/* One inside an expression may never be evaluated, as after && or in a sizeof. */
+	if (clause->conditional_depth || c->depth > 1) {
 		action->flag_offset = start;
 		start += sizeof(uint64_t);
 	}

@@ -99,8 +99,7 @@ static struct d_node *log_linear_bucket(struct d_compiler *c, const struct d_syn
 	if (p[3] > p[0] ? p[3] % p[0] || power(p[0], MAX(p[1], 1) + 1) % p[3] : p[0] % p[3])
 		d_fail(c, NULL, "LLQUANT_STEPVAL",
 		       "llquantize( )'s steps must divide its factor, or be a multiple of it that "
-		       "divides "
-		       "each magnitude");
+		       "divides each magnitude");
 	return call_bucket(c, "$llquantize", arguments[0], p[0] << 16 | p[3], power(p[0], p[1]),
 			   power(p[0], p[2] + 1));
 }

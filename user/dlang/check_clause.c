@@ -127,7 +127,7 @@ static void check_hook(struct d_compiler *c, struct d_hook *hook)
 	c->hook = NULL;
 }
 
-static bool serves(const struct d_hook *hook, const struct d_clause *clause)
+bool d_hook_serves(const struct d_hook *hook, const struct d_clause *clause)
 {
 	vec_for_each(enabling, &hook->enablings)
 		if (enabling->description->clause == clause)
@@ -139,9 +139,11 @@ static void match(struct d_compiler *c, const struct d_clause *clause)
 {
 	const struct d_environment *environment = &c->script->environment;
 
-	for (struct d_description *d = clause->descriptions; d; d = d->next)
+	for (struct d_description *d = clause->descriptions; d; d = d->next) {
 		if (environment->match(environment->context, d, c->error))
 			longjmp(c->failed, 1);
+		d_spend(c, 0);
+	}
 }
 
 static void check_clause(struct d_compiler *c, const struct d_clause *clause)
@@ -153,7 +155,7 @@ static void check_clause(struct d_compiler *c, const struct d_clause *clause)
 	else
 		c->user_position = clause->position;
 	vec_for_each(hook, &c->script->hooks) {
-		if (!serves(*hook, clause))
+		if (!d_hook_serves(*hook, clause))
 			continue;
 		if (!(*hook)->checked_site)
 			check_hook(c, *hook);

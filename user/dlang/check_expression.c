@@ -20,8 +20,12 @@ static struct d_node *check_symbol(struct d_compiler *c, const struct d_syntax *
 static struct d_node *check_comma(struct d_compiler *c, const struct d_syntax *syntax)
 {
 	struct d_node *left = d_check_value(c, syntax->left);
+	struct d_node *right = d_check_value(c, syntax->right);
 
-	return d_node_sequence(c, (struct d_node *[]){ left, d_check_value(c, syntax->right) }, 2);
+	if (right->type->kind >= D_STACK)
+		d_fail(c, &right->position, "OP_ACT", "a value of type %s cannot follow a comma",
+		       d_node_type_name(c, right));
+	return d_node_sequence(c, (struct d_node *[]){ left, right }, 2);
 }
 
 static bool is_address_or_number(const struct d_node *node)
@@ -104,10 +108,8 @@ struct d_node *d_check(struct d_compiler *c, const struct d_syntax *syntax)
 
 	if (!syntax->position.source->library)
 		c->user_position = syntax->position;
-	if (++c->depth > D_MAX_HEIGHT)
-		d_fail(c, NULL, "LIMIT",
-		       "an expression is more than %d operators deep; use variables for its parts",
-		       D_MAX_HEIGHT);
+	d_require_depth(c, ++c->depth);
+	d_spend(c, 0);
 	node = checks[syntax->kind](c, syntax);
 	c->depth--;
 	c->user_position = outer;

@@ -30,6 +30,7 @@ struct d_format *d_check_format(struct d_compiler *c, const struct d_syntax *cal
 	if (!*text->text && !streq(call->text, "freopen"))
 		d_fail(c, &text->position, "PRINTF_FMT_EMPTY", "%s( ) format string is empty",
 		       call->text);
+	d_spend(c, strlen(text->text) * sizeof(*format) / 2);
 	problem = d_format_parse(text->text, c->arena, &format);
 	if (problem)
 		d_fail(c, &text->position, "SYNTAX", "%s", problem);
@@ -40,9 +41,8 @@ static struct d_node **next_value(struct walk *w, const char *tag, const char *w
 {
 	if (w->used == w->count)
 		d_fail(w->compiler, NULL, tag,
-		       "%s( ) prototype mismatch: conversion #%d (%%%c) is missing a corresponding "
-		       "%s "
-		       "argument",
+		       "%s( ) prototype mismatch: conversion #%d (%%%c) is missing a "
+		       "corresponding %s argument",
 		       w->call->text, w->number, w->item->letter, what);
 	return &w->values[w->used++];
 }
@@ -112,8 +112,8 @@ void d_check_conversions(struct d_compiler *c, const struct d_syntax *call,
 			take_value(&w, of_keys);
 		else if (!of_keys)
 			d_fail(c, NULL, "PRINTF_AGG_CONV",
-			       "%%@ conversion requires an aggregation and is not for use with %s( "
-			       ")",
+			       "%%@ conversion requires an aggregation and is not for use with "
+			       "%s( )",
 			       call->text);
 		else if (w.item->takes != D_TAKES_INTEGER && w.item->letter != 'p')
 			d_fail(c, NULL, "PRINTF_ARG_TYPE",

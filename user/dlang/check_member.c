@@ -35,6 +35,7 @@ struct d_node *d_translate(struct d_compiler *c, struct d_node *input, struct d_
 {
 	const struct d_type *output = type->kind == D_POINTER ? type->target : type;
 
+	d_spend(c, c->translators.count);
 	/* One that takes exactly this type comes before one that it converts to. */
 	for (int exact = 1; exact >= 0; exact--) {
 		vec_for_each(each, &c->translators) {

@@ -4,6 +4,7 @@
 #include "dlang/kernel_types.h"
 
 #define MAX_STATIC_SIZE (16 << 20)
+#define MAX_MISSPELT_LENGTH 64
 
 static const char *const scope_prefixes[D_SCOPES] = { "", "self->", "this->" };
 
@@ -30,7 +31,9 @@ static uint32_t reserve(struct d_compiler *c, uint32_t *used, const struct d_nam
 static void give_storage(struct d_compiler *c, struct d_name *variable)
 {
 	if (variable->type->size > (d_is_dynamic(variable) ? D_MAX_OBJECT_SIZE : MAX_STATIC_SIZE))
-		d_fail(c, &variable->position, "LIMIT", "%s is too big", variable->name);
+		d_fail(c, &variable->position, "LIMIT",
+		       "%s is too big: a variable may take %d MiB, and a dynamic one %d MiB",
+		       variable->name, MAX_STATIC_SIZE >> 20, D_MAX_OBJECT_SIZE >> 20);
 	if (d_is_dynamic(variable)) {
 		variable->id = c->variable_count++;
 	} else if (variable->scope == D_GLOBAL) {
@@ -155,9 +158,8 @@ void d_declare_by_assignment(struct d_compiler *c, const struct d_syntax *target
 static struct d_hook *hook_of(struct d_compiler *c, const struct d_clause *clause)
 {
 	vec_for_each(hook, &c->script->hooks)
-		vec_for_each(enabling, &(*hook)->enablings)
-			if (enabling->description->clause == clause)
-				return *hook;
+		if (d_hook_serves(*hook, clause))
+			return *hook;
 	return NULL;
 }
 
@@ -254,11 +256,12 @@ void d_validate_inline(struct d_compiler *c, struct d_name *inlined)
 static _Noreturn void fail_unknown(struct d_compiler *c, const struct d_syntax *syntax)
 {
 	const char *nearest = NULL;
-	size_t best = MIN(strlen(syntax->text) / 2, 3);
+	size_t length = strlen(syntax->text), best = MIN(length / 2, 3);
 
 	map_for_each(entry, &c->names[syntax->scope]) {
 		const char *name = ((const struct d_name *)entry->value)->name;
-		size_t distance = edit_distance(name, syntax->text);
+		size_t distance =
+			length > MAX_MISSPELT_LENGTH ? best : edit_distance(name, syntax->text);
 
 		nearest = distance < best ? name : nearest;
 		best = MIN(best, distance);

@@ -150,7 +150,7 @@ struct d_node *d_dereference(struct d_compiler *c, struct d_node *pointer)
 	if (!target || (!is_pointer(pointer) && pointer->type->kind != D_STRING))
 		d_fail(c, NULL, "DEREF_NONPTR", "cannot dereference non-pointer type %s",
 		       d_node_type_name(c, pointer));
-	if (target->kind == D_VOID || target->kind == D_FUNCTION)
+	if (target->kind == D_VOID || target->kind == D_FUNCTION || target->kind == D_TUPLE)
 		d_fail(c, NULL, "DEREF_VOID", "cannot dereference pointer to %s; cast it first",
 		       d_type_name(c->types, target));
 	return d_node_new(c, (struct d_node){ D_NODE_DEREFERENCE, target, pointer });

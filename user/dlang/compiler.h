@@ -10,8 +10,7 @@
 #include "dlang/script.h"
 #include "dlang/syntax.h"
 
-#define D_MAX_NESTING 200
-#define D_MAX_HEIGHT 1000
+#define D_MAX_NESTING 1000
 #define D_MAX_OBJECT_SIZE (1 << 20)
 
 enum d_name_kind {
@@ -102,14 +101,14 @@ struct d_compiler {
 	VEC(struct d_printa) printas;
 	struct map library_loaded;
 	bool *macros_used;
-	uint32_t clause_count;
+	uint32_t clause_count, description_count;
 
 	struct d_hook *hook; /* NULL outside a clause */
 	struct d_clause_state clause;
 	const struct d_binding *bindings;
 	struct d_position user_position; /* the last one that is not in the library */
 	int depth;
-	size_t node_count;
+	size_t operations;
 
 	uint32_t globals_size, locals_size, variable_count, largest_value;
 	VEC(struct d_name *) locals;
@@ -120,6 +119,12 @@ struct d_compiler {
 /* With no position, or one in the library, the error is at user_position. */
 _Noreturn void d_fail(struct d_compiler *c, const struct d_position *position, const char *tag,
 		      const char *format, ...) PRINTF_LIKE(4);
+
+/*
+ * Counts one operation, and one more for every 64 bytes or entries that it went through. A script
+ * can have anything repeated many times over, so this bounds a compilation's time and memory.
+ */
+void d_spend(struct d_compiler *c, size_t scanned);
 
 #define D_NEW(c, type, ...) ((type *)arena_copy((c)->arena, &(type){ __VA_ARGS__ }, sizeof(type)))
 

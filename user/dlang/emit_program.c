@@ -241,6 +241,7 @@ static void emit_hook(struct d_emitter *e, struct d_hook *hook)
 	error_start = emit_error_function(e);
 	if (!asm_finish(&e->assembler))
 		d_fail(e->compiler, NULL, "LIMIT", "the script is too long for BPF; shorten it");
+	d_spend(e->compiler, (e->work_done + e->assembler.code.count) * 2 * WORD);
 	vec_for_each(instruction, &e->assembler.code)
 		vec_push(&hook->code, *instruction);
 	asm_deinit(&e->assembler);

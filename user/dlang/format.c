@@ -22,9 +22,10 @@ static const char *parse_number(const char **at, int *number)
 		*number = *(*at)++ == '*' ? D_FROM_ARGUMENT : ADDRESS_WIDTH;
 		return NULL;
 	}
-	*number = (int)MIN(strtoul(*at, &end, 10), D_MAX_WIDTH);
+	*number = (int)MIN(strtoul(*at, &end, 10), D_MAX_WIDTH + 1);
 	*at = end;
-	return NULL;
+	return *number > D_MAX_WIDTH ? "has a width or precision above " NUMBER_TEXT(D_MAX_WIDTH)
+				     : NULL;
 }
 
 static const char *parse_modifiers(const char **at, struct d_format *item)

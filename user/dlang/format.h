@@ -16,6 +16,9 @@ enum d_conversion_class {
 #define D_FROM_ARGUMENT (-2)
 #define D_MAX_WIDTH 65536
 
+#define TEXT_OF(value) #value
+#define NUMBER_TEXT(macro) TEXT_OF(macro)
+
 /* Some text, and then a conversion unless `letter` is 0. */
 struct d_format {
 	struct d_format *next;

@@ -96,8 +96,7 @@ static void check_user_stack(struct d_compiler *c, struct d_node *call)
 	if (c->hook && c->hook->task)
 		d_fail(c, NULL, "USTACK_CONTEXT",
 		       "%s( ) is not available here: this probe fires before the thread has its "
-		       "memory "
-		       "back",
+		       "memory back",
 		       call->function->name);
 	call->type =
 		d_type_new(c->types, (struct d_type){ D_USER_STACK, "stack", .count = frames });

@@ -1,24 +1,49 @@
 #include "dlang/kernel_types.h"
 
 #include <bpf/btf.h>
+#include <errno.h>
 
 #include "base/text.h"
 
+struct search {
+	uint32_t id;   /* or 0 */
+	int64_t value; /* of an enumerator */
+};
+
 const struct btf *d_kernel_btf(struct d_types *types)
 {
-	if (!types->btf && !types->btf_missing) {
+	if (!types->btf && !types->btf_failure) {
 		types->btf = btf__parse_raw(types->btf_path);
-		types->btf_missing = !types->btf;
+		types->btf_failure = types->btf ? 0 : errno ?: EINVAL;
 	}
 	return types->btf;
+}
+
+/* A search goes through all of the BTF, so its result is kept. *is_new if there has been none. */
+static struct search *search_for(struct d_types *types, const char *name, int kind, bool *is_new)
+{
+	AUTO_FREE char *key = must_printf("%d %s", kind, name);
+	struct search *search = map_get(&types->searches, key, strlen(key));
+
+	*is_new = !search && d_kernel_btf(types);
+	if (search)
+		return search;
+	search = arena_alloc(types->arena, sizeof(*search));
+	map_put(&types->searches, key, strlen(key), search);
+	types->scanned += *is_new ? btf__type_cnt(types->btf) : 0;
+	return search;
 }
 
 /* 0 if there is none. */
 static uint32_t find(struct d_types *types, const char *name, int kind)
 {
-	int id = d_kernel_btf(types) ? btf__find_by_name_kind(types->btf, name, kind) : 0;
+	bool is_new;
+	struct search *search = search_for(types, name, kind, &is_new);
+	int id = is_new ? btf__find_by_name_kind(types->btf, name, kind) : 0;
 
-	return MAX(id, 0);
+	if (id > 0)
+		search->id = id;
+	return search->id;
 }
 
 static uint32_t find_declared(struct d_types *types, const char *name)
@@ -155,12 +180,6 @@ struct d_type *d_kernel_type(struct d_types *types, const char *name)
 	return id ? d_kernel_type_by_id(types, id) : NULL;
 }
 
-struct d_type *d_kernel_function(struct d_types *types, const char *name, uint32_t *btf_id)
-{
-	*btf_id = find(types, name, BTF_KIND_FUNC);
-	return *btf_id ? d_kernel_type_by_id(types, *btf_id) : NULL;
-}
-
 void d_kernel_complete(struct d_types *types, struct d_type *record)
 {
 	uint32_t id = record->btf_id ?: find_declared(types, record->name);
@@ -194,17 +213,16 @@ void d_kernel_complete(struct d_types *types, struct d_type *record)
 
 bool d_kernel_enumerator(struct d_types *types, const char *name, int64_t *value)
 {
-	uint32_t count = d_kernel_btf(types) ? btf__type_cnt(types->btf) : 0;
+	bool is_new;
+	struct search *search = search_for(types, name, BTF_KIND_UNKN, &is_new);
 
-	for (uint32_t id = 1; id < count; id++) {
+	for (uint32_t id = 1; is_new && !search->id && id < btf__type_cnt(types->btf); id++) {
 		const struct btf_type *t = btf__type_by_id(types->btf, id);
 
-		for (int i = 0; btf_is_any_enum(t) && i < btf_vlen(t); i++) {
-			if (streq(name_at(types, enumerator_name(t, i)), name)) {
-				*value = enumerator_value(t, i);
-				return true;
-			}
-		}
+		for (int i = 0; btf_is_any_enum(t) && i < btf_vlen(t); i++)
+			if (streq(name_at(types, enumerator_name(t, i)), name))
+				*search = (struct search){ id, enumerator_value(t, i) };
 	}
-	return false;
+	*value = search->value;
+	return search->id;
 }

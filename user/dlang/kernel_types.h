@@ -7,8 +7,6 @@
 struct d_type *d_kernel_type(struct d_types *types, const char *name);
 void d_kernel_complete(struct d_types *types, struct d_type *record);
 
-/* A D_FUNCTION, and its number in the BTF; or NULL. */
-struct d_type *d_kernel_function(struct d_types *types, const char *name, uint32_t *btf_id);
 struct d_type *d_kernel_type_by_id(struct d_types *types, uint32_t btf_id);
 bool d_kernel_enumerator(struct d_types *types, const char *name, int64_t *value);
 

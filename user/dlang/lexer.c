@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MAX_WORD_LENGTH 1023
 
 /* Longer ones first. */
 static const char *const punctuation[] = {
@@ -26,77 +26,6 @@ static size_t word_length(const char *text)
 	while (is_word_character(text[length]))
 		length++;
 	return length;
-}
-
-struct d_position d_source_start(struct d_source *source)
-{
-	size_t mark = starts_with(source->text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-
-	return (struct d_position){ source, source->text + mark, source->name, 1 };
-}
-
-/* The length of a backslash and the line end after it, or 0. */
-static size_t continuation(const char *at)
-{
-	return starts_with(at, "\\\n") ? 2 : starts_with(at, "\\\r\n") ? 3 : 0;
-}
-
-static void move_to(struct d_position *position, const char *to)
-{
-	for (; position->at < to; position->at++)
-		position->line += *position->at == '\n';
-}
-
-static bool begins_line(const struct d_position *position)
-{
-	const char *start = d_source_start(position->source).at, *at = position->at;
-
-	while (at > start && (at[-1] == ' ' || at[-1] == '\t'))
-		at--;
-	return at == start || at[-1] == '\n';
-}
-
-bool d_skip_space(struct d_compiler *c, struct d_position *position)
-{
-	for (;;) {
-		const char *at = position->at, *end;
-
-		if (isspace((unsigned char)*at) || continuation(at))
-			end = at + 1;
-		else if (at[0] == '/' && at[1] == '/')
-			end = strchrnul(at, '\n');
-		else if (at[0] != '/' || at[1] != '*')
-			return *at == '#' && begins_line(position);
-		else if ((end = strstr(at + 2, "*/")))
-			end += 2;
-		else
-			d_fail(c, position, "SYNTAX", "end-of-file encountered before matching */");
-		move_to(position, end);
-	}
-}
-
-void d_skip_directive(struct d_compiler *c, struct d_position *position)
-{
-	const char *at = position->at + 1;
-	char *end;
-	long line;
-
-	at += strspn(at, " \t");
-	at += starts_with(at, "line") ? strlen("line") : 0;
-	line = strtol(at, &end, 10);
-	while (*position->at && *position->at != '\n') {
-		if (starts_with(position->at, "/*") && strstr(position->at + 2, "*/"))
-			move_to(position, strstr(position->at + 2, "*/") + 2);
-		else
-			move_to(position, position->at + (continuation(position->at) ?: 1));
-	}
-	if (end == at || end > position->at || line < 0 || line >= INT_MAX / 2)
-		return;
-	position->line = (int)line - 1;
-	if (starts_with(end, " \""))
-		position->file = starts_with(end + 2, "<stdin>")
-					 ? position->source->name
-					 : arena_copy(c->arena, end + 2, strcspn(end + 2, "\"\n"));
 }
 
 /* The first of C's types for such a constant that holds it. */
@@ -162,19 +91,19 @@ static size_t read_quoted(struct d_lexer *lexer)
 	size_t size = 0;
 
 	while (*end && *end != quote && *end != '\n')
-		end += continuation(end) ?: 1U + (*end == '\\' && end[1]);
+		end += d_continuation(end) ?: 1U + (*end == '\\' && end[1]);
 	if (*end != quote)
 		d_fail(lexer->compiler, &lexer->next, quote == '"' ? "STR_NL" : "CHR_NL",
 		       "newline encountered in %s",
 		       quote == '"' ? "string literal" : "character constant");
 	lexer->token.text = text = arena_alloc(lexer->compiler->arena, end - at + 1);
 	while (at < end) {
-		if (continuation(at))
-			at += continuation(at);
+		if (d_continuation(at))
+			at += d_continuation(at);
 		else
 			text[size++] = read_character(&at);
 	}
-	move_to(&lexer->next, end + 1);
+	d_move_to(&lexer->next, end + 1);
 	return size;
 }
 
@@ -282,19 +211,16 @@ static size_t punctuation_length(const char *at)
 	array_for_each(mark, punctuation)
 		if (at[0] == (*mark)[0] && starts_with(at, *mark))
 			return strlen(*mark);
-	return utf8_decode(at, strnlen(at, 4), &(uint32_t){ 0 }) ?: 1;
+	return 1;
 }
 
-void d_lexer_advance(struct d_lexer *lexer)
+static void read_token(struct d_lexer *lexer)
 {
-	const char *at;
-	size_t length;
+	const char *at = lexer->next.at;
+	size_t length = word_length(at);
 
-	while (d_skip_space(lexer->compiler, &lexer->next))
-		d_skip_directive(lexer->compiler, &lexer->next);
 	lexer->token = (struct d_token){ D_TOKEN_END, lexer->next, "" };
-	at = lexer->next.at;
-	length = word_length(at);
+	d_require_ascii(lexer->compiler, &lexer->next);
 	if (isdigit((unsigned char)*at)) {
 		take(lexer, D_TOKEN_INTEGER, length);
 		if (at[length] == '.' && at[length + 1] != '.')
@@ -319,6 +245,22 @@ void d_lexer_advance(struct d_lexer *lexer)
 	}
 }
 
+void d_lexer_advance(struct d_lexer *lexer)
+{
+	struct d_compiler *c = lexer->compiler;
+	const char *start = lexer->next.at;
+	size_t length;
+
+	while (d_skip_space(c, &lexer->next))
+		d_skip_directive(c, &lexer->next);
+	read_token(lexer);
+	length = strlen(lexer->token.text);
+	if (length > MAX_WORD_LENGTH && lexer->token.kind != D_TOKEN_STRING)
+		d_fail(c, &lexer->token.position, "LIMIT", "a name may have at most %d characters",
+		       MAX_WORD_LENGTH);
+	d_spend(c, lexer->next.at - start + length);
+}
+
 void d_lexer_init(struct d_lexer *lexer, struct d_compiler *c, struct d_source *source)
 {
 	*lexer = (struct d_lexer){ c, d_source_start(source) };
@@ -328,12 +270,12 @@ void d_lexer_init(struct d_lexer *lexer, struct d_compiler *c, struct d_source *
 const char *d_lexer_description(struct d_lexer *lexer)
 {
 	struct d_compiler *c = lexer->compiler;
-	char text[1024];
+	char text[MAX_WORD_LENGTH + 1];
 	size_t size = 0;
 
 	lexer->next = lexer->token.position;
 	while (is_word_character(*lexer->next.at) ||
-	       (*lexer->next.at && !continuation(lexer->next.at) &&
+	       (*lexer->next.at && !d_continuation(lexer->next.at) &&
 		strchr("-<>$:.?*\\[]!`+", *lexer->next.at))) {
 		bool is_macro = *lexer->next.at == '$';
 		const char *piece = is_macro ? read_macro(lexer, &(bool){ 0 }) : lexer->next.at++;

@@ -1,7 +1,7 @@
 /* Tokens, read one at a time. A copy of a lexer is a place to look ahead from or to go back to. */
 #pragma once
 
-#include "dlang/compiler.h"
+#include "dlang/source_text.h"
 
 enum d_token_kind {
 	D_TOKEN_END,
@@ -28,12 +28,5 @@ struct d_lexer {
 
 void d_lexer_init(struct d_lexer *lexer, struct d_compiler *c, struct d_source *source);
 void d_lexer_advance(struct d_lexer *lexer);
-/* Reads the current token again as a probe description, with its macros replaced. "" if it is none.
- */
+/* Reads the current token again as a probe description, with macros replaced; or gives "". */
 const char *d_lexer_description(struct d_lexer *lexer);
-
-struct d_position d_source_start(struct d_source *source);
-/* Moves past white space and comments. True if it stopped at the # of a directive. */
-bool d_skip_space(struct d_compiler *c, struct d_position *position);
-/* Moves to the end of a directive's line, and follows it if it is a line marker. */
-void d_skip_directive(struct d_compiler *c, struct d_position *position);

@@ -2,12 +2,19 @@
 #include "base/text.h"
 #include "dlang/check.h"
 
-#define MAX_NODES 1000000
 #define MAX_MAPS 60 /* a program may use 64 */
 
 static int height_of(const struct d_node *node)
 {
 	return node ? node->height : 0;
+}
+
+void d_require_depth(struct d_compiler *c, int depth)
+{
+	if (depth > D_MAX_NESTING)
+		d_fail(c, NULL, "LIMIT",
+		       "an expression is more than %d operators deep; use variables for its parts",
+		       D_MAX_NESTING);
 }
 
 struct d_node *d_node_new(struct d_compiler *c, struct d_node model)
@@ -21,13 +28,8 @@ struct d_node *d_node_new(struct d_compiler *c, struct d_node model)
 		below = MAX(below, model.keys.items[i].node->height);
 	model.height = below + 1;
 	model.position = c->user_position;
-	if (model.height > D_MAX_HEIGHT)
-		d_fail(c, NULL, "LIMIT",
-		       "an expression is more than %d operators deep; use variables for its parts",
-		       D_MAX_HEIGHT);
-	if (++c->node_count > MAX_NODES)
-		d_fail(c, NULL, "LIMIT", "the script has more than %d operations; shorten it",
-		       MAX_NODES);
+	d_require_depth(c, model.height);
+	d_spend(c, model.count + model.keys.count);
 	return arena_copy(c->arena, &model, sizeof(model));
 }
 
@@ -42,6 +44,7 @@ struct d_node *d_node_string(struct d_compiler *c, const char *text)
 	size_t length = strlen(text);
 	uint32_t *offset = map_get(&c->script->literals, text, length);
 
+	d_spend(c, length);
 	if (!offset) {
 		offset = D_NEW(c, uint32_t, 0);
 		map_put(&c->script->literals, text, length, offset);

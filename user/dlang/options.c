@@ -11,13 +11,19 @@
 #define MIB (KIB * KIB)
 #define GIB (KIB * MIB)
 #define NEWEST_VERSION 2
+#define MAX_MISSPELLING 2
 
 struct option_entry {
 	const char *names;
-	bool (*parse)(const struct option_entry *entry, const char *text, void *field);
+	const struct value_kind *kind;
 	size_t offset;
 	enum d_option_time latest;
 	int64_t min, max;
+};
+
+struct value_kind {
+	bool (*parse)(const struct option_entry *entry, const char *text, void *field);
+	const char *values;
 };
 
 struct unit {
@@ -35,7 +41,7 @@ static const struct unit *parse_with_unit(const char *text, const struct unit *u
 		return NULL;
 	errno = 0;
 	*number = strtoll(text, &end, text[0] == '0' && tolower(text[1]) == 'x' ? 16 : 10);
-	end += strspn(end, " ");
+	end += strspn(end, " \t");
 	if (errno || strlen(end) >= sizeof(suffix))
 		return NULL;
 	for (size_t i = 0; end[i]; i++)
@@ -63,7 +69,7 @@ bool d_parse_interval(const char *text, int64_t *nanoseconds)
 	const struct unit *unit = parse_with_unit(text, units, nanoseconds);
 
 	if (unit && !unit->scale && *nanoseconds)
-		*nanoseconds = (int64_t)NS_PER_SECOND / *nanoseconds;
+		*nanoseconds = (int64_t)NS_PER_SECOND / *nanoseconds ?: 1;
 	return unit && *nanoseconds;
 }
 
@@ -75,7 +81,7 @@ static bool parse_rate(const struct option_entry *entry, const char *text, void 
 static bool parse_size(const struct option_entry *entry, const char *text, void *field)
 {
 	static const struct unit units[] = {
-		{ "-", 1 }, { "k kb kib", KIB }, { "m mb mib", MIB }, { "g gb gib", GIB }, {},
+		{ "- b", 1 }, { "k kb kib", KIB }, { "m mb mib", MIB }, { "g gb gib", GIB }, {},
 	};
 	int64_t *size = field;
 
@@ -121,9 +127,17 @@ static bool parse_anything(const struct option_entry *entry, const char *text, v
 	return true;
 }
 
+static const struct value_kind flag_kind = { parse_flag, "yes, no, or no value" };
+static const struct value_kind size_kind = { parse_size, "a whole number" };
+static const struct value_kind rate_kind = { parse_rate, "a rate or a time, as in 10hz or 100ms" };
+static const struct value_kind policy_kind = { parse_policy, "switch or ring" };
+static const struct value_kind stdc_kind = { parse_stdc, "a, c, s or t" };
+static const struct value_kind version_kind = { parse_version, "a version of D below 3.0" };
+static const struct value_kind anything_kind = { parse_anything };
+
 #define AT(member) offsetof(struct d_options, member)
-#define FLAG(member, latest) #member, parse_flag, AT(member), latest
-#define SIZE(member, latest, min, max) #member, parse_size, AT(member), latest, min, max
+#define FLAG(member, latest) #member, &flag_kind, AT(member), latest
+#define SIZE(member, latest, min, max) #member, &size_kind, AT(member), latest, min, max
 
 static const struct option_entry entries[] = {
 	{ FLAG(quiet, D_WHILE_TRACING) },
@@ -156,19 +170,19 @@ static const struct option_entry entries[] = {
 	{ SIZE(strsize, D_IN_SCRIPT, 2, 32 * KIB) },
 	{ SIZE(scratchsize, D_IN_SCRIPT, 1, MIB) },
 	{ SIZE(ustacksize, D_IN_SCRIPT, 4 * KIB, MIB) },
-	{ "jstackframes", parse_size, AT(ustackframes), D_IN_SCRIPT, 1, 100000 },
-	{ "switchrate", parse_rate, AT(switchrate), D_WHILE_TRACING },
-	{ "bufpolicy", parse_policy, AT(ring), D_IN_SCRIPT },
-	{ "stdc", parse_stdc, AT(stdc), D_ON_COMMAND_LINE },
+	{ "jstackframes", &size_kind, AT(ustackframes), D_IN_SCRIPT, 1, 100000 },
+	{ "switchrate", &rate_kind, AT(switchrate), D_WHILE_TRACING },
+	{ "bufpolicy", &policy_kind, AT(ring), D_IN_SCRIPT },
+	{ "stdc", &stdc_kind, AT(stdc), D_ON_COMMAND_LINE },
 
 	/* These tune parts of DTrace that have no counterpart here. */
-	{ "aggrate statusrate cleanrate", parse_rate, AT(ignored), D_WHILE_TRACING },
-	{ "jstackstrsize bpflogsize pcapsize", parse_size, AT(ignored), D_IN_SCRIPT, 0, GIB },
-	{ "iregs tregs", parse_size, AT(ignored), D_IN_SCRIPT, 1, 8 },
-	{ "version", parse_version, AT(ignored), D_IN_SCRIPT },
-	{ "bufresize quietresize lockmem evaltime droptags lazyload nolibs late", parse_anything,
+	{ "aggrate statusrate cleanrate", &rate_kind, AT(ignored), D_WHILE_TRACING },
+	{ "jstackstrsize bpflogsize pcapsize", &size_kind, AT(ignored), D_IN_SCRIPT, 0, GIB },
+	{ "iregs tregs", &size_kind, AT(ignored), D_IN_SCRIPT, 1, 8 },
+	{ "version", &version_kind, AT(ignored), D_IN_SCRIPT },
+	{ "bufresize quietresize lockmem evaltime droptags lazyload nolibs late", &anything_kind,
 	  AT(ignored), D_IN_SCRIPT },
-	{ "ldpath modpath libdir syslibdir ctfpath procfspath", parse_anything, AT(ignored),
+	{ "ldpath modpath libdir syslibdir ctfpath procfspath", &anything_kind, AT(ignored),
 	  D_ON_COMMAND_LINE },
 };
 
@@ -193,21 +207,109 @@ struct d_options d_default_options(void)
 	};
 }
 
-const char *d_option_set(struct d_options *options, const char *name, const char *value,
-			 enum d_option_time time)
+/* Takes the spaces off both ends, and then a pair of quotes. */
+static char *trim(char *text)
 {
+	size_t length;
+
+	while (isspace((unsigned char)*text))
+		text++;
+	for (length = strlen(text); length && isspace((unsigned char)text[length - 1]);)
+		length--;
+	if (length > 1 && strchr("\"'", *text) && text[length - 1] == *text) {
+		text++;
+		length -= 2;
+	}
+	text[length] = '\0';
+	return text;
+}
+
+/* Cuts a setting up in place, in lower case. Returns its name. *value may be NULL. */
+static const char *split(char *setting, const char **value)
+{
+	char *rest = setting;
+
+	for (char *at = setting; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	strsep(&rest, "=");
+	*value = rest ? trim(rest) : NULL;
+	return trim(setting);
+}
+
+bool d_option_has_more(const char *setting)
+{
+	AUTO_FREE char *copy = must_strdup(setting);
+	const char *value, *name = split(copy, &value), *space = value ? strchr(value, ' ') : NULL;
+
+	/* A unit can stand apart from its number. */
+	return strchr(name, ' ') || (space && (!isdigit((unsigned char)space[-(space > value)]) ||
+					       !isalpha((unsigned char)space[1]) ||
+					       strchr(space + 1, ' ')));
+}
+
+static const struct option_entry *find(const char *name)
+{
+	array_for_each(entry, entries)
+		if (matches_any(name, entry->names))
+			return entry;
+	return NULL;
+}
+
+static int refuse_name(const char *name, struct error *error)
+{
+	error_set(error, EINVAL, "Invalid option name");
+	array_for_each(entry, entries) {
+		if (edit_distance(entry->names, name) <= MAX_MISSPELLING) {
+			error_hint(error, "did you mean %s?", entry->names);
+			return -EINVAL;
+		}
+	}
+	error_hint(error, "faulttrace has no such option, so leave it out");
+	return -EINVAL;
+}
+
+static void put_bound(struct strbuf *out, const char *before, int64_t bound)
+{
+	const char *unit = " kmg";
+
+	for (; bound && bound % KIB == 0 && unit[1]; unit++)
+		bound /= KIB;
+	strbuf_printf(out, "%s%lld%.*s", before, (long long)bound, *unit != ' ', unit);
+}
+
+static int refuse_value(const struct option_entry *entry, struct error *error)
+{
+	AUTO_STRBUF wanted = {};
+
+	strbuf_puts(&wanted, entry->kind->values);
+	if (entry->max) {
+		put_bound(&wanted, " from ", entry->min);
+		put_bound(&wanted, " to ", entry->max);
+	}
+	error_set(error, EINVAL, "Invalid value for specified option");
+	error_hint(error, "give %s", strbuf_string(&wanted));
+	return -EINVAL;
+}
+
+int d_option_apply(struct d_options *options, const char *setting, enum d_option_time time,
+		   struct error *error)
+{
+	AUTO_FREE char *copy = must_strdup(setting);
+	const char *value, *name = split(copy, &value);
+	const struct option_entry *entry = find(name);
 	struct d_options changed = *options;
 
-	array_for_each(entry, entries) {
-		if (!matches_any(name, entry->names))
-			continue;
-		if (time > entry->latest)
-			return time == D_IN_SCRIPT ? "Option cannot be used from within a D program"
-						   : "Operation illegal when tracing is active";
-		if (!entry->parse(entry, value, (char *)&changed + entry->offset))
-			return "Invalid value for specified option";
-		*options = changed;
-		return NULL;
+	if (!entry)
+		return refuse_name(name, error);
+	if (time > entry->latest) {
+		error_set(error, EINVAL,
+			  time == D_IN_SCRIPT ? "Option cannot be used from within a D program"
+					      : "Operation illegal when tracing is active");
+		error_hint(error, "set it with -x");
+		return -EINVAL;
 	}
-	return "Invalid option name";
+	if (!entry->kind->parse(entry, value, (char *)&changed + entry->offset))
+		return refuse_value(entry, error);
+	*options = changed;
+	return 0;
 }

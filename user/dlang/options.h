@@ -1,7 +1,7 @@
 /* The options of -x, `#pragma D option` and setopt(). */
 #pragma once
 
-#include "base/base.h"
+#include "base/error.h"
 
 struct d_options {
 	bool quiet, flowindent, destructive, rawbytes, rawstrings, noresolve;
@@ -27,9 +27,14 @@ enum d_option_time {
 
 struct d_options d_default_options(void);
 
-/* value may be NULL. Returns NULL, or what is wrong. */
-const char *d_option_set(struct d_options *options, const char *name, const char *value,
-			 enum d_option_time time);
+/*
+ * Takes NAME or NAME=VALUE, in any case, with any spaces, and with or without quotes around VALUE.
+ * Returns 0 or -EINVAL. The error has DTrace's words and one hint, and leaves the setting out.
+ */
+int d_option_apply(struct d_options *options, const char *setting, enum d_option_time time,
+		   struct error *error);
+/* Whether something follows its name or its value. */
+bool d_option_has_more(const char *setting);
 
 /* "10hz", "5ms", or a bare frequency. False if it is none of those. */
 bool d_parse_interval(const char *text, int64_t *nanoseconds);

@@ -3,6 +3,8 @@
 #include "dlang/check.h"
 #include "dlang/declarator.h"
 
+#define MAX_TRANSLATIONS 256
+
 /* translation: name "=" assignment ";" */
 static struct d_translation *parse_translation(struct d_parser *p, struct d_type *output)
 {
@@ -38,6 +40,7 @@ static void parse_translator(struct d_parser *p)
 	if (!d_is_record(translator->output) || !d_type_complete(c->types, translator->output))
 		d_fail(c, &translator->position, "XLATE_SOU",
 		       "translator output type must be a complete struct or union");
+	d_spend(c, c->translators.count);
 	vec_for_each(other, &c->translators)
 		if ((*other)->output == translator->output &&
 		    d_types_compatible((*other)->input, input.type))
@@ -45,8 +48,12 @@ static void parse_translator(struct d_parser *p)
 			       "translator from %s to %s has already been declared",
 			       d_type_name(c->types, input.type), translator->output->name);
 	d_expect(p, "{");
-	for (; !d_accept(p, "}"); tail = &(*tail)->next)
+	for (int count = 0; !d_accept(p, "}"); tail = &(*tail)->next) {
 		*tail = parse_translation(p, translator->output);
+		if (++count > MAX_TRANSLATIONS)
+			d_fail(c, &translator->position, "LIMIT",
+			       "a translator may have at most %d members", MAX_TRANSLATIONS);
+	}
 	d_expect(p, ";");
 	vec_push(&c->translators, translator);
 	if (!translator->position.source->library && !p->uses_args)
@@ -59,7 +66,7 @@ static void declare_typedef(struct d_compiler *c, const struct d_declarator *dec
 	const struct d_type *earlier = d_type_find(c->types, declarator->name);
 
 	if (earlier && !d_types_compatible(earlier, declarator->type) &&
-	    !matches_any(declarator->name, "dev_t bool"))
+	    !(matches_any(declarator->name, "dev_t bool") && declarator->type->kind == D_INTEGER))
 		d_fail(c, &declarator->position, "DECL_IDRED", "typedef redeclared: %s",
 		       declarator->name);
 	d_type_define(c->types, declarator->name, declarator->type);

@@ -160,7 +160,9 @@ static struct d_syntax *parse_name(struct d_parser *p)
 	return syntax;
 }
 
-/* primary: integer | string {string} | aggregation | name | "(" expression ")" | offsetof | xlate
+/*
+ * primary: integer | string {string} | aggregation | name | offsetof | xlate
+ *        | "(" expression ")"
  */
 static struct d_syntax *parse_primary(struct d_parser *p)
 {
@@ -184,10 +186,11 @@ static struct d_syntax *parse_primary(struct d_parser *p)
 	syntax->value = token->value;
 	syntax->type = token->type;
 	d_lexer_advance(&p->lexer);
-	for (int count = 0; syntax->kind == D_SYNTAX_STRING && token->kind == D_TOKEN_STRING &&
-			    count < D_MAX_NESTING;
-	     count++, d_lexer_advance(&p->lexer))
+	while (syntax->kind == D_SYNTAX_STRING && token->kind == D_TOKEN_STRING) {
 		syntax->text = arena_printf(p->compiler->arena, "%s%s", syntax->text, token->text);
+		d_spend(p->compiler, strlen(syntax->text));
+		d_lexer_advance(&p->lexer);
+	}
 	return syntax;
 }
 

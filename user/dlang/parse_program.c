@@ -1,6 +1,8 @@
 #include "base/text.h"
 #include "dlang/parser.h"
 
+#define MAX_DESCRIPTIONS 10000
+
 static struct d_syntax *parse_statement(struct d_parser *p);
 
 /* block: "{" {statement} "}" */
@@ -10,8 +12,8 @@ static struct d_syntax *parse_block(struct d_parser *p)
 
 	d_expect(p, "{");
 	while (!d_accept(p, "}"))
-		for (*tail = parse_statement(p); *tail;)
-			tail = &(*tail)->next;
+		for (*tail = parse_statement(p); *tail; tail = &(*tail)->next)
+			d_spend(p->compiler, 0);
 	return first;
 }
 
@@ -65,6 +67,10 @@ static struct d_description *parse_description(struct d_parser *p)
 		p->lexer = start;
 		d_syntax_error(p, "a probe description or a declaration");
 	}
+	if (++c->description_count > MAX_DESCRIPTIONS)
+		d_fail(c, &description->position, "LIMIT",
+		       "a script may have at most %d probe descriptions; use globs for some",
+		       MAX_DESCRIPTIONS);
 	for (; (colon = strrchr(text, ':')); *colon = '\0') {
 		if (!field)
 			d_fail(c, &description->position, "PDESC_INVAL",
@@ -137,6 +143,8 @@ void d_parse_source(struct d_compiler *c, struct d_source *source)
 	if (p.lexer.token.kind == D_TOKEN_END && !c->options->empty)
 		d_fail(c, &p.lexer.token.position, "EMPTY", "empty D program translation unit");
 	while (p.lexer.token.kind != D_TOKEN_END) {
+		if (!source->library)
+			c->user_position = p.lexer.token.position;
 		if (d_accept(&p, ";"))
 			continue;
 		if (d_at(&p, "provider") && d_peek(&p, 1).kind == D_TOKEN_WORD)

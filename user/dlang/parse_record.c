@@ -11,7 +11,6 @@ struct layout_state {
 	struct d_type *record;
 	struct d_member *first, **tail;
 	uint64_t bits, size;
-	size_t count;
 };
 
 static uint8_t parse_bit_size(struct d_parser *p, const struct d_declarator *declarator)
@@ -43,6 +42,8 @@ static void place(struct layout_state *state, struct d_member *member)
 	state->bits = start + (member->bit_size ?: 8ULL * member->type->size);
 	state->size = MAX(state->size, (state->bits + 7) / 8);
 	state->record->align = MAX(state->record->align, member->type->align);
+	state->record->depth = MAX(state->record->depth, member->type->depth + 1);
+	state->record->member_count += 1 + (member->name ? 0 : member->type->member_count);
 	*state->tail = member;
 	state->tail = &member->next;
 }
@@ -56,22 +57,21 @@ static void parse_member(struct d_parser *p, const struct d_specifiers *specifie
 	struct d_member *member =
 		D_NEW(c, struct d_member, .name = declarator.name, .type = declarator.type);
 
-	if (declarator.type == state->record)
-		d_fail(c, &declarator.position, "DECL_INCOMPLETE",
-		       "incomplete struct/union/enum %s: %s", state->record->name,
-		       member->name ?: "");
 	d_require_object(c, &declarator, "member");
 	if (declarator.type == specifiers->type)
 		member->type_name = specifiers->type_name;
 	if (d_accept(p, ":"))
 		member->bit_size = parse_bit_size(p, &declarator);
+	d_spend(c, state->record->member_count);
 	for (const struct d_member *other = state->first; other; other = other->next)
 		if (streq(other->name, member->name))
 			d_fail(c, &declarator.position, "UNKNOWN",
 			       "failed to define member '%s': Duplicate member name", member->name);
 	place(state, member);
-	if (state->size > INT32_MAX || ++state->count > MAX_MEMBERS)
-		d_fail(c, &declarator.position, "LIMIT", "%s is too big", state->record->name);
+	if (state->size > INT32_MAX || state->record->member_count > MAX_MEMBERS)
+		d_fail(c, &declarator.position, "LIMIT",
+		       "%s is too big: it may have at most %d members and 2 GiB",
+		       state->record->name, MAX_MEMBERS);
 }
 
 /* members: "{" {specifiers member {"," member} ";"} "}" */
@@ -79,6 +79,7 @@ void d_parse_members(struct d_parser *p, struct d_type *record)
 {
 	struct layout_state state = { record, NULL, &state.first };
 
+	record->being_defined = true;
 	d_expect(p, "{");
 	while (!d_accept(p, "}")) {
 		struct d_specifiers specifiers = d_parse_specifiers(p);
@@ -93,7 +94,7 @@ void d_parse_members(struct d_parser *p, struct d_type *record)
 	}
 	record->members = state.first;
 	record->size = d_align(state.size, record->align);
-	record->incomplete = false;
+	record->incomplete = record->being_defined = false;
 }
 
 /* enumerators: "{" name ["=" constant] {"," name ["=" constant]} [","] "}" */

@@ -4,6 +4,7 @@
 #include "dlang/declarator.h"
 #include "dlang/kernel_types.h"
 
+#define MAX_TYPE_DEPTH 100
 #define STORAGE_CLASSES "self this extern typedef inline static register auto"
 #define QUALIFIERS "const volatile restrict __restrict __extension__"
 #define TAGS "struct union enum"
@@ -72,7 +73,7 @@ static struct d_type *parse_tagged(struct d_parser *p)
 		if (!d_at(p, "{"))
 			return type ?: d_kernel_type(c->types, name) ?: c->types->int_type;
 	}
-	if (type && d_at(p, "{") && !type->incomplete)
+	if (type && d_at(p, "{") && (!type->incomplete || type->being_defined))
 		d_fail(c, &position, "DECL_TYPERED", "type redeclared: %s", name);
 	model.name = name;
 	type = type ?: d_type_new(c->types, model);
@@ -98,8 +99,7 @@ static struct d_type *resolve_words(struct d_compiler *c, const struct d_specifi
 	if (w->signs && !is_integer)
 		d_fail(c, position, "DECL_SIGNINT",
 		       "invalid type declaration: signed and unsigned may only be used with "
-		       "integer "
-		       "type");
+		       "integer type");
 	if (streq(base, "char") && (w->shorts || w->longs))
 		d_fail(c, position, "DECL_CHARATTR",
 		       "invalid type declaration: short and long may not be used with char type");
@@ -301,6 +301,7 @@ static struct d_type *parse_suffixes(struct d_parser *p, struct d_type *base)
 	if (!type)
 		return make_array(p->compiler, &position, base, dimension);
 	type->target = base;
+	type->depth = base->depth + 1;
 	return type;
 }
 
@@ -310,6 +311,14 @@ static void skip_parentheses(struct d_parser *p)
 		if (p->lexer.token.kind == D_TOKEN_END)
 			d_syntax_error(p, ")");
 	d_lexer_advance(&p->lexer);
+}
+
+static void require_shallow(struct d_parser *p, const struct d_type *type)
+{
+	if (type->depth > MAX_TYPE_DEPTH)
+		d_fail(p->compiler, &p->lexer.token.position, "LIMIT",
+		       "a type may be at most %d pointers, arrays and structs deep",
+		       MAX_TYPE_DEPTH);
 }
 
 /* declarator: {"*" {qualifier}} [name | "(" declarator ")"] suffixes */
@@ -323,6 +332,7 @@ struct d_declarator d_parse_declarator(struct d_parser *p, struct d_type *base)
 	while (d_accept(p, "*")) {
 		d_enter_nesting(p);
 		base = d_type_pointer(p->compiler->types, base);
+		require_shallow(p, base);
 		while (at_word(&p->lexer.token, QUALIFIERS))
 			d_lexer_advance(&p->lexer);
 	}
@@ -331,6 +341,7 @@ struct d_declarator d_parse_declarator(struct d_parser *p, struct d_type *base)
 		if (d_token_is_identifier(&p->lexer.token))
 			declarator.name = d_expect_identifier(p);
 		declarator.type = parse_suffixes(p, base);
+		require_shallow(p, declarator.type);
 		p->depth = depth;
 		return declarator;
 	}

@@ -46,6 +46,9 @@ void d_syntax_error(struct d_parser *p, const char *expected)
 	if (token->kind == D_TOKEN_END)
 		d_fail(p->compiler, &token->position, "SYNTAX",
 		       "syntax error near end of input: expected %s", expected);
+	if (d_at(p, "#"))
+		d_fail(p->compiler, &token->position, "SYNTAX",
+		       "syntax error near \"#\": a comment begins with /* or //");
 	if (token->kind == D_TOKEN_WORD && matches_any(token->text, "for while do switch goto"))
 		d_fail(p->compiler, &token->position, "SYNTAX",
 		       "syntax error near \"%s\": D has no loops, jumps or switches", token->text);
@@ -80,6 +83,7 @@ struct d_token d_peek(const struct d_parser *p, int distance)
 
 struct d_syntax *d_new_syntax(struct d_parser *p, enum d_syntax_kind kind)
 {
+	d_spend(p->compiler, 0);
 	return D_NEW(p->compiler, struct d_syntax, kind, p->lexer.token.position,
 		     .text = p->lexer.token.text);
 }

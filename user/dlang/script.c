@@ -11,6 +11,8 @@
 #define EXCERPT_BEFORE 80
 #define EXCERPT_AFTER 60
 #define TAB_WIDTH 8
+#define MAX_OPERATIONS 2000000
+#define SCANS_PER_OPERATION 64
 
 void d_script_init(struct d_script *script, const struct d_options *options,
 		   const struct d_environment *environment)
@@ -125,6 +127,16 @@ void d_fail(struct d_compiler *c, const struct d_position *position, const char 
 	longjmp(c->failed, 1);
 }
 
+void d_spend(struct d_compiler *c, size_t scanned)
+{
+	c->operations += 1 + scanned / SCANS_PER_OPERATION;
+	if (c->operations + c->types->scanned / SCANS_PER_OPERATION > MAX_OPERATIONS)
+		d_fail(c, NULL, "LIMIT",
+		       "the script takes more than %d operations to compile, with its inlines "
+		       "written out for each kind of probe; shorten it",
+		       MAX_OPERATIONS);
+}
+
 static void compiler_deinit(struct d_compiler *c)
 {
 	for (int scope = 0; scope < D_SCOPES; scope++) {
@@ -181,6 +193,9 @@ int d_script_compile(struct d_script *script, struct d_source *sources, size_t c
 
 	*c = (struct d_compiler){ script, &script->arena, &script->types, &script->options, error };
 	if (setjmp(c->failed)) {
+		if (script->types.btf_failure)
+			error_hint(error, "the kernel's types cannot be read from %s: %s",
+				   script->types.btf_path, strerror(script->types.btf_failure));
 		result = -EINVAL;
 	} else {
 		compile(c, sources, count);

@@ -34,6 +34,7 @@ static const struct {
 struct d_type *d_type_new(struct d_types *types, struct d_type model)
 {
 	model.align = model.align ?: 1;
+	model.depth = model.target ? model.target->depth + 1 : 0;
 	return arena_copy(types->arena, &model, sizeof(model));
 }
 
@@ -80,6 +81,7 @@ void d_types_deinit(struct d_types *types)
 {
 	map_deinit(&types->by_name);
 	map_deinit(&types->by_btf_id);
+	map_deinit(&types->searches);
 	btf__free(types->btf);
 }
 
@@ -113,7 +115,7 @@ const char *d_type_name(struct d_types *types, const struct d_type *type)
 
 bool d_type_complete(struct d_types *types, struct d_type *type)
 {
-	if (d_is_record(type) && (type->incomplete || type->btf_id))
+	if (d_is_record(type) && !type->being_defined && (type->incomplete || type->btf_id))
 		d_kernel_complete(types, type);
 	return !type->incomplete;
 }
@@ -123,6 +125,7 @@ bool d_type_member(struct d_types *types, struct d_type *type, const char *name,
 {
 	d_type_complete(types, type);
 	for (const struct d_member *member = type->members; member; member = member->next) {
+		types->scanned++;
 		if (streq(member->name, name)) {
 			*found = *member;
 			return true;

@@ -48,10 +48,12 @@ struct d_type {
 	const char *name; /* "unsigned int", "struct file"; NULL for derived types */
 	uint32_t size, align;
 	bool is_signed, is_enum;
-	bool incomplete;
+	bool incomplete, being_defined;
+	uint32_t depth; /* of the types that it is made from */
 	struct d_type *target; /* of a pointer, array, function or tuple */
 	uint32_t count; /* an array's items, 0 if unknown; a stack's frames; a symbol's style */
 	struct d_member *members;
+	uint32_t member_count; /* with those of its anonymous members; 0 for the kernel's */
 
 	uint32_t btf_id; /* while the members have yet to be read from there */
 	struct d_type *pointer;
@@ -65,8 +67,10 @@ struct d_types {
 
 	const char *btf_path;
 	struct btf *btf;
-	bool btf_missing;
+	int btf_failure; /* an errno */
 	struct map by_btf_id;
+	struct map searches; /* what each search of the BTF by name has found */
+	size_t scanned;	     /* types and members, by all searches */
 };
 
 void d_types_init(struct d_types *types, struct arena *arena, uint32_t string_size, const char *btf_path);

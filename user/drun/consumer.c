@@ -181,15 +181,17 @@ static void do_on_output(struct d_consumer *c, const struct d_action *action,
 static void do_setopt(struct d_consumer *c, const struct d_action *action,
 		      const struct d_datum *values)
 {
-	const char *value = action->values.count > 1 ? values[1].bytes : NULL;
-	const char *problem =
-		d_option_set(&c->script->options, values->bytes, value, D_WHILE_TRACING);
+	bool has_value = action->values.count > 1;
+	const char *value = has_value ? values[1].bytes : "1";
+	AUTO_FREE char *setting = must_printf("%s%s%s", values->bytes, has_value ? "=" : "",
+					      has_value ? value : "");
+	struct error problem;
 
-	if (problem)
+	if (d_option_apply(&c->script->options, setting, D_WHILE_TRACING, &problem))
 		d_report_failure(c, clause_number(c),
 				 arena_printf(&c->decoder.arena,
 					      "couldn't set option \"%s\" to \"%s\": %s",
-					      values->bytes, value ?: "1", problem));
+					      values->bytes, value, problem.message));
 }
 
 static action_fn *const actions[D_ACTION_KINDS] = {

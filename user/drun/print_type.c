@@ -5,12 +5,15 @@
 #include "drun/text.h"
 
 #define MARGIN 44
+/* Unions of unions can have millions in a few bytes. */
+#define MAX_MEMBERS 65536
 
 struct walk {
 	struct strbuf *out;
 	struct d_types *types;
 	const char *bytes;
 	size_t size;
+	size_t visited;
 	bool cut; /* the end of the bytes has been reached, and marked */
 };
 
@@ -81,7 +84,7 @@ static void put_member(struct walk *w, const struct d_member *member, uint32_t o
 
 	if (w->cut || (depth && member->name && is_zero(w, offset, type->size)))
 		return;
-	if (offset + (is_whole ? type->size : 1) > w->size) {
+	if (offset + (is_whole ? type->size : 1) > w->size || ++w->visited > MAX_MEMBERS) {
 		strbuf_printf(w->out, "%*s...\n", MARGIN + depth, "");
 		w->cut = true;
 		return;

@@ -1,12 +1,14 @@
 #include "drun/probes.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 #include "base/lock.h"
 #include "base/text.h"
 
-static int match_own(struct d_probes *probes, struct d_description *description,
-		     struct error *error);
+#define MAX_MATCHES 250000
+
+static d_provider_fn match_own;
 
 /* A new provider is a line here and its function. */
 static d_provider_fn *const providers[] = {
@@ -38,6 +40,8 @@ void d_probes_deinit(struct d_probes *probes)
 
 bool d_field_matches(const char *glob, const char *text)
 {
+	if (isalnum((unsigned char)*glob) && *glob != *text)
+		return false;
 	return !*glob || !fnmatch(glob, text, 0);
 }
 
@@ -114,6 +118,7 @@ struct d_way *d_probes_way(struct d_probes *probes, const char *name, struct d_w
 	way->hook = d_script_add_hook(probes->script, &hook);
 	map_put(&probes->ways_by_name, name, strlen(name), way);
 	vec_push(&probes->ways, way);
+	probes->way_counts[way->kind]++;
 	return way;
 }
 
@@ -172,6 +177,12 @@ int d_probes_match(void *context, struct d_description *description, struct erro
 
 	array_for_each(provider, providers)
 		result = result ?: (*provider)(probes, description, error);
+	probes->matched += description->matched;
+	if (!result && probes->matched > MAX_MATCHES)
+		return d_script_error(probes->script, error, &description->position, "LIMIT",
+				      "the descriptions match more than %d probes in all; merge "
+				      "clauses, or name fewer probes",
+				      MAX_MATCHES);
 	if (result || description->matched || awaits_processes(probes, description) ||
 	    probes->script->options.zdefs)
 		return result;

@@ -19,13 +19,13 @@ enum d_way_kind {
 	D_WAY_FUNCTION_ENTRY,
 	D_WAY_FUNCTION_RETURN,
 	D_WAY_USER,
+	D_WAY_KINDS,
 };
 
 /* How a hook's program comes to run. */
 struct d_way {
 	enum d_way_kind kind;
-	const char
-		*target; /* a tracepoint or function; for the others, only what messages call it */
+	const char *target; /* a tracepoint or function; or else what messages call it */
 	int64_t period;	 /* in ns */
 	uint32_t btf_id;
 	uint32_t site; /* if it has only one; lower ones are attached first, and so run first */
@@ -49,8 +49,10 @@ struct d_probes {
 	struct d_script *script;
 	VEC(struct d_way *) ways;
 	struct map ways_by_name;
+	size_t way_counts[D_WAY_KINDS];
 	struct d_way *user_way; /* NULL unless a description may be about a process's probes */
 	uint32_t next_site;
+	size_t matched; /* by all descriptions, but for those of processes' probes */
 
 	/* The arming thread adds sites while the main one reads them. */
 	pthread_mutex_t lock;

@@ -61,24 +61,27 @@ int d_match_kernel_functions(struct d_probes *probes, struct d_description *desc
 {
 	const struct btf *btf;
 
-	/* Only by its own name: reading the kernel's types is slow, and it has so many functions.
-	 */
+	/* Only by its own name: the kernel's types are slow to read, and it has so many. */
 	if (!streq(description->fields[D_PROVIDER], "fbt"))
 		return 0;
 	btf = d_kernel_btf(&probes->script->types);
 	if (!btf)
 		return error_set(error, ENOENT, "the fbt provider needs a kernel with BTF");
+	probes->script->types.scanned += btf__type_cnt(btf);
 	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
 		const struct btf_type *type = btf__type_by_id(btf, id);
+		const char *name = btf__name_by_offset(btf, type->name_off);
 
-		for (int is_return = 0; btf_is_func(type) && is_return < 2; is_return++)
-			offer(probes, description, btf__name_by_offset(btf, type->name_off), id,
-			      is_return);
-		if (description->matched > MAX_FUNCTION_PROBES &&
+		if (!btf_is_func(type) ||
+		    !d_field_matches(description->fields[D_FUNCTION_NAME], name))
+			continue;
+		for (int is_return = 0; is_return < 2; is_return++)
+			offer(probes, description, name, id, is_return);
+		if (probes->way_counts[D_WAY_FUNCTION_ENTRY] + probes->way_counts[D_WAY_FUNCTION_RETURN] > MAX_FUNCTION_PROBES &&
 		    !probes->script->environment.only_listing)
 			return d_script_error(
 				probes->script, error, &description->position, "LIMIT",
-				"this matches more than %d of the kernel's functions; name fewer",
+				"the script has more than %d fbt probes; name fewer functions",
 				MAX_FUNCTION_PROBES);
 	}
 	return 0;

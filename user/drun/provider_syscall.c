@@ -38,13 +38,15 @@ int d_match_syscalls(struct d_probes *probes, struct d_description *description,
 		struct d_probe probe = { .fields = { "syscall", "vmlinux", "",
 						     is_return ? "return" : "entry" } };
 
-		if (!d_field_matches(description->fields[D_NAME], probe.fields[D_NAME]))
+		if (!d_field_matches(description->fields[D_PROVIDER], probe.fields[D_PROVIDER]) ||
+		    !d_field_matches(description->fields[D_NAME], probe.fields[D_NAME]))
 			continue;
 		for (int number = 0; number < SYSCALL_LIMIT; number++) {
-			char unknown[32];
+			char unknown[32] = "";
 
 			/* The kernel may be newer than our list. */
-			snprintf(unknown, sizeof(unknown), "syscall_%d", number);
+			if (!syscall_name(number))
+				snprintf(unknown, sizeof(unknown), "syscall_%d", number);
 			probe.fields[D_FUNCTION_NAME] = syscall_name(number) ?: unknown;
 			probe.unlisted = !syscall_name(number) &&
 					 strcmp(description->fields[D_FUNCTION_NAME], unknown) != 0;

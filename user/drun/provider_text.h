@@ -1,9 +1,7 @@
-/* Pieces of D for the providers that use the system calls' tracepoints: (regs, number or result).
- */
+/* Pieces of D for the providers on the system calls' tracepoints: (regs, number or result). */
 #pragma once
 
-#define TEXT_OF(value) #value
-#define NUMBER_TEXT(macro) TEXT_OF(macro)
+#include "dlang/format.h"
 
 #define SYSCALL_REGISTER(slot) "((int64_t *)$context(0))[" slot "]"
 #define SYSCALL_NUMBER SYSCALL_REGISTER("R_ORIG_RAX")

@@ -1,8 +1,11 @@
 /* The profile provider: tick-N on one CPU, and profile-N on all. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "drun/probes.h"
 
-#define SHORTEST_PERIOD_NS 200000
+#define MAX_RATE 5000
+#define MAX_TOTAL_RATE 25000
+#define MAX_TIMERS 100
 
 /* Any other rate comes to be when it is named. */
 static const char *const listed[] = {
@@ -10,6 +13,16 @@ static const char *const listed[] = {
 	"profile-4001", "profile-4999", "tick-1",      "tick-10",     "tick-100",
 	"tick-500",	"tick-1000",	"tick-5000",
 };
+
+static bool has_too_many(const struct d_probes *probes)
+{
+	uint64_t rate = 0;
+
+	vec_for_each(way, &probes->ways)
+		rate += (*way)->period ? NS_PER_SECOND / (*way)->period : 0;
+	return rate > MAX_TOTAL_RATE ||
+	       probes->way_counts[D_WAY_TICK] + probes->way_counts[D_WAY_PROFILE] > MAX_TIMERS;
+}
 
 static int offer(struct d_probes *probes, struct d_description *description, const char *name,
 		 struct error *error)
@@ -26,12 +39,17 @@ static int offer(struct d_probes *probes, struct d_description *description, con
 	if (!d_description_matches(description, probe.fields) ||
 	    !d_parse_interval(strchr(name, '-') + 1, &way.period))
 		return 0;
-	if (way.period < SHORTEST_PERIOD_NS)
+	if (way.period < (int64_t)NS_PER_SECOND / MAX_RATE)
 		return d_script_error(
 			probes->script, error, &description->position, "PDESC_ZERO",
-			"%s is too fast; a timer can fire at most 5000 times a second", name);
+			"%s is too fast; a timer can fire at most %d times a second", name, MAX_RATE);
 	probe.way = d_probes_way(probes, name, way, hook);
 	d_probes_enable(probes, description, probe);
+	if (has_too_many(probes))
+		return d_script_error(probes->script, error, &description->position, "LIMIT",
+				      "a script may have at most %d timers, which fire at most %d "
+				      "times a second in all; let clauses share one",
+				      MAX_TIMERS, MAX_TOTAL_RATE);
 	return 0;
 }
 

@@ -1,5 +1,4 @@
-/* A script's text: read from its file, and passed through the C preprocessor if that is asked for.
- */
+/* A script's text: read from its file, and passed through the C preprocessor for -C. */
 #pragma once
 
 #include "dlang/script.h"
