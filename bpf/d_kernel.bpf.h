@@ -66,6 +66,7 @@ STEP(prepend_component)
 	__u64 dentry = w->values[0], mount = w->values[1] - CONSTANT(D_OFFSET_MOUNT_MNT), parent;
 	__u64 name = dentry + CONSTANT(D_OFFSET_DENTRY_NAME) + CONSTANT(D_OFFSET_QSTR_NAME);
 
+	spend(w, D_COST_OF_KERNEL_STEP);
 	w->at = w->values[1] == kernel_word(w->values[2]) &&
 		dentry == kernel_word(w->values[2] + sizeof(void *));
 	if (w->at)
@@ -112,6 +113,7 @@ STEP(visit_ancestor)
 	__u64 pid = kernel_word(leader + CONSTANT(D_OFFSET_TASK_PID));
 	__u64 number = pid + CONSTANT(D_OFFSET_PID_NUMBERS) + w->values[2] * UPID_SIZE;
 
+	spend(w, D_COST_OF_KERNEL_STEP);
 	if (w->values[2] > (__u32)kernel_word(pid + CONSTANT(D_OFFSET_PID_LEVEL)))
 		return true;
 	w->result = (__u32)kernel_word(number) == w->values[1];
@@ -134,6 +136,7 @@ STEP(visit_cgroup)
 {
 	__u64 node = kernel_word(w->values[0] + CONSTANT(D_OFFSET_CGROUP_NODE));
 
+	spend(w, D_COST_OF_KERNEL_STEP);
 	w->result = kernel_word(node + CONSTANT(D_OFFSET_NODE_ID)) == w->values[1];
 	w->values[0] = kernel_word(w->values[0] + CONSTANT(D_OFFSET_CSS_PARENT));
 	return w->result || !w->values[0];

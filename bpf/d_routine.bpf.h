@@ -15,12 +15,23 @@
 
 #include "d_records.h"
 
+/* Returns whether the firing's budget has run out. That stops every loop, and is a fault. */
+static __always_inline bool spend(struct d_work *w, __s64 cost)
+{
+	return (w->budget -= cost) < 0;
+}
+
+static __always_inline long settle(struct d_work *w, long fault)
+{
+	return spend(w, D_COST_OF_ROUTINE) ? D_FAULT_BUDGET : fault;
+}
+
 #define ROUTINE(name, a, b, c, d)                                                        \
 	static __always_inline long name##_body(struct d_work *w, a, b, c, d);           \
 	__attribute__((noinline)) long name(struct d_work *w, __u64 first, __u64 second, \
 					    __u64 third, __u64 fourth)                   \
 	{                                                                                \
-		return w ? name##_body(w, first, second, third, fourth) : 0;             \
+		return w ? settle(w, name##_body(w, first, second, third, fourth)) : 0;  \
 	}                                                                                \
 	static __always_inline long name##_body(struct d_work *w, a, b, c, d)
 
@@ -29,15 +40,15 @@
 #define ROUTINE3(name, a, b, c) ROUTINE(name, a, b, c, __u64 unused4)
 
 /* The body of a loop, which returns true to stop. */
-#define STEP(name)                                                              \
-	static __always_inline bool name##_body(struct d_work *w, __u32 index); \
-	static long name(__u32 index, struct d_work **w)                        \
-	{                                                                       \
-		return name##_body(*w, index) ? 1 : 0;                          \
-	}                                                                       \
+#define STEP(name)                                                                  \
+	static __always_inline bool name##_body(struct d_work *w, __u32 index);     \
+	static long name(__u32 index, struct d_work **w)                            \
+	{                                                                           \
+		return spend(*w, D_COST_OF_STEP) || name##_body(*w, index) ? 1 : 0; \
+	}                                                                           \
 	static __always_inline bool name##_body(struct d_work *w, __u32 index)
 
-#define MAX_STEPS (1 << 23)
+#define MAX_STEPS (1 << 23) /* bpf_loop()'s most, which no budget reaches */
 
 static __always_inline void repeat(struct d_work *w, __u32 times, void *step)
 {
@@ -101,6 +112,7 @@ static __always_inline long load(struct d_work *w, enum buffer buffer, __u64 add
 
 	if (size < 0)
 		return fault(w, D_FAULT_ADDRESS, address);
+	spend(w, D_COST_OF_SCAN(size));
 	*length = size ? size - 1 : 0;
 	return D_FAULT_NONE;
 }

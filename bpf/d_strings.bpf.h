@@ -15,6 +15,7 @@ ROUTINE2(d_copyinstr, __u64 address, __u64 limit)
 	__u64 size = masked(limit < CONSTANT(D_STRING_SIZE) ? limit : CONSTANT(D_STRING_SIZE)) + 1;
 	__u8 *to = at(w, OUT, 0), byte;
 
+	spend(w, D_COST_OF_COPY(size));
 	if (bpf_probe_read_user_str(to, size, (void *)address) < 0) {
 		bpf_copy_from_user(&byte, 1, (void *)address);
 		bpf_copy_from_user(&byte, 1, (void *)(address + size - 1));

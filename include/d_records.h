@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The memory that a compiled D script, its routines in bpf/d_routines.bpf.c and user space share.
- */
+/* The memory that a compiled D script, its routines and user space share. */
 #pragma once
 
 #include "records.h"
@@ -14,6 +13,7 @@ enum d_fault {
 	D_FAULT_SCRATCH = 5,
 	D_FAULT_SIZE = 10,
 	D_FAULT_INDEX = 11,
+	D_FAULT_BUDGET = 12, /* ours, and no script sees it */
 };
 
 enum d_phase {
@@ -54,6 +54,7 @@ struct d_frame {
 	__u64 cpu;
 	__u64 word; /* a pointer that is stored here is read back as a plain number */
 	__u64 scratch_used;
+	__u64 moment; /* 0 until the firing has epochs of its own: see user/dlang/emit_epoch.c */
 	__u64 error_args[D_ERROR_ARGS];
 };
 
@@ -61,6 +62,7 @@ struct d_frame {
 struct d_work {
 	__u64 result; /* a number, a string's address, or the value that a fault is about */
 	__u64 values[3];
+	__s64 budget; /* what the firing may still spend: see user/dlang/emit_budget.c */
 	__u32 at, length, other_length, start, end;
 	__u32 token_at; /* where strtok() goes on, plus 1; or 0 */
 	__u8 buffers[];
@@ -68,8 +70,17 @@ struct d_work {
 
 #define D_WORK_BUFFERS 5
 
-/* A routine loads D_CONSTANT_MARK plus one of these, and the compiler puts the value in its place.
- */
+/* What work is taken to cost, in ns. Each is well above what it takes with warm caches. */
+#define D_COST_OF_INSTRUCTION 8
+#define D_COST_OF_STEP 12
+#define D_COST_OF_KERNEL_STEP 600 /* that follows some of the kernel's pointers */
+#define D_COST_OF_ROUTINE 100
+#define D_COST_OF_FAULT 2000
+#define D_COST_OF_STACK 25000
+#define D_COST_OF_SCAN(size) (2 * (__s64)(size)) /* byte by byte, or with a hash */
+#define D_COST_OF_COPY(size) ((__s64)(size) >> 1)
+
+/* A routine loads D_CONSTANT_MARK plus one of these, and the compiler puts in the value. */
 enum d_constant {
 	D_STRING_SIZE,
 	D_BUFFER_SIZE, /* a power of two, above the string size */

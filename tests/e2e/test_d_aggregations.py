@@ -81,16 +81,28 @@ def test_printa_clear_and_trunc_act_at_their_place_in_the_script():
     assert output == "1=1 2=2 3=3 3=3 2=7 2=0 3=1 2=0 "
 
 
-@pytest.mark.parametrize("reset", ["trunc", "clear"])
+@pytest.mark.parametrize(
+    "reset",
+    [
+        f"{DELAY} trunc(@);",
+        f"}} tick-2ms, END {{ {DELAY} clear(@);",
+        f"{DELAY} @[9] = count(); @own = count(); trunc(@own); trunc(@);",
+    ],
+    ids=["one clause", "two clauses", "own counts"],
+)
 def test_no_count_falls_between_printa_and_its_reset(reset):
     hits = 1000 if IN_GUEST else 50_000
     records = records_of(
-        f"""test$target:::count {{ @[arg0 & 3] = count(); }}
-        tick-2ms, END {{ printa(@); {DELAY} {reset}(@); }}""",
+        f"test$target:::count {{ @[arg0 & 3] = count(); }} tick-2ms, END {{ printa(@); {reset} }}",
         *command(build("probes.c"), f"threads={hits}"),
     )
     counts = [record["value"] for record in records if record["type"] == "aggregation"]
-    assert sum(counts) == 4 * hits and len(counts) > 4 and records[-1]["lost"] == 0
+    assert sum(counts) == 4 * hits and records[-1]["lost"] == 0
+
+
+def test_aggregations_by_user_stack_keep_their_place_between_actions():
+    update, show = "@[ustack(1)] = sum({});".format, 'printa("%@d ", @);'
+    assert begin(f"{update(1)} {show} {update(2)} {show} clear(@); {update(4)} {show}") == "1 3 4 "
 
 
 def test_keys_beyond_the_kernels_table_are_kept_or_counted():

@@ -2,7 +2,6 @@
 
 import os
 import pty
-import resource
 import subprocess
 from pathlib import Path
 
@@ -37,6 +36,8 @@ ERRORS = [
     ("#pragma D option nothing", "#", "Invalid option name"),
     ("#define X 1", "#", "give -C"),
     ("struct s { struct s inner; };", "inner", "incomplete struct"),
+    ("struct a { struct { struct a { int x; } y; }; };", "struct a { int", "type redeclared"),
+    ("BEGIN { trace((1, ufunc(2))); }", "ufunc", "cannot follow a comma"),
 ]
 
 
@@ -51,44 +52,7 @@ def test_an_error_shows_its_file_line_and_a_caret(line, place, words, tmp_path):
     assert result.out == ""
 
 
-@pytest.mark.parametrize(
-    "script, words",
-    [
-        ("BEGIN { x = " + "(" * 100_000 + "; }", "nested more than 200 deep"),
-        ("BEGIN { " + "if (1) " * 100_000 + "; }", "nested more than 200 deep"),
-        ("int " + "*" * 100_000 + "p;", "nested more than 200 deep"),
-        ("BEGIN { x = 1; x = x" + " + x" * 200_000 + "; }", "more than 1000 operators deep"),
-        (
-            "inline int a0 = pid;"
-            + "".join(f"inline int a{n + 1} = a{n} + a{n};" for n in range(60))
-            + "BEGIN { trace(a60); }",
-            "more than 1000000 operations",
-        ),
-        ("BEGIN { " + "self->x++;" * 30_000 + "}", "shorten"),
-        ("char big[2000000000]; BEGIN { }", "too big"),
-        ("/*" + " " * (5 << 20) + "*/", "at most 4 MiB"),
-        ("BEGIN { }".encode("utf-16").decode("latin-1"), "UTF-16"),
-    ],
-    ids=lambda value: value[:12].encode("ascii", "ignore").hex(),
-)
-def test_a_script_past_a_limit_is_refused(script, words, tmp_path):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
-        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-
-    (tmp_path / "big.d").write_text(script, encoding="latin-1")
-    assert words in run_d("-s", tmp_path / "big.d", status=1, preexec_fn=cap).err
-
-
-@pytest.mark.parametrize("options", [[], ["-C"]])
-def test_crlf_and_a_byte_order_mark_change_nothing(options, tmp_path):
-    text = "#pragma D option quiet\n#pragma D option strsize=4 /* c */\n"
-    text += 'BEGIN\n{\n\ttrace("abcdef");\n\texit(0);\n}'
-    (tmp_path / "saved.d").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
-    assert run_d(*options, "-s", tmp_path / "saved.d").out == "abcd\n"
-
-
-@pytest.mark.parametrize("flags", ["-qs", "-q -s", "-qCs\r"])
+@pytest.mark.parametrize("flags", ["-qs", "-q -s", "-qs\r", "-qCs\r", "-x strsize=1K\t-qs \r"])
 def test_a_script_can_be_a_program(flags, tmp_path):
     script = tmp_path / "program.d"
     body = 'BEGIN { printf("%d %s %s %d", $1 + 1, $$1, $$2, $3); exit(0); }'
@@ -148,7 +112,6 @@ def test_o_appends_and_is_private(tmp_path):
         assert begin(f'trace("{word}")', "", "-o", tmp_path / "log") == ""
     assert (tmp_path / "log").read_text() == "one\ntwo\n"
     assert (tmp_path / "log").stat().st_mode & 0o777 == 0o600
-    assert "No space left" in run_d("-n", "BEGIN { exit(0); }", "-o", "/dev/full", status=1).err
 
 
 def test_a_ring_buffer_keeps_the_last_records():

@@ -80,6 +80,11 @@ def test_if_records_only_what_ran():
     assert [line.split()[2:] for line in lines[1:-1]] == [[":BEGIN", "two"], [":BEGIN", "chosen"]]
 
 
+def test_an_action_inside_an_expression_records_only_if_it_is_evaluated():
+    statements = 'n = 0; n && (printf("%s", "never"), 1); n || (trace("ran"), sizeof(trace(1), 1))'
+    assert begin(statements) == "ran"
+
+
 def test_a_variable_can_be_read_above_its_assignment():
     script = """END /self->name != NULL/ { trace(self->name); } BEGIN /!seen/ {
         seen = 1; self->name = "later"; exit(0); }"""

@@ -164,11 +164,12 @@ static int take_shorthand(struct arguments *a, int option, struct error *error)
 
 	array_for_each(shorthand, shorthands)
 		if (shorthand->letter == option)
-			return set_option(a,
-					  strchr(LETTERS_WITH_VALUES, option)
-						  ? arena_printf(&a->arena, "%s=%s", shorthand->name, optarg)
-						  : shorthand->name,
-					  error);
+			return set_option(
+				a,
+				strchr(LETTERS_WITH_VALUES, option)
+					? arena_printf(&a->arena, "%s=%s", shorthand->name, optarg)
+					: shorthand->name,
+				error);
 	return -ENOENT;
 }
 

@@ -165,7 +165,7 @@ static struct d_node *record_on_aggregations(struct d_compiler *c, const struct 
 					     enum d_action_kind kind, struct d_node **arguments,
 					     uint32_t first, uint32_t end, struct d_node *number)
 {
-	struct d_node *values[] = { d_call(c, "$epoch", NULL, 0), number };
+	struct d_node *values[] = { d_call(c, "$end_epoch", NULL, 0), number };
 	struct d_node *node = d_record(c, kind, values, number ? 2 : 1);
 	struct d_action *action = node->action;
 

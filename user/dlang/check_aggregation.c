@@ -220,15 +220,13 @@ struct d_node *d_check_aggregating(struct d_compiler *c, const struct d_syntax *
 	struct aggregation *found = find_or_add(c, count ? target->left : target);
 	struct d_node **keys =
 		count ? d_check_keys(c, target, found->public.name, &found->signature, false)
-		      : arena_alloc(c->arena, 2 * sizeof(*keys));
+		      : NULL;
 	struct d_node **arguments = d_check_arguments(c, call, function->parameters);
 	struct d_node update = { D_NODE_AGGREGATE, c->types->void_type,
 				 .aggregation = &found->public };
 	int64_t parameters[4] = {};
 	struct d_node *recorded;
 
-	if (c->clause.enabled)
-		c->clause.enabled->aggregates = true;
 	if (call->count &&
 	    (!d_is_scalar(arguments[0]->type) || arguments[0]->kind == D_NODE_TRANSLATED))
 		d_fail_argument(c, "AGG_SCALAR", call, 0, "a scalar", arguments[0]);
@@ -239,7 +237,7 @@ struct d_node *d_check_aggregating(struct d_compiler *c, const struct d_syntax *
 					: d_node_constant(c, c->types->long_type, 0);
 	update.keys = d_lay_out(c, keys, count, sizeof(struct d_aggregation_key));
 	define(c, update.aggregation, function, parameters, update.keys);
-	if (!found->public.in_user_space) {
+	if (!keys || !found->public.in_user_space) {
 		found->public.map = d_map_for(
 			c, (struct d_map){ D_MAP_AGGREGATIONS, update.keys.size,
 					   sizeof(struct d_aggregation_value),
@@ -248,7 +246,8 @@ struct d_node *d_check_aggregating(struct d_compiler *c, const struct d_syntax *
 	}
 	keys[count] = update.right;
 	keys[count + 1] = update.left;
-	recorded = d_record(c, D_AGGREGATE, keys, count + 2);
+	keys[count + 2] = d_call(c, "$moment", NULL, 0);
+	recorded = d_record(c, D_AGGREGATE, keys, count + 3);
 	recorded->action->aggregations = D_NEW(c, struct d_aggregation *, update.aggregation);
 	recorded->action->aggregation_count = 1;
 	return recorded;

@@ -100,7 +100,8 @@ static void apply(struct directive *d)
 		d_require_ascii(d->compiler, &d->foreign);
 	if (strcasecmp(first, "pragma") != 0)
 		d_fail(d->compiler, &d->position, "PRAGCTL_INVAL",
-		       "invalid control directive: #%s; give -C to run the C preprocessor, or begin "
+		       "invalid control directive: #%s; give -C to run the C preprocessor, or "
+		       "begin "
 		       "a comment with /* or //",
 		       first);
 	if (d->count == 1)

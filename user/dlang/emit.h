@@ -35,8 +35,11 @@ struct d_emitter {
 	uint32_t work, locals, scratch, record, temporaries;
 	uint32_t buffer_size, frame_size;
 
-	const struct d_hook *hook, *error_hook;
+	const struct d_hook *probe_hook, *error_hook;
+	const struct d_hook *hook; /* one of those two */
 	bool may_sleep;
+	uint32_t epochs; /* the most that one firing can end */
+	int64_t cost;	 /* of the hook's helpers so far, beyond that of their instructions */
 	uint32_t next_temporary;
 	uint32_t old_value; /* the temporary that has it */
 	uint32_t recorded;  /* the temporary that says whether any action has run */
@@ -76,7 +79,8 @@ void d_emit_scratch_check(struct d_emitter *e, uint32_t size);
 void d_emit_writable(struct d_emitter *e, uint32_t size);
 /* Evaluates each value into its place after `start`. A key has zeroes where its string ends. */
 void d_emit_values(struct d_emitter *e, const struct d_values *values, uint32_t start, bool as_key);
-/* Looks up the key in a temporary. */
+/* Sets R1 and R2 for a helper. The key is in a temporary. */
+void d_emit_map_and_key(struct d_emitter *e, uint32_t map, uint32_t key);
 void d_emit_lookup(struct d_emitter *e, uint32_t map, uint32_t key);
 /* The same, with an entry of zeroes made if need be; if the map is full, goes to the label. */
 void d_emit_lookup_or_add(struct d_emitter *e, uint32_t map, uint32_t key, d_label full);
@@ -90,6 +94,30 @@ void d_emit_assign(struct d_emitter *e, const struct d_node *node);
 /* emit_aggregation.c */
 
 void d_emit_aggregate(struct d_emitter *e, const struct d_node *node);
+
+/* emit_epoch.c */
+
+uint32_t d_count_epochs(const struct d_emitter *e);
+/* Leaves that of an update in the low half of R0. */
+void d_emit_current_epoch(struct d_emitter *e);
+
+/* emit_budget.c */
+
+/* What a stretch of code costs is known only at its end, and is then put into its start. */
+struct d_charge {
+	size_t position; /* of the instruction that subtracts it, or 0 */
+	int64_t cost_before;
+};
+
+void d_emit_budget(struct d_emitter *e);
+struct d_charge d_begin_charge(struct d_emitter *e);
+void d_end_charge(struct d_emitter *e, struct d_charge charge);
+/* Ends the firing if that leaves it nothing. */
+void d_emit_charge_for_fault(struct d_emitter *e);
+
+/* emit_program.c */
+
+void d_emit_leave(struct d_emitter *e);
 
 /* emit_clause.c */
 
@@ -112,7 +140,8 @@ d_emit_fn d_emit_nothing, d_emit_byte_swap, d_emit_raise, d_emit_comm, d_emit_us
 d_emit_fn d_emit_stack_depth, d_emit_caller, d_emit_context, d_emit_error_argument, d_emit_cookie;
 d_emit_fn d_emit_probe_id, d_emit_at_function_edge, d_emit_site_name, d_emit_site_argument;
 d_emit_fn d_emit_alloca, d_emit_bcopy, d_emit_copyin, d_emit_copyinto;
-d_emit_fn d_emit_speculation, d_emit_speculate, d_emit_settle, d_emit_exit, d_emit_next_epoch;
+d_emit_fn d_emit_speculation, d_emit_speculate, d_emit_settle, d_emit_exit;
+d_emit_fn d_emit_moment, d_emit_end_epoch;
 void d_use_site_name(struct d_compiler *c, struct d_node *call);
 void d_use_site_arguments(struct d_compiler *c, struct d_node *call);
 

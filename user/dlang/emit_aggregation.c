@@ -95,18 +95,11 @@ void d_emit_aggregate(struct d_emitter *e, const struct d_node *node)
 			(int32_t)aggregation->id);
 	asm_load(a, R0, R_FRAME, IN_FRAME(cpu), WORD);
 	asm_store(a, R_FRAME, key + IN_KEY(cpu), sizeof(uint16_t), R0);
-	asm_load(a, R0, R_GLOBALS, IN_GLOBALS(epoch), sizeof(uint32_t));
+	d_emit_current_epoch(e);
 	asm_store(a, R_FRAME, key + IN_KEY(epoch), sizeof(uint32_t), R0);
 	d_emit_lookup_or_add(e, aggregation->map, key, done);
 	asm_move(a, R3, R0);
 	asm_load(a, R2, R_FRAME, amount, WORD);
 	emit_update(e, aggregation->function, done);
 	asm_bind(a, done);
-}
-
-void d_emit_next_epoch(struct d_emitter *e, const struct d_node *call)
-{
-	asm_set(&e->assembler, R0, 1);
-	asm_atomic(&e->assembler, R_GLOBALS, IN_GLOBALS(epoch), sizeof(uint32_t),
-		   BPF_ADD | BPF_FETCH, R0);
 }

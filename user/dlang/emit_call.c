@@ -27,6 +27,7 @@ void d_emit_routine(struct d_emitter *e, const char *name, const struct d_type *
 	asm_offset(a, R1, R_FRAME, copy);
 	asm_set(a, R2, result->size + 1);
 	asm_call(a, BPF_FUNC_probe_read_kernel_str);
+	e->cost += D_COST_OF_SCAN(result->size);
 	d_emit_address(e, R0, R_FRAME, copy);
 	asm_bind(a, done);
 }
@@ -121,6 +122,7 @@ void d_emit_stack(struct d_emitter *e, uint32_t offset, uint32_t size, bool user
 		asm_set(a, R3, size);
 		asm_set(a, R4, user ? BPF_F_USER_STACK : e->hook->own_frames);
 		asm_call(a, BPF_FUNC_get_stack);
+		e->cost += D_COST_OF_STACK;
 		asm_if(a, R0, BPF_JSGE, 0, taken);
 	}
 	asm_set(a, R0, 0);

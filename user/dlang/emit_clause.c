@@ -95,6 +95,7 @@ static void submit(struct d_emitter *e, const struct d_enabled_clause *enabled, 
 	asm_map(a, R1, D_MAP_RECORDS, false);
 	asm_offset(a, R2, R_FRAME, e->record);
 	asm_call(a, BPF_FUNC_ringbuf_output);
+	e->cost += D_COST_OF_COPY(has_stack ? size + 2 * e->script->options.ustacksize : size);
 	asm_if(a, R0, BPF_JEQ, 0, done);
 	d_emit_drop(e, D_DROP_RECORD);
 	asm_bind(a, done);
@@ -118,6 +119,7 @@ static void report_fault(struct d_emitter *e, const struct d_enabled_clause *ena
 			  WORD, R0);
 	}
 	submit(e, NULL, sizeof(struct d_fault_record));
+	d_emit_charge_for_fault(e);
 	if (!e->error_hook || e->hook == e->error_hook || a->unreachable)
 		return;
 	asm_move(a, R1, R_FRAME);
@@ -182,6 +184,7 @@ static void emit_body(struct d_emitter *e, const struct d_enabled_clause *enable
 static void emit_clause(struct d_emitter *e, const struct d_enabled_clause *enabled)
 {
 	struct d_assembler *a = &e->assembler;
+	struct d_charge charge;
 
 	if (!enabled->clause->position.source->library)
 		e->compiler->user_position = enabled->clause->position;
@@ -196,9 +199,15 @@ static void emit_clause(struct d_emitter *e, const struct d_enabled_clause *enab
 	test_descriptions(e, enabled->clause);
 	if (e->compiler->uses_scratch)
 		asm_store_value(a, R_FRAME, IN_FRAME(scratch_used), WORD, 0);
-	if (enabled->predicate)
+	e->line = e->compiler->user_position.line;
+	if (enabled->predicate) {
+		charge = d_begin_charge(e);
 		d_emit_branch(e, enabled->predicate, false, e->on_skip);
+		d_end_charge(e, charge);
+	}
+	charge = d_begin_charge(e);
 	emit_body(e, enabled);
+	d_end_charge(e, charge);
 	asm_goto(a, e->on_skip);
 	asm_bind(a, e->on_fault);
 	report_fault(e, enabled);

@@ -26,6 +26,7 @@ void d_emit_zero(struct d_emitter *e, uint32_t offset, uint32_t size)
 	asm_set(a, R2, size);
 	asm_set(a, R3, 0);
 	asm_call(a, BPF_FUNC_probe_read_kernel);
+	e->cost += D_COST_OF_COPY(size);
 }
 
 void d_emit_copy(struct d_emitter *e, uint32_t source, uint32_t size, bool is_string)
@@ -35,6 +36,7 @@ void d_emit_copy(struct d_emitter *e, uint32_t source, uint32_t size, bool is_st
 	asm_set(a, R2, size);
 	asm_load(a, R3, R_FRAME, source, WORD);
 	asm_call(a, is_string ? BPF_FUNC_probe_read_kernel_str : BPF_FUNC_probe_read_kernel);
+	e->cost += is_string ? D_COST_OF_SCAN(size) : D_COST_OF_COPY(size);
 	asm_load(a, R1, R_FRAME, source, WORD);
 	d_emit_require(e, R0, BPF_JSGE, 0, D_FAULT_ADDRESS, R1);
 }
@@ -146,15 +148,16 @@ void d_emit_values(struct d_emitter *e, const struct d_values *values, uint32_t 
 	}
 }
 
-static void emit_map_and_key(struct d_emitter *e, uint32_t map, uint32_t key)
+void d_emit_map_and_key(struct d_emitter *e, uint32_t map, uint32_t key)
 {
+	e->cost += D_COST_OF_SCAN(e->script->maps.items[map].key_size);
 	asm_map(&e->assembler, R1, map, false);
 	asm_offset(&e->assembler, R2, R_FRAME, key);
 }
 
 void d_emit_lookup(struct d_emitter *e, uint32_t map, uint32_t key)
 {
-	emit_map_and_key(e, map, key);
+	d_emit_map_and_key(e, map, key);
 	asm_call(&e->assembler, BPF_FUNC_map_lookup_elem);
 }
 
@@ -166,7 +169,8 @@ void d_emit_lookup_or_add(struct d_emitter *e, uint32_t map, uint32_t key, d_lab
 
 	d_emit_lookup(e, map, key);
 	asm_if(a, R0, BPF_JNE, 0, found);
-	emit_map_and_key(e, map, key);
+	d_emit_map_and_key(e, map, key);
+	e->cost += D_COST_OF_COPY(e->script->maps.items[map].value_size);
 	asm_offset(a, R3, R_GLOBALS, e->zeroes);
 	asm_set(a, R4, BPF_NOEXIST);
 	asm_call(a, BPF_FUNC_map_update_elem);

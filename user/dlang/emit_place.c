@@ -246,8 +246,7 @@ static void store_dynamic(struct d_emitter *e, const struct place *place, const 
 
 	asm_load(a, R0, R_FRAME, value, WORD);
 	asm_if(a, R0, BPF_JNE, 0, is_set);
-	asm_map(a, R1, place->map, false);
-	asm_offset(a, R2, R_FRAME, place->temporary);
+	d_emit_map_and_key(e, place->map, place->temporary);
 	asm_call(a, BPF_FUNC_map_delete_elem);
 	asm_goto(a, done);
 	asm_bind(a, is_set);
@@ -257,8 +256,8 @@ static void store_dynamic(struct d_emitter *e, const struct place *place, const 
 		d_emit_copy(e, value, type->size + (type->kind == D_STRING),
 			    type->kind == D_STRING);
 	}
-	asm_map(a, R1, place->map, false);
-	asm_offset(a, R2, R_FRAME, place->temporary);
+	d_emit_map_and_key(e, place->map, place->temporary);
+	e->cost += D_COST_OF_COPY(type->size);
 	asm_offset(a, R3, R_FRAME, copy);
 	asm_set(a, R4, BPF_ANY);
 	asm_call(a, BPF_FUNC_map_update_elem);

@@ -161,9 +161,10 @@ static void clear_locals(struct d_emitter *e)
 	asm_store_value(&e->assembler, R_FRAME, e->work + offsetof(struct d_work, token_at),
 			sizeof(uint32_t), 0);
 	asm_store_value(&e->assembler, R_FRAME, IN_FRAME(scratch_used), WORD, 0);
+	asm_store_value(&e->assembler, R_FRAME, IN_FRAME(moment), WORD, 0);
 }
 
-static void leave(struct d_emitter *e)
+void d_emit_leave(struct d_emitter *e)
 {
 	if (e->hook->role != D_ROLE_ERROR)
 		asm_store_value(&e->assembler, R_FRAME, IN_FRAME(busy), WORD, false);
@@ -182,10 +183,10 @@ static void emit_from_site_on(struct d_emitter *e)
 	asm_move(a, R_SITE, R0);
 	asm_if(a, R_SITE, BPF_JNE, 0, found);
 	asm_bind(a, e->on_skip);
-	leave(e);
+	d_emit_leave(e);
 	asm_bind(a, found);
 	d_emit_clauses(e, e->hook);
-	leave(e);
+	d_emit_leave(e);
 }
 
 static void emit_main(struct d_emitter *e)
@@ -208,6 +209,7 @@ static void emit_main(struct d_emitter *e)
 	on_stack(a, true, CPU_ON_STACK, R0);
 	claim_frame(e);
 	clear_locals(e);
+	d_emit_budget(e);
 	emit_from_site_on(e);
 }
 
@@ -234,9 +236,10 @@ static void emit_hook(struct d_emitter *e, struct d_hook *hook)
 {
 	size_t error_start;
 
-	e->hook = hook;
+	e->hook = e->probe_hook = hook;
 	e->may_sleep = hook->context == D_CONTEXT_UPROBE;
-	e->calls.count = e->work_done = 0;
+	e->epochs = d_count_epochs(e);
+	e->calls.count = e->work_done = e->cost = 0;
 	emit_main(e);
 	error_start = emit_error_function(e);
 	if (!asm_finish(&e->assembler))

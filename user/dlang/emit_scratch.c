@@ -6,8 +6,7 @@ static int32_t scratch_size(const struct d_emitter *e)
 	return (int32_t)d_align(e->script->options.scratchsize, WORD);
 }
 
-/* Sets R1 to an offset and R2 to a size, from two temporaries, so that the verifier can bound them.
- */
+/* Sets R1 to a place and R2 to a size, from two temporaries, so that the verifier bounds them. */
 static void point_into_scratch(struct d_emitter *e, uint32_t offset, uint32_t size)
 {
 	struct d_assembler *a = &e->assembler;
@@ -18,8 +17,8 @@ static void point_into_scratch(struct d_emitter *e, uint32_t offset, uint32_t si
 	asm_if(a, R2, BPF_JGT, scratch_size(e), e->on_skip);
 	asm_offset(a, R1, R_FRAME, e->scratch);
 	asm_apply_register(a, R1, BPF_ADD, R3);
-	/* It bounds the two apart, so the frame must be as long as if both could be at their most.
-	 */
+	e->cost += D_COST_OF_COPY(scratch_size(e));
+	/* It bounds the two apart, so the frame must have room for both at their most. */
 	e->frame_size = MAX(e->frame_size, e->scratch + 2 * scratch_size(e));
 }
 

@@ -242,9 +242,9 @@ bool d_option_has_more(const char *setting)
 	const char *value, *name = split(copy, &value), *space = value ? strchr(value, ' ') : NULL;
 
 	/* A unit can stand apart from its number. */
-	return strchr(name, ' ') || (space && (!isdigit((unsigned char)space[-(space > value)]) ||
-					       !isalpha((unsigned char)space[1]) ||
-					       strchr(space + 1, ' ')));
+	return strchr(name, ' ') ||
+	       (space && (!isdigit((unsigned char)space[-(space > value)]) ||
+			  !isalpha((unsigned char)space[1]) || strchr(space + 1, ' ')));
 }
 
 static const struct option_entry *find(const char *name)

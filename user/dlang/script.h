@@ -94,6 +94,8 @@ struct d_hook {
 	const char *task;  /* if that is not the current one; or NULL */
 	const char *error_number;
 	bool provider_has_pid;
+	bool interrupts_off;	 /* or they may be; a timer's are if it reads its task */
+	int64_t period;		 /* of a timer, in ns */
 	bool library_first;	 /* its clauses run before the script's, and not after */
 	unsigned int own_frames; /* that the way into the program adds to the kernel's stack */
 	struct d_argument arguments[FT_MAX_ARGS];
@@ -157,8 +159,8 @@ enum d_action_kind {
 	D_SETOPT,
 	D_COMMIT,
 	D_DISCARD,
-	D_AGGREGATE, /* keys, bucket and amount */
-	/* These begin with the epoch that they end. */
+	D_AGGREGATE, /* keys, bucket, amount and moment */
+	/* These begin with the moment that they end: see emit_epoch.c. */
 	D_PRINTA,
 	D_CLEAR,
 	D_TRUNC,
@@ -184,7 +186,7 @@ struct d_enabled_clause {
 	struct d_action *actions;
 	uint32_t record_size; /* less a stack's copy */
 	bool is_default;      /* it has no actions, so it only says that it fired */
-	bool exits, copies_stack, aggregates;
+	bool exits, copies_stack;
 };
 
 enum d_map_kind {
@@ -202,8 +204,7 @@ struct d_map {
 	uint32_t declared_size; /* of an entry, as the script sees it */
 };
 
-/* Where a site's value has its parts, after its bits. An offset is 0 if the script needs no such
- * part. */
+/* Where a site's value has its parts, after its bits; 0 for one that the script does not use. */
 struct d_site_layout {
 	uint32_t arguments, names[D_FIELDS];
 };
@@ -220,7 +221,7 @@ struct d_environment {
 	uint64_t to_wall_clock;
 	uint32_t cpus;
 	const char *btf_path; /* of the kernel's types */
-	bool only_listing; /* so no code is needed */
+	bool only_listing;    /* so no code is needed */
 
 	void *context;
 	/* Gives a description to its hooks, with d_script_enable(). Returns 0 or -errno. */

@@ -112,7 +112,8 @@ void d_skip_directive(struct d_compiler *c, struct d_position *position)
 
 void d_require_ascii(struct d_compiler *c, const struct d_position *position)
 {
-	const char *at = position->at, *what = "not ASCII, so it can be only in a string or comment";
+	const char *at = position->at,
+		   *what = "not ASCII, so it can be only in a string or comment";
 	uint32_t point;
 
 	if (isascii(*at))

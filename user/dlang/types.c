@@ -48,7 +48,8 @@ void d_type_define(struct d_types *types, const char *name, struct d_type *type)
 	map_put(&types->by_name, name, strlen(name), type);
 }
 
-void d_types_init(struct d_types *types, struct arena *arena, uint32_t string_size, const char *btf_path)
+void d_types_init(struct d_types *types, struct arena *arena, uint32_t string_size,
+		  const char *btf_path)
 {
 	*types = (struct d_types){ arena, .btf_path = btf_path };
 	array_for_each(basic, basic_types) {

@@ -49,7 +49,7 @@ struct d_type {
 	uint32_t size, align;
 	bool is_signed, is_enum;
 	bool incomplete, being_defined;
-	uint32_t depth; /* of the types that it is made from */
+	uint32_t depth;	       /* of the types that it is made from */
 	struct d_type *target; /* of a pointer, array, function or tuple */
 	uint32_t count; /* an array's items, 0 if unknown; a stack's frames; a symbol's style */
 	struct d_member *members;
@@ -73,7 +73,8 @@ struct d_types {
 	size_t scanned;	     /* types and members, by all searches */
 };
 
-void d_types_init(struct d_types *types, struct arena *arena, uint32_t string_size, const char *btf_path);
+void d_types_init(struct d_types *types, struct arena *arena, uint32_t string_size,
+		  const char *btf_path);
 void d_types_deinit(struct d_types *types);
 
 struct d_type *d_type_new(struct d_types *types, struct d_type model);

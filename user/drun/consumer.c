@@ -28,64 +28,32 @@ void d_consumer_init(struct d_consumer *c)
 		.flows = must_calloc(script->environment.cpus, sizeof(struct d_flow)),
 	};
 	c->drops_reported = must_calloc(script->environment.cpus, D_DROP_KINDS * sizeof(uint64_t));
-	c->tables = must_calloc(script->aggregations.count + 1, sizeof(*c->tables));
-	vec_for_each(aggregation, &script->aggregations)
-		c->tables[(*aggregation)->id] = (struct d_table){ *aggregation, 1 };
+	c->aggregations = (struct d_aggregations){ c->memory, &c->decoder };
+	d_aggregations_init(&c->aggregations);
 }
 
 void d_consumer_deinit(struct d_consumer *c)
 {
-	for (struct d_table *table = c->tables; table && table->aggregation; table++)
-		d_table_deinit(table);
+	d_aggregations_deinit(&c->aggregations);
 	vec_for_each(speculation, &c->speculations)
 		d_held_deinit(&speculation->held);
 	vec_free(&c->speculations);
 	vec_free(&c->values);
 	d_held_deinit(&c->ring);
 	arena_deinit(&c->decoder.arena);
-	free(c->tables);
 	free(c->drops_reported);
 	free(c->writer.flows);
 }
 
-static void take_entry(void *context, const struct d_aggregation_key *key,
-		       const struct d_aggregation_value *value)
+static struct d_table *table_at(struct d_consumer *c, const struct d_aggregation *aggregation,
+				uint64_t moment)
 {
-	struct d_consumer *c = context;
-	struct d_table *table = &c->tables[key->aggregation];
-	const struct d_values *layout = &table->aggregation->keys;
-	struct d_decoder decoder = { c->decoder.options, c->decoder.kernel, c->decoder.user };
-	struct d_datum keys[D_MAX_KEYS];
+	struct d_table *table = d_aggregations_table_at(&c->aggregations, aggregation->id, moment);
 
-	for (uint32_t i = 0; i < layout->count; i++)
-		keys[i] = d_decode(&decoder, &layout->items[i], (const char *)key);
-	d_table_add(table, keys, key->bucket, value);
-	arena_deinit(&decoder.arena);
-}
-
-static void take_until(struct d_consumer *c, uint32_t epoch)
-{
-	if ((int32_t)(epoch - c->next_epoch) < 0)
-		return;
-	d_memory_take(c->memory, epoch, take_entry, c);
-	c->next_epoch = epoch + 1;
-}
-
-/* A clause's actions see one moment, or a count could come between its printa() and its clear(). */
-static void take_for_action(struct d_consumer *c, const struct d_datum *epoch)
-{
-	if (!c->firing_has_taken ||
-	    c->script->enabled_clauses.items[c->writer.firing.clause]->aggregates)
-		take_until(c, epoch->number);
-	c->firing_has_taken = true;
-}
-
-/* The action's first table, as it was when the action ran. */
-static struct d_table *table_for(struct d_consumer *c, const struct d_action *action,
-				 const struct d_datum *epoch)
-{
-	take_for_action(c, epoch);
-	return &c->tables[action->aggregations[0]->id];
+	if (c->aggregations.failure && !c->failure)
+		c->failure = error_set_errno(&c->error, -c->aggregations.failure,
+					     "cannot read the aggregations from the kernel");
+	return table;
 }
 
 static void print_tables(struct d_consumer *c, struct d_table *const *tables, size_t count,
@@ -102,9 +70,8 @@ static void do_printa(struct d_consumer *c, const struct d_action *action,
 {
 	AUTO_VEC VEC(struct d_table *) tables = {};
 
-	take_for_action(c, values);
 	for (uint32_t i = 0; i < action->aggregation_count; i++) {
-		vec_push(&tables, &c->tables[action->aggregations[i]->id]);
+		vec_push(&tables, table_at(c, action->aggregations[i], values->number));
 		tables.items[i]->printed = true;
 	}
 	print_tables(c, tables.items, tables.count, action->format, false);
@@ -113,13 +80,14 @@ static void do_printa(struct d_consumer *c, const struct d_action *action,
 static void do_clear(struct d_consumer *c, const struct d_action *action,
 		     const struct d_datum *values)
 {
-	d_table_clear(table_for(c, action, values));
+	d_table_clear(table_at(c, *action->aggregations, values->number));
 }
 
 static void do_trunc(struct d_consumer *c, const struct d_action *action,
 		     const struct d_datum *values)
 {
-	d_table_truncate(table_for(c, action, values), values[1].number, &c->script->options);
+	d_table_truncate(table_at(c, *action->aggregations, values->number), values[1].number,
+			 &c->script->options);
 }
 
 static uint32_t clause_number(const struct d_consumer *c)
@@ -131,7 +99,8 @@ static void do_normalize(struct d_consumer *c, const struct d_action *action,
 			 const struct d_datum *values)
 {
 	if (values[1].number > 0)
-		c->tables[action->aggregations[0]->id].normal = values[1].number;
+		d_aggregations_table(&c->aggregations, action->aggregations[0]->id)->normal =
+			values[1].number;
 	else
 		d_report_failure(c, clause_number(c), "normalize() needs a factor above zero");
 }
@@ -139,11 +108,7 @@ static void do_normalize(struct d_consumer *c, const struct d_action *action,
 static void do_aggregate(struct d_consumer *c, const struct d_action *action,
 			 const struct d_datum *values)
 {
-	struct d_table *table = &c->tables[action->aggregations[0]->id];
-	const struct d_datum *bucket = values + table->aggregation->keys.count;
-	struct d_aggregation_value update = d_table_update(table, bucket[1].number);
-
-	d_table_add(table, values, bucket->number, &update);
+	d_aggregations_add(&c->aggregations, action->aggregations[0]->id, values);
 }
 
 static void do_identify(struct d_consumer *c, const struct d_action *action,
@@ -169,13 +134,16 @@ static void do_on_output(struct d_consumer *c, const struct d_action *action,
 
 	printer.out = &text;
 	d_put_action(&printer, action, values);
+	c->failure = c->failure ?: d_output_flush(c->output, &c->error);
 	if (c->failure)
 		return;
 	if (action->kind == D_FTRUNCATE)
-		c->failure = d_output_truncate(c->output, &c->error);
-	else
-		c->failure = (action->kind == D_SYSTEM ? d_output_run : d_output_reopen)(
-			c->output, strbuf_string(&text), &c->error);
+		d_output_truncate(c->output);
+	else if (action->kind == D_FREOPEN)
+		d_output_reopen(c->output, strbuf_string(&text));
+	else /* what it prints must not be mixed with JSON */
+		d_shell_run(c->shell, strbuf_string(&text),
+			    c->script->options.json ? STDERR_FILENO : c->output->fd);
 }
 
 static void do_setopt(struct d_consumer *c, const struct d_action *action,
@@ -183,8 +151,8 @@ static void do_setopt(struct d_consumer *c, const struct d_action *action,
 {
 	bool has_value = action->values.count > 1;
 	const char *value = has_value ? values[1].bytes : "1";
-	AUTO_FREE char *setting = must_printf("%s%s%s", values->bytes, has_value ? "=" : "",
-					      has_value ? value : "");
+	AUTO_FREE char *setting =
+		must_printf("%s%s%s", values->bytes, has_value ? "=" : "", has_value ? value : "");
 	struct error problem;
 
 	if (d_option_apply(&c->script->options, setting, D_WHILE_TRACING, &problem))
@@ -236,8 +204,7 @@ static void speculate(struct d_consumer *c, const struct d_record *record, size_
 	struct d_speculation *speculation = find_speculation(c, record->speculation);
 
 	if (!speculation) {
-		/* More than there are ids can be waiting only if the record of an end was dropped.
-		 */
+		/* More than there are ids can wait only if the record of an end was dropped. */
 		if (c->speculations.count >
 		    2 * (size_t)c->script->options.nspec + c->script->frame_count)
 			end_speculation(c, c->speculations.items, false);
@@ -297,7 +264,6 @@ static void carry_out_clause(struct d_consumer *c, const struct d_record *record
 				   ? (const void *)((const char *)record + enabled->record_size)
 				   : NULL;
 	c->decoder.stack_size = size - enabled->record_size;
-	c->firing_has_taken = false;
 	run_actions(c, record, enabled->actions, rest);
 	if (is_shown)
 		c->writer.ops->begin(&c->writer, enabled->is_default);
@@ -364,10 +330,16 @@ bool d_consumer_run(struct d_consumer *c)
 void d_consumer_collect(struct d_consumer *c)
 {
 	uint32_t epoch = __atomic_fetch_add(&c->memory->globals->epoch, 1, __ATOMIC_SEQ_CST);
+	const struct ring *ring = &c->memory->records;
+	uint64_t end;
 
 	d_memory_settle(c->memory);
-	take_records(c, __atomic_load_n(c->memory->records.producer, __ATOMIC_ACQUIRE), SIZE_MAX);
-	take_until(c, epoch);
+	end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
+	/* A later firing may be writing a record that is ahead of one that we need. */
+	while (ring->position < end && !c->failure)
+		take_records(c, end, SIZE_MAX);
+	vec_for_each(aggregation, &c->script->aggregations)
+		table_at(c, *aggregation, epoch);
 }
 
 void d_consumer_finish(struct d_consumer *c)
@@ -378,9 +350,14 @@ void d_consumer_finish(struct d_consumer *c)
 	d_consumer_collect(c);
 	while ((record = d_held_take(&c->ring, &size)))
 		take_record(c, record, size);
+	if (c->script->options.ring)
+		d_consumer_collect(c);
 	if (!c->script->options.json)
 		strbuf_putc(&c->output->text, '\n');
-	for (struct d_table *table = c->tables; table->aggregation; table++)
+	vec_for_each(aggregation, &c->script->aggregations) {
+		struct d_table *table = d_aggregations_table(&c->aggregations, (*aggregation)->id);
+
 		if (!table->printed)
 			print_tables(c, &table, 1, NULL, true);
+	}
 }

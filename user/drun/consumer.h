@@ -1,9 +1,10 @@
 /* Carries out what a script's records ask for, in their order. It belongs to the main thread. */
 #pragma once
 
+#include "drun/aggregations.h"
 #include "drun/held.h"
-#include "drun/memory.h"
 #include "drun/output.h"
+#include "drun/shell.h"
 #include "drun/writer.h"
 
 struct d_speculation {
@@ -16,24 +17,23 @@ struct d_consumer {
 	struct d_probes *probes;
 	struct d_memory *memory;
 	struct d_output *output;
+	struct d_shell *shell;
 	struct d_decoder decoder;
 	struct d_writer writer;
 
-	struct d_table *tables; /* by the aggregation's id */
+	struct d_aggregations aggregations;
 	VEC(struct d_datum) values;
 	VEC(struct d_speculation) speculations;
 	struct d_held ring;
-	uint32_t next_epoch; /* the first that has not been taken */
-	bool firing_has_taken;
 
 	uint64_t *drops_reported; /* as the kernel lays them out */
 	uint64_t speculative_drops;
 	uint64_t records, lost;
-	int failure; /* of the output, with its error */
+	int failure; /* that ends the run, with its error */
 	struct error error;
 };
 
-/* Set the first four members and the decoder's namers, and zero the rest. */
+/* Set the first five members and the decoder's namers, and zero the rest. */
 void d_consumer_init(struct d_consumer *consumer);
 void d_consumer_deinit(struct d_consumer *consumer);
 

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <sys/mman.h>
 
@@ -16,7 +17,8 @@
 #define MAX_DEFAULT_SIZE (64 * MIB)
 #define ENTRY_OVERHEAD 64 /* the kernel's, with a bucket */
 #define MIN_ENTRIES 16
-#define BATCH 1024
+#define MAX_KERNEL_GIB 4
+#define LOWER_OPTIONS "lower the options bufsize, aggsize, dynvarsize or strsize"
 #define SETTLE_TIMEOUT_NS NS_PER_SECOND
 
 static int too_small(struct error *error, const char *option, uint32_t needed)
@@ -76,45 +78,73 @@ static int size_table(const struct d_script *script, const struct d_map *map, ui
 	return 0;
 }
 
+static int count_entries(const struct d_script *script, const struct d_probes *probes,
+			 const struct d_map *map, uint32_t *entries, struct error *error)
+{
+	*entries = map->kind == D_MAP_FRAMES ? script->frame_count : 1;
+	if (map->kind == D_MAP_SITES)
+		*entries += probes->all.count + (probes->user_way ? D_MAX_USER_SITES : 0);
+	if (map->kind == D_MAP_RECORDS)
+		return size_ring(script, entries, error);
+	return map->kind >= D_MAP_VARIABLES ? size_table(script, map, entries, error) : 0;
+}
+
+/* Each shape of entry has a map of the full size, so a few options can ask for a great deal. */
+static int choose_capacities(struct d_memory *memory, const struct d_probes *probes,
+			     struct error *error)
+{
+	uint64_t total = 0;
+
+	vec_for_each(map, &memory->script->maps) {
+		uint32_t entries;
+		int result = count_entries(memory->script, probes, map, &entries, error);
+
+		if (result)
+			return result;
+		vec_push(&memory->capacities, (int)entries);
+		total += (uint64_t)entries *
+			 (map->kind == D_MAP_RECORDS
+				  ? 1
+				  : map->key_size + map->value_size + ENTRY_OVERHEAD);
+	}
+	if (total <= (uint64_t)MAX_KERNEL_GIB << 30)
+		return 0;
+	error_set(error, E2BIG,
+		  "the script needs %" PRIu64 " MiB in the kernel, and may have %d GiB",
+		  total / MIB, MAX_KERNEL_GIB);
+	error_hint(error, LOWER_OPTIONS);
+	return -E2BIG;
+}
+
 static int create_map(struct d_memory *memory, struct d_map map, const struct d_probes *probes,
 		      struct error *error)
 {
 	static const char *const names[] = { "d_globals", "d_frames",	 "d_sites",
 					     "d_records", "d_variables", "d_aggregations" };
-	const struct d_script *script = memory->script;
 	enum bpf_map_type type = BPF_MAP_TYPE_HASH;
 	LIBBPF_OPTS(bpf_map_create_opts, options);
-	uint32_t entries = 1;
-	int result = 0;
+	int fd;
 
 	if (map.kind == D_MAP_GLOBALS || map.kind == D_MAP_FRAMES) {
 		type = BPF_MAP_TYPE_ARRAY;
 		options.map_flags = BPF_F_MMAPABLE;
-		map.key_size = sizeof(uint32_t);
-		entries = map.kind == D_MAP_FRAMES ? script->frame_count : 1;
 	} else if (map.kind == D_MAP_SITES) {
 		options.map_flags = probes->user_way ? BPF_F_NO_PREALLOC : 0;
-		map.key_size = sizeof(uint32_t);
-		entries += probes->all.count + (probes->user_way ? D_MAX_USER_SITES : 0);
 	} else if (map.kind == D_MAP_RECORDS) {
 		type = BPF_MAP_TYPE_RINGBUF;
-		result = size_ring(script, &entries, error);
-	} else {
-		result = size_table(script, &map, &entries, error);
 	}
-	if (result)
-		return result;
-	result = bpf_map_create(type, names[map.kind], map.key_size, map.value_size, entries,
-				&options);
-	if (result < 0) {
-		error_set_errno(error, -result, "cannot make room in the kernel for %s",
-				names[map.kind] + strlen("d_"));
-		error_hint(error, "lower the options bufsize, aggsize, dynvarsize or strsize");
-		return result;
+	fd = bpf_map_create(type, names[map.kind],
+			    map.kind < D_MAP_RECORDS ? sizeof(uint32_t) : map.key_size,
+			    map.value_size, memory->capacities.items[memory->fds.count], &options);
+	if (fd >= 0) {
+		vec_push(&memory->fds, fd);
+		return 0;
 	}
-	vec_push(&memory->fds, result);
-	vec_push(&memory->capacities, (int)entries);
-	return 0;
+	error_set_errno(error, -fd, "cannot make room in the kernel for %s",
+			names[map.kind] + strlen("d_"));
+	if (fd == -ENOMEM || fd == -E2BIG)
+		error_hint(error, LOWER_OPTIONS);
+	return fd;
 }
 
 static size_t mapped_size(const struct d_memory *memory, enum d_map_kind kind)
@@ -135,6 +165,8 @@ static int map_and_fill(struct d_memory *memory, const struct d_probes *probes)
 	size_t ring_size = memory->capacities.items[D_MAP_RECORDS];
 	int result = ring_init(&memory->records, memory->fds.items[D_MAP_RECORDS], ring_size);
 
+	if (result)
+		return result;
 	memory->globals = map_array(memory, D_MAP_GLOBALS);
 	memory->frames = map_array(memory, D_MAP_FRAMES);
 	if (!memory->globals || !memory->frames)
@@ -151,9 +183,10 @@ static int map_and_fill(struct d_memory *memory, const struct d_probes *probes)
 int d_memory_init(struct d_memory *memory, const struct d_script *script,
 		  const struct d_probes *probes, struct error *error)
 {
-	int result = 0;
+	int result;
 
 	*memory = (struct d_memory){ script };
+	result = choose_capacities(memory, probes, error);
 	vec_for_each(map, &script->maps)
 		result = result ?: create_map(memory, *map, probes, error);
 	if (result)
@@ -171,9 +204,6 @@ void d_memory_deinit(struct d_memory *memory)
 		munmap((void *)memory->frames, mapped_size(memory, D_MAP_FRAMES));
 	vec_for_each(fd, &memory->fds)
 		close(*fd);
-	vec_for_each(entry, &memory->taken)
-		free(*entry);
-	vec_free(&memory->taken);
 	vec_free(&memory->fds);
 	vec_free(&memory->capacities);
 }
@@ -201,86 +231,4 @@ void d_memory_settle(const struct d_memory *memory)
 		while (__atomic_load_n(&frame->busy, __ATOMIC_ACQUIRE) && monotonic_ns() < deadline)
 			sched_yield();
 	}
-}
-
-static void keep(struct d_memory *memory, const void *key, size_t key_size,
-		 const struct d_aggregation_value *value)
-{
-	struct d_taken_entry *entry = must_calloc(1, sizeof(*value) + key_size);
-
-	entry->value = *value;
-	memcpy((char *)entry + offsetof(struct d_taken_entry, key), key, key_size);
-	vec_push(&memory->taken, entry);
-}
-
-static void take_from(struct d_memory *memory, const struct d_map *map)
-{
-	int fd = memory->fds.items[map - memory->script->maps.items];
-	AUTO_FREE char *keys = must_calloc(BATCH, map->key_size);
-	AUTO_FREE struct d_aggregation_value *values = must_calloc(BATCH, sizeof(*values));
-	uint32_t position, *from = NULL;
-
-	for (int result = 0; !result; from = &position) {
-		uint32_t count = BATCH, taken = 0;
-
-		result = bpf_map_lookup_batch(fd, from, &position, keys, values, &count, NULL);
-		for (uint32_t i = 0; i < count && (!result || result == -ENOENT); i++) {
-			const struct d_aggregation_key *key =
-				(void *)(keys + (size_t)i * map->key_size);
-
-			if ((int32_t)(key->epoch - memory->unscanned_epoch) >= 0)
-				continue;
-			keep(memory, key, map->key_size, &values[i]);
-			memmove(keys + (size_t)taken++ * map->key_size, key, map->key_size);
-		}
-		if (taken)
-			bpf_map_delete_batch(fd, keys, &taken, NULL);
-	}
-}
-
-static int by_later_epoch(const void *a, const void *b)
-{
-	const struct d_taken_entry *const *first = a, *const *second = b;
-
-	return (int32_t)((*second)->key.epoch - (*first)->key.epoch);
-}
-
-static void scan(struct d_memory *memory)
-{
-	const struct d_script *script = memory->script;
-	uint64_t keys;
-
-	memory->unscanned_epoch = __atomic_load_n(&memory->globals->epoch, __ATOMIC_SEQ_CST);
-	d_memory_settle(memory);
-	keys = __atomic_load_n(&memory->globals->new_aggregation_keys, __ATOMIC_RELAXED);
-	vec_for_each(map, &script->maps)
-		if (map->kind == D_MAP_AGGREGATIONS && keys)
-			take_from(memory, map);
-	memory->keys_at_last_take = keys;
-	vec_sort(&memory->taken, by_later_epoch);
-}
-
-void d_memory_take(struct d_memory *memory, uint32_t epoch, d_entry_fn *take, void *context)
-{
-	if ((int32_t)(epoch - memory->unscanned_epoch) >= 0)
-		scan(memory);
-	while (memory->taken.count &&
-	       (int32_t)((*vec_last(&memory->taken))->key.epoch - epoch) <= 0) {
-		AUTO_FREE struct d_taken_entry *entry = memory->taken.items[--memory->taken.count];
-
-		take(context, &entry->key, &entry->value);
-	}
-}
-
-bool d_memory_is_filling(const struct d_memory *memory)
-{
-	const struct d_script *script = memory->script;
-	uint64_t keys = __atomic_load_n(&memory->globals->new_aggregation_keys, __ATOMIC_RELAXED);
-
-	vec_for_each(map, &script->maps)
-		if (map->kind == D_MAP_AGGREGATIONS &&
-		    keys - memory->keys_at_last_take >
-			    (uint64_t)memory->capacities.items[map - script->maps.items] / 4)
-			return true;
-	return false;
 }

@@ -14,6 +14,7 @@ static const struct {
 	[D_FAULT_SCRATCH] = { "out of scratch space" },
 	[D_FAULT_SIZE] = { "invalid size", true },
 	[D_FAULT_INDEX] = { "index out of bounds" },
+	[D_FAULT_BUDGET] = { "too much work for one firing, which ends" },
 };
 
 static const struct drop {

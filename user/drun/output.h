@@ -8,7 +8,6 @@ struct d_output {
 	struct strbuf text;
 	int fd, first_fd; /* they differ after a freopen() */
 	const char *path; /* of the first, or NULL for standard output */
-	bool is_json;
 };
 
 /* A file is appended to, as dtrace does it. */
@@ -16,10 +15,8 @@ int d_output_open(struct d_output *output, const char *path, struct error *error
 void d_output_close(struct d_output *output);
 int d_output_flush(struct d_output *output, struct error *error);
 
-/* These are actions. Each flushes first, and on failure warns and lets the script go on. */
+/* These are actions, so on failure they warn and let the script go on. Flush before them. */
 
 /* "" goes back to the first. */
-int d_output_reopen(struct d_output *output, const char *path, struct error *error);
-int d_output_truncate(struct d_output *output, struct error *error);
-/* Runs a shell's command with this as its output, and waits for it. */
-int d_output_run(struct d_output *output, const char *command, struct error *error);
+void d_output_reopen(struct d_output *output, const char *path);
+void d_output_truncate(struct d_output *output);

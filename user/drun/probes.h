@@ -26,7 +26,6 @@ enum d_way_kind {
 struct d_way {
 	enum d_way_kind kind;
 	const char *target; /* a tracepoint or function; or else what messages call it */
-	int64_t period;	 /* in ns */
 	uint32_t btf_id;
 	uint32_t site; /* if it has only one; lower ones are attached first, and so run first */
 	bool optional; /* a glob matched it, so the kernel may refuse it */

@@ -86,6 +86,8 @@ static int refused(const struct d_way *way, int result, struct error *error)
 		return result;
 	}
 	error_set_errno(error, -result, "the kernel cannot run the clauses of %s", way->target);
+	if (result == -EMFILE)
+		return result;
 	if (is_function(way) && !feature_function_probes())
 		error_hint(error,
 			   "the fbt provider needs fentry programs, which this kernel refuses");
@@ -179,7 +181,7 @@ static int start_sampling(struct d_programs *programs, const struct loaded *load
 			  struct error *error)
 {
 	struct perf_event_attr attr = { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK,
-					.sample_period = loaded->way->period };
+					.sample_period = loaded->way->hook->period };
 	int64_t only = programs->probes->script->options.cpu;
 	AUTO_VEC int_vec cpus = {};
 	int result = cpus_list_online(&cpus, error);
@@ -211,7 +213,8 @@ int d_programs_start_timers(struct d_programs *programs, struct error *error)
 		if (is_sampled(loaded->way))
 			result = result ?: start_sampling(programs, loaded, error);
 		else if (loaded->way->kind == D_WAY_TICK)
-			vec_push(&programs->ticker.ticks, { loaded->fd, loaded->way->period });
+			vec_push(&programs->ticker.ticks,
+				 { loaded->fd, loaded->way->hook->period });
 	}
 	if (result)
 		return result;

@@ -24,7 +24,8 @@ static struct d_argument argument(struct d_script *script, struct d_type *type, 
 static struct d_hook make_hook(struct d_script *script, uint32_t btf_id, bool is_return)
 {
 	const struct d_type *function = d_kernel_type_by_id(&script->types, btf_id);
-	struct d_hook hook = { D_CONTEXT_TRACEPOINT, .own_frames = TRAMPOLINE_FRAMES };
+	struct d_hook hook = { D_CONTEXT_TRACEPOINT, .interrupts_off = true,
+			       .own_frames = TRAMPOLINE_FRAMES };
 	uint32_t word = 0, count = 0;
 
 	for (const struct d_member *p = function->members; p; p = p->next) {
@@ -77,7 +78,9 @@ int d_match_kernel_functions(struct d_probes *probes, struct d_description *desc
 			continue;
 		for (int is_return = 0; is_return < 2; is_return++)
 			offer(probes, description, name, id, is_return);
-		if (probes->way_counts[D_WAY_FUNCTION_ENTRY] + probes->way_counts[D_WAY_FUNCTION_RETURN] > MAX_FUNCTION_PROBES &&
+		if (probes->way_counts[D_WAY_FUNCTION_ENTRY] +
+				    probes->way_counts[D_WAY_FUNCTION_RETURN] >
+			    MAX_FUNCTION_PROBES &&
 		    !probes->script->environment.only_listing)
 			return d_script_error(
 				probes->script, error, &description->position, "LIMIT",

@@ -19,7 +19,7 @@ static bool has_too_many(const struct d_probes *probes)
 	uint64_t rate = 0;
 
 	vec_for_each(way, &probes->ways)
-		rate += (*way)->period ? NS_PER_SECOND / (*way)->period : 0;
+		rate += (*way)->hook->period ? NS_PER_SECOND / (*way)->hook->period : 0;
 	return rate > MAX_TOTAL_RATE ||
 	       probes->way_counts[D_WAY_TICK] + probes->way_counts[D_WAY_PROFILE] > MAX_TIMERS;
 }
@@ -32,17 +32,18 @@ static int offer(struct d_probes *probes, struct d_description *description, con
 	struct d_hook hook = {
 		D_CONTEXT_SAMPLE,
 		.unconfined = way.kind == D_WAY_TICK,
+		.interrupts_off = way.kind == D_WAY_PROFILE,
 		.arguments = { { "$context(R_CS) & 3 ? 0 : $context(R_PC)" },
 			       { "$context(R_CS) & 3 ? $context(R_PC) : 0" } },
 	};
 
 	if (!d_description_matches(description, probe.fields) ||
-	    !d_parse_interval(strchr(name, '-') + 1, &way.period))
+	    !d_parse_interval(strchr(name, '-') + 1, &hook.period))
 		return 0;
-	if (way.period < (int64_t)NS_PER_SECOND / MAX_RATE)
-		return d_script_error(
-			probes->script, error, &description->position, "PDESC_ZERO",
-			"%s is too fast; a timer can fire at most %d times a second", name, MAX_RATE);
+	if (hook.period < (int64_t)NS_PER_SECOND / MAX_RATE)
+		return d_script_error(probes->script, error, &description->position, "PDESC_ZERO",
+				      "%s is too fast; a timer can fire at most %d times a second",
+				      name, MAX_RATE);
 	probe.way = d_probes_way(probes, name, way, hook);
 	d_probes_enable(probes, description, probe);
 	if (has_too_many(probes))

@@ -1,8 +1,12 @@
 /* The proc, sched and io providers. Each probe is a tracepoint, and some D over its arguments. */
 #include <sys/syscall.h>
 
+#include "base/text.h"
 #include "drun/probes.h"
 #include "drun/provider_text.h"
+
+/* The others fire under a lock that interrupts take too, or in an interrupt. */
+#define WITH_INTERRUPTS_ON "sys_enter sys_exit sched_process_*"
 
 #define TASK(index) "((struct task_struct *)$context(" #index "))"
 #define REQUEST "((struct request *)$context(0))"
@@ -34,8 +38,7 @@
 	{                                 \
 		"(int)$context(0)", "int" \
 	}
-/* sched_switch's are: whether it was preempted, the last task, the next, and the last one's state.
- */
+/* sched_switch's are: whether it was preempted, the last task, the next, and the last's state. */
 #define IS_ASLEEP "(!(char)$context(0) && (int)$context(3))"
 #define IO_ARGUMENTS                                                    \
 	{                                                               \
@@ -139,6 +142,7 @@ int d_match_tracepoints(struct d_probes *probes, struct d_description *descripti
 		name = must_printf("%s:::%s", entry->provider, entry->name);
 		hook.context = D_CONTEXT_TRACEPOINT;
 		hook.own_frames = TRACEPOINT_FRAMES;
+		hook.interrupts_off = !matches_any(entry->tracepoint, WITH_INTERRUPTS_ON);
 		probe.way = d_probes_way(
 			probes, name,
 			(struct d_way){ D_WAY_TRACEPOINT, entry->tracepoint,

@@ -26,7 +26,8 @@ static int take_text(struct d_source *source, int fd, struct arena *arena, struc
 	int result = file_read_fd(fd, D_MAX_SOURCE_SIZE, &text);
 
 	if (result == -EFBIG)
-		return error_set(error, EFBIG, "%s is too long: a script may have at most %d MiB, after -C too",
+		return error_set(error, EFBIG,
+				 "%s is too long: a script may have at most %d MiB, after -C too",
 				 source->name, D_MAX_SOURCE_SIZE >> 20);
 	if (result)
 		return error_set_errno(error, -result, "cannot read %s", source->name);
@@ -98,8 +99,8 @@ static int run_preprocessor(const struct d_source *source, char *const *argv, in
 			    struct error *error)
 {
 	CLEANUP(command_deinit) struct command command = { .channel = -1 };
-	int result = command_prepare(&command, &(struct command_options){ argv, NULL, output },
-				     error);
+	int result =
+		command_prepare(&command, &(struct command_options){ argv, NULL, output }, error);
 
 	result = result ?: confine(command.pid, error) ?: command_release(&command, error);
 	if (result == -ENOENT)

@@ -100,6 +100,20 @@ void d_table_add(struct d_table *table, const struct d_datum *keys, int64_t buck
 	sum->squares_high = squares >> 64;
 }
 
+void d_table_merge(struct d_table *table, struct d_table *from)
+{
+	map_for_each(each, &from->entries) {
+		const struct d_entry *entry = each->value;
+
+		if (!entry->buckets.count)
+			d_table_add(table, entry->keys, 0, &entry->value);
+		vec_for_each(bucket, &entry->buckets)
+			d_table_add(table, entry->keys, bucket->value,
+				    &(struct d_aggregation_value){ bucket->count });
+	}
+	d_table_deinit(from);
+}
+
 struct d_aggregation_value d_table_update(const struct d_table *table, int64_t amount)
 {
 	enum d_aggregating function = table->aggregation->function;

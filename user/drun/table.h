@@ -39,6 +39,8 @@ struct d_rows {
 void d_table_deinit(struct d_table *table);
 void d_table_add(struct d_table *table, const struct d_datum *keys, int64_t bucket,
 		 const struct d_aggregation_value *value);
+/* Moves all that `from` has. */
+void d_table_merge(struct d_table *table, struct d_table *from);
 /* What the kernel would have added for one update. */
 struct d_aggregation_value d_table_update(const struct d_table *table, int64_t amount);
 void d_table_clear(struct d_table *table);

@@ -3,8 +3,6 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -39,8 +37,9 @@ struct d_session {
 	struct d_programs *programs;
 	struct d_following following;
 	struct d_output output;
+	struct d_shell shell;
 	struct d_consumer consumer;
-	bool stop;
+	bool targets_have_ended;
 };
 
 enum {
@@ -135,10 +134,7 @@ static int follow(struct d_session *s, struct error *error)
 
 static int open_output(struct d_session *s, struct error *error)
 {
-	int result = d_output_open(&s->output, s->options->output_path, error);
-
-	s->output.is_json = s->script.options.json;
-	return result;
+	return d_output_open(&s->output, s->options->output_path, error);
 }
 
 static int list(struct d_session *s, struct error *error)
@@ -193,10 +189,16 @@ static void catch_up_with_processes(struct d_session *s)
 	}
 }
 
-static void watch_target(struct d_session *s, pid_t pid)
+/* One that has ended already gets no descriptor. */
+static int watch_target(struct d_session *s, pid_t pid, struct error *error)
 {
-	vec_push(&s->fds, { (int)syscall(SYS_pidfd_open, pid, 0), POLLIN });
+	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	if (fd < 0 && errno != ESRCH)
+		return error_set_errno(error, errno, "cannot wait for pid %d", pid);
+	vec_push(&s->fds, { fd, POLLIN });
 	vec_push(&s->live_pids, pid);
+	return 0;
 }
 
 /* Everything is attached before BEGIN runs, and nothing fires until it has. */
@@ -214,24 +216,35 @@ static int start(struct d_session *s, struct error *error)
 		return result;
 	vec_push(&s->fds, { s->memory.records.fd, POLLIN });
 	vec_for_each(pid, &s->target.pids)
-		watch_target(s, *pid);
+		result = result ?: watch_target(s, *pid, error);
 	if (s->target.command.pid)
-		watch_target(s, s->target.command.pid);
-	s->consumer = (struct d_consumer){ &s->script,
-					   &s->probes,
-					   &s->memory,
-					   &s->output,
-					   { .kernel = &s->kernel_symbols,
-					     .user = d_following_namer(&s->following) } };
+		result = result ?: watch_target(s, s->target.command.pid, error);
+	s->shell.signal_fd = s->fds.items[SIGNALS].fd;
+	s->consumer = (struct d_consumer){
+		&s->script,
+		&s->probes,
+		&s->memory,
+		&s->output,
+		&s->shell,
+		{ .kernel = &s->kernel_symbols, .user = d_following_namer(&s->following) }
+	};
 	d_consumer_init(&s->consumer);
 	if (s->options->verbose && !s->script.options.json)
 		d_list_probes(&s->output.text, &s->probes, true);
-	return d_programs_attach(s->programs, error);
+	return result ?: d_programs_attach(s->programs, error);
 }
 
 static bool is_running(const struct d_session *s)
 {
 	return __atomic_load_n(&s->memory.globals->phase, __ATOMIC_ACQUIRE) == D_RUNNING;
+}
+
+static int flush(struct d_session *s, struct error *error)
+{
+	if (!s->consumer.failure)
+		return d_output_flush(&s->output, error);
+	*error = s->consumer.error;
+	return s->consumer.failure;
 }
 
 /* "matched" and `ready` say that the probes are live, so they come last. */
@@ -251,19 +264,17 @@ static int begin(struct d_session *s, struct error *error)
 	if (result || !s->target.command.pid || !is_running(s))
 		return result;
 	d_consumer_run(&s->consumer);
-	return d_output_flush(&s->output, error) ?: command_release(&s->target.command, error);
+	return flush(s, error) ?: command_release(&s->target.command, error);
 }
 
 static void wait_for_work(struct d_session *s, bool caught_up)
 {
 	int timeout = (int)MIN(s->script.options.switchrate / (int64_t)NS_PER_MS + 1, MAX_POLL_MS);
-	struct signalfd_siginfo info;
 
-	if (poll(s->fds.items, s->fds.count, caught_up ? timeout : 0) <= 0)
+	if (poll(s->fds.items, s->fds.count, caught_up && !s->shell.interrupted ? timeout : 0) < 0)
 		return;
-	while (s->fds.items[SIGNALS].revents &&
-	       read(s->fds.items[SIGNALS].fd, &info, sizeof(info)) > 0)
-		s->stop |= info.ssi_signo != SIGCHLD;
+	if (s->fds.items[SIGNALS].revents)
+		d_shell_is_interrupted(&s->shell);
 	for (size_t i = s->fds.count; i-- > FIRST_TARGET;) {
 		if (!s->fds.items[i].revents && s->fds.items[i].fd >= 0)
 			continue;
@@ -271,7 +282,7 @@ static void wait_for_work(struct d_session *s, bool caught_up)
 		close_fd(&s->fds.items[i].fd);
 		vec_erase(&s->fds, i, 1);
 		vec_erase(&s->live_pids, i - FIRST_TARGET, 1);
-		s->stop |= !s->live_pids.count;
+		s->targets_have_ended = !s->live_pids.count;
 	}
 }
 
@@ -285,26 +296,18 @@ static void keep_house(struct d_session *s, uint64_t now)
 	d_report_drops(&s->consumer);
 }
 
-static int flush(struct d_session *s, struct error *error)
-{
-	if (!s->consumer.failure)
-		return d_output_flush(&s->output, error);
-	*error = s->consumer.error;
-	return s->consumer.failure;
-}
-
 static int run_loop(struct d_session *s, struct error *error)
 {
 	uint64_t next_housekeeping = monotonic_ns() + HOUSEKEEPING_INTERVAL_NS;
 	int result = 0;
 
-	while (!result && !s->stop && is_running(s)) {
+	while (!result && !s->shell.interrupted && !s->targets_have_ended && is_running(s)) {
 		uint64_t now = monotonic_ns();
 		bool caught_up;
 
 		catch_up_with_processes(s);
 		caught_up = d_consumer_run(&s->consumer);
-		if (d_memory_is_filling(&s->memory))
+		if (d_aggregations_are_filling(&s->consumer.aggregations))
 			d_consumer_collect(&s->consumer);
 		if (now >= next_housekeeping) {
 			keep_house(s, now);
@@ -328,6 +331,7 @@ static int finish(struct d_session *s, struct error *error)
 	catch_up_with_processes(s);
 	d_consumer_collect(consumer);
 	result = flush(s, error);
+	d_shell_resume(&s->shell);
 	d_following_stop(&s->following);
 	vec_for_each(pid, &s->exited_pids)
 		if (!s->script.options.quiet)
@@ -336,6 +340,7 @@ static int finish(struct d_session *s, struct error *error)
 	if (result)
 		return result;
 	d_consumer_finish(consumer);
+	d_shell_resume(&s->shell);
 	d_report_drops(consumer);
 	totals.probes = consumer->records;
 	totals.lost = consumer->lost;
@@ -357,9 +362,12 @@ int d_run(struct d_run_options *options, int *status, struct error *error)
 		result = cgroup_admit(s.target.cgroups.items, s.target.command.pid, error);
 	if (options->list)
 		return result ?: list(&s, error);
-	result = result ?: start(&s, error) ?: begin(&s, error) ?: run_loop(&s, error) ?: finish(&s, error);
+	result = result ?: start(&s, error) ?: begin(&s, error);
+	result = result ?: run_loop(&s, error) ?: finish(&s, error);
 	if (!result)
 		*status = s.memory.globals->exit_status;
+	if (result == -EMFILE)
+		error_hint(error, "allow more open files, with ulimit -Hn");
 	command_reap(&s.target.command, false);
 	return result;
 }
