@@ -70,11 +70,12 @@ struct d_work {
 
 #define D_WORK_BUFFERS 5
 
-/* What work is taken to cost, in ns. Each is well above what it takes with warm caches. */
+/* What work is taken to cost, in ns. Each is about twice what it has been seen to take. */
 #define D_COST_OF_INSTRUCTION 8
-#define D_COST_OF_STEP 12
+#define D_COST_OF_STEP 24
 #define D_COST_OF_KERNEL_STEP 600 /* that follows some of the kernel's pointers */
 #define D_COST_OF_ROUTINE 100
+#define D_COST_OF_MAP_CALL 100
 #define D_COST_OF_FAULT 2000
 #define D_COST_OF_STACK 25000
 #define D_COST_OF_SCAN(size) (2 * (__s64)(size)) /* byte by byte, or with a hash */

@@ -80,10 +80,24 @@ static void arguments_deinit(struct arguments *a)
 	arena_deinit(&a->arena);
 }
 
+/* The kernel gives all that follows the program on a #! line as one argument, with any CR. */
+static bool is_from_shebang(int argc, char **argv)
+{
+	AUTO_CLOSE int fd = argc > 2 && argv[1][0] == '-' && strpbrk(argv[1], " \t\r")
+				    ? file_open_regular(argv[2])
+				    : -1;
+	char line[MAX_SHEBANG_SIZE + 1] = "";
+
+	return fd >= 0 && read(fd, line, MAX_SHEBANG_SIZE) > 0 && starts_with(line, "#!") &&
+	       strstr(line, argv[1]);
+}
+
 bool d_command_is_meant(int argc, char **argv)
 {
 	bool lists = false, of_one = false;
 
+	if (is_from_shebang(argc, argv))
+		return true;
 	for (int i = 1; i < argc; i++) {
 		const char *letter = argv[i] + 1;
 
@@ -223,18 +237,6 @@ static int take_option(struct arguments *a, int option, char **argv, struct erro
 		return options_fallback(option == 'V' ? OPTION_VERSION : option, argv, long_options,
 					usage, error);
 	}
-}
-
-/* The kernel gives all that follows the program on a #! line as one argument, with any CR. */
-static bool is_from_shebang(int argc, char **argv)
-{
-	AUTO_CLOSE int fd = argc > 2 && argv[1][0] == '-' && strpbrk(argv[1], " \t\r")
-				    ? file_open_regular(argv[2])
-				    : -1;
-	char line[MAX_SHEBANG_SIZE + 1] = "";
-
-	return fd >= 0 && read(fd, line, MAX_SHEBANG_SIZE) > 0 && starts_with(line, "#!") &&
-	       strstr(line, argv[1]);
 }
 
 static void list_words(struct arguments *a, int argc, char **argv)

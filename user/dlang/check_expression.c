@@ -1,3 +1,4 @@
+/* Each kind of expression, and the ways in to checking one. */
 #include "base/text.h"
 #include "dlang/check.h"
 #include "dlang/parser.h"

@@ -142,6 +142,9 @@ void d_apply_directives(struct d_compiler *c, struct d_source *source);
 
 /* Parses the built-in definition of a name or type, the first time. False if there is none. */
 bool d_library_load(struct d_compiler *c, const char *name);
+
+/* constants.c */
+
 bool d_library_constant(const char *name, int64_t *value);
 
 /* check_clause.c */

@@ -1,5 +1,4 @@
-/* The parts of a declaration: what parse_type.c reads, for parse_declaration.c to give a meaning.
- */
+/* The parts of a declaration: parse_type.c reads them, and parse_declaration.c gives meaning. */
 #pragma once
 
 #include "dlang/parser.h"

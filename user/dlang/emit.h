@@ -112,7 +112,7 @@ struct d_charge {
 void d_emit_budget(struct d_emitter *e);
 struct d_charge d_begin_charge(struct d_emitter *e);
 void d_end_charge(struct d_emitter *e, struct d_charge charge);
-/* Ends the firing if that leaves it nothing. */
+/* Ends the firing, if the fault is that it has nothing left. */
 void d_emit_charge_for_fault(struct d_emitter *e);
 
 /* emit_program.c */
@@ -136,7 +136,7 @@ void d_emit_stack(struct d_emitter *e, uint32_t offset, uint32_t size, bool user
 
 typedef void d_emit_fn(struct d_emitter *e, const struct d_node *call);
 
-d_emit_fn d_emit_nothing, d_emit_byte_swap, d_emit_raise, d_emit_comm, d_emit_user_regs;
+d_emit_fn d_emit_misplaced, d_emit_byte_swap, d_emit_raise, d_emit_comm, d_emit_user_regs;
 d_emit_fn d_emit_stack_depth, d_emit_caller, d_emit_context, d_emit_error_argument, d_emit_cookie;
 d_emit_fn d_emit_probe_id, d_emit_at_function_edge, d_emit_site_name, d_emit_site_argument;
 d_emit_fn d_emit_alloca, d_emit_bcopy, d_emit_copyin, d_emit_copyinto;

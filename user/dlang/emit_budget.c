@@ -85,7 +85,8 @@ void d_emit_charge_for_fault(struct d_emitter *e)
 	asm_load(a, R0, R_FRAME, in_frame(e), WORD);
 	asm_apply(a, R0, BPF_SUB, D_COST_OF_FAULT);
 	asm_store(a, R_FRAME, in_frame(e), WORD, R0);
-	asm_if(a, R0, BPF_JSGE, 0, goes_on);
+	asm_load(a, R0, R_FRAME, IN_FRAME(error_args[D_ERROR_FAULT]), WORD);
+	asm_if(a, R0, BPF_JNE, D_FAULT_BUDGET, goes_on);
 	d_emit_leave(e);
 	asm_bind(a, goes_on);
 }

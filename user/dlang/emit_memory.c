@@ -150,7 +150,7 @@ void d_emit_values(struct d_emitter *e, const struct d_values *values, uint32_t 
 
 void d_emit_map_and_key(struct d_emitter *e, uint32_t map, uint32_t key)
 {
-	e->cost += D_COST_OF_SCAN(e->script->maps.items[map].key_size);
+	e->cost += D_COST_OF_MAP_CALL + D_COST_OF_SCAN(e->script->maps.items[map].key_size);
 	asm_map(&e->assembler, R1, map, false);
 	asm_offset(&e->assembler, R2, R_FRAME, key);
 }

@@ -11,7 +11,7 @@ void d_emit_speculation(struct d_emitter *e, const struct d_node *call)
 	struct d_assembler *a = &e->assembler;
 	d_label next = asm_label(a), none = asm_label(a), taken = asm_label(a);
 
-	e->cost += e->script->options.nspec * D_COST_OF_STEP * 2;
+	e->cost += e->script->options.nspec * D_COST_OF_STEP;
 	asm_set(a, R2, 2);
 	asm_atomic(a, R_GLOBALS, IN_GLOBALS(speculation_serial), SERIAL_SIZE, BPF_ADD | BPF_FETCH,
 		   R2);

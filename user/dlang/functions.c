@@ -123,7 +123,7 @@ static void check_symbol(struct d_compiler *c, struct d_node *call)
 #define ROUTINE(name) .routine = "d_" #name
 #define OF_TASK .reads_task = true
 #define SYMBOL(style) \
-	"void", "uintptr_t", .emit = d_emit_nothing, .absent = style, .check = check_symbol
+	"void", "uintptr_t", .emit = d_emit_misplaced, .absent = style, .check = check_symbol
 
 static const struct d_function functions[] = {
 	{ "alloca", "void *", "size_t", .emit = d_emit_alloca, .check = check_alloca },
@@ -181,10 +181,10 @@ static const struct d_function functions[] = {
 	{ "stop", "void", "", .definition = "raise(SIGSTOP)", .check = check_destructive },
 
 	/* These can only be recorded or be keys, so they are emitted where they are stored. */
-	{ "stack", "void", "uint32_t?", .emit = d_emit_nothing, OF_TASK, .check = check_stack },
-	{ "ustack", "void", "uint32_t?, uint32_t?", .emit = d_emit_nothing, OF_TASK,
+	{ "stack", "void", "uint32_t?", .emit = d_emit_misplaced, OF_TASK, .check = check_stack },
+	{ "ustack", "void", "uint32_t?, uint32_t?", .emit = d_emit_misplaced, OF_TASK,
 	  .check = check_user_stack },
-	{ "jstack", "void", "uint32_t?, uint32_t?", .emit = d_emit_nothing, OF_TASK,
+	{ "jstack", "void", "uint32_t?, uint32_t?", .emit = d_emit_misplaced, OF_TASK,
 	  .check = check_user_stack },
 	{ "func", SYMBOL(D_AS_FUNCTION) },
 	{ "sym", SYMBOL(D_AS_FUNCTION) },

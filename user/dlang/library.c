@@ -3,19 +3,8 @@
  * Names that begin with $ are the library's own: see the end of the table in functions.c, and
  * check_probe.c. A ?: with a constant condition has only the chosen branch checked.
  */
-#include <errno.h>
-#include <fcntl.h>
-#include <net/if_arp.h>
-#include <netinet/in.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-
-#include "arch/registers.h"
 #include "base/text.h"
 #include "dlang/parser.h"
-
-#define MAX_ERRNO 200
 
 static const struct {
 	const char *names;
@@ -78,8 +67,7 @@ static const struct {
 	  "this uint64_t $now;"
 	  "inline uint64_t timestamp = this->$now ? this->$now : (this->$now = $clock());" },
 	{ "walltimestamp", "inline int64_t walltimestamp = timestamp + $to_wall_clock;" },
-	/* A thread's clock starts at 1 when it is first read, and stands while it is off its CPU.
-	 */
+	/* A thread's clock starts at 1 when first read, and stands while it is off its CPU. */
 	{ "vtimestamp",
 	  "self uint64_t $away, $left; this uint64_t $ran;"
 	  "inline uint64_t vtimestamp = this->$ran ? this->$ran : (this->$ran = self->$away,"
@@ -87,8 +75,8 @@ static const struct {
 	  "		(self->$away = $clock() - 1, 1));"
 	  "sched:::off-cpu /self->$away/ {"
 	  "	self->$left = curthread->exit_state ? self->$away = 0 : timestamp; }"
-	  "sched:::on-cpu /self->$left/ { self->$away += timestamp - self->$left; self->$left = 0; "
-	  "}" },
+	  "sched:::on-cpu /self->$left/ {"
+	  "	self->$away += timestamp - self->$left; self->$left = 0; }" },
 
 	{ "psinfo_t",
 	  "typedef struct psinfo { int pr_nlwp; pid_t pr_pid, pr_ppid, pr_pgid, pr_sid;"
@@ -107,8 +95,8 @@ static const struct {
 	  "	pr_addr = (uintptr_t)t; pr_fname = t->comm;"
 	  "	pr_psargs = t->mm && t->mm == $task()->mm ?"
 	  "		$arguments(t->mm->arg_start, t->mm->arg_end) : stringof(t->comm);"
-	  "	pr_argc = t->mm && t->mm == $task()->mm ? *(int *)copyin(t->mm->start_stack, 4) : "
-	  "0;"
+	  "	pr_argc = t->mm && t->mm == $task()->mm ?"
+	  "		*(int *)copyin(t->mm->start_stack, 4) : 0;"
 	  "	pr_argv = t->mm ? t->mm->start_stack + 8 : 0;"
 	  "	pr_dmodel = PR_MODEL_LP64; pr_projid = 0; pr_zoneid = 0; };" },
 	{ "lwpsinfo_t",
@@ -141,20 +129,18 @@ static const struct {
 	  "	fi_fs = f ? stringof(f->f_inode->i_sb->s_type->name) : \"<none>\"; };"
 	  "translator fileinfo_t < struct request *r > {"
 	  "	fi_name = \"<unknown>\"; fi_dirname = \"<unknown>\"; fi_pathname = \"<unknown>\";"
-	  "	fi_offset = -1; fi_fs = \"<unknown>\"; fi_mount = \"<unknown>\"; fi_oflags = 0; "
-	  "};" },
+	  "	fi_offset = -1; fi_fs = \"<unknown>\"; fi_mount = \"<unknown>\";"
+	  "	fi_oflags = 0; };" },
 	{ "fds", "inline fileinfo_t fds[int fd] = xlate <fileinfo_t> ("
 		 "	curthread->files && (uint_t)fd < curthread->files->fdt->max_fds ?"
 		 "	curthread->files->fdt->fd[fd] : (struct file *)0);" },
 	{ "bufinfo_t",
-	  "typedef struct bufinfo { int b_flags; size_t b_bcount, b_bufsize, b_resid; caddr_t "
-	  "b_addr;"
-	  "	uint64_t b_blkno, b_lblkno; dev_t b_edev; } bufinfo_t;"
+	  "typedef struct bufinfo { int b_flags; size_t b_bcount, b_bufsize, b_resid;"
+	  "	caddr_t b_addr; uint64_t b_blkno, b_lblkno; dev_t b_edev; } bufinfo_t;"
 	  "translator bufinfo_t < struct request *r > {"
 	  "	b_flags = r->cmd_flags & 0xff ? B_WRITE : B_READ;"
-	  "	b_bcount = r->__data_len; b_bufsize = r->__data_len; b_resid = 0; b_addr = "
-	  "(caddr_t)r;"
-	  "	b_blkno = r->__sector; b_lblkno = r->__sector;"
+	  "	b_bcount = r->__data_len; b_bufsize = r->__data_len; b_resid = 0;"
+	  "	b_addr = (caddr_t)r; b_blkno = r->__sector; b_lblkno = r->__sector;"
 	  "	b_edev = r->q->disk ? r->q->disk->major << 20 | r->q->disk->first_minor : 0; };" },
 	{ "devinfo_t",
 	  "typedef struct devinfo { int dev_major, dev_minor, dev_instance;"
@@ -165,8 +151,7 @@ static const struct {
 	  "	dev_minor = r->q->disk ? r->q->disk->first_minor : 0;"
 	  "	dev_name = $disk[r->q->disk]; dev_statname = $disk[r->q->disk];"
 	  "	dev_pathname = strjoin(\"/dev/\", $disk[r->q->disk]); };" },
-	/* A request completes in whichever task is interrupted, so its start decides who sees it.
-	 */
+	/* A request ends in whichever task is interrupted, so its start decides who sees it. */
 	{ "$issued", "int $issued[uint64_t]; io:::start { $issued[arg0] = 1; }" },
 	/* Two threads can both find that they were the last. */
 	{ "$ended $first_to_end", "uint64_t $ended[64];"
@@ -175,72 +160,6 @@ static const struct {
 				  "	($ended[t->tgid & 63] = t->group_leader->start_time, 1);" },
 	{ "siginfo_t", "typedef struct d_siginfo { int si_signo, si_errno, si_code, si_pad;"
 		       "	pid_t si_pid; uid_t si_uid; } siginfo_t;" },
-};
-
-#define CONSTANT(name)      \
-	{                   \
-#name, name \
-	}
-
-static const struct {
-	const char *name;
-	int64_t value;
-} constants[] = {
-	CONSTANT(O_RDONLY),
-	{ "NULL", 0 },
-	CONSTANT(O_WRONLY),
-	CONSTANT(O_RDWR),
-	CONSTANT(O_ACCMODE),
-	CONSTANT(O_CREAT),
-	CONSTANT(O_EXCL),
-	CONSTANT(O_TRUNC),
-	CONSTANT(O_APPEND),
-	CONSTANT(O_NONBLOCK),
-	CONSTANT(O_SYNC),
-	CONSTANT(O_DSYNC),
-	CONSTANT(O_DIRECT),
-	CONSTANT(O_DIRECTORY),
-	CONSTANT(O_NOCTTY),
-	CONSTANT(O_NOFOLLOW),
-	CONSTANT(O_CLOEXEC),
-	CONSTANT(AT_FDCWD),
-	CONSTANT(PROT_READ),
-	CONSTANT(PROT_WRITE),
-	CONSTANT(PROT_EXEC),
-	CONSTANT(MAP_SHARED),
-	CONSTANT(MAP_PRIVATE),
-	CONSTANT(MAP_ANONYMOUS),
-	CONSTANT(AF_UNIX),
-	CONSTANT(AF_INET),
-	CONSTANT(AF_INET6),
-	CONSTANT(IPPROTO_TCP),
-	CONSTANT(IPPROTO_UDP),
-	CONSTANT(ARPHRD_ETHER),
-	CONSTANT(CLD_EXITED),
-	CONSTANT(CLD_KILLED),
-	CONSTANT(CLD_DUMPED),
-	CONSTANT(EWOULDBLOCK),
-	CONSTANT(SIGIO),
-	CONSTANT(ARPHRD_INFINIBAND),
-	{ "B_READ", 0x40 },
-	{ "B_WRITE", 0x100 },
-	{ "PR_STOPPED", 1 },
-	{ "PR_ISSYS", 0x1000 },
-	{ "SSLEEP", 1 },
-	{ "SRUN", 2 },
-	{ "SZOMB", 3 },
-	{ "SSTOP", 4 },
-	{ "SONPROC", 6 },
-	{ "PR_MODEL_ILP32", 1 },
-	{ "PR_MODEL_LP64", 2 },
-	{ "DTRACEFLT_UNKNOWN", D_FAULT_NONE },
-	{ "DTRACEFLT_BADADDR", D_FAULT_ADDRESS },
-	{ "DTRACEFLT_BADALIGN", 2 },
-	{ "DTRACEFLT_ILLOP", D_FAULT_OPERATION },
-	{ "DTRACEFLT_DIVZERO", D_FAULT_DIVIDE },
-	{ "DTRACEFLT_NOSCRATCH", D_FAULT_SCRATCH },
-	{ "DTRACEFLT_BADSIZE", D_FAULT_SIZE },
-	{ "DTRACEFLT_BADINDEX", D_FAULT_INDEX },
 };
 
 static bool has_word(const char *words, const char *word)
@@ -266,19 +185,4 @@ bool d_library_load(struct d_compiler *c, const char *name)
 		return true;
 	}
 	return false;
-}
-
-bool d_library_constant(const char *name, int64_t *value)
-{
-	array_for_each(constant, constants) {
-		*value = constant->value;
-		if (streq(constant->name, name))
-			return true;
-	}
-	for (*value = 1; *value < MAX_ERRNO; ++*value)
-		if (streq(strerrorname_np((int)*value), name) ||
-		    (starts_with(name, "SIG") && streq(sigabbrev_np((int)*value), name + 3)))
-			return true;
-	*value = starts_with(name, "R_") ? register_slot_by_d_name(name + 2) : -1;
-	return *value >= 0;
 }

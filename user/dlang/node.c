@@ -73,9 +73,12 @@ struct d_node *d_node_sequence(struct d_compiler *c, struct d_node *const *nodes
 static bool fold_comparison(enum d_operator op, bool is_signed, uint64_t a, uint64_t b)
 {
 	int order = is_signed ? COMPARE((int64_t)a, (int64_t)b) : COMPARE(a, b);
-	const bool holds[] = { order == 0, order != 0, order<0, order <= 0, order> 0, order >= 0 };
+	const bool holds[] = {
+		[D_OP_EQ] = order == 0, [D_OP_NE] = order != 0,	 [D_OP_LT] = (order < 0),
+		[D_OP_LE] = order <= 0, [D_OP_GT] = (order > 0), [D_OP_GE] = order >= 0
+	};
 
-	return holds[op - D_OP_EQ];
+	return holds[op];
 }
 
 static uint64_t fold_division(enum d_operator op, bool is_signed, uint64_t a, uint64_t b)

@@ -1,3 +1,4 @@
+/* Expressions, by C's precedence. */
 #include "base/text.h"
 #include "dlang/parser.h"
 
@@ -187,8 +188,12 @@ static struct d_syntax *parse_primary(struct d_parser *p)
 	syntax->type = token->type;
 	d_lexer_advance(&p->lexer);
 	while (syntax->kind == D_SYNTAX_STRING && token->kind == D_TOKEN_STRING) {
-		syntax->text = arena_printf(p->compiler->arena, "%s%s", syntax->text, token->text);
-		d_spend(p->compiler, strlen(syntax->text));
+		size_t length = strlen(syntax->text) + strlen(token->text);
+		char *joined = arena_alloc(p->compiler->arena, length + 1);
+
+		stpcpy(stpcpy(joined, syntax->text), token->text);
+		syntax->text = joined;
+		d_spend(p->compiler, length);
 		d_lexer_advance(&p->lexer);
 	}
 	return syntax;

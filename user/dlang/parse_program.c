@@ -1,3 +1,4 @@
+/* Statements, clauses and a whole source. */
 #include "base/text.h"
 #include "dlang/parser.h"
 

@@ -151,8 +151,7 @@ static void link_instruction(struct d_emitter *e, struct d_hook *hook, size_t at
 		code->imm = (int32_t)constant_value(e, code->imm);
 		code[1].imm = 0;
 	} else if (code->code == LOAD_WIDE && is_relocated(e->routines, origin)) {
-		/* The only relocations are the addresses of a loop's steps, as offsets in the code.
-		 */
+		/* The only relocations are addresses of a loop's steps, as offsets in the code. */
 		code->src_reg = BPF_PSEUDO_FUNC;
 		target = link_routine(e, hook, find(e->routines, NULL, code->imm / INSTRUCTION));
 		hook->code.items[at].imm = (int32_t)(target - at - 1);

@@ -1,5 +1,4 @@
-/* Records that wait: in a speculation until it is committed, or under bufpolicy=ring until the end.
- */
+/* Records that wait: in a speculation for its commit, or under bufpolicy=ring for the end. */
 #pragma once
 
 #include "base/strbuf.h"

@@ -40,10 +40,9 @@ static void say(struct d_consumer *c, const char *message)
 void d_report_failure(struct d_consumer *c, uint32_t clause, const char *what)
 {
 	const struct d_probe *probe = c->writer.firing.probe;
-	const char *const *fields = probe->fields;
-	AUTO_FREE char *message =
-		must_printf("error in dt_clause_%u for probe ID %u (%s:%s:%s:%s): %s", clause,
-			    probe->id, fields[0], fields[1], fields[2], fields[3], what);
+	AUTO_FREE char *name = d_probe_name(probe);
+	AUTO_FREE char *message = must_printf("error in dt_clause_%u for probe ID %u (%s): %s",
+					      clause, probe->id, name, what);
 
 	say(c, message);
 	if (c->writer.ops->fault)

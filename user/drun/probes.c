@@ -10,14 +10,16 @@
 
 static d_provider_fn match_own;
 
-/* A new provider is a line here and its function. */
-static d_provider_fn *const providers[] = {
-	match_own,
-	d_match_timers,
-	d_match_syscalls,
-	d_match_tracepoints,
-	d_match_kernel_functions,
-	d_match_user_probes, /* last: it takes only what no other has */
+/* A new provider is a line here and its function. What none of these has may be a process's. */
+static const struct {
+	const char *names;
+	d_provider_fn *match;
+} providers[] = {
+	{ "dtrace", match_own },
+	{ "profile", d_match_timers },
+	{ "syscall", d_match_syscalls },
+	{ "proc sched io", d_match_tracepoints },
+	{ "fbt", d_match_kernel_functions },
 };
 
 void d_probes_init(struct d_probes *probes, struct d_script *script)
@@ -54,11 +56,16 @@ bool d_description_matches(const struct d_description *description,
 	return true;
 }
 
+char *d_probe_name(const struct d_probe *probe)
+{
+	const char *const *fields = probe->fields;
+
+	return must_printf("%s:%s:%s:%s", fields[0], fields[1], fields[2], fields[3]);
+}
+
 struct d_probe *d_probes_add(struct d_probes *probes, const struct d_probe *model)
 {
-	const char *const *fields = model->fields;
-	AUTO_FREE char *name =
-		must_printf("%s:%s:%s:%s", fields[0], fields[1], fields[2], fields[3]);
+	AUTO_FREE char *name = d_probe_name(model);
 	HOLD(&probes->lock);
 	struct d_probe *probe = arena_copy(&probes->arena, model, sizeof(*model));
 	const struct d_probe *first = map_get(&probes->by_name, name, strlen(name));
@@ -67,7 +74,7 @@ struct d_probe *d_probes_add(struct d_probes *probes, const struct d_probe *mode
 	probe->id = first ? first->id : probe->site;
 	probe->unlisted |= first != NULL;
 	for (int field = 0; field < D_FIELDS; field++)
-		probe->fields[field] = arena_strdup(&probes->arena, fields[field]);
+		probe->fields[field] = arena_strdup(&probes->arena, model->fields[field]);
 	if (!first)
 		map_put(&probes->by_name, name, strlen(name), probe);
 	map_put(&probes->by_site, KEY(probe->site), probe);
@@ -164,27 +171,26 @@ int d_probes_none_match(struct d_probes *probes, const struct d_description *des
 			      d_description_text(probes->script, description));
 }
 
-static bool awaits_processes(const struct d_probes *probes, const struct d_description *description)
-{
-	return probes->user_way &&
-	       vec_last(&probes->user_way->hook->enablings)->description == description;
-}
-
 int d_probes_match(void *context, struct d_description *description, struct error *error)
 {
 	struct d_probes *probes = context;
+	bool is_named = false;
 	int result = 0;
 
-	array_for_each(provider, providers)
-		result = result ?: (*provider)(probes, description, error);
+	array_for_each(provider, providers) {
+		result = result ?: provider->match(probes, description, error);
+		is_named |= matches_any(description->fields[D_PROVIDER], provider->names);
+	}
+	if (!result && !description->matched && !is_named &&
+	    d_await_user_probes(probes, description))
+		return 0;
 	probes->matched += description->matched;
 	if (!result && probes->matched > MAX_MATCHES)
 		return d_script_error(probes->script, error, &description->position, "LIMIT",
 				      "the descriptions match more than %d probes in all; merge "
 				      "clauses, or name fewer probes",
 				      MAX_MATCHES);
-	if (result || description->matched || awaits_processes(probes, description) ||
-	    probes->script->options.zdefs)
+	if (result || description->matched || probes->script->options.zdefs)
 		return result;
 	result = d_probes_none_match(probes, description, error);
 	error_hint(error, "list the probes with -l, or allow this with -Z");
@@ -201,7 +207,5 @@ char *d_probe_name_by_id(unsigned long id)
 	d_probes_init(&probes, &script);
 	d_probes_match(&probes, &(struct d_description){ .fields = { "", "", "", "" } }, &ignored);
 	probe = id < D_FIRST_FREE_SITE ? d_probes_find(&probes, id) : NULL;
-	return probe ? must_printf("%s:%s:%s:%s", probe->fields[0], probe->fields[1],
-				   probe->fields[2], probe->fields[3])
-		     : NULL;
+	return probe ? d_probe_name(probe) : NULL;
 }

@@ -74,6 +74,8 @@ const struct d_probe *d_probes_find(struct d_probes *probes, uint32_t site);
 /* Appends the site's value for the kernel. */
 void d_probe_encode(const struct d_probe *probe, const struct d_script *script, struct strbuf *out);
 
+/* "provider:module:function:name". The caller frees it. */
+char *d_probe_name(const struct d_probe *probe);
 /* For -i: the name of the probe that has that id in every run, or NULL. The caller frees it. */
 char *d_probe_name_by_id(unsigned long id);
 
@@ -98,4 +100,6 @@ typedef int d_provider_fn(struct d_probes *probes, struct d_description *descrip
 			  struct error *error);
 
 d_provider_fn d_match_tracepoints, d_match_syscalls, d_match_timers, d_match_kernel_functions;
-d_provider_fn d_match_user_probes;
+
+/* Keeps a description for files that are found later. False if it cannot be about a process. */
+bool d_await_user_probes(struct d_probes *probes, struct d_description *description);

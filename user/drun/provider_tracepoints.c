@@ -10,43 +10,27 @@
 
 #define TASK(index) "((struct task_struct *)$context(" #index "))"
 #define REQUEST "((struct request *)$context(0))"
-#define THREAD_OF(task)              \
-	{                            \
-		task, "lwpsinfo_t *" \
-	}
-#define PROCESS_OF(task)           \
-	{                          \
-		task, "psinfo_t *" \
-	}
+#define THREAD(index) .raw = TASK(index), .type = "lwpsinfo_t *"
+#define PROCESS(index) .raw = TASK(index), .type = "psinfo_t *"
 #define IS_CALL(number, name) number " == " NUMBER_TEXT(SYS_##name)
 #define IS_EXEC(number) \
 	"(" IS_CALL(number, execve) " || " IS_CALL(number, execveat) ") && " IS_NATIVE_SYSCALL
+#define RETURNS_FROM(name) IS_CALL(SYSCALL_NUMBER, name)
+#define RETURNS_FROM_EITHER(one, other) RETURNS_FROM(one) " || " RETURNS_FROM(other)
+#define MAKES_THREAD RETURNS_FROM_EITHER(clone, clone3) " || " RETURNS_FROM_EITHER(fork, vfork)
 /* A new thread begins by returning 0 from the call that made it. */
-#define IS_FIRST_RETURN                                                     \
-	"!$context(1) && (" IS_CALL(SYSCALL_NUMBER, clone) " || " IS_CALL(  \
-		SYSCALL_NUMBER,                                             \
-		clone3) " || " IS_CALL(SYSCALL_NUMBER,                      \
-				       fork) " || " IS_CALL(SYSCALL_NUMBER, \
-							    vfork) ") && " IS_NATIVE_SYSCALL
+#define IS_FIRST_RETURN "!$context(1) && (" MAKES_THREAD ") && " IS_NATIVE_SYSCALL
 #define EXEC_PATH                      \
 	IS_CALL("$context(1)", execve) \
 	" ? " SYSCALL_REGISTER("R_RDI") " : " SYSCALL_REGISTER("R_RSI")
 #define EXIT_CODE                                                                     \
 	"(curthread->signal->group_exit_code ? curthread->signal->group_exit_code : " \
 	"curthread->exit_code)"
-#define SIGNAL_NUMBER                     \
-	{                                 \
-		"(int)$context(0)", "int" \
-	}
+#define SIGNAL_NUMBER .raw = "(int)$context(0)", .type = "int"
 /* sched_switch's are: whether it was preempted, the last task, the next, and the last's state. */
 #define IS_ASLEEP "(!(char)$context(0) && (int)$context(3))"
-#define IO_ARGUMENTS                                                    \
-	{                                                               \
-		{ REQUEST, "bufinfo_t *" }, { REQUEST, "devinfo_t *" }, \
-		{                                                       \
-			REQUEST, "fileinfo_t *"                         \
-		}                                                       \
-	}
+#define IO_ARGUMENTS \
+	{ REQUEST, "bufinfo_t *" }, { REQUEST, "devinfo_t *" }, { REQUEST, "fileinfo_t *" },
 
 /* Those on one tracepoint fire in this order. */
 static const struct {
@@ -56,11 +40,11 @@ static const struct {
 	{ "proc",
 	  "create",
 	  "sched_process_fork",
-	  { .guard = TASK(1) "->pid == " TASK(1) "->tgid", .arguments = { PROCESS_OF(TASK(1)) } } },
+	  { .guard = TASK(1) "->pid == " TASK(1) "->tgid", .arguments = { { PROCESS(1) } } } },
 	{ "proc",
 	  "lwp-create",
 	  "sched_process_fork",
-	  { .arguments = { THREAD_OF(TASK(1)), PROCESS_OF(TASK(1)) } } },
+	  { .arguments = { { THREAD(1) }, { PROCESS(1) } } } },
 	{ "proc",
 	  "start",
 	  "sys_exit",
@@ -89,43 +73,37 @@ static const struct {
 	{ "proc",
 	  "signal-send",
 	  "signal_generate",
-	  { .arguments = { THREAD_OF(TASK(2)), PROCESS_OF(TASK(2)), SIGNAL_NUMBER } } },
+	  { .arguments = { { THREAD(2) }, { PROCESS(2) }, { SIGNAL_NUMBER } } } },
 	{ "proc",
 	  "signal-discard",
 	  "signal_generate",
 	  { .guard = "(int)$context(4) == 1",
-	    .arguments = { THREAD_OF(TASK(2)), PROCESS_OF(TASK(2)), SIGNAL_NUMBER } } },
+	    .arguments = { { THREAD(2) }, { PROCESS(2) }, { SIGNAL_NUMBER } } } },
 	{ "proc",
 	  "signal-handle",
 	  "signal_deliver",
-	  { .arguments = { SIGNAL_NUMBER,
+	  { .arguments = { { SIGNAL_NUMBER },
 			   { "$context(1)", "siginfo_t *" },
 			   { "*(void **)$context(2)", "void *" } } } },
 
-	{ "sched",
-	  "wakeup",
-	  "sched_waking",
-	  { .arguments = { THREAD_OF(TASK(0)), PROCESS_OF(TASK(0)) } } },
+	{ "sched", "wakeup", "sched_waking", { .arguments = { { THREAD(0) }, { PROCESS(0) } } } },
 	{ "sched",
 	  "enqueue",
 	  "sched_wakeup",
-	  { .task = TASK(0), .arguments = { THREAD_OF(TASK(0)), PROCESS_OF(TASK(0)) } } },
+	  { .task = TASK(0), .arguments = { { THREAD(0) }, { PROCESS(0) } } } },
 	{ "sched", "sleep", "sched_switch", { .guard = IS_ASLEEP " && !curthread->exit_state" } },
 	{ "sched", "preempt", "sched_switch", { .guard = "!" IS_ASLEEP } },
-	{ "sched",
-	  "off-cpu",
-	  "sched_switch",
-	  { .arguments = { THREAD_OF(TASK(2)), PROCESS_OF(TASK(2)) } } },
+	{ "sched", "off-cpu", "sched_switch", { .arguments = { { THREAD(2) }, { PROCESS(2) } } } },
 	{ "sched", "on-cpu", "sched_switch", { .task = TASK(2), .library_first = true } },
 
-	{ "io", "start", "block_rq_issue", { .arguments = IO_ARGUMENTS } },
+	{ "io", "start", "block_rq_issue", { .arguments = { IO_ARGUMENTS } } },
 	{ "io",
 	  "done",
 	  "block_rq_complete",
 	  { .guard = "(uint_t)$context(2) >= " REQUEST "->__data_len && $issued[$context(0)] &&"
 		     " ($issued[$context(0)] = 0, 1)",
 	    .unconfined = true,
-	    .arguments = IO_ARGUMENTS } },
+	    .arguments = { IO_ARGUMENTS } } },
 };
 
 int d_match_tracepoints(struct d_probes *probes, struct d_description *description,

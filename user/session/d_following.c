@@ -116,8 +116,7 @@ static void add_processes(struct d_following *f, const int_vec *pids)
 		add_program(f, command->pid, command->path);
 }
 
-/* So that the first process to run it misses nothing, a program that has a provider's name is
- * armed. */
+/* A program with a provider's name is armed, so that the first to run it misses nothing. */
 static void add_likely_program(struct d_following *f, const struct d_wanted *wanted)
 {
 	static const char *const suffixes[] = { "", "3" };

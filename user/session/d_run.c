@@ -132,14 +132,9 @@ static int follow(struct d_session *s, struct error *error)
 	return d_following_start(&s->following, error);
 }
 
-static int open_output(struct d_session *s, struct error *error)
-{
-	return d_output_open(&s->output, s->options->output_path, error);
-}
-
 static int list(struct d_session *s, struct error *error)
 {
-	int result = follow(s, error) ?: open_output(s, error);
+	int result = follow(s, error) ?: d_output_open(&s->output, s->options->output_path, error);
 
 	if (result)
 		return result;
@@ -211,7 +206,7 @@ static int start(struct d_session *s, struct error *error)
 	result = result ?: d_memory_init(&s->memory, &s->script, &s->probes, error);
 	result = result ?: d_programs_create(&s->probes, &s->memory, &s->programs, error);
 	result = result ?: follow(s, error);
-	result = result ?: open_output(s, error);
+	result = result ?: d_output_open(&s->output, s->options->output_path, error);
 	if (result)
 		return result;
 	vec_push(&s->fds, { s->memory.records.fd, POLLIN });

@@ -1,0 +1,91 @@
+/* The named numbers that every script can use, with no header. */
+#include <errno.h>
+#include <fcntl.h>
+#include <net/if_arp.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "arch/registers.h"
+#include "base/text.h"
+#include "dlang/compiler.h"
+
+#define MAX_ERRNO 200
+#define NAMED(constant) .name = #constant, .value = constant
+
+static const struct {
+	const char *name;
+	int64_t value;
+} constants[] = {
+	{ "NULL", 0 },
+	{ NAMED(O_RDONLY) },
+	{ NAMED(O_WRONLY) },
+	{ NAMED(O_RDWR) },
+	{ NAMED(O_ACCMODE) },
+	{ NAMED(O_CREAT) },
+	{ NAMED(O_EXCL) },
+	{ NAMED(O_TRUNC) },
+	{ NAMED(O_APPEND) },
+	{ NAMED(O_NONBLOCK) },
+	{ NAMED(O_SYNC) },
+	{ NAMED(O_DSYNC) },
+	{ NAMED(O_DIRECT) },
+	{ NAMED(O_DIRECTORY) },
+	{ NAMED(O_NOCTTY) },
+	{ NAMED(O_NOFOLLOW) },
+	{ NAMED(O_CLOEXEC) },
+	{ NAMED(AT_FDCWD) },
+	{ NAMED(PROT_READ) },
+	{ NAMED(PROT_WRITE) },
+	{ NAMED(PROT_EXEC) },
+	{ NAMED(MAP_SHARED) },
+	{ NAMED(MAP_PRIVATE) },
+	{ NAMED(MAP_ANONYMOUS) },
+	{ NAMED(AF_UNIX) },
+	{ NAMED(AF_INET) },
+	{ NAMED(AF_INET6) },
+	{ NAMED(IPPROTO_TCP) },
+	{ NAMED(IPPROTO_UDP) },
+	{ NAMED(ARPHRD_ETHER) },
+	{ NAMED(CLD_EXITED) },
+	{ NAMED(CLD_KILLED) },
+	{ NAMED(CLD_DUMPED) },
+	{ NAMED(EWOULDBLOCK) },
+	{ NAMED(SIGIO) },
+	{ NAMED(ARPHRD_INFINIBAND) },
+	{ "B_READ", 0x40 },
+	{ "B_WRITE", 0x100 },
+	{ "PR_STOPPED", 1 },
+	{ "PR_ISSYS", 0x1000 },
+	{ "SSLEEP", 1 },
+	{ "SRUN", 2 },
+	{ "SZOMB", 3 },
+	{ "SSTOP", 4 },
+	{ "SONPROC", 6 },
+	{ "PR_MODEL_ILP32", 1 },
+	{ "PR_MODEL_LP64", 2 },
+	{ "DTRACEFLT_UNKNOWN", D_FAULT_NONE },
+	{ "DTRACEFLT_BADADDR", D_FAULT_ADDRESS },
+	{ "DTRACEFLT_BADALIGN", 2 },
+	{ "DTRACEFLT_ILLOP", D_FAULT_OPERATION },
+	{ "DTRACEFLT_DIVZERO", D_FAULT_DIVIDE },
+	{ "DTRACEFLT_NOSCRATCH", D_FAULT_SCRATCH },
+	{ "DTRACEFLT_BADSIZE", D_FAULT_SIZE },
+	{ "DTRACEFLT_BADINDEX", D_FAULT_INDEX },
+};
+
+bool d_library_constant(const char *name, int64_t *value)
+{
+	array_for_each(constant, constants) {
+		*value = constant->value;
+		if (streq(constant->name, name))
+			return true;
+	}
+	for (*value = 1; *value < MAX_ERRNO; ++*value)
+		if (streq(strerrorname_np((int)*value), name) ||
+		    (starts_with(name, "SIG") && streq(sigabbrev_np((int)*value), name + 3)))
+			return true;
+	*value = starts_with(name, "R_") ? register_slot_by_d_name(name + 2) : -1;
+	return *value >= 0;
+}
