@@ -114,12 +114,12 @@ def test_keys_beyond_the_kernels_table_are_kept_or_counted():
     )
     assert len(result.out.split()) == 2 * 16 and "4 aggregation drops on CPU" in result.err
     records = records_of(
-        'tick-1ms { @[n++] = count(); } tick-1ms /n == 200/ { exit(0); } END { printf("%d", n); }',
+        'tick-1ms { @[n++] = count(); } tick-1ms /n == 500/ { exit(0); } END { printf("%d", n); }',
         "-x",
-        "aggsize=8k",
+        "aggsize=64",
     )
-    assert printed(records) == [[200]]
-    assert len(aggregated(records)) + records[-1]["lost"] == 200 and len(aggregated(records)) > 150
+    assert printed(records) == [[500]]
+    assert len(aggregated(records)) + records[-1]["lost"] == 500 and len(aggregated(records)) > 16
 
 
 def test_printa_in_every_firing_sees_each_total_in_turn():

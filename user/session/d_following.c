@@ -1,6 +1,7 @@
 #include "session/d_following.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 #include "base/text.h"
 #include "kernel/features.h"
@@ -8,6 +9,7 @@
 
 /* Without uprobe_multi, each site takes tens of milliseconds to release. */
 #define MAX_SLOW_SITES 1024
+#define SPARE_DESCRIPTORS 8
 #define RUBY_FILES "ruby* libruby*"
 
 static struct usdt_file *choose(void *context, pid_t pid, const struct pin *pin, const char *path)
@@ -141,6 +143,21 @@ static void expect_ruby_extension(struct d_following *f)
 					       &f->client.companions);
 }
 
+/* With too few, a file that could not be opened would look like one that has no probes. */
+static int check_spare_descriptors(struct error *error)
+{
+	int fds[SPARE_DESCRIPTORS], result = 0;
+
+	array_for_each(fd, fds) {
+		*fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+		if (*fd < 0)
+			result = error_set_errno(error, errno, "cannot open the processes' files");
+	}
+	array_for_each(fd, fds)
+		close_fd(fd);
+	return result;
+}
+
 static int find_probes(struct d_following *f, const int_vec *pids, struct error *error)
 {
 	char *const *argv = f->options->target.command.argv;
@@ -154,7 +171,7 @@ static int find_probes(struct d_following *f, const int_vec *pids, struct error 
 		expect_ruby_extension(f);
 		armer_add_command(f->armer, f->given->command.pid, &f->client.companions);
 	}
-	result = d_explain_unmatched(f, error);
+	result = check_spare_descriptors(error) ?: d_explain_unmatched(f, error);
 	if (result || !f->programs)
 		return result;
 	expect_ruby_extension(f);

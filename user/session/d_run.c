@@ -361,7 +361,7 @@ int d_run(struct d_run_options *options, int *status, struct error *error)
 	result = result ?: run_loop(&s, error) ?: finish(&s, error);
 	if (!result)
 		*status = s.memory.globals->exit_status;
-	if (result == -EMFILE)
+	if (result == -EMFILE && !strstr(error->hints, "ulimit"))
 		error_hint(error, "allow more open files, with ulimit -Hn");
 	command_reap(&s.target.command, false);
 	return result;
