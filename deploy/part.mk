@@ -42,8 +42,8 @@ field = $(word $(1),$(subst :, ,$(2)))
 destination = '$(DESTDIR)$(call field,3,$(1))'
 install_program = install -D -m 755 $(1) $(2)
 install_data = install -D -m 644 $(1) $(2)
-install_template = sed 's|/usr/local|@PREFIX@|; s|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' $(1) \
-	| install -D -m 644 /dev/stdin $(2)
+install_template = sed 's|/usr/local|@PREFIX@|; s|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' \
+	$(1) | install -D -m 644 /dev/stdin $(2)
 
 define install_file
 $(call install_$(call field,1,$(1)),$(call field,2,$(1)),$(call destination,$(1)))
@@ -73,5 +73,5 @@ deb: all
 		-e 's|@DATE@|$(shell date -uR -d @$(SOURCE_DATE_EPOCH))|' debian/changelog debian/control
 	sed -n '/^Redistribution/,/SUCH DAMAGE/{s/^$$/./;s/^/ /;p}' LICENSE \
 		>> $(DEB_DIR)/work/debian/copyright
-	cd $(DEB_DIR)/work && TREE='$(CURDIR)' DEB_RULES_REQUIRES_ROOT=no debian/rules binary
+	cd $(DEB_DIR)/work && MAKEFLAGS= TREE='$(CURDIR)' DEB_RULES_REQUIRES_ROOT=no debian/rules binary
 	rm -rf $(DEB_DIR)/work
