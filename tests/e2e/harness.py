@@ -14,6 +14,8 @@ import threading
 import time
 from pathlib import Path
 
+import record_schema
+
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests" / "targets"
 UNSANITIZED = str(ROOT / "build" / "faulttrace")
@@ -24,9 +26,6 @@ RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/lib/postgresql/missing")
 CXX = {"gcc": "g++", "clang": "clang++"}
-
-if not IN_GUEST:  # where importing jsonschema alone takes seconds
-    import record_schema
 
 
 def run(*command, **options):

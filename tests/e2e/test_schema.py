@@ -7,11 +7,9 @@ import shutil
 import signal
 
 import pytest
-from jsonschema import Draft202012Validator
 
-import record_schema
 from harness import ROOT, UNSANITIZED, Target, Watcher, build, parse_records, run, trace
-from record_schema import PUBLISHED, STRICT
+from record_schema import PUBLISHED, STRICT, shape, validator
 
 TYPES = PUBLISHED["properties"]["type"]["examples"]
 SCRIPT = """BEGIN { printf("%d", 1); trace(-1ULL); @["key"] = quantize(5); }
@@ -39,7 +37,14 @@ def watched(steps, options, until):
 
 
 @pytest.fixture(scope="module")
-def records(tmp_path_factory):
+def plain_build():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("harness.FAULTTRACE", UNSANITIZED)
+        yield
+
+
+@pytest.fixture(scope="module")
+def records(tmp_path_factory, plain_build):
     store = shutil.copytree(
         ROOT / "tests/fixtures/store-version-1", tmp_path_factory.mktemp("schema") / "store"
     )
@@ -70,12 +75,12 @@ def altered(records, kind, path, value):
 
 
 def test_every_type_of_record_is_written_and_valid(records):
-    Draft202012Validator.check_schema(PUBLISHED)
-    samples = {record_schema.shape(record): record for record in records}.values()
+    validator(PUBLISHED).check_schema(PUBLISHED)
+    samples = {shape(record): record for record in records}.values()
     assert {record["type"] for record in samples} == set(TYPES)
     for record in samples:
-        Draft202012Validator(PUBLISHED).validate(record)
-        Draft202012Validator(STRICT).validate(record)
+        validator(PUBLISHED).validate(record)
+        validator(STRICT).validate(record)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +105,7 @@ def test_every_type_of_record_is_written_and_valid(records):
     ],
 )
 def test_wrong_record_is_refused(records, kind, path, value):
-    assert not Draft202012Validator(PUBLISHED).is_valid(altered(records, kind, path, value))
+    assert not validator(PUBLISHED).is_valid(altered(records, kind, path, value))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +122,7 @@ def test_wrong_record_is_refused(records, kind, path, value):
 )
 def test_addition_passes_for_a_consumer_and_fails_the_tests(records, kind, path):
     record = altered(records, kind, path, "from-a-later-release")
-    Draft202012Validator(PUBLISHED).validate(record)
+    validator(PUBLISHED).validate(record)
     with pytest.raises(AssertionError, match="schema.json refuses"):
         parse_records(json.dumps(record).encode() + b"\n")
 
