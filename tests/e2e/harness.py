@@ -71,7 +71,8 @@ def parse_records(output):
     def refuse(constant):
         raise ValueError(constant)
 
-    records = [json.loads(line, parse_constant=refuse) for line in output.decode().split("\n")[:-1]]
+    decode = json.JSONDecoder(parse_constant=refuse).decode
+    records = [decode(line) for line in output.decode().split("\n")[:-1]]
     if not IN_GUEST:
         for record in records:
             record_schema.check(record)
