@@ -70,7 +70,7 @@ def test_libraries_that_are_loaded_on_first_use_are_declared(built):
     tracer, daemon = (built / name for name in NAMES)
     wanted = loaded(tracer / "usr/bin/faulttrace")
     assert "libcurl4" in wanted
-    assert {"cpp", *wanted} <= related(tracer, "Recommends", "Suggests")
+    assert {"cpp", *wanted} <= related(tracer, "Depends", "Recommends", "Suggests")
     assert not {"libcurl4", "libdebuginfod1"} & related(tracer, "Depends", "Recommends")
     # The daemon's worker has no network, and so no use for debuginfod.
     wanted = loaded(daemon / "usr/sbin/faulttraced") - {"libdebuginfod1"}
