@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from daemon_host import Host, own_cgroup
+from daemon_host import Host, mebibytes, own_cgroup
 from local_cluster import Cluster
 from measure import FAULTTRACE, ROOT, build_target, compare, read_until, running
 
@@ -32,10 +32,6 @@ SELECT toDateTime(intDiv(ns, 1000000000)), ns, lower(hex(intHash64(number))), 1,
 FROM (SELECT number, toUInt64({start} + number * {step}) AS ns,
   toUInt64(pow({bugs} + 1, (intHash64(number) % 100000) / 100000)) AS bug
   FROM numbers({rows}) WHERE number % 2 = {shard})"""
-
-
-def mebibytes(pid: int, field: str) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
 
 def cpu_seconds(pid: int) -> float:

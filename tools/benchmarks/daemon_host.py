@@ -1,4 +1,4 @@
-"""A daemon that watches a cgroup of the benchmark's own."""
+"""A daemon that watches a cgroup of our own, for the benchmarks and tools/soak."""
 
 import sqlite3
 import subprocess
@@ -15,23 +15,26 @@ from measure import FAULTTRACE
 class Host:
     """A cgroup of our own, and a daemon's configuration for it."""
 
-    def __init__(self, directory: Path, cgroup: Path) -> None:
-        self.directory, self.cgroup = directory, cgroup
-        self.store = directory
+    def __init__(self, directory: Path, cgroup: Path, program: str = FAULTTRACE + "d") -> None:
+        self.directory, self.cgroup, self.program = directory, cgroup, program
+        self.store, self.config, self.log = directory, directory / "conf", directory / "log"
+        self.listen = f"127.0.0.1:{free_ports(1)[0]}"
         self.enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup)]
 
     def run(self, *command: str) -> str:
         return subprocess.run([*self.enter, *command], capture_output=True, errors="replace").stdout
 
-    @contextmanager
-    def daemon(self, fleet: str = "", watch: str = "") -> Iterator[int]:
-        self.store = Path(tempfile.mkdtemp(dir=self.directory))
-        config, log = self.directory / "conf", self.directory / "log"
-        config.write_text(
-            f"[watch]\ncgroup = {self.cgroup}\n{watch}\n[store]\npath = {self.store}\n"
-            f"[metrics]\nlisten = 127.0.0.1:{free_ports(1)[0]}\n[fleet]\n{fleet}\n"
+    def configure(self, fleet: str = "", watch: str = "", store: str = "") -> None:
+        self.config.write_text(
+            f"[watch]\ncgroup = {self.cgroup}\n{watch}\n[store]\npath = {self.store}\n{store}\n"
+            f"[metrics]\nlisten = {self.listen}\n[fleet]\n{fleet}\n"
         )
-        command = [FAULTTRACE + "d", "--config", str(config)]
+
+    @contextmanager
+    def daemon(self, fleet: str = "", watch: str = "", store: str = "") -> Iterator[int]:
+        self.store = Path(tempfile.mkdtemp(dir=self.directory))
+        self.configure(fleet, watch, store)
+        command, log = [self.program, "--config", str(self.config)], self.log
         with open(log, "w") as errors, subprocess.Popen(command, stderr=errors) as process:
             try:
                 while "watching" not in log.read_text():
@@ -63,3 +66,11 @@ def own_cgroup() -> Iterator[Path]:
         yield path
     finally:
         path.rmdir()
+
+
+def status_number(pid: int, field: str) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0])
+
+
+def mebibytes(pid: int, field: str) -> float:
+    return status_number(pid, field) / 1024
