@@ -13,12 +13,16 @@ import urllib.request
 from contextlib import closing
 from pathlib import Path
 
-from harness import FAULTTRACE, ROOT, TIMEOUT, build, eventually, faulttrace, parse_records
+from harness import FAULTTRACE, ROOT, TIMEOUT, UNSANITIZED
+from harness import build, eventually, faulttrace, parse_records
 
 sys.path.append(str(ROOT / "tools"))
 from local_cluster import READER, WRITER, Cluster, free_ports  # noqa: E402, F401
 
 FAULTTRACED = FAULTTRACE + "d"
+# For the tests of limits on memory, which a sanitizer's own needs would exceed.
+UNSANITIZED_DAEMON = UNSANITIZED + "d"
+CAPPED = ["prlimit", f"--data={256 << 20}", "--cpu=10"]
 HOSTILE_NAME = b"a'\"<b>\x1b[1m\n\\\xff"
 HOSTILE_TEXT = b"'); DROP TABLE crashes; -- </pre><script>alert(1)</script>\x1b]0;x\x07\n\"\\\xff"
 
@@ -60,16 +64,17 @@ def config_text(sections):
 
 
 def fetch(url):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as answer:
+        with opener.open(url, timeout=TIMEOUT) as answer:
             return answer.status, answer.read().decode()
     except urllib.error.HTTPError as error:
         return error.code, error.read().decode()
 
 
 class Daemon:
-    def __init__(self, directory, cgroup, wrapper=(), **sections):
-        self.command = [*wrapper, FAULTTRACED, "--config"]
+    def __init__(self, directory, cgroup, wrapper=(), program=FAULTTRACED, **sections):
+        self.command = [*wrapper, program, "--config"]
         self.directory, self.cgroup = Path(tempfile.mkdtemp(dir=directory)), cgroup
         self.directory.chmod(0o755)
         self.config, self.log_path = self.directory / "conf", self.directory / "log"
@@ -153,6 +158,7 @@ class Daemon:
         if self.process:
             self.process.kill()
             self.process.wait()
+            assert not re.search("Sanitizer|runtime error", self.log()), self.log()
 
 
 class Fleet:

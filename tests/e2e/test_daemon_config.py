@@ -1,12 +1,14 @@
 """faulttraced --check, and configurations as people save them."""
 
+import os
 import signal
 import subprocess
 
 import pytest
 
-from daemons import FAULTTRACED, crashers, crashes, free_ports
-from harness import FAULTTRACE, ROOT, TIMEOUT, eventually, run
+from daemons import CAPPED, FAULTTRACED, UNSANITIZED_DAEMON, crashers, crashes, free_ports
+from harness import FAULTTRACE, ROOT, TIMEOUT, eventually, faulttrace, run
+from proxies import proxy
 
 pytest_plugins = ["daemon_fixtures"]
 
@@ -33,6 +35,7 @@ VARIANTS = {
         for line in text.splitlines()
     ),
     "pasted": lambda text: text.replace(" ", "\xa0"),
+    "joined": lambda text: text.replace("[", "\ufeff[").replace("path", "\u200b\fpath") + "\x1a",
     "colons": lambda text: text.replace(" = ", ": ").replace("3m", "3072KB"),
     "list over lines": lambda text: text.replace("probes =", "probes =\n ").replace(
         " test:", ",\n  test:"
@@ -42,8 +45,8 @@ VARIANTS = {
 }
 
 
-def check(path, *options):
-    command = [FAULTTRACED, "--config", path, *options]
+def check(path, *options, program=(FAULTTRACED,)):
+    command = [*program, "--config", path, *options]
     return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
 
 
@@ -81,6 +84,13 @@ def test_variant_means_what_the_plain_file_does(daemon, cgroup, variant):
         ("[store\nmax_size = 1m", ":3: '[store' is neither"),
         ("[store] max_size = 1m", ":3: '[store] max_size = 1m' is neither"),
         ('[store]\npath = "/var/x', ":4: path: its quotes do not match"),
+        ("[store]\npath = “/var/x”", ":4: path: '“/var/x”' has typographic quotes"),
+        ("[store]\npath = /var/x;note", ":4: path: '/var/x;note' may end in a comment"),
+        ("[store]\nhost = a // note", ":4: host: 'a // note' may end in a comment"),
+        ("[store]\npath = ~/x", ":4: path: '~/x' is not expanded"),
+        ("[store]\nhost = $HOSTNAME", ":4: host: '$HOSTNAME' is not expanded"),
+        ('probes = a:b(c d"', "ends in a quote that nothing opens"),
+        ('[fleet]\ninclude = (a b"', ":4: include: it takes argv,"),
         ("[store]\npath = /dev/null", ":4: path: cannot keep a store in /dev/null"),
         ("[store]\ngroup = no-such-group", ":4: group: there is no group"),
         ("all = maybe", ":3: all: it needs true or false"),
@@ -121,6 +131,53 @@ def test_whole_host_is_never_a_default(tmp_path, contents, words):
     (tmp_path / "conf").write_bytes(contents)
     result = check(tmp_path / "conf", "--check")
     assert result.returncode == 1 and words in result.stderr
+
+
+@pytest.mark.parametrize(
+    "make,words",
+    [
+        (lambda path: path.symlink_to("/dev/zero"), "larger than the 1 MiB"),
+        (os.mkfifo, "there is nothing to watch"),
+        (lambda path: path.write_text("[watch]\nprobes =" + " a:b" * 200000), "list at most 1024"),
+        (lambda path: path.write_text("[store]\npath = " + "x" * 999999), "at most 4096 bytes"),
+        (lambda path: path.write_text("[store]\nhost = " + "x" * 256), "at most 255 bytes"),
+        (lambda path: path.write_text("[watch]\n" * 130000), "there is nothing to watch"),
+    ],
+)
+def test_huge_or_endless_configuration_is_refused_in_bounded_memory(tmp_path, make, words):
+    make(tmp_path / "conf")
+    result = check(tmp_path / "conf", "--check", program=[*CAPPED, UNSANITIZED_DAEMON])
+    assert result.returncode == 1 and words in result.stderr, result.stderr
+
+
+def test_credentials_as_people_save_them_are_sent_alike_or_refused(tmp_path):
+    def log_in(contents):
+        (tmp_path / "secret").write_bytes(contents)
+        result = faulttrace(
+            "crashes", "top", "--fleet", url, "--credentials-file", tmp_path / "secret"
+        )
+        assert b"w0rd" not in result.stderr
+        return logins.pop() if logins else result.stderr.decode()
+
+    logins = []
+    with proxy("", lambda body, forward: (200, b""), logins=logins) as url:
+        for text in [
+            "me:pass#w0rd",
+            "\ufeff# mine\r\n\r\nme:pass#w0rd\r\n",
+            "; mine\r\tme:pass#w0rd \t\r",
+            '"me:pass#w0rd"\n',
+        ]:
+            assert log_in(text.encode()) == "me:pass#w0rd", text
+        assert log_in(b"'me: w0rd # '") == "me: w0rd # "
+        for contents, words in [
+            (b"me:w0rd # mine", "quotes, a comment or a space"),
+            (b'me:"w0rd"', "quotes, a comment or a space"),
+            (b"me: w0rd", "quotes, a comment or a space"),
+            ("me:w0rd".encode("utf-16"), "is UTF-16"),
+            (b"me\nw0rd\n", "must hold one line"),
+            (b"me:" + b"w0rd" * 2000, "larger than the 4 KiB"),
+        ]:
+            assert words in log_in(contents), contents
 
 
 def test_check_changes_nothing(tmp_path, cgroup):

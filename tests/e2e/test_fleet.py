@@ -3,61 +3,25 @@
 import json
 import random
 import signal
-import ssl
 import subprocess
 import threading
 import time
-import urllib.error
-import urllib.request
 from collections import Counter
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from daemons import READER, WRITER, counts, crashers, crashes, enter, free_ports
 from harness import ROOT, TIMEOUT, build, copy, eventually, faulttrace, functions, run
+from proxies import proxy
 
 pytest_plugins = ["daemon_fixtures"]
 
 
-@contextmanager
-def proxy(upstream, meddle=lambda body, forward: forward(), certificate=None):
-    """Stands before a server. meddle() gives the status and the answer, or None to hang up."""
+VERSION_1 = ROOT / "tests" / "fixtures" / "fleet-row-version-1.json"
 
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
 
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            headers = {key: value for key, value in self.headers.items() if key == "Authorization"}
-
-            def forward():
-                opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-                try:
-                    request = urllib.request.Request(upstream + self.path, body, headers)
-                    return 200, opener.open(request).read()
-                except urllib.error.HTTPError as error:
-                    return error.code, error.read()
-
-            self.close_connection = True
-            if answer := meddle(body, forward):
-                self.send_response(answer[0])
-                self.send_header("Content-Length", len(answer[1]))
-                self.end_headers()
-                self.wfile.write(answer[1])
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http{'s' if certificate else ''}://127.0.0.1:{server.server_port}"
-        server.shutdown()
+def is_insert(body):
+    return body.startswith(b"{")
 
 
 def test_every_stored_crash_is_counted_once_whatever_is_killed(daemon, cgroup, fleet):
@@ -73,10 +37,10 @@ def test_every_stored_crash_is_counted_once_whatever_is_killed(daemon, cgroup, f
             subprocess.Popen([*enter(d.cgroup), "sh", "-c", script, crashers()]) for d in daemons
         ]
         for victim in chance.sample(3 * (daemons + fleet.shards), 15):
-            time.sleep(chance.random() / 2)
+            time.sleep(chance.random() / 4)
             victim.process.kill()
             victim.process.wait()
-            time.sleep(chance.random() / 5)
+            time.sleep(chance.random() / 10)
             victim.start()
     finally:
         for loop in loops:
@@ -101,9 +65,12 @@ def test_every_stored_crash_is_counted_once_whatever_is_killed(daemon, cgroup, f
 
 
 def test_batch_whose_answer_is_lost_counts_once_though_its_loop_is_folded(daemon, fleet):
+    """Even for a user who may not ask the server what it has."""
     answering, sent = threading.Event(), []
 
     def lose_answers(body, forward):
+        if not is_insert(body):
+            return 403, b"Code: 497. DB::Exception: Not enough privileges."
         answer = forward()
         sent.extend(json.loads(line)["id"] for line in body.splitlines())
         return answer if answering.is_set() else None
@@ -118,7 +85,42 @@ def test_batch_whose_answer_is_lost_counts_once_though_its_loop_is_folded(daemon
     assert [group["count"] for group in fleet.ask("top")] == [300] and len(set(sent)) < 100
 
 
-def test_backs_off_while_the_server_is_away_and_stops_promptly_if_it_hangs(daemon, fleet):
+def test_batch_whose_answer_is_lost_counts_once_though_the_shards_change(daemon, fleet):
+    def change_shards(body, forward):
+        answer = forward()
+        if changed or not is_insert(body):
+            return answer
+        changed.append(True)
+        table, shard = f"{fleet.database}.crashes", f"{fleet.database}.crashes_shard"
+        engine = f"Distributed(crashes, {fleet.database}, crashes_shard, cityHash64(id) + 1)"
+        fleet.shards[0].query(f"DROP TABLE {table}")
+        fleet.shards[0].query(f"CREATE TABLE {table} AS {shard} ENGINE = {engine}")
+
+    running, changed = daemon(), []
+    running.crash(crashers(), "loop", 8, count=8)
+    with proxy(fleet.cluster.url, change_shards) as url:
+        running.reload(fleet={**fleet.section, "url": url})
+        running.wait_for("shipped_crashes_total", 8)
+    assert changed and [group["count"] for group in fleet.ask("top")] == [8]
+
+
+def test_row_that_the_server_keeps_and_then_refuses_is_not_set_aside(daemon, fleet):
+    def refuse_after_keeping(body, forward):
+        answer = forward()
+        return (
+            (500, b"Code: 6, e.displayText() = while pushing to a view")
+            if is_insert(body)
+            else answer
+        )
+
+    with proxy(fleet.cluster.url, refuse_after_keeping) as url:
+        running = daemon(fleet={**fleet.section, "url": url})
+        running.crash(crashers(), "loop", 3, count=3)
+        running.wait_for("outbox_crashes", 0)
+    assert "set aside" not in running.log() and [g["count"] for g in fleet.ask("top")] == [3]
+
+
+def test_backs_off_while_the_server_is_away_and_goes_on_storing_if_it_hangs(daemon, fleet):
     attempts, hang = [], threading.Event()
 
     def away(body, forward):
@@ -129,9 +131,10 @@ def test_backs_off_while_the_server_is_away_and_stops_promptly_if_it_hangs(daemo
 
     with proxy(fleet.cluster.url, away) as url:
         running = daemon(fleet={**fleet.section, "url": url})
-        running.crash(crashers(), "loop", 3, count=3)
+        running.crash(crashers(), "loop")
         eventually(lambda: len(attempts) == 4, "it has tried four times")
-        assert attempts[3] - attempts[2] >= 1 and running.log().count("warning:") == 1
+        assert attempts[2] - attempts[0] >= 0.75 and running.log().count("warning:") == 1
+        running.crash(crashers(), "loop", 2, count=2)
         assert running.metric("outbox_crashes") == 3
         assert running.stop() == 0 and not hang.is_set()
         hang.set()
@@ -202,15 +205,21 @@ def test_memory_stays_on_the_host_unless_it_is_included(daemon, fleet, start):
 
 
 def test_https_with_credentials_from_a_file(daemon, fleet, tmp_path):
-    pem, secret = tmp_path / "server.pem", tmp_path / "credentials"
+    pem, authority, secret = (tmp_path / name for name in ("server.pem", "ca.pem", "credentials"))
     request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    run("openssl", *request.split(), "-keyout", pem, "-out", pem)
+    for path in (pem, authority):
+        run("openssl", *request.split(), "-keyout", path, "-out", path)
     secret.write_text("writer:wrong-password\n")
-    with proxy(fleet.cluster.url, certificate=pem) as url:
+    logins = []
+    with proxy(fleet.cluster.url, certificate=pem, logins=logins) as url:
         running = daemon(fleet={**fleet.section, "url": url, "credentials_file": secret})
         running.crash(build("simple.c"))
         eventually(lambda: "as the CA file" in running.log(), "it has refused the certificate")
-        running.reload(fleet={"ca_file": pem})
+        running.reload(fleet={"ca_file": authority})
+        eventually(lambda: running.log().count("as the CA file") == 2, "it has refused it again")
+        copy(pem, tmp_path, "new").replace(authority)
+        eventually(lambda: logins, "it trusts the authority that the file has now")
+        running.reload(fleet={"interval": "11ms"})
         eventually(lambda: "check USER:PASSWORD" in running.log(), "the server has refused it")
         secret.write_bytes(f"\ufeff# for crashes\r\n{WRITER}\r\n".encode())
         running.wait_for("outbox_crashes", 0)
@@ -267,6 +276,17 @@ def test_row_from_another_release_is_still_shown(fleet, report):
     assert fleet.ask("top")[0]["kind"] == "new-kind" and fleet.ask("show", "a")[0]["count"] == 2
     for question in (["list"], ["top"], ["show", "ab"], ["list", "--html"]):
         assert faulttrace("crashes", *question, *fleet.options).returncode == 0
+
+
+def test_row_of_version_1_is_still_read(fleet):
+    """It is the crash of version-1.crash, shipped with all that `include` can name."""
+    fleet.shards[0].query(
+        f"INSERT INTO {fleet.database}.crashes_shard FORMAT JSONEachRow {VERSION_1.read_text()}"
+    )
+    (crash,) = fleet.ask("list")
+    assert functions(crash)[:3] == ["read_y", "measure", "main"]
+    assert (crash["unit"], crash["cause"]["variable"]) == ("shop.service", "point")
+    assert (crash["fault_address"], crash["timeline"][-1]["args"]) == ("0x4", [1])
 
 
 def test_cluster_script_serves_until_it_is_stopped(tmp_path):

@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/crashes_answers.h"
@@ -10,7 +9,7 @@
 #include "fleet/fleet_source.h"
 #include "fleet/table.h"
 #include "model/dates.h"
-#include "store/schema.h"
+#include "store/directory.h"
 #include "store/store.h"
 #include "store/store_source.h"
 
@@ -237,14 +236,6 @@ static bool subject_is_file(const struct arguments *a)
 	       (digits[strspn(digits, HEX)] || !access(subject, F_OK));
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return a && b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 static int check_source(struct arguments *a, struct error *error)
 {
 	bool init = !a->verb->answer;
@@ -262,13 +253,12 @@ static int check_source(struct arguments *a, struct error *error)
 	if (a->urls.count > 1 && !VALUE(a, CLUSTER))
 		return error_set(error, EINVAL, "several servers need --cluster NAME");
 	vec_for_each(url, &a->urls)
-		result = result ?: clickhouse_check_url(*url, error);
+		result = result ?: endpoint_check_url(*url, error);
 	return result;
 }
 
 static int check_output(struct arguments *a, struct error *error)
 {
-	static const char *const suffixes[] = { "", "-wal", "-shm" };
 	const struct question *q = &a->question;
 	bool export = a->verb->answer == answer_export;
 
@@ -279,15 +269,11 @@ static int check_output(struct arguments *a, struct error *error)
 				 q->html ? "HTML" : "JSON", q->html ? "html" : "json");
 	if (export && !q->output.path && isatty(STDOUT_FILENO))
 		return error_set(error, EINVAL, "a core is not for a terminal; give -o CORE");
-	if (is_same_file(q->output.path, q->subject))
+	if (store_is_same_file(q->output.path, q->subject))
 		return error_set(error, EINVAL, "-o %s would destroy the saved crash",
 				 q->output.path);
-	array_for_each(suffix, suffixes)
-		if (is_same_file(q->output.path,
-				 arena_printf(&a->arena, "%s/" STORE_FILE "%s",
-					      VALUE(a, STORE) ?: STORE_DEFAULT_PATH, *suffix)))
-			return error_set(error, EINVAL, "-o %s would destroy the store",
-					 q->output.path);
+	if (store_owns_file(VALUE(a, STORE) ?: STORE_DEFAULT_PATH, q->output.path))
+		return error_set(error, EINVAL, "-o %s would destroy the store", q->output.path);
 	return 0;
 }
 
@@ -316,15 +302,15 @@ static int parse(struct arguments *a, int argc, char **argv, struct error *error
 	return result ?: check_source(a, error) ?: check_output(a, error) ?: make_filter(a, error);
 }
 
-static struct clickhouse_options server_options(const struct arguments *a, const char *url)
+static struct endpoint server_options(const struct arguments *a, const char *url)
 {
-	return (struct clickhouse_options){ url, VALUE(a, DATABASE), VALUE(a, CREDENTIALS_FILE),
-					    VALUE(a, CA_FILE) };
+	return (struct endpoint){ url, VALUE(a, DATABASE), VALUE(a, CREDENTIALS_FILE),
+				  VALUE(a, CA_FILE) };
 }
 
 static int init_server(const struct arguments *a, const char *url, bool last, struct error *error)
 {
-	struct clickhouse_options options = server_options(a, url);
+	struct endpoint options = server_options(a, url);
 	struct clickhouse *client = NULL;
 	int result = clickhouse_create(&options, NULL, &client, error)
 			     ?: fleet_table_create(client, VALUE(a, CLUSTER), error);
@@ -355,7 +341,7 @@ static int run(struct arguments *a, struct error *error)
 		return a->verb->answer(q, error);
 	q->subject = lower_case(q->subject, &a->arena);
 	if (q->fleet) {
-		struct clickhouse_options options = server_options(a, a->urls.items[0]);
+		struct endpoint options = server_options(a, a->urls.items[0]);
 
 		result = fleet_source_open(&options, &q->source, error);
 	} else {

@@ -15,12 +15,18 @@ struct listen_address {
 };
 
 struct fleet_options {
-	struct clickhouse_options server; /* its url is NULL if there is no fleet */
-	unsigned int include;		  /* enum excerpt_parts */
-	uint64_t interval;		  /* the least time between batches that are not full */
+	struct endpoint server; /* its url is NULL if there is no fleet */
+	unsigned int include;	/* enum excerpt_parts */
+	uint64_t interval;	/* the least time between batches that are not full */
 };
 
 #define CONFIG_KEYS 20
+
+struct config_lookup {
+	const struct config_key *key;
+	const char *text;
+	int line;
+};
 
 /* It owns all that it points to. */
 struct config {
@@ -34,11 +40,15 @@ struct config {
 	struct fleet_options fleet;
 
 	int lines[CONFIG_KEYS];
+	size_t item_counts[CONFIG_KEYS];
 	struct strbuf values[CONFIG_KEYS];
+	VEC(struct config_lookup) lookups; /* values that mean something only on this machine */
 };
 
 /* Changes nothing on the machine, and uses no network but to look up a name to listen on. */
 int config_load(const char *path, struct config **config, struct error *error);
+/* Its first step, which consults nothing but the file, and leaves the lookups undone. */
+int config_parse(const char *path, struct config **config, struct error *error);
 void config_destroy(struct config *config);
 
 /* Whether a section has the same keys and values in both. */

@@ -113,7 +113,8 @@ static char *next_line(char *buffer, int room, void *context)
 	close = start[0] == '[' ? strchr(start, ']') : NULL;
 	if (close && !close[1])
 		report(r, start + 1, close - start - 1, NULL);
-	snprintf(buffer, room, "%s", r->text);
+	/* Later versions of inih skip the lines after one that fills their buffer. */
+	snprintf(buffer, room, "%.*s\n", room - 3, r->text);
 	return buffer;
 }
 
@@ -127,13 +128,19 @@ static int on_value(void *context, const char *section, const char *key, const c
 	return true;
 }
 
+/* It may be a pipe, but one with no writer must not hold up a daemon that reloads. */
 static int read_text(const char *path, struct strbuf *text, struct error *error)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	int result = fd < 0 ? -errno : file_read_fd(fd, MAX_FILE_SIZE, text);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	int result =
+		fd < 0 || fcntl(fd, F_SETFL, 0) ? -errno : file_read_fd(fd, MAX_FILE_SIZE, text);
 
-	if (result) {
+	if (result == -EFBIG)
+		error_set(error, EFBIG, "%s is larger than the 1 MiB that a configuration may be",
+			  path);
+	else if (result)
 		error_set_errno(error, -result, "cannot read %s", path);
+	if (result) {
 		error_hint(error, "give --config the path of the daemon's configuration");
 	} else if (strlen(strbuf_string(text)) != text->size) {
 		result = error_set(error, EINVAL, "%s is UTF-16, or is not text", path);
@@ -142,16 +149,36 @@ static int read_text(const char *path, struct strbuf *text, struct error *error)
 	return result;
 }
 
-/* Text that is pasted from a web page has these, and they look like any other space. */
-static void replace_no_break_spaces(char *text)
+/* What editors, web pages and the joining of files leave in a text, and nobody can see. */
+static void remove_invisibles(char *text)
 {
+	static const struct {
+		const char *bytes;
+		bool blank;
+	} invisibles[] = {
+		{ "\xef\xbb\xbf" },   /* a byte order mark */
+		{ "\xe2\x80\x8b" },   /* a space with no width */
+		{ "\x1a" },	      /* DOS's end of file */
+		{ "\xc2\xa0", true }, /* no-break spaces */
+		{ "\xe2\x80\xaf", true },
+		{ "\f", true },
+		{ "\v", true },
+	};
 	char *to = text;
 
-	for (; *text; text++) {
-		bool found = starts_with(text, "\xc2\xa0");
+	while (*text) {
+		size_t size = 0;
 
-		*to++ = found ? ' ' : *text;
-		text += found;
+		array_for_each(each, invisibles) {
+			if (size || *text != each->bytes[0] || !starts_with(text, each->bytes))
+				continue;
+			size = strlen(each->bytes);
+			if (each->blank)
+				*to++ = ' ';
+		}
+		if (!size)
+			*to++ = *text++;
+		text += size;
 	}
 	*to = '\0';
 }
@@ -166,8 +193,8 @@ int ini_file_read(const char *path, ini_visitor *visit, void *context, struct er
 
 	if (result)
 		return result;
-	replace_no_break_spaces(text.data);
-	r.rest = text.data + (starts_with(text.data, "\xef\xbb\xbf") ? 3 : 0);
+	remove_invisibles(text.data);
+	r.rest = text.data;
 	ini_parse_stream(next_line, &r, on_value, &r);
 	if (!r.understood) {
 		r.result = error_set(error, EINVAL, "'%.60s' is neither [SECTION] nor KEY = VALUE",

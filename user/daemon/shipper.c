@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/random.h>
 
+#include "base/map.h"
 #include "daemon/task.h"
 #include "fleet/table.h"
 #include "model/dates.h"
@@ -31,69 +32,130 @@ struct shipper {
 };
 
 struct row {
-	size_t start;
-	uint64_t count;
+	const char *id, *text;
+	uint64_t time, count;
 };
 
 struct batch {
 	struct shipper *shipper;
-	struct strbuf text;
 	VEC(struct row) rows;
-	string_vec ids;
+	size_t size;
 	struct arena arena;
 };
 
 static void batch_deinit(struct batch *batch)
 {
-	strbuf_deinit(&batch->text);
 	vec_free(&batch->rows);
-	vec_free(&batch->ids);
 	arena_deinit(&batch->arena);
 }
 
 static bool add_row(void *context, const struct filed_crash *crash)
 {
 	struct batch *batch = context;
+	AUTO_STRBUF text = {};
 
-	vec_push(&batch->rows, { batch->text.size, crash->filing.count });
-	vec_push(&batch->ids, arena_strdup(&batch->arena, crash->snapshot.id));
-	fleet_table_row(&batch->text, crash, batch->shipper->include);
-	return batch->text.size < BATCH_BYTES;
+	fleet_table_row(&text, crash, batch->shipper->include);
+	vec_push(&batch->rows, { arena_strdup(&batch->arena, crash->snapshot.id),
+				 arena_copy(&batch->arena, text.data, text.size),
+				 crash->snapshot.time, crash->filing.count });
+	batch->size += text.size;
+	return batch->size < BATCH_BYTES;
+}
+
+static int settle(struct shipper *s, const struct row *rows, size_t count,
+		  enum outbox_verdict verdict, struct error *error)
+{
+	AUTO_VEC string_vec ids = {};
+	uint64_t crashes = 0;
+	int result;
+
+	for (size_t i = 0; i < count; i++) {
+		vec_push(&ids, rows[i].id);
+		crashes += rows[i].count;
+	}
+	result = count ? outbox_settle(s->store, ids.items, count, verdict, error) : 0;
+	if (!result && verdict == OUTBOX_SHIPPED)
+		metrics_add(s->metrics, METRIC_SHIPPED, crashes);
+	return result;
+}
+
+/*
+ * A failed insert may have stored some rows. Sent again after the list of shards has changed, or
+ * folded into a tally as refused, those would count twice. This settles them, and returns how many
+ * others there are, which it has moved to the front; or -errno.
+ */
+static int settle_kept(struct shipper *s, struct row *rows, size_t count, struct error *error)
+{
+	AUTO_FREE uint64_t *times = must_calloc(count, sizeof(*times));
+	AUTO_STRBUF ids = {};
+	AUTO_MAP kept = {};
+	size_t missing = 0;
+	int result;
+
+	for (size_t i = 0; i < count; i++)
+		times[i] = rows[i].time;
+	result = fleet_table_find(s->client, times, count, &ids, error);
+	/* A user who may only insert still has the table's key to rely on. */
+	if (result && result != -EACCES)
+		return result;
+	for (char *rest = strbuf_string(&ids), *id; (id = strsep(&rest, "\n")) && id[0];)
+		map_put(&kept, id, strlen(id), id);
+	for (size_t i = 0; i < count; i++) {
+		struct row row = rows[i];
+
+		if (map_get(&kept, row.id, strlen(row.id)))
+			continue;
+		rows[i] = rows[missing];
+		rows[missing++] = row;
+	}
+	return settle(s, rows + missing, count - missing, OUTBOX_SHIPPED, error) ?: (int)missing;
+}
+
+static int insert(struct shipper *s, const struct row *rows, size_t count, struct error *error)
+{
+	AUTO_STRBUF text = {};
+
+	for (size_t i = 0; i < count; i++)
+		strbuf_puts(&text, rows[i].text);
+	return clickhouse_insert(s->client, FLEET_TABLE, text.data, text.size, error);
+}
+
+static int set_aside(struct shipper *s, struct row *row, struct error *error)
+{
+	AUTO_FREE char *why = must_strdup(error->message);
+	int missing = settle_kept(s, row, 1, error);
+
+	if (missing <= 0)
+		return missing;
+	if (!s->complained)
+		notice("crash %s is set aside, and will be offered again in an hour: %s", row->id,
+		       why);
+	s->complained = true;
+	return settle(s, row, 1, OUTBOX_REFUSED, error);
 }
 
 /* If the server refuses something in these rows, halves them until it is known which. */
-static int ship_rows(struct shipper *s, const struct batch *batch, size_t from, size_t to,
-		     struct error *error)
+static int ship_rows(struct shipper *s, struct row *rows, size_t count, struct error *error)
 {
-	size_t start = batch->rows.items[from].start, middle = (from + to) / 2;
-	size_t end = to < batch->rows.count ? batch->rows.items[to].start : batch->text.size;
-	int result = clickhouse_insert(s->client, FLEET_TABLE, batch->text.data + start,
-				       end - start, error);
-	bool refused = result == -EBADMSG;
+	int result = insert(s, rows, count, error);
+	size_t half = count / 2;
 
-	if (refused && to - from > 1)
-		return ship_rows(s, batch, from, middle, error)
-			       ?: ship_rows(s, batch, middle, to, error);
-	if (result && !refused)
-		return result;
-	if (refused && !s->complained)
-		notice("crash %s is set aside, and will be offered again in an hour: %s",
-		       batch->ids.items[from], error->message);
-	s->complained |= refused;
-	result = outbox_settle(s->store, batch->ids.items + from, to - from,
-			       refused ? OUTBOX_REFUSED : OUTBOX_SHIPPED, error);
-	for (size_t i = from; !result && !refused && i < to; i++)
-		metrics_add(s->metrics, METRIC_SHIPPED, batch->rows.items[i].count);
-	return result;
+	if (result != -EBADMSG)
+		return result ?: settle(s, rows, count, OUTBOX_SHIPPED, error);
+	if (!half)
+		return set_aside(s, rows, error);
+	return ship_rows(s, rows, half, error) ?: ship_rows(s, rows + half, count - half, error);
 }
 
 /* Returns how many rows it dealt with, or -errno. */
 static int ship_batch(struct shipper *s, struct error *error)
 {
 	CLEANUP(batch_deinit) struct batch batch = { s };
-	int count = outbox_take(s->store, add_row, &batch, error);
+	bool again;
+	int count = outbox_take(s->store, add_row, &batch, &again, error);
+	int missing = count > 0 && again ? settle_kept(s, batch.rows.items, count, error) : count;
 
-	return count <= 0 ? count : ship_rows(s, &batch, 0, count, error) ?: count;
+	return (missing <= 0 ? missing : ship_rows(s, batch.rows.items, missing, error)) ?: count;
 }
 
 /* By chance, so that a fleet's hosts do not all come back at once. */

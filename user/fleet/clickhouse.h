@@ -1,26 +1,15 @@
 /* Talks to one ClickHouse server over HTTP or HTTPS. A client belongs to one thread at a time. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strbuf.h"
-
-#define FLEET_DEFAULT_DATABASE "faulttrace"
-
-struct clickhouse_options {
-	const char *url;
-	const char *database, *credentials_file, *ca_file; /* or NULL */
-};
+#include "fleet/endpoint.h"
 
 struct clickhouse;
 
-/* These check one option each, without the network. */
-int clickhouse_check_url(const char *url, struct error *error);
-int clickhouse_check_name(const char *name, struct error *error);
-int clickhouse_check_credentials(const char *path, struct error *error);
-int clickhouse_check_ca_file(const char *path, struct error *error);
-
-/* It connects only when it is used. Once *cancel is set, if there is one, requests soon fail. */
-int clickhouse_create(const struct clickhouse_options *options, const bool *cancel,
+/*
+ * It connects only when it is used. A client with `cancel` is the daemon's: it takes only small and
+ * prompt answers, and once *cancel is set its requests soon fail.
+ */
+int clickhouse_create(const struct endpoint *endpoint, const bool *cancel,
 		      struct clickhouse **client, struct error *error);
 void clickhouse_destroy(struct clickhouse *client);
 
@@ -28,7 +17,7 @@ void clickhouse_destroy(struct clickhouse *client);
 const char *clickhouse_name(const struct clickhouse *client);
 const char *clickhouse_database(const struct clickhouse *client);
 
-/* Replaces the answer, which is empty if this fails. */
+/* Replaces the answer, which is empty if this fails. -EACCES means that we may not ask it. */
 int clickhouse_query(struct clickhouse *client, struct strbuf *answer, struct error *error,
 		     const char *format, ...) PRINTF_LIKE(4);
 /* For an answer that makes no sense. */

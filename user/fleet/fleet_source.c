@@ -299,11 +299,11 @@ static void close_source(struct crash_source *source)
 	free(fleet);
 }
 
-int fleet_source_open(const struct clickhouse_options *options, struct crash_source **source,
+int fleet_source_open(const struct endpoint *endpoint, struct crash_source **source,
 		      struct error *error)
 {
 	struct fleet_source *fleet = must_calloc(1, sizeof(*fleet));
-	int result = clickhouse_create(options, NULL, &fleet->client, error)
+	int result = clickhouse_create(endpoint, NULL, &fleet->client, error)
 			     ?: report_parser_create(&fleet->parser, error);
 
 	if (result) {

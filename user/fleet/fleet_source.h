@@ -4,5 +4,5 @@
 #include "fleet/clickhouse.h"
 #include "model/crash_query.h"
 
-int fleet_source_open(const struct clickhouse_options *options, struct crash_source **source,
+int fleet_source_open(const struct endpoint *endpoint, struct crash_source **source,
 		      struct error *error);

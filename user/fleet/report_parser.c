@@ -7,10 +7,12 @@
 #include <sys/wait.h>
 
 #include "base/library.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "model/dates.h"
 #include "model/signals.h"
 
+#define MAX_RECORD_SIZE (4 << 20) /* parsed, it can take a hundred times as much */
 #define NAMELESS_SIGNAL_CODE (-8)
 #define HIGHEST_SIGNAL_CODE 128
 
@@ -228,6 +230,7 @@ static void read_cause(struct report_parser *p, const json_t *from, struct repor
 	const json_t *related = member(p, from, "related_events");
 	enum cause_kind kind = cause_kind_parse(text(p, from, "kind"));
 	struct cause *cause = &report->cause;
+	AUTO_MAP by_time = {};
 
 	*cause = (struct cause){ .kind = kind == CAUSE_KINDS ? CAUSE_UNKNOWN : kind,
 				 .summary = text(p, from, "summary") ?: "",
@@ -236,12 +239,14 @@ static void read_cause(struct report_parser *p, const json_t *from, struct repor
 				 .message = text(p, from, "message"),
 				 .variable = text(p, from, "variable") };
 	read_strings(p, from, "evidence", &cause->evidence);
+	vec_for_each(event, &report->timeline)
+		map_put(&by_time, KEY(event->time), event);
 	for (size_t i = 0; i < length(p, related); i++) {
 		uint64_t time = time_of(p, item(p, related, i), "time");
+		const struct event *event = map_remove(&by_time, KEY(time));
 
-		vec_for_each(event, &report->timeline)
-			if (event->time == time)
-				vec_push(&cause->related, event - report->timeline.items);
+		if (event)
+			vec_push(&cause->related, event - report->timeline.items);
 	}
 }
 
@@ -303,7 +308,8 @@ static void read_report(struct report_parser *p, const json_t *from, struct repo
 
 bool report_parse(struct report_parser *p, const char *json, size_t size, struct filed_crash *crash)
 {
-	json_t *record = p->api.json_loadb(json, size, JSON_ALLOW_NUL, NULL);
+	json_t *record =
+		size > MAX_RECORD_SIZE ? NULL : p->api.json_loadb(json, size, JSON_ALLOW_NUL, NULL);
 	bool valid = streq(p->api.json_string_value(member(p, record, "type")), "crash");
 
 	if (valid) {

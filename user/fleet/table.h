@@ -2,7 +2,8 @@
  * The fleet's table, and a crash as a row of it. docs/fleet.md describes the columns.
  *
  * A row's key is its time and id, which never change, and the table keeps one row for each key. So
- * a batch may be sent any number of times. A later version may add columns, but change none.
+ * a batch may be sent any number of times, while the shards are the same. A later version may add
+ * columns, but change none.
  */
 #pragma once
 
@@ -16,6 +17,10 @@
 int fleet_table_create(struct clickhouse *client, const char *cluster, struct error *error);
 /* Fails unless the server can read from every shard. */
 int fleet_table_verify(struct clickhouse *client, struct error *error);
+
+/* Gives the ids of the rows on any shard that have one of these times, one on a line. */
+int fleet_table_find(struct clickhouse *client, const uint64_t *times, size_t count,
+		     struct strbuf *ids, struct error *error);
 
 /* Appends a line of JSON. Of the process's memory, it has only those excerpt_parts. */
 void fleet_table_row(struct strbuf *out, const struct filed_crash *crash, unsigned int parts);

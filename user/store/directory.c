@@ -11,10 +11,13 @@
 
 #define LOCK_FILE "lock"
 
+static const char *const suffixes[] = { "", "-wal", "-shm" };
+
+/* True also if that cannot be known. */
 static bool has_other_files(const char *directory)
 {
 	DIR *listing = opendir(directory);
-	bool found = false;
+	bool found = !listing;
 
 	for (struct dirent *entry; listing && !found && (entry = readdir(listing));)
 		found = !matches_any(entry->d_name,
@@ -75,6 +78,8 @@ int store_directory_claim(const char *directory, struct error *error)
 	if (fd < 0)
 		return cannot_keep(directory, errno, error);
 	if (flock(fd, LOCK_EX | LOCK_NB)) {
+		if (errno != EWOULDBLOCK)
+			return cannot_keep(directory, errno, error);
 		error_set(error, EBUSY, "another faulttraced is using the store in %s", directory);
 		error_hint(error, "stop it, or give this one another [store] path");
 		return -EBUSY;
@@ -96,8 +101,6 @@ static bool secure_file(const char *path, gid_t group)
 
 int store_directory_secure(const char *directory, gid_t group, struct error *error)
 {
-	static const char *const suffixes[] = { "", "-wal", "-shm" };
-
 	/* One that serves for other things too is not ours to close. */
 	if (!has_other_files(directory) &&
 	    (chown(directory, geteuid(), group) || chmod(directory, group ? 0750 : 0700)))
@@ -109,6 +112,25 @@ int store_directory_secure(const char *directory, gid_t group, struct error *err
 			return cannot_keep(directory, errno, error);
 	}
 	return 0;
+}
+
+bool store_is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return a && b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+bool store_owns_file(const char *directory, const char *path)
+{
+	array_for_each(suffix, suffixes) {
+		AUTO_FREE char *own = must_printf("%s/" STORE_FILE "%s", directory, *suffix);
+
+		if (store_is_same_file(path, own))
+			return true;
+	}
+	return false;
 }
 
 uint64_t store_file_size(const char *directory, const char *suffix)

@@ -14,5 +14,9 @@ int store_directory_claim(const char *directory, struct error *error);
 /* Makes the files, and closes them to all but us and the group, unless that is 0. */
 int store_directory_secure(const char *directory, gid_t group, struct error *error);
 
+/* Whether two paths lead to one file or directory. NULL leads to none. */
+bool store_is_same_file(const char *a, const char *b);
+bool store_owns_file(const char *directory, const char *path);
+
 /* The size of the database's file, with that suffix to its name; or 0. */
 uint64_t store_file_size(const char *directory, const char *suffix);

@@ -14,9 +14,10 @@ static uint64_t batch_rows(const struct store *store)
 	return MIN(BATCH_ROWS, store->room / 16 / SMALLEST_ROW);
 }
 
-static int mark_batch(struct store *store, struct error *error)
+static int mark_batch(struct store *store, bool *again, struct error *error)
 {
-	if (db_number(store->db, "SELECT 1 FROM crashes WHERE " IN_STATE(STATE_SENDING), "") ||
+	*again = db_number(store->db, "SELECT 1 FROM crashes WHERE " IN_STATE(STATE_SENDING), "");
+	if (*again ||
 	    !db_number(store->db, "SELECT 1 FROM crashes WHERE " IN_STATE(STATE_WAITING), ""))
 		return db_result(store->db, error);
 	store_begin(store);
@@ -41,10 +42,11 @@ static int visit_batch(struct store *store, outbox_visitor *visit, void *context
 	return count;
 }
 
-int outbox_take(struct store *store, outbox_visitor *visit, void *context, struct error *error)
+int outbox_take(struct store *store, outbox_visitor *visit, void *context, bool *again,
+		struct error *error)
 {
 	HOLD(&store->lock);
-	int result = mark_batch(store, error) ?: visit_batch(store, visit, context);
+	int result = mark_batch(store, again, error) ?: visit_batch(store, visit, context);
 
 	return db_result(store->db, error) ?: result;
 }

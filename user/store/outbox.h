@@ -9,14 +9,18 @@
 
 enum outbox_verdict {
 	OUTBOX_SHIPPED,
-	OUTBOX_REFUSED, /* for what it holds; it is set aside */
+	OUTBOX_REFUSED, /* for what it holds, and not kept: it is set aside, and may be folded */
 };
 
 /* False to take no more. The crash lasts only for the call, in which the store is locked. */
 typedef bool outbox_visitor(void *context, const struct filed_crash *crash);
 
-/* Visits a batch, the one that was cut short if there is one. Returns its size, or -errno. */
-int outbox_take(struct store *store, outbox_visitor *visit, void *context, struct error *error);
+/*
+ * Visits a batch, the one that was cut short if there is one. Returns its size, or -errno.
+ * `again` says whether it has been taken before, so that the fleet may have some of it.
+ */
+int outbox_take(struct store *store, outbox_visitor *visit, void *context, bool *again,
+		struct error *error);
 int outbox_settle(struct store *store, const char *const *ids, size_t count,
 		  enum outbox_verdict verdict, struct error *error);
 /* Whether enough is waiting that there is no sense in waiting for more. */

@@ -20,7 +20,7 @@
 	"state IN (" states ") AND NOT sample AND ?3 AND time <= (SELECT time FROM crashes " \
 	"WHERE signature = ?1 ORDER BY time DESC LIMIT 1 OFFSET ?2) ORDER BY key, time DESC"
 
-/* A server can refuse a row that it has stored, as when a view of its table fails. */
+/* A tally with a refused row in it may be refused too, so those are folded last. */
 #define SETTLED STATE_WAITING "," STATE_SHIPPED
 #define SETTLED_OR_REFUSED SETTLED "," STATE_REFUSED
 

@@ -1,0 +1,165 @@
+#include "fleet/endpoint.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define MAX_CREDENTIALS_SIZE 4096
+#define MAX_CA_FILE_SIZE (16 << 20)
+#define BLANKS " \t"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+static const char *authority_of(const char *url)
+{
+	const char *mark = strstr(url, "://");
+
+	return mark ? mark + strlen("://") : url;
+}
+
+static const char *host_of(const char *url)
+{
+	const char *authority = authority_of(url);
+	const char *at = memrchr(authority, '@', strcspn(authority, "/?#"));
+
+	return at ? at + 1 : authority;
+}
+
+static bool is_port(const char *text)
+{
+	char *end;
+
+	return strtoul(text, &end, 10) - 1 < UINT16_MAX && (!*end || *end == '/');
+}
+
+int endpoint_check_url(const char *url, struct error *error)
+{
+	const char *host = host_of(url), *why = NULL;
+	const char *after_host = host + strcspn(host, host[0] == '[' ? "]" : ":/");
+
+	after_host += *after_host == ']';
+	if (strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0)
+		why = "it must begin with http:// or https://";
+	else if (after_host == host || (host[0] == '[' && after_host[-1] != ']'))
+		why = "it has no host";
+	else if (strpbrk(url, "?# \t\r\n") || !text_is_printable(url, strlen(url)))
+		why = "it must have no spaces, ? or #";
+	else if (*after_host == ':' && !is_port(after_host + 1))
+		why = "its port must be a number up to 65535";
+	if (!why)
+		return 0;
+	error_set(error, EINVAL, "bad URL: %s", why);
+	error_hint(error, "give ClickHouse's HTTP interface, such as http://127.0.0.1:8123");
+	return -EINVAL;
+}
+
+int endpoint_check_database(const char *name, struct error *error)
+{
+	if (name[0] && !isdigit((unsigned char)name[0]) && !name[strspn(name, NAME_CHARACTERS)])
+		return 0;
+	return error_set(error, EINVAL,
+			 "bad database '%s': it must be a letter, then letters, digits and _",
+			 name);
+}
+
+static int read_text(const char *path, size_t limit, struct strbuf *text, struct error *error)
+{
+	AUTO_CLOSE int fd = file_open_regular(path);
+	int result = fd < 0 ? fd : file_read_fd(fd, limit, text);
+
+	if (result == -EFBIG)
+		return error_set(error, EFBIG, "%s is larger than the %zu KiB that it may be", path,
+				 limit >> 10);
+	if (result == -EINVAL)
+		return error_set(error, EINVAL, "cannot read %s: it is not a regular file", path);
+	if (result)
+		return error_set_errno(error, -result, "cannot read %s", path);
+	if (strlen(strbuf_string(text)) == text->size)
+		return 0;
+	error_set(error, EINVAL, "%s is UTF-16, or is not text", path);
+	error_hint(error, "save it as UTF-8; a certificate, in PEM form");
+	return -EINVAL;
+}
+
+static char *trim(char *text)
+{
+	size_t size = strlen(text);
+
+	while (size && strchr(BLANKS, text[size - 1]))
+		text[--size] = '\0';
+	return text + strspn(text, BLANKS);
+}
+
+/* A password may hold anything, so what looks like syntax is neither kept nor cut on a guess. */
+static int take_credentials(const char *path, const char *text, struct strbuf *line,
+			    struct error *error)
+{
+	const char *password = strchr(text, ':') + 1;
+
+	if (matches_any(text, "\"*\" '*'")) {
+		strbuf_put(line, text + 1, strlen(text) - 2);
+		return 0;
+	}
+	if (!matches_any(text, "[\"']* *[[:blank:]][#;]*") && !matches_any(password, "\"*\" '*'") &&
+	    !isblank((unsigned char)password[0]) && !isblank((unsigned char)password[-2])) {
+		strbuf_puts(line, text);
+		return 0;
+	}
+	error_set(error, EINVAL,
+		  "%s has quotes, a comment or a space that may be part of the password", path);
+	error_hint(error, "take it out; or, if it is part of it, put quotes around the whole line");
+	return -EINVAL;
+}
+
+int endpoint_read_credentials(const char *path, struct strbuf *line, struct error *error)
+{
+	AUTO_STRBUF text = {};
+	int result = read_text(path, MAX_CREDENTIALS_SIZE, &text, error);
+	char *rest = strbuf_string(&text);
+	const char *found = NULL;
+	size_t lines = 0;
+
+	if (result)
+		return result;
+	rest += starts_with(rest, "\xef\xbb\xbf") ? 3 : 0;
+	for (char *next; (next = strsep(&rest, "\r\n"));) {
+		next = trim(next);
+		if (next[0] && !strchr("#;", next[0]) && !lines++)
+			found = next;
+	}
+	if (lines == 1 && matches_any(found, "[!:]*:*"))
+		return take_credentials(path, found, line, error);
+	return error_set(error, EINVAL, "%s must hold one line, USER:PASSWORD", path);
+}
+
+int endpoint_check_ca_file(const char *path, struct error *error)
+{
+	AUTO_STRBUF text = {};
+	int result = read_text(path, MAX_CA_FILE_SIZE, &text, error);
+
+	if (!result && !strstr(strbuf_string(&text), "CERTIFICATE-----"))
+		return error_set(error, EINVAL, "%s holds no certificate in PEM form", path);
+	return result;
+}
+
+int endpoint_copy(const struct endpoint *from, struct arena *arena, struct endpoint *to,
+		  struct error *error)
+{
+	const char *url = from->url;
+
+	*to = (struct endpoint){
+		arena_printf(arena, "%s%s", url, strchr(host_of(url), '/') ? "" : "/"),
+		arena_strdup(arena, from->database ?: FLEET_DEFAULT_DATABASE),
+		arena_strdup(arena, from->credentials_file),
+		arena_strdup(arena, from->ca_file),
+	};
+	return endpoint_check_url(url, error) ?: endpoint_check_database(to->database, error) ?:
+	       to->ca_file ? endpoint_check_ca_file(to->ca_file, error) : 0;
+}
+
+const char *endpoint_name(const char *url, struct arena *arena)
+{
+	return arena_printf(arena, "%.*s%s", (int)(authority_of(url) - url), url, host_of(url));
+}
