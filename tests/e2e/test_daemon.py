@@ -14,6 +14,7 @@ from daemons import (
     FAULTTRACED,
     HOSTILE_NAME,
     HOSTILE_TEXT,
+    UNSANITIZED_DAEMON,
     as_text,
     crashers,
     enter,
@@ -108,7 +109,7 @@ def test_exit_after_recovered_faults_is_no_crash(daemon):
 
 
 def test_worker_is_confined_and_a_stuck_one_costs_only_names(daemon):
-    running, program = daemon(), build("simple.c")
+    running, program = daemon(program=UNSANITIZED_DAEMON), build("simple.c")
     running.crash(program)
     worker = running.worker()
     status = status_of(worker)
@@ -149,7 +150,7 @@ def test_file_that_takes_too_much_memory_is_recorded_without_names(daemon, tmp_p
     os.truncate(tmp_path / "zeroes", 100 << 20)
     run("xz", "-0", tmp_path / "zeroes")
     run("objcopy", "-S", f"--add-section=.gnu_debugdata={tmp_path}/zeroes.xz", program)
-    running = daemon(analysis={"memory": "64m"})
+    running = daemon(program=UNSANITIZED_DAEMON, analysis={"memory": "64m"})
     running.crash(program)
     (crash,) = running.ask("list")
     assert "memory limit" in crash["notes"][-1] and crash["frames"][0]["module"] == str(program)

@@ -1,6 +1,7 @@
 """The store: its cap, what it gives up, what it survives, and who may read it."""
 
 import grp
+import os
 import random
 import shutil
 import sqlite3
@@ -17,9 +18,11 @@ from harness import (
     ROOT,
     TIMEOUT,
     build,
+    copy,
     eventually,
     faulttrace,
     faulttrace_as_nobody,
+    faulttrace_capped,
     functions,
     parse_records,
     run,
@@ -240,6 +243,33 @@ def test_store_that_is_not_ours_to_change_is_refused(tmp_path, cgroup, damage, w
     ):
         assert result.returncode == 1 and words in result.stderr.decode()
     assert database.read_bytes() == before
+
+
+def test_store_cannot_make_a_reader_wait_or_work_for_ever(tmp_path):
+    database = shutil.copytree(VERSION_1, tmp_path / "store") / "crashes.db"
+    change(
+        database,
+        "ALTER TABLE crashes RENAME TO rows; CREATE VIEW crashes AS WITH RECURSIVE "
+        "n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT rows.* FROM rows, n",
+    )
+    result = faulttrace_capped("crashes", "top", "--store", database.parent)
+    assert result.returncode == 1 and b"cannot use" in result.stderr
+    database.unlink()
+    os.mkfifo(database)
+    result = faulttrace("crashes", "top", "--store", database.parent)
+    assert result.returncode == 1 and b"there is no store" in result.stderr
+
+
+def test_program_with_huge_names_pushes_nothing_out(daemon, tmp_path):
+    running, program = daemon(store={"max_size": "256k"}), copy(crashers(), tmp_path)
+    running.crash(build("simple.c"))
+    (tmp_path / "names").write_text(f"looping_bug f{random.Random(1).randbytes(200000).hex()}\n")
+    run("objcopy", "-g", f"--redefine-syms={tmp_path}/names", program)
+    running.crash(program, "loop")
+    running.wait_for("store_crashes", 2)
+    huge, rare = running.ask("list")
+    assert huge["cause"]["kind"] == "null-dereference" and huge["exe"] == str(program)
+    assert rare["sample"] and running.metric("evicted_crashes_total") == 0
 
 
 def test_damaged_report_is_listed_as_such(tmp_path):

@@ -192,7 +192,7 @@ static int analyse_with_files(struct analyst *a, const struct job *job, struct e
 {
 	const struct snapshot *snapshot = &job->parcel->snapshot;
 	struct suspect *suspect = suspect_for(a, snapshot);
-	bool was_running = a->worker.pid;
+	bool was_running = a->worker.pid, blamed;
 	int result;
 
 	if (suspect->failures >= FAILURES_BEFORE_SHUNNING &&
@@ -202,11 +202,15 @@ static int analyse_with_files(struct analyst *a, const struct job *job, struct e
 	/* It may have died before this, or of all that it had cached. */
 	if (result && result != -ETIMEDOUT && was_running)
 		result = ask_worker(a, job, NULL, error);
-	suspect->failures = result ? suspect->failures + 1 : 0;
+	/* That we could not start it, or talk to it, is not the program's fault. */
+	blamed = result == -EPIPE || result == -ETIMEDOUT || result == -EBADMSG ||
+		 result == -EMSGSIZE;
+	suspect->failures = result ? suspect->failures + blamed : 0;
 	suspect->time = monotonic_ns();
 	if (result)
-		notice("%s, so crash %s of %s has no names; see the limits under [analysis]",
-		       error->message, snapshot->id, snapshot->exe ?: snapshot->comm);
+		notice("%s, so crash %s of %s has no names%s", error->message, snapshot->id,
+		       snapshot->exe ?: snapshot->comm,
+		       blamed ? "; see the limits under [analysis]" : "");
 	return result;
 }
 

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 
 #define FDS_AT_ONCE 250UL /* the kernel's limit is 253 */
-#define MAX_MESSAGE_SIZE (256 << 20)
+#define RETRY_US 10000
 #define READ_SIZE (1UL << 20)
 
 /* A byte follows for each set of descriptors, which come with it; then the message's own bytes. */
@@ -26,8 +26,9 @@ static int await(int socket, short events, uint64_t deadline)
 
 	if (now >= deadline)
 		return -ETIMEDOUT;
-	poll(&(struct pollfd){ socket, events }, 1,
-	     deadline == NO_DEADLINE ? -1 : (int)((deadline - now) / NS_PER_MS + 1));
+	if (poll(&(struct pollfd){ socket, events }, 1,
+		 deadline == NO_DEADLINE ? -1 : (int)((deadline - now) / NS_PER_MS + 1)) < 0)
+		usleep(RETRY_US);
 	return 0;
 }
 
@@ -75,12 +76,14 @@ int channel_send(int socket, const struct strbuf *bytes, const int_vec *fds, uin
 	return result ?: transfer(socket, true, bytes->data, bytes->size, NULL, 0, deadline);
 }
 
-int channel_receive(int socket, struct strbuf *bytes, int_vec *fds, uint64_t deadline)
+int channel_receive(int socket, size_t limit, struct strbuf *bytes, int_vec *fds, uint64_t deadline)
 {
 	struct header header = {};
 	int result = transfer(socket, false, &header, sizeof(header), NULL, 0, deadline);
 
-	if (!result && (header.size > MAX_MESSAGE_SIZE || (header.fd_count && !fds)))
+	if (!result && header.size > limit)
+		return -EMSGSIZE;
+	if (!result && header.fd_count && !fds)
 		return -EBADMSG;
 	for (size_t i = 0; !result && i < header.fd_count; i += FDS_AT_ONCE) {
 		union control control = { .bytes = {} };

@@ -10,5 +10,6 @@
 #define NO_DEADLINE UINT64_MAX
 
 int channel_send(int socket, const struct strbuf *bytes, const int_vec *fds, uint64_t deadline);
-/* With fds NULL, it accepts none. */
-int channel_receive(int socket, struct strbuf *bytes, int_vec *fds, uint64_t deadline);
+/* With fds NULL, it accepts none. -EMSGSIZE, at once, if there are more than `limit` bytes. */
+int channel_receive(int socket, size_t limit, struct strbuf *bytes, int_vec *fds,
+		    uint64_t deadline);

@@ -1,5 +1,6 @@
 #include "daemon/journal.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -7,12 +8,25 @@
 #include <systemd/sd-journal.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "model/signals.h"
 
 /* For: journalctl MESSAGE_ID=... */
 #define MESSAGE_ID "6f1d0c3a9b5e4c7d8a2f47e1b39c5d60"
 #define PRIORITY_ERROR "3"
+
+void journal_never_wait(void)
+{
+	AUTO_CLOSE int own = -1;
+	struct stat status;
+
+	/* Opened anew, since the flags of the descriptor are shared with its other writers. */
+	if (!fstat(STDERR_FILENO, &status) && S_ISFIFO(status.st_mode))
+		own = open(fd_path(STDERR_FILENO).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+	if (own >= 0)
+		dup2(own, STDERR_FILENO);
+}
 
 static bool stderr_is_journal(void)
 {

@@ -146,6 +146,8 @@ static void put_store(struct metrics *metrics, struct strbuf *out)
 	figures = store_figures(metrics->store, fleet);
 	put_series(out, "store_bytes", "The size of the store's files.", NULL, figures.bytes);
 	put_series(out, "store_max_bytes", "The cap on that.", NULL, figures.max_size);
+	if (!figures.counted)
+		return;
 	put_series(out, "store_groups", "Signatures in the store.", NULL, figures.groups);
 	put_series(out, "store_crashes", "Crashes that the store counts.", NULL, figures.crashes);
 	put_series(out, "evicted_crashes_total", "Crashes that the store has forgotten, for room.",

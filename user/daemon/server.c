@@ -1,16 +1,26 @@
+/*
+ * The thread accepts connections itself, and libmicrohttpd speaks HTTP on them. Left to accept,
+ * that spins when we have no descriptor to spare, and lets idle clients take every place.
+ */
 #include "daemon/server.h"
 
 #include <errno.h>
 #include <microhttpd.h>
+#include <poll.h>
 
 #include "base/text.h"
+#include "daemon/task.h"
 
-#define BACKLOG 64
+#define BACKLOG 128
 #define MAX_CONNECTIONS 64U
 #define IDLE_SECONDS 10U
+#define RETRY_US 100000
 
 struct server {
+	struct task task;
 	struct MHD_Daemon *daemon;
+	int listener;
+	int_vec clients; /* the oldest first; the library closes them */
 };
 
 static unsigned int compose(struct metrics *metrics, const char *method, const char *path,
@@ -55,36 +65,104 @@ static enum MHD_Result answer(void *metrics, struct MHD_Connection *connection, 
 	return result;
 }
 
-int server_start(const struct listen_address *address, struct metrics *metrics,
-		 struct server **server, struct error *error)
+/* The oldest client makes way for one too many. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+			  enum MHD_ConnectionNotificationCode code)
 {
-	AUTO_CLOSE int fd =
-		socket(address->address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	struct MHD_Daemon *daemon;
+	int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	int_vec *clients = context;
 
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ true }, sizeof(int)) ||
-	    bind(fd, (const struct sockaddr *)&address->address, address->size) ||
-	    listen(fd, BACKLOG)) {
-		int result = error_set_errno(error, errno, "cannot listen on %s", address->text);
-
-		error_hint(error, "give an address of this host, and a port that is free");
-		return result;
+	for (size_t i = clients->count; i--;)
+		if (clients->items[i] == fd)
+			vec_erase(clients, i, 1);
+	if (code == MHD_CONNECTION_NOTIFY_STARTED)
+		vec_push(clients, fd);
+	if (clients->count > MAX_CONNECTIONS) {
+		shutdown(clients->items[0], SHUT_RDWR);
+		vec_erase(clients, 0, 1);
 	}
-	daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer,
-				  metrics, MHD_OPTION_LISTEN_SOCKET, fd,
-				  MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-				  MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
-	if (!daemon)
-		return error_set_errno(error, errno, "cannot serve on %s", address->text);
-	take_fd(&fd);
-	*server = must_calloc(1, sizeof(**server));
-	(*server)->daemon = daemon;
-	return 0;
+}
+
+static void accept_client(struct server *server)
+{
+	struct sockaddr_storage address;
+	socklen_t size = sizeof(address);
+	int fd = accept4(server->listener, (struct sockaddr *)&address, &size,
+			 SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+	if (fd >= 0)
+		MHD_add_connection(server->daemon, fd, (struct sockaddr *)&address, size);
+	else if (errno != EAGAIN && errno != ECONNABORTED && errno != EINVAL)
+		usleep(RETRY_US);
+}
+
+static void *run(void *context)
+{
+	struct server *server = context;
+	struct pollfd fds[] = {
+		{ server->listener, POLLIN },
+		{ MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN },
+	};
+
+	while (!task_is_stopping(&server->task)) {
+		MHD_UNSIGNED_LONG_LONG wait_ms;
+		bool timed = MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES;
+
+		if (poll(fds, ARRAY_SIZE(fds), timed ? (int)wait_ms : -1) < 0)
+			usleep(RETRY_US);
+		else if (fds[0].revents)
+			accept_client(server);
+		MHD_run(server->daemon);
+	}
+	return NULL;
+}
+
+static int listen_on(const struct listen_address *address, int *fd, struct error *error)
+{
+	int result;
+
+	*fd = socket(address->address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (*fd >= 0 && !setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &(int){ true }, sizeof(int)) &&
+	    !bind(*fd, (const struct sockaddr *)&address->address, address->size) &&
+	    !listen(*fd, BACKLOG))
+		return 0;
+	result = error_set_errno(error, errno, "cannot listen on %s", address->text);
+	error_hint(error, "give an address of this host, and a port that is free");
+	return result;
+}
+
+int server_start(const struct listen_address *address, struct metrics *metrics,
+		 struct server **started, struct error *error)
+{
+	struct server *server = must_calloc(1, sizeof(*server));
+	int result = listen_on(address, &server->listener, error);
+
+	if (!result)
+		server->daemon = MHD_start_daemon(
+			MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL, answer, metrics,
+			MHD_OPTION_NOTIFY_CONNECTION, on_connection, &server->clients,
+			MHD_OPTION_CONNECTION_LIMIT, 2 * MAX_CONNECTIONS,
+			MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+	if (!result && !server->daemon)
+		result = error_set_errno(error, errno, "cannot serve on %s", address->text);
+	result = result ?: task_start(&server->task, "server", run, server, error);
+	if (result)
+		server_stop(server);
+	else
+		*started = server;
+	return result;
 }
 
 void server_stop(struct server *server)
 {
-	if (server)
+	if (!server)
+		return;
+	/* That wakes the thread. */
+	shutdown(server->listener, SHUT_RDWR);
+	task_stop(&server->task, FOREVER);
+	if (server->daemon)
 		MHD_stop_daemon(server->daemon);
+	close_fd(&server->listener);
+	vec_free(&server->clients);
 	free(server);
 }

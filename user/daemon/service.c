@@ -7,16 +7,18 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/text.h"
 #include "daemon/analyst.h"
+#include "daemon/journal.h"
 #include "daemon/server.h"
 #include "kernel/features.h"
 #include "model/dates.h"
+#include "session/run_signals.h"
 #include "session/unattended.h"
+#include "store/directory.h"
 
 /* Crashing processes fill the kernel's buffer, and must not keep us from emptying it. */
 #define READER_NICENESS (-15)
@@ -41,23 +43,6 @@ struct service {
 	uint64_t unreported_losses, next_loss_notice;
 	uint64_t next_watchdog, watchdog_interval;
 };
-
-/* Call before any thread starts, so that all of them inherit the mask. */
-static int catch_signals(void)
-{
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGHUP);
-	sigaddset(&signals, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL);
-	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-}
 
 /* For this thread alone, and not for those that it starts. Without it we are only slower. */
 static void raise_priority(void)
@@ -97,14 +82,6 @@ static void stop_parts(struct parts *parts, const struct parts *kept)
 		store_close(parts->store);
 }
 
-static bool is_same_directory(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 /* Fills in `next`, which begins as a copy of the running parts, with all but the watch. */
 static int start_outputs(struct service *s, const struct config *config, struct parts *next,
 			 struct error *error)
@@ -120,7 +97,7 @@ static int start_outputs(struct service *s, const struct config *config, struct 
 		if (result)
 			return config_blame(config, "listen", result, error);
 	}
-	if (!old || !is_same_directory(old->store.path, config->store.path)) {
+	if (!old || !store_is_same_file(old->store.path, config->store.path)) {
 		result = store_open(&config->store, &next->store, error);
 		if (result)
 			return config_blame(config, "path", result, error);
@@ -261,11 +238,12 @@ static uint64_t stop(struct service *s)
 
 int service_run(struct config *config, struct error *error)
 {
-	AUTO_CLOSE int signal_fd = catch_signals();
+	AUTO_CLOSE int signal_fd = run_signals_catch_with_hangup(error);
 	struct service s = {};
 	uint64_t microseconds, lost;
-	int result = signal_fd < 0 ? error_set_errno(error, errno, "cannot catch signals") : 0;
+	int result = MIN(signal_fd, 0);
 
+	journal_never_wait();
 	metrics_init(&s.metrics);
 	result = result ?: feature_check_privilege(error);
 	result = result ?: scribe_start(&s.metrics, &s.scribe, error);

@@ -36,6 +36,13 @@ void task_notify(struct task *task)
 	pthread_cond_broadcast(&task->changed);
 }
 
+bool task_is_stopping(struct task *task)
+{
+	HOLD(&task->lock);
+
+	return task->stopping;
+}
+
 static void ask_to_stop(struct task *task)
 {
 	HOLD(&task->lock);

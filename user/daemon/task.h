@@ -18,5 +18,7 @@ int task_start(struct task *task, const char *name, void *(*run)(void *), void *
 /* With the lock held: waits for a change, or until that monotonic time. False once it has come. */
 bool task_wait(struct task *task, uint64_t deadline);
 void task_notify(struct task *task);
+/* For a thread that waits in some other way, and does not hold the lock. */
+bool task_is_stopping(struct task *task);
 /* Sets `stopping`, and waits for the thread to end, until that time. False if it has not. */
 bool task_stop(struct task *task, uint64_t deadline);

@@ -15,6 +15,8 @@
 
 /* Starting, and analysing without files, parse nothing that could take long. */
 #define LEAST_PATIENCE_NS (20 * NS_PER_SECOND)
+/* An answer is the snapshot that was sent, and a report. */
+#define MAX_REPORT_SIZE (32 << 20)
 
 static int spawn(struct worker *worker, int socket, char *const *argv)
 {
@@ -25,7 +27,7 @@ static int spawn(struct worker *worker, int socket, char *const *argv)
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET);
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+	for (int fd = STDIN_FILENO; fd <= (SANITIZED ? STDOUT_FILENO : STDERR_FILENO); fd++)
 		posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
 	posix_spawn_file_actions_addclosefrom_np(&actions, WORKER_SOCKET + 1);
 	sigemptyset(&none);
@@ -88,6 +90,9 @@ static int explain(struct worker *worker, int result, uint64_t patience, struct 
 	if (result == -ETIMEDOUT)
 		return error_set(error, ETIMEDOUT, "the worker took more than its %s",
 				 strbuf_string(&limit));
+	if (result == -EMSGSIZE)
+		return error_set(error, EMSGSIZE, "the worker's report was larger than %d MiB",
+				 MAX_REPORT_SIZE >> 20);
 	if (result != -EPIPE)
 		return error_set_errno(error, -result, "the worker could not be talked to");
 	if (WIFEXITED(status) || WTERMSIG(status) == SIGABRT)
@@ -104,7 +109,7 @@ static int start_and_greet(struct worker *worker, const struct worker_options *o
 
 	if (result)
 		return result;
-	result = channel_receive(worker->socket, &greeting, NULL,
+	result = channel_receive(worker->socket, sizeof(error->message), &greeting, NULL,
 				 monotonic_ns() + LEAST_PATIENCE_NS);
 	if (result)
 		return explain(worker, result, LEAST_PATIENCE_NS, error);
@@ -128,6 +133,7 @@ int worker_analyse(struct worker *worker, const struct worker_options *options,
 	deadline = monotonic_ns() + patience;
 	parcel_encode(parcel, with_files, &request, &fds);
 	result = channel_send(worker->socket, &request, &fds, deadline)
-			 ?: channel_receive(worker->socket, answer, NULL, deadline);
+			 ?: channel_receive(worker->socket, request.size + MAX_REPORT_SIZE, answer,
+					    NULL, deadline);
 	return result ? explain(worker, result, patience, error) : 0;
 }

@@ -13,6 +13,13 @@
 #define WORKER_FLAG "--worker"
 #define WORKER_SOCKET 3
 
+/* AddressSanitizer needs terabytes of address space, and stderr to report on. */
+#ifdef __SANITIZE_ADDRESS__
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
+
 struct worker_options {
 	uid_t uid;
 	gid_t gid;

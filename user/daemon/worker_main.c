@@ -17,24 +17,33 @@
 
 /* write is for its own memory files. It cannot make a socket, start a process or send a signal. */
 static const char *const allowed_calls[] = {
-	"read",		  "pread64",	   "write",	   "lseek",	      "close",
-	"fcntl",	  "fstat",	   "newfstatat",   "statx",	      "readlink",
-	"readlinkat",	  "getcwd",	   "openat2",	   "memfd_create",    "mmap",
-	"munmap",	  "mremap",	   "mprotect",	   "madvise",	      "brk",
-	"futex",	  "poll",	   "ppoll",	   "recvmsg",	      "sendmsg",
-	"getrandom",	  "clock_gettime", "sysinfo",	   "getpid",	      "gettid",
-	"rt_sigprocmask", "rt_sigaction",  "rt_sigreturn", "restart_syscall", "exit_group",
+	"read",		 "pread64",	 "write",	    "lseek",	  "close",
+	"fstat",	 "newfstatat",	 "statx",	    "readlink",	  "readlinkat",
+	"getcwd",	 "openat2",	 "memfd_create",    "mmap",	  "munmap",
+	"mremap",	 "mprotect",	 "madvise",	    "brk",	  "futex",
+	"poll",		 "ppoll",	 "recvmsg",	    "sendmsg",	  "getrandom",
+	"clock_gettime", "sysinfo",	 "getpid",	    "gettid",	  "rt_sigprocmask",
+	"rt_sigaction",	 "rt_sigreturn", "restart_syscall", "exit_group",
 };
+
+/* Others would let it have a signal sent, or lock or lease a file that it was handed. */
+static const int allowed_fcntls[] = { F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD,    F_SETFD,
+				      F_GETFL, F_ADD_SEALS,	F_GET_SEALS };
 
 static int filter_calls(void)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	int result = filter ? 0 : -ENOMEM;
+	/* Or else any refusal by the kernel is ECANCELED. */
+	int result = filter ? seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, true) : -ENOMEM;
 
 	array_for_each(name, allowed_calls)
 		result = result
 				 ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW,
 						     seccomp_syscall_resolve_name(*name), 0);
+	array_for_each(command, allowed_fcntls)
+		result = result
+				 ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
+						     SCMP_A1(SCMP_CMP_EQ, *command));
 	if (!result)
 		result = seccomp_rule_add(
 			filter, SCMP_ACT_ALLOW, SCMP_SYS(openat), 1,
@@ -63,7 +72,7 @@ static int confine(uid_t uid, gid_t gid, uint64_t memory, struct error *error)
 
 	volunteer_for_oom_killer();
 	prctl(PR_SET_NAME, "faulttraced-elf");
-	if (setrlimit(RLIMIT_AS, &(struct rlimit){ memory, memory }) ||
+	if ((!SANITIZED && setrlimit(RLIMIT_AS, &(struct rlimit){ memory, memory })) ||
 	    setrlimit(RLIMIT_CORE, &(struct rlimit){}))
 		return error_set_errno(error, errno, "could not limit its memory");
 	if (setgroups(0, NULL) || setresgid(gid, gid, gid) || setresuid(uid, uid, uid) ||
@@ -85,7 +94,7 @@ static bool answer_one(struct pins *pins)
 	struct pins *temporary;
 	bool understood;
 
-	if (channel_receive(WORKER_SOCKET, &request, &fds, NO_DEADLINE))
+	if (channel_receive(WORKER_SOCKET, SIZE_MAX, &request, &fds, NO_DEADLINE))
 		return false;
 	temporary = fds.count ? NULL : pins_create_detached(NULL);
 	understood = parcel_analyse(&request, &fds, temporary ?: pins, &answer);

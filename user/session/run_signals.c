@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 
-int run_signals_catch(struct error *error)
+static int catch_with(int other, struct error *error)
 {
 	sigset_t signals;
 	int fd;
@@ -18,11 +18,25 @@ int run_signals_catch(struct error *error)
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGQUIT);
 	sigaddset(&signals, SIGCHLD);
+	if (other)
+		sigaddset(&signals, other);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	/* If it was ignored when we were started, no child could be waited for. */
+	signal(SIGCHLD, SIG_DFL);
 	fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	return fd < 0 ? error_set_errno(error, errno, "cannot catch signals") : fd;
+}
+
+int run_signals_catch(struct error *error)
+{
+	return catch_with(0, error);
+}
+
+int run_signals_catch_with_hangup(struct error *error)
+{
+	return catch_with(SIGHUP, error);
 }
 
 struct run_signals run_signals_take(int signal_fd, struct command *command)

@@ -9,6 +9,7 @@
  * thread starts, so that all of them inherit the mask.
  */
 int run_signals_catch(struct error *error);
+int run_signals_catch_with_hangup(struct error *error);
 
 struct run_signals {
 	bool ended;	  /* the command has; or there is none, and we were told to stop */

@@ -10,6 +10,7 @@
 
 #define IDLE_MS 1000
 #define BLOCKED_SLEEP_US 50
+#define REFUSED_SLEEP_US 10000
 #define ROUNDS_AFTER_LOSS 3
 /* Two watches see one death microseconds apart, but each has its own idea of the wall clock. */
 #define SAME_DEATH_NS (500 * NS_PER_MS)
@@ -152,7 +153,9 @@ void unattended_step(struct unattended *u, int fd)
 		keep_house(u);
 		u->next_housekeeping = now + IDLE_MS * NS_PER_MS;
 	}
-	poll(fds, ARRAY_SIZE(fds), s->arming_events.count ? 0 : IDLE_MS);
+	/* It refuses to wait for more descriptors than our limit, which can be lowered under us. */
+	if (poll(fds, ARRAY_SIZE(fds), s->arming_events.count ? 0 : IDLE_MS) < 0)
+		usleep(REFUSED_SLEEP_US);
 	if (fds[0].revents && read(u->inotify_fd, events, sizeof(events)) > 0)
 		follow_cgroups(u);
 }

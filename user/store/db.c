@@ -8,6 +8,7 @@
 
 #define WRITER_PATIENCE_MS 1000
 #define READER_PATIENCE_MS 10000
+#define OLDEST_VERSION 3033000 /* for UPDATE FROM */
 
 /* clang-format off */
 #define SQLITE(X)                                                                            \
@@ -15,7 +16,8 @@
 	X(sqlite3_errmsg) X(sqlite3_system_errno) X(sqlite3_exec) X(sqlite3_prepare_v2)      \
 	X(sqlite3_bind_int64) X(sqlite3_bind_text) X(sqlite3_bind_blob64) X(sqlite3_step)    \
 	X(sqlite3_reset) X(sqlite3_clear_bindings) X(sqlite3_finalize) X(sqlite3_column_int64) \
-	X(sqlite3_column_text) X(sqlite3_column_blob) X(sqlite3_column_bytes)
+	X(sqlite3_column_text) X(sqlite3_column_blob) X(sqlite3_column_bytes)                 \
+	X(sqlite3_db_config) X(sqlite3_libversion_number)
 /* clang-format on */
 
 struct db {
@@ -45,6 +47,7 @@ void db_fail(struct db *db, int code, const char *why)
 static bool check(struct db *db, int status)
 {
 	int system = db->api.sqlite3_system_errno(db->handle), code = EIO;
+	AUTO_STRBUF why = {};
 
 	if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
 		return true;
@@ -55,7 +58,10 @@ static bool check(struct db *db, int status)
 		code = EBADMSG;
 	else if (status == SQLITE_BUSY)
 		code = EBUSY;
-	db_fail(db, code, db->api.sqlite3_errmsg(db->handle));
+	strbuf_puts(&why, db->api.sqlite3_errmsg(db->handle));
+	if (system && (status == SQLITE_IOERR || status == SQLITE_CANTOPEN))
+		strbuf_printf(&why, " (%s)", strerror(system));
+	db_fail(db, code, strbuf_string(&why));
 	return false;
 }
 
@@ -68,11 +74,18 @@ int db_open(const char *path, bool writable, struct db **opened, struct error *e
 
 	if (result)
 		return result;
+	if (db->api.sqlite3_libversion_number() < OLDEST_VERSION)
+		return error_set(error, ENOTSUP,
+				 "the store needs SQLite 3.33 or later; upgrade it");
 	/* Debian's build takes a name that starts with file: for a URI. */
 	db->path = must_printf("%s%s", path[0] == '/' ? "" : "./", path);
 	if (check(db, db->api.sqlite3_open_v2(db->path, &db->handle, flags, NULL))) {
 		db->api.sqlite3_busy_timeout(db->handle,
 					     writable ? WRITER_PATIENCE_MS : READER_PATIENCE_MS);
+		/* A store may come from anywhere, and a view in a table's place could run for ever.
+		 */
+		db->api.sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_VIEW, false, NULL);
+		db->api.sqlite3_db_config(db->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, false, NULL);
 		/* A reader who may not write could not make the log's files again. */
 		db->api.sqlite3_file_control(db->handle, NULL, SQLITE_FCNTL_PERSIST_WAL, &keep);
 	}

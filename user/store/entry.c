@@ -6,17 +6,60 @@
 #include "store/schema.h"
 
 #define OVERHEAD 2048
+/* A program chooses its own names, and one row of them must not push all others out of a store. */
+#define MAX_BRIEF_SIZE (16 << 10)
+#define MAX_LABEL_SIZE 4096
+#define MAX_NAME_SIZE 256
 
-static void pack_brief(const struct report *report, struct strbuf *blob)
+static const char *label(const char *text, size_t limit, struct arena *arena)
+{
+	AUTO_FREE char *start = text ? must_printf("%.*s", (int)limit, text) : NULL;
+
+	return label_text(start, arena);
+}
+
+static void pack(const struct report *report, struct strbuf *blob)
+{
+	AUTO_STRBUF encoded = {};
+
+	crash_encode(report, &encoded);
+	blob->size = 0;
+	blob_pack(&encoded, blob);
+}
+
+/* With no text of the program's choosing: the row's labels have what is left of that. */
+static void pack_bare(const struct report *report, const struct store_entry *entry,
+		      struct strbuf *blob)
+{
+	CLEANUP(filed_crash_deinit) struct filed_crash bare = {};
+
+	bare.snapshot = (struct snapshot){ .id = "",
+					   .pid = entry->pid,
+					   .wait_status = report->snapshot->wait_status };
+	comm_copy(bare.snapshot.comm, entry->comm);
+	bare.report = (struct report){
+		.snapshot = &bare.snapshot,
+		.signature = "",
+		.tid = report->tid,
+		.thread_name = "",
+		.fault = report->fault,
+		.backtrace.incomplete = "its names are too long to keep",
+		.cause = { entry->kind, "Its report is too large, and only its labels were kept",
+			   .next_step = "Look at a sample with the same signature" },
+	};
+	pack(&bare.report, blob);
+}
+
+static void pack_brief(const struct report *report, struct store_entry *entry)
 {
 	CLEANUP(filed_crash_deinit) struct filed_crash brief = {};
-	AUTO_STRBUF encoded = {};
 	AUTO_STRBUF packed = {};
 
 	excerpt_brief(report, &brief);
-	crash_encode(&brief.report, &encoded);
-	blob_pack(&encoded, &packed);
-	strbuf_put(blob, packed.data, packed.size);
+	pack(&brief.report, &packed);
+	if (packed.size > MAX_BRIEF_SIZE)
+		pack_bare(report, entry, &packed);
+	strbuf_put(&entry->brief, packed.data, packed.size);
 }
 
 struct store_entry *store_entry_create(const struct report *report, const char *boot)
@@ -28,10 +71,10 @@ struct store_entry *store_entry_create(const struct report *report, const char *
 	AUTO_ARENA scratch = {};
 
 	entry->id = label_text(snapshot->id, arena);
-	entry->signature = label_text(report->signature, arena);
+	entry->signature = label(report->signature, MAX_NAME_SIZE, arena);
 	entry->host = label_text(snapshot->host, arena);
-	entry->exe = label_text(snapshot->exe, arena);
-	entry->function = label_text(labels_place(report, &scratch), arena);
+	entry->exe = label(snapshot->exe, MAX_LABEL_SIZE, arena);
+	entry->function = label(labels_place(report, &scratch), MAX_LABEL_SIZE, arena);
 	entry->kind = report->cause.kind;
 	entry->time = snapshot->time;
 	entry->pid = snapshot->pid;
@@ -43,9 +86,9 @@ struct store_entry *store_entry_create(const struct report *report, const char *
 	filing->boot = label_text(boot, arena);
 	labels_from_cgroup(label_text(snapshot->cgroup, &scratch), arena, filing);
 	labels_from_code(report, filing);
-	filing->module = label_text(filing->module, arena);
-	filing->build_id = label_text(filing->build_id, arena);
-	pack_brief(report, &entry->brief);
+	filing->module = label(filing->module, MAX_LABEL_SIZE, arena);
+	filing->build_id = label(filing->build_id, MAX_NAME_SIZE, arena);
+	pack_brief(report, entry);
 	return entry;
 }
 

@@ -8,7 +8,7 @@
 #include "store/crash_file.h"
 
 #define APPLICATION_ID 0x46545354 /* FTST */
-#define MAX_ENCODED_SIZE (1U << 30)
+#define MAX_ENCODED_SIZE (256U << 20)
 #define MAX_DEFLATE_RATIO 1032
 
 static const char tables[] =

@@ -285,7 +285,8 @@ struct store_figures store_figures(struct store *store, bool with_outbox)
 		"i", (uint64_t)with_outbox);
 	struct error ignored;
 
-	if (db_next(&rows)) {
+	figures.counted = db_next(&rows);
+	if (figures.counted) {
 		figures.groups = db_uint(&rows, 0);
 		figures.crashes = db_uint(&rows, 1);
 		figures.evicted = db_uint(&rows, 2);

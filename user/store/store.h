@@ -44,8 +44,9 @@ int store_add(struct store *store, struct store_entry *const *entries, size_t co
 	      struct error *error);
 
 struct store_figures {
-	uint64_t bytes, max_size, groups, crashes, evicted, evicted_unshipped;
-	uint64_t unshipped, refused;
+	uint64_t bytes, max_size;
+	bool counted; /* whether the rest could be read */
+	uint64_t groups, crashes, evicted, evicted_unshipped, unshipped, refused;
 };
 
 /* Counting the outbox takes long where nothing is ever shipped, so it is done only on request. */

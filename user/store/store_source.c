@@ -1,9 +1,9 @@
 #include "store/store_source.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "store/schema.h"
 
 struct store_source {
@@ -119,11 +119,13 @@ static void close_source(struct crash_source *source)
 
 static int check_access(const char *directory, const char *path, struct error *error)
 {
-	int code = faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) ? errno : 0;
+	/* SQLite would wait for ever to open a FIFO. */
+	AUTO_CLOSE int fd = file_open_regular(path);
+	int code = -fd;
 
-	if (!code)
+	if (fd >= 0)
 		return 0;
-	if (code == ENOENT)
+	if (code == ENOENT || code == EINVAL)
 		error_set(error, code, "there is no store in %s", directory);
 	else
 		error_set_errno(error, code, "cannot read the store in %s", directory);
