@@ -25,7 +25,7 @@ ALIKE = {
     "capitals": CLEAN.replace("option quiet", "OPTION Quiet=YES"),
     "spaces and quotes": CLEAN.replace("strsize=4", "strsize = '4' ;"),
     "comments": CLEAN.replace("quiet", "quiet // as in /usr/*").replace("=4", "=4 /* é\n */"),
-    "hash comment": CLEAN.replace("=4", '="4 B" # bytes'),
+    "hash comment": CLEAN.replace("=4", '="4" # bytes'),
 }
 
 NAMED = {

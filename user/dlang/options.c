@@ -81,7 +81,7 @@ static bool parse_rate(const struct option_entry *entry, const char *text, void 
 static bool parse_size(const struct option_entry *entry, const char *text, void *field)
 {
 	static const struct unit units[] = {
-		{ "- b", 1 }, { "k kb kib", KIB }, { "m mb mib", MIB }, { "g gb gib", GIB }, {},
+		{ "-", 1 }, { "k kb kib", KIB }, { "m mb mib", MIB }, { "g gb gib", GIB }, {},
 	};
 	int64_t *size = field;
 
