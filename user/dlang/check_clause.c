@@ -161,6 +161,9 @@ static void check_clause(struct d_compiler *c, const struct d_clause *clause)
 			check_hook(c, *hook);
 		check_for_hook(c, clause, *hook);
 		checked = true;
+		/* A list of the kernel's functions has a hook for each. */
+		if (c->script->environment.only_listing)
+			break;
 	}
 	if (!checked)
 		check_for_hook(c, clause, NULL);

@@ -174,9 +174,10 @@ struct d_table *d_aggregations_table_at(struct d_aggregations *all, uint32_t id,
 	struct d_aggregation_state *state = &all->states[id];
 	uint32_t epoch = moment, firing = moment >> 32;
 
-	if (!firing || firing != state->firing)
+	if (firing && firing != state->firing) {
 		d_table_merge(&state->table, &state->recorded);
-	state->firing = firing;
+		state->firing = firing;
+	}
 	if (epochs_after(epoch, all->unscanned_epoch) >= 0)
 		scan(all);
 	while (state->taken.count &&
@@ -198,6 +199,12 @@ void d_aggregations_add(struct d_aggregations *all, uint32_t id, const struct d_
 
 	d_table_add(firing && firing == state->firing ? &state->table : &state->recorded, values,
 		    bucket->number, &update);
+}
+
+void d_aggregations_finish(struct d_aggregations *all)
+{
+	for (size_t id = 0; id < count_of(all); id++)
+		d_table_merge(&all->states[id].table, &all->states[id].recorded);
 }
 
 bool d_aggregations_are_filling(const struct d_aggregations *all)

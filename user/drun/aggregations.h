@@ -24,9 +24,11 @@ void d_aggregations_deinit(struct d_aggregations *all);
 
 /* As it is now. */
 struct d_table *d_aggregations_table(struct d_aggregations *all, uint32_t id);
-/* With all that came before a moment that has ended. */
+/* With all that came before a moment that has ended. A bare epoch takes only the kernel's part. */
 struct d_table *d_aggregations_table_at(struct d_aggregations *all, uint32_t id, uint64_t moment);
 /* Takes the values of a D_AGGREGATE action. */
 void d_aggregations_add(struct d_aggregations *all, uint32_t id, const struct d_datum *values);
+/* Puts into the tables all that has been added. */
+void d_aggregations_finish(struct d_aggregations *all);
 /* Whether it is time to bring all the tables up to date, so as to make room. */
 bool d_aggregations_are_filling(const struct d_aggregations *all);

@@ -1,5 +1,7 @@
 #include "drun/consumer.h"
 
+#include <sched.h>
+
 #include "base/text.h"
 
 #define FLUSH_SIZE (256 << 10)
@@ -336,8 +338,8 @@ void d_consumer_collect(struct d_consumer *c)
 	d_memory_settle(c->memory);
 	end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
 	/* A later firing may be writing a record that is ahead of one that we need. */
-	while (ring->position < end && !c->failure)
-		take_records(c, end, SIZE_MAX);
+	while (take_records(c, end, SIZE_MAX), ring->position < end && !c->failure)
+		sched_yield();
 	vec_for_each(aggregation, &c->script->aggregations)
 		table_at(c, *aggregation, epoch);
 }
@@ -350,8 +352,7 @@ void d_consumer_finish(struct d_consumer *c)
 	d_consumer_collect(c);
 	while ((record = d_held_take(&c->ring, &size)))
 		take_record(c, record, size);
-	if (c->script->options.ring)
-		d_consumer_collect(c);
+	d_aggregations_finish(&c->aggregations);
 	if (!c->script->options.json)
 		strbuf_putc(&c->output->text, '\n');
 	vec_for_each(aggregation, &c->script->aggregations) {

@@ -185,7 +185,7 @@ int d_probes_match(void *context, struct d_description *description, struct erro
 	    d_await_user_probes(probes, description))
 		return 0;
 	probes->matched += description->matched;
-	if (!result && probes->matched > MAX_MATCHES)
+	if (!result && probes->matched > MAX_MATCHES && !probes->script->environment.only_listing)
 		return d_script_error(probes->script, error, &description->position, "LIMIT",
 				      "the descriptions match more than %d probes in all; merge "
 				      "clauses, or name fewer probes",

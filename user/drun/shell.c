@@ -59,6 +59,11 @@ void d_shell_run(struct d_shell *shell, const char *command, int output_fd)
 
 void d_shell_resume(struct d_shell *shell)
 {
+	struct signalfd_siginfo info;
+
+	/* timeout(1) sends its signal twice. */
+	while (shell->interrupted && read(shell->signal_fd, &info, sizeof(info)) > 0)
+		continue;
 	if (shell->left_out)
 		notice("interrupted: %" PRIu64 " command%s of system() did not run",
 		       shell->left_out, plural(shell->left_out));
