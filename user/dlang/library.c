@@ -175,10 +175,12 @@ static bool has_word(const char *words, const char *word)
 bool d_library_load(struct d_compiler *c, const char *name)
 {
 	array_for_each(definition, definitions) {
+		size_t index = definition - definitions;
+
 		if (!has_word(definition->names, name))
 			continue;
-		if (!map_get(&c->library_loaded, KEY(definition))) {
-			map_put(&c->library_loaded, KEY(definition), c);
+		if (!map_get(&c->library_loaded, KEY(index))) {
+			map_put(&c->library_loaded, KEY(index), c);
 			d_parse_source(
 				c, D_NEW(c, struct d_source, NULL, definition->text, D_NAME, true));
 		}

@@ -259,7 +259,8 @@ static int refuse_name(const char *name, struct error *error)
 {
 	error_set(error, EINVAL, "Invalid option name");
 	array_for_each(entry, entries) {
-		if (edit_distance(entry->names, name) <= MAX_MISSPELLING) {
+		if (strlen(name) <= strlen(entry->names) + MAX_MISSPELLING &&
+		    edit_distance(entry->names, name) <= MAX_MISSPELLING) {
 			error_hint(error, "did you mean %s?", entry->names);
 			return -EINVAL;
 		}
