@@ -37,6 +37,7 @@ ERRORS = [
     ("#define X 1", "#", "give -C"),
     ("struct s { struct s inner; };", "inner", "incomplete struct"),
     ("struct a { struct { struct a { int x; } y; }; };", "struct a { int", "type redeclared"),
+    ("struct e { }; self struct e empty;", "empty", "has no size"),
     ("BEGIN { trace((1, ufunc(2))); }", "ufunc", "cannot follow a comma"),
 ]
 

@@ -34,6 +34,11 @@ static void give_storage(struct d_compiler *c, struct d_name *variable)
 		d_fail(c, &variable->position, "LIMIT",
 		       "%s is too big: a variable may take %d MiB, and a dynamic one %d MiB",
 		       variable->name, MAX_STATIC_SIZE >> 20, D_MAX_OBJECT_SIZE >> 20);
+	if (d_is_dynamic(variable) && !variable->type->size)
+		d_fail(c, &variable->position, "DECL_VOIDOBJ",
+		       "%s has no size, which a thread-local variable or an associative array "
+		       "needs",
+		       variable->name);
 	if (d_is_dynamic(variable)) {
 		variable->id = c->variable_count++;
 	} else if (variable->scope == D_GLOBAL) {

@@ -68,6 +68,11 @@ static uint32_t frame_count(struct d_compiler *c, const struct d_node *call, int
 	return MIN(call->value ? frames->value : unless_given, c->options->maxframes);
 }
 
+static const char *stack_name(struct d_compiler *c, uint32_t frames)
+{
+	return arena_printf(c->arena, "stack of %u frame%s", frames, plural(frames));
+}
+
 static void note_user_addresses(struct d_compiler *c)
 {
 	c->script->names_user_addresses = true;
@@ -80,7 +85,7 @@ static void check_stack(struct d_compiler *c, struct d_node *call)
 	uint32_t frames = frame_count(c, call, c->options->stackframes, "STACK_SIZE");
 
 	/* The tracer's own frames come first, and are left out when it is printed. */
-	call->type = d_type_new(c->types, (struct d_type){ D_STACK, "stack",
+	call->type = d_type_new(c->types, (struct d_type){ D_STACK, stack_name(c, frames),
 							   8 * MIN(frames + 4, MAX_KERNEL_FRAMES),
 							   .count = frames });
 }
@@ -98,8 +103,8 @@ static void check_user_stack(struct d_compiler *c, struct d_node *call)
 		       "%s( ) is not available here: this probe fires before the thread has its "
 		       "memory back",
 		       call->function->name);
-	call->type =
-		d_type_new(c->types, (struct d_type){ D_USER_STACK, "stack", .count = frames });
+	call->type = d_type_new(
+		c->types, (struct d_type){ D_USER_STACK, stack_name(c, frames), .count = frames });
 	note_user_addresses(c);
 	if (c->clause.enabled)
 		c->clause.enabled->copies_stack = true;
