@@ -163,3 +163,13 @@ def test_offset_is_what_addr2line_takes():
         assert Path(frame["module"]) == program
         assert run("addr2line", "-f", "-e", program, frame["offset"]).split()[0] == "read_y"
         assert f"Build ID: {frame['build_id']}" in run("readelf", "-n", program)
+
+
+@pytest.mark.parametrize("flag,kind", [("-O2", "null-dereference"), ("-DRECURSE", "unknown")])
+def test_32_bit_program_gets_one_frame_and_is_told_why(flag, kind):
+    program = build("bare.c", "-m32", "-nostdlib", "-static", flag)
+    crash = crash_of(program)
+    assert (crash["cause"]["kind"], crash["instruction"]) == (kind, None)
+    assert [frame["module"] for frame in crash["frames"]] == [str(program)]
+    assert "32-bit" in crash["stack_problem"] and "32-bit" in crash["notes"][0]
+    assert crash["registers"]["rip"] and crash["registers"]["r8"] is None

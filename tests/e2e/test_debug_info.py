@@ -99,11 +99,11 @@ def test_debuglink_is_used_only_if_it_matches(tmp_path, build_id):
     assert functions(crash_of(program))[0] is None
 
 
-def test_debuglink_that_is_a_fifo_does_not_hang(tmp_path):
-    program, debug = split(build("simple.c"), tmp_path)
-    run("objcopy", f"--add-gnu-debuglink={debug}", program)
-    os.mkfifo(tmp_path / debug.name)
-    assert functions(crash_of(program))[0] is None
+@pytest.mark.parametrize("method", ["zlib-gnu", "zstd"])
+def test_other_ways_to_compress_debug_info(tmp_path, method):
+    program = copy(build("simple.c"), tmp_path)
+    run("objcopy", f"--compress-debug-sections={method}", program)
+    assert_full_frames(crash_of(program))
 
 
 def test_mini_debug_info(tmp_path):

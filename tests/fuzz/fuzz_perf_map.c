@@ -9,7 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(perf_map_deinit) struct perf_map map = {};
 	AUTO_CLOSE int fd = input_file(data, size);
 
-	require(perf_map_read(&map, fd) == 0);
+	perf_map_read(&map, fd);
+	require(!map.problem);
 	for (size_t i = 0; i < MIN(map.entries.count, CHECKED_ENTRIES); i++) {
 		const struct perf_map_entry *entry = &map.entries.items[i];
 

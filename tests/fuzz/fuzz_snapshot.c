@@ -18,7 +18,8 @@ static void require_lines_of_text(const struct strbuf *text)
 		uint32_t c = (uint8_t)text->data[at];
 
 		length = c < 0x80 ? 1 : utf8_decode(text->data + at, text->size - at, &c);
-		require(length && (c == '\n' || (c >= ' ' && c <= '~') || !is_control_character(c)));
+		require(length &&
+			(c == '\n' || (c >= ' ' && c <= '~') || !is_control_character(c)));
 	}
 }
 

@@ -60,7 +60,8 @@ static void check_list(const char *list)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_FREE char *text = input_string(data, size);
-	AUTO_ELF_FILE file = strncmp(text, ELFMAG, SELFMAG) ? NULL : elf_file_from_bytes(data, size);
+	AUTO_ELF_FILE file =
+		strncmp(text, ELFMAG, SELFMAG) ? NULL : elf_file_from_bytes(data, size);
 
 	if (file)
 		check_file(file);

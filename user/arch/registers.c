@@ -8,6 +8,7 @@
 #define ERESTART_LAST 516
 #define CONTEXT_REGISTERS_OFFSET 40
 #define USER_CS 0x33
+#define USER_CS_32 0x23
 #define USER_SS 0x2b
 
 static const struct register_info {
@@ -87,6 +88,13 @@ void registers_from_kernel(struct registers *regs, const struct ft_regs *kernel)
 {
 	for (enum reg reg = 0; reg < REGISTER_COUNT; reg++)
 		register_set(regs, reg, kernel->slot[registers[reg].slot]);
+	if ((uint16_t)kernel->slot[FT_CS] == USER_CS_32)
+		regs->known &= ~((1U << (X86_R15 + 1)) - (1U << X86_R8));
+}
+
+bool registers_are_32_bit(const struct registers *regs)
+{
+	return register_known(regs, REGISTER_FLAGS) && !register_known(regs, X86_R8);
 }
 
 bool kernel_regs_were_waiting(const struct ft_regs *kernel)

@@ -58,6 +58,8 @@ bool register_by_name(const char *name, enum ft_slot *slot, unsigned int *size, 
 int register_slot_by_d_name(const char *name);
 
 void registers_from_kernel(struct registers *regs, const struct ft_regs *kernel);
+/* Whether they are all the registers of a thread in 32-bit code, which has fewer. */
+bool registers_are_32_bit(const struct registers *regs);
 /* Whether a thread was asleep in a system call until a signal came. */
 bool kernel_regs_were_waiting(const struct ft_regs *kernel);
 

@@ -3,14 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #define READ_SIZE 65536
+#define BLOCK_BYTES 512
+#define FREE_HOLES (16 << 20)
+#define BEST_COMPRESSION 16 /* by a file system */
 
 static int fd_or_error(long fd)
 {
@@ -25,13 +31,29 @@ struct fd_path fd_path(int fd)
 	return path;
 }
 
+static bool is_kernel_interface(int fd)
+{
+	static const uint32_t kinds[] = {
+		PROC_SUPER_MAGIC, SYSFS_MAGIC,	      DEBUGFS_MAGIC,	   TRACEFS_MAGIC,
+		SECURITYFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC, BPF_FS_MAGIC,
+	};
+	struct statfs system;
+
+	if (fstatfs(fd, &system))
+		return false;
+	array_for_each(kind, kinds)
+		if (*kind == (uint32_t)system.f_type)
+			return true;
+	return false;
+}
+
 int file_reopen_regular(int path_fd)
 {
 	struct stat status;
 
 	if (fstat(path_fd, &status))
 		return -errno;
-	if (!S_ISREG(status.st_mode))
+	if (!S_ISREG(status.st_mode) || (!status.st_blocks && is_kernel_interface(path_fd)))
 		return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
 	return fd_or_error(open(fd_path(path_fd).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }
@@ -53,6 +75,16 @@ int file_locate_in_root(int root_fd, const char *path)
 int file_open_in_root(int root_fd, const char *path)
 {
 	AUTO_CLOSE int located = file_locate_in_root(root_fd, path);
+
+	return located < 0 ? located : file_reopen_regular(located);
+}
+
+int file_open_entry(int directory_fd, const char *name)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV };
+	AUTO_CLOSE int located =
+		fd_or_error(syscall(SYS_openat2, directory_fd, name, &how, sizeof(how)));
 
 	return located < 0 ? located : file_reopen_regular(located);
 }
@@ -102,6 +134,35 @@ int file_read_link(struct strbuf *out, const char *format, ...)
 	return 0;
 }
 
+bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
+
+		if (got <= 0)
+			return false;
+		done += got;
+	}
+	return true;
+}
+
+uint64_t file_stored_size(int fd)
+{
+	struct stat status;
+	uint64_t stored;
+	off_t hole;
+
+	if (fstat(fd, &status))
+		return 0;
+	stored = FREE_HOLES + (uint64_t)status.st_blocks * BLOCK_BYTES * BEST_COMPRESSION;
+	if ((uint64_t)status.st_size <= stored)
+		return status.st_size;
+	/* Some file systems count no blocks. */
+	hole = lseek(fd, 0, SEEK_HOLE);
+	return hole < 0 || hole == status.st_size ? (uint64_t)status.st_size : stored;
+}
+
 int file_write_all(int fd, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
@@ -115,6 +176,13 @@ int file_write_all(int fd, const void *bytes, size_t size)
 			return -errno;
 	}
 	return 0;
+}
+
+int file_from_bytes(const void *bytes, size_t size)
+{
+	AUTO_CLOSE int fd = fd_or_error(memfd_create("faulttrace", MFD_CLOEXEC));
+
+	return fd < 0 ? fd : file_write_all(fd, bytes, size) ?: take_fd(&fd);
 }
 
 int file_create_private(const char *path)

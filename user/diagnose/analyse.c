@@ -13,6 +13,7 @@
 #define MAX_SIBLING_FRAMES 512
 #define FRAMES_WITH_VARIABLES 3
 #define MAX_VARIABLE_DEPTH 24
+#define MAX_FRAMES_SIZE (128 << 20)
 
 struct analysis {
 	const struct snapshot *snapshot;
@@ -20,6 +21,7 @@ struct analysis {
 	struct layout layout;
 	struct address_space space;
 	struct symbolizer symbolizer;
+	size_t frames_size; /* of all that are named so far, with their text */
 };
 
 static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
@@ -46,15 +48,25 @@ static void analysis_deinit(struct analysis *a)
 	vec_free(&a->layout.ranges);
 }
 
+static size_t frame_size(const struct frame *frame)
+{
+	return sizeof(*frame) + strlen(frame->function ?: "") + strlen(frame->file ?: "") +
+	       strlen(frame->module ?: "");
+}
+
 /* Names the first `count` frames of a stack. The top few that are the program's get variables. */
 static void name_frames(struct analysis *a, const struct stack *stack, size_t count,
 			int variable_frames, struct backtrace *out)
 {
 	for (size_t i = 0; i < count; i++) {
 		const struct stack_frame *frame = &stack->frames.items[i];
+		size_t before = out->frames.count, first;
 		bool own = false;
-		size_t first;
 
+		if (i && a->frames_size > MAX_FRAMES_SIZE) {
+			out->incomplete = "the report has reached its limit of 128 MiB of frames";
+			return;
+		}
 		if (i && !frame->interrupted && !frame->signal_frame && !frame->guessed)
 			symbolize_tail_calls(&a->symbolizer, frame_lookup_pc(frame - 1),
 					     frame_pc(frame), out);
@@ -68,6 +80,8 @@ static void name_frames(struct analysis *a, const struct stack *stack, size_t co
 			named->guessed = frame->guessed;
 			own |= variable_frames && named->file && !frame_is_runtime(named);
 		}
+		while (before < out->frames.count)
+			a->frames_size += frame_size(&out->frames.items[before++]);
 		if (own && i < MAX_VARIABLE_DEPTH) {
 			variables_describe(&a->space, frame, out->frames.items + first,
 					   out->frames.count - first, &a->report->arena);
@@ -139,27 +153,54 @@ static void build_timeline(const struct snapshot *snapshot, struct report *repor
 		vec_erase(timeline, 0, timeline->count - snapshot->history_size);
 }
 
-static bool shows_module(const struct backtrace *backtrace, const char *path)
+static void list_modules(const struct backtrace *backtrace, struct map *paths)
 {
 	vec_for_each(frame, &backtrace->frames)
-		if (streq(frame->module, path))
-			return true;
-	return false;
+		if (frame->module)
+			map_put(paths, KEY(frame->module), paths);
 }
 
-static void add_notes(const struct snapshot *snapshot, struct report *report)
+/* Of those that any frame is in. */
+static void note_files(struct report *report, const struct crash_files *files)
 {
+	const struct snapshot *snapshot = report->snapshot;
+	AUTO_MAP shown = {};
+
+	list_modules(&report->backtrace, &shown);
+	vec_for_each(thread, &report->threads)
+		list_modules(&thread->backtrace, &shown);
+	vec_for_each(file, &snapshot->files) {
+		const struct module *module = files->modules[file - snapshot->files.items];
+		const char *problem = module ? module_problem(module) : NULL;
+
+		if (!map_get(&shown, KEY(file->path)))
+			continue;
+		if (file->problem)
+			vec_push(&report->notes, file->problem);
+		else if (problem)
+			vec_push(&report->notes,
+				 arena_printf(&report->arena,
+					      "%s %s, so names or lines may be missing", file->path,
+					      problem));
+	}
+}
+
+static void add_notes(struct analysis *a, const struct crash_files *files)
+{
+	const struct snapshot *snapshot = a->snapshot;
+	struct report *report = a->report;
 	struct arena *arena = &report->arena;
 
-	vec_for_each(file, &snapshot->files) {
-		bool shown = file->problem && shows_module(&report->backtrace, file->path);
-
-		vec_for_each(thread, &report->threads)
-			shown = shown ||
-				(file->problem && shows_module(&thread->backtrace, file->path));
-		if (shown)
-			vec_push(&report->notes, file->problem);
-	}
+	note_files(report, files);
+	if (files->perf_map && files->perf_map->problem)
+		vec_push(&report->notes,
+			 arena_printf(arena, "its perf map %s, so generated code may have no names",
+				      files->perf_map->problem));
+	if (symbolizer_is_spent(&a->symbolizer))
+		vec_push(&report->notes,
+			 arena_printf(arena,
+				      "naming its frames took %d s, so the rest have no names",
+				      MAX_NAMING_SECONDS));
 	if (snapshot->lost_records)
 		vec_push(&report->notes,
 			 arena_printf(arena,
@@ -209,7 +250,7 @@ bool analyse_crash(const struct snapshot *snapshot, const struct crash_files *fi
 		return false;
 	report_origin(&a, &origin, files);
 	add_other_threads(&a);
-	add_notes(snapshot, report);
+	add_notes(&a, files);
 	report->signature = signature_of(report, &report->arena);
 	return true;
 }

@@ -82,6 +82,9 @@ bool explain_illegal_instruction(struct scene *s)
 		cite(s, "The CPU refused '%s', which belongs to %s", instruction_text(s),
 		     s->instruction->extension);
 		advise(s, "It was likely built for a newer CPU: compare -march with /proc/cpuinfo");
+	} else if (registers_are_32_bit(&s->fault->regs)) {
+		cite(s, "It is 32-bit code, which faulttrace does not decode");
+		advise(s, "Disassemble that place with objdump -d");
 	} else {
 		cite(s, "The bytes there are no instruction that we can decode");
 		advise(s, "Look for a jump into data, or for code that was overwritten");

@@ -345,6 +345,9 @@ static bool explain_wild(struct scene *s, const char *what)
 	/* A mapping that allows the access did not refuse it for its address. */
 	if (has_access(s->mapping, FT_MAP_READ | FT_MAP_WRITE | FT_MAP_EXEC))
 		return false;
+	/* With neither the instruction nor the stack, a stack overflow looks the same. */
+	if (registers_are_32_bit(&s->fault->regs))
+		return false;
 	cite_access(s);
 	description = describe_neighbourhood(s) ?: describe_value(s);
 	if (!description) {

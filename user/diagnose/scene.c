@@ -33,7 +33,7 @@ static void find_instruction(struct scene *s)
 	uint64_t pc = s->fault->regs.value[REGISTER_PC];
 	uint8_t before = 0;
 
-	if (!s->stack->frames.count)
+	if (!s->stack->frames.count || registers_are_32_bit(&s->fault->regs))
 		return;
 	if (s->fault->signal == SIGTRAP && s->fault->code == SI_KERNEL &&
 	    space_read(s->space, pc - 1, &before, 1) && before == BREAKPOINT_CODE)
@@ -271,7 +271,7 @@ void scene_init(struct scene *s, struct report *report, const struct address_spa
 	find_instruction(s);
 	find_misstep(s);
 	s->pointer = s->address;
-	if (s->misstep == MISSTEP_JUMP)
+	if (s->misstep == MISSTEP_JUMP && stack->frames.count)
 		trace_jump(s);
 	else if (s->misstep)
 		trace_access(s);

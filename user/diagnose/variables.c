@@ -5,8 +5,10 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "symbols/names.h"
 
 #define MAX_VARIABLES 24
+#define MAX_LISTED_VARIABLES 4096
 #define MAX_SHOWN_TEXT 60
 
 static bool locate(struct expression_context *context, Dwarf_Die *die, unsigned int name,
@@ -86,33 +88,44 @@ void variables_list(const struct address_space *space, const struct stack_frame 
 		context.frame_base = base.value;
 	for (size_t i = scopes.count; i--;) {
 		die_for_each_child(die, &scopes.items[i])
-			if (read_variable(&context, &die, pc - context.bias, &variable))
+			if (variables->count < MAX_LISTED_VARIABLES &&
+			    read_variable(&context, &die, pc - context.bias, &variable))
 				vec_push(variables, variable);
 		variable.inline_depth += dwarf_tag(&scopes.items[i]) != DW_TAG_lexical_block;
 	}
 }
 
+struct global_search {
+	struct expression_context context;
+	uint64_t pc, address;
+	struct source_variable *variable;
+};
+
+static enum die_step find_global(Dwarf_Die *die, void *context)
+{
+	struct global_search *search = context;
+	struct source_variable *variable = search->variable;
+
+	if (dwarf_tag(die) == DW_TAG_namespace)
+		return DIE_ENTER;
+	if (read_variable(&search->context, die, search->pc - search->context.bias, variable) &&
+	    variable->location.kind == LOCATION_MEMORY &&
+	    search->address - variable->location.value < type_size(&variable->type))
+		return DIE_STOP;
+	return DIE_SKIP;
+}
+
 bool variables_find_global(const struct address_space *space, uint64_t pc, uint64_t address,
 			   struct source_variable *variable)
 {
-	struct expression_context context = { &(struct registers){}, space->memory };
-	struct dwarf_index *index = dwarf_at(space, pc, &context.bias);
-	AUTO_VEC die_vec parents = {};
+	const struct registers none = {};
+	struct global_search search = { { &none, space->memory }, pc, address, variable };
+	struct dwarf_index *index = dwarf_at(space, pc, &search.context.bias);
+	Dwarf_Die unit;
 
-	if (!index || !dwarf_index_unit(index, pc - context.bias, vec_add(&parents)))
-		return false;
 	*variable = (struct source_variable){};
-	for (size_t i = 0; i < parents.count; i++) {
-		die_for_each_child(die, &parents.items[i]) {
-			if (dwarf_tag(&die) == DW_TAG_namespace)
-				vec_push(&parents, die);
-			else if (read_variable(&context, &die, pc - context.bias, variable) &&
-				 variable->location.kind == LOCATION_MEMORY &&
-				 address - variable->location.value < type_size(&variable->type))
-				return true;
-		}
-	}
-	return false;
+	return index && dwarf_index_unit(index, pc - search.context.bias, &unit) &&
+	       die_walk(&unit, find_global, &search);
 }
 
 static void format_pointer(const struct address_space *space, Dwarf_Die *type, uint64_t value,
@@ -197,7 +210,7 @@ void variables_describe(const struct address_space *space, const struct stack_fr
 				owner->variables =
 					arena_alloc(arena, MAX_VARIABLES * sizeof(struct variable));
 			owner->variables[owner->variable_count++] =
-				(struct variable){ arena_strdup(arena, variable->name),
+				(struct variable){ name_shorten(variable->name, arena),
 						   arena_copy(arena, value.data, value.size),
 						   arguments };
 		}

@@ -35,16 +35,7 @@ static uint32_t file_crc(int fd)
 
 static bool has_contents(const struct elf_file *file, bool code)
 {
-	static const char *const debug_sections[] = { ".debug_info", ".zdebug_info", ".debug_str",
-						      ".symtab" };
-	GElf_Shdr header;
-
-	if (code)
-		return elf_file_section(file, ".text", &header);
-	array_for_each(name, debug_sections)
-		if (elf_file_section(file, *name, &header))
-			return true;
-	return false;
+	return elf_file_has(file, code ? ".text" : ".debug_info .zdebug_info .debug_str .symtab");
 }
 
 /* Takes over fd, which may be an error. */
@@ -57,7 +48,7 @@ static void consider(struct wanted *wanted, int descriptor)
 	if (fd < 0 || elf_file_open(fd, "", &file, &ignored) || !has_contents(file, wanted->code))
 		return;
 	if (wanted->build_id[0] ? streq(file->build_id, wanted->build_id)
-				: file_crc(fd) == wanted->crc) {
+				: elf_file_is_small(file) && file_crc(fd) == wanted->crc) {
 		wanted->found = file;
 		file = NULL;
 	}
@@ -176,16 +167,18 @@ struct elf_file *debug_search_module(struct debug_search *search, const char *bu
 	return finish_with_server(search, &wanted);
 }
 
-struct elf_file *debug_search_mini_debug_info(const struct elf_file *file)
+struct elf_file *debug_search_mini_debug_info(const struct elf_file *file, const char **problem)
 {
 	GElf_Shdr header;
 	Elf_Data *data = elf_getdata(elf_file_section(file, ".gnu_debugdata", &header), NULL);
 	CLEANUP(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
 	AUTO_STRBUF image = {};
 	lzma_ret result;
+	size_t limit;
 
 	if (!data || lzma_stream_decoder(&stream, MAX_MINI_DEBUG_INFO_SIZE, 0) != LZMA_OK)
 		return NULL;
+	limit = MIN(elf_unpacked_limit(data->d_size), MAX_MINI_DEBUG_INFO_SIZE);
 	stream.next_in = data->d_buf;
 	stream.avail_in = data->d_size;
 	do {
@@ -193,7 +186,11 @@ struct elf_file *debug_search_mini_debug_info(const struct elf_file *file)
 		stream.avail_out = CHUNK_SIZE;
 		result = lzma_code(&stream, LZMA_FINISH);
 		image.size = stream.total_out;
-	} while (result == LZMA_OK && image.size < MAX_MINI_DEBUG_INFO_SIZE);
+	} while (result == LZMA_OK && image.size < limit);
+	if (result != LZMA_STREAM_END)
+		*problem = result == LZMA_OK || result == LZMA_MEMLIMIT_ERROR
+				   ? "has MiniDebugInfo that " UNPACKS_TOO_FAR ", or 256 MiB"
+				   : "has damaged MiniDebugInfo";
 	return result == LZMA_STREAM_END ? elf_file_from_bytes(image.data, image.size) : NULL;
 }
 

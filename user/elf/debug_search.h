@@ -31,5 +31,5 @@ struct elf_file *debug_search_shared_file(struct debug_search *search, const cha
 struct elf_file *debug_search_module(struct debug_search *search, const char *build_id,
 				     const char *path);
 
-/* The symbols that .gnu_debugdata holds, as a file. */
-struct elf_file *debug_search_mini_debug_info(const struct elf_file *file);
+/* The symbols that .gnu_debugdata holds, as a file. Sets *problem if they cannot be used. */
+struct elf_file *debug_search_mini_debug_info(const struct elf_file *file, const char **problem);

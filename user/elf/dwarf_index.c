@@ -2,6 +2,12 @@
 
 #include <dwarf.h>
 
+#include "elf/split_unit.h"
+
+/* Any number of entries can share one long list of ranges, so its length bounds nothing. */
+#define MAX_RANGES (4 << 20)
+#define MAX_LOOKUP_RANGES (1 << 20)
+
 struct range {
 	uint64_t start, end;
 	Dwarf_Die die;
@@ -18,16 +24,82 @@ struct unit {
 struct dwarf_index {
 	range_vec unit_ranges;
 	VEC(struct unit) units;
+	struct split_units *split_units;
+	size_t ranges_read;
 };
 
-static void add_ranges(range_vec *ranges, Dwarf_Die *die, size_t unit)
+struct walk {
+	enum die_step (*visit)(Dwarf_Die *die, void *context);
+	void *context;
+	bool stopped;
+};
+
+/* As dwarf_siblingof(), given the zero that ends an entry's children. The image has slack for it.
+ */
+static int sibling_after(Dwarf_Die *die, uint8_t *end, Dwarf_Die *next)
+{
+	next->addr = end + 1;
+	if (!end[1])
+		return 1;
+	return dwarf_die_addr_die(dwarf_cu_getdwarf(die->cu), end + 1, next) && next->cu == die->cu
+		       ? 0
+		       : -1;
+}
+
+/*
+ * Returns the zero that ends the children; or NULL if the walk is over. It goes on from there,
+ * since dwarf_siblingof() would read them all again, or follow a link that leads back among them.
+ */
+static uint8_t *walk_children(struct walk *walk, Dwarf_Die die, int depth)
+{
+	Dwarf_Die child, next = {};
+	int result = 0;
+
+	for (; !result; die = next) {
+		enum die_step step = walk->visit(&die, walk->context);
+		uint8_t *end;
+
+		walk->stopped = step == DIE_STOP;
+		if (walk->stopped)
+			return NULL;
+		if (step == DIE_ENTER && depth < MAX_DIE_DEPTH && !dwarf_child(&die, &child)) {
+			end = walk_children(walk, child, depth + 1);
+			result = end ? sibling_after(&die, end, &next) : -1;
+		} else {
+			result = dwarf_siblingof(&die, &next);
+		}
+		if (result < 0)
+			return NULL;
+	}
+	return die.addr;
+}
+
+bool die_walk(Dwarf_Die *parent, enum die_step visit(Dwarf_Die *die, void *context), void *context)
+{
+	struct walk walk = { visit, context };
+	Dwarf_Die child;
+
+	if (!dwarf_child(parent, &child))
+		walk_children(&walk, child, 0);
+	return walk.stopped;
+}
+
+bool dwarf_index_is_partial(const struct dwarf_index *index)
+{
+	return index->ranges_read == MAX_RANGES;
+}
+
+static void add_ranges(struct dwarf_index *index, range_vec *ranges, Dwarf_Die *die, size_t unit)
 {
 	Dwarf_Addr base, start, end;
 
-	/* Linkers move code that they discarded to address 0 or 1. */
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+	for (ptrdiff_t at = 0; !dwarf_index_is_partial(index) &&
+			       (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+		index->ranges_read++;
+		/* Linkers move code that they discarded to address 0 or 1. */
 		if (start > 1 && start < end)
 			vec_push(ranges, { start, end, *die, unit });
+	}
 }
 
 static int by_start(const void *a, const void *b)
@@ -46,16 +118,17 @@ static struct range *find_range(const range_vec *ranges, uint64_t address)
 	return NULL;
 }
 
-struct dwarf_index *dwarf_index_create(Dwarf *dwarf)
+struct dwarf_index *dwarf_index_create(Dwarf *dwarf, struct split_units *split_units)
 {
 	struct dwarf_index *index = must_calloc(1, sizeof(*index));
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
+	index->split_units = split_units;
 	while (!dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL)) {
 		if (!die.addr)
 			continue;
-		add_ranges(&index->unit_ranges, &die, index->units.count);
+		add_ranges(index, &index->unit_ranges, &die, index->units.count);
 		vec_add(&index->units);
 	}
 	vec_sort(&index->unit_ranges, by_start);
@@ -82,72 +155,75 @@ bool dwarf_index_unit(struct dwarf_index *index, uint64_t address, Dwarf_Die *un
 	return range;
 }
 
-/* Functions can be anywhere: a lambda's is inside a class inside another function. */
-static void add_functions(range_vec *functions, Dwarf_Die *parent, int depth)
-{
-	if (depth > MAX_DIE_DEPTH)
-		return;
-	die_for_each_child(child, parent) {
-		int tag = dwarf_tag(&child);
+struct function_search {
+	struct dwarf_index *index;
+	range_vec *functions;
+};
 
-		if (tag == DW_TAG_subprogram)
-			add_ranges(functions, &child, 0);
-		if (tag != DW_TAG_inlined_subroutine)
-			add_functions(functions, &child, depth + 1);
-	}
+/* Functions can be anywhere: a lambda's is inside a class inside another function. */
+static enum die_step add_function(Dwarf_Die *die, void *context)
+{
+	struct function_search *search = context;
+	int tag = dwarf_tag(die);
+
+	if (tag == DW_TAG_subprogram)
+		add_ranges(search->index, search->functions, die, 0);
+	return tag == DW_TAG_inlined_subroutine ? DIE_SKIP : DIE_ENTER;
 }
 
-static void index_unit(struct unit *unit, Dwarf_Die *die)
+static void index_unit(struct dwarf_index *index, struct unit *unit, Dwarf_Die die)
 {
-	Dwarf_Die split = {};
-	uint8_t type;
-
 	unit->indexed = true;
-	if (!dwarf_cu_info(die->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) &&
-	    type == DW_UT_skeleton && split.addr)
-		die = &split;
-	add_functions(&unit->functions, die, 0);
+	split_unit_follow(index->split_units, &die);
+	die_walk(&die, add_function, &(struct function_search){ index, &unit->functions });
 	vec_sort(&unit->functions, by_start);
 }
 
-static bool find_inner_scope(Dwarf_Die *parent, uint64_t address, Dwarf_Die *found, int depth)
-{
-	die_for_each_child(child, parent) {
-		int tag = dwarf_tag(&child);
+struct scope_search {
+	uint64_t address;
+	size_t ranges_read;
+	Dwarf_Die found;
+};
 
-		if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block)
-			continue;
-		if (dwarf_haspc(&child, address) > 0) {
-			*found = child;
-			return true;
+static enum die_step find_inner_scope(Dwarf_Die *die, void *context)
+{
+	struct scope_search *search = context;
+	Dwarf_Addr base, start, end;
+	int tag = dwarf_tag(die);
+
+	if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block)
+		return DIE_SKIP;
+	for (ptrdiff_t at = 0; search->ranges_read++ < MAX_LOOKUP_RANGES &&
+			       (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+		if (search->address >= start && search->address < end) {
+			search->found = *die;
+			return DIE_STOP;
 		}
-		/* A block with no addresses of its own only groups its children. */
-		if (!dwarf_hasattr(&child, DW_AT_low_pc) && !dwarf_hasattr(&child, DW_AT_ranges) &&
-		    depth < MAX_DIE_DEPTH && find_inner_scope(&child, address, found, depth + 1))
-			return true;
 	}
-	return false;
+	/* A block with no addresses of its own only groups its children. */
+	return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges) ? DIE_SKIP
+										    : DIE_ENTER;
 }
 
 void dwarf_index_scopes(struct dwarf_index *index, uint64_t address, die_vec *scopes)
 {
 	struct range *range = find_range(&index->unit_ranges, address);
+	struct scope_search search = { address };
 	struct unit *unit;
-	Dwarf_Die scope;
 
 	if (!range)
 		return;
 	unit = &index->units.items[range->unit];
 	if (!unit->indexed)
-		index_unit(unit, &range->die);
+		index_unit(index, unit, range->die);
 	range = find_range(&unit->functions, address);
 	if (!range)
 		return;
-	scope = range->die;
+	search.found = range->die;
 	do
-		vec_push(scopes, scope);
+		vec_push(scopes, search.found);
 	while (scopes->count < MAX_DIE_DEPTH &&
-	       find_inner_scope(vec_last(scopes), address, &scope, 0));
+	       die_walk(vec_last(scopes), find_inner_scope, &search));
 }
 
 void die_ancestors(Dwarf_Die *die, die_vec *ancestors)

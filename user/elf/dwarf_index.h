@@ -14,13 +14,29 @@
 	for (Dwarf_Die child, *child##_more = dwarf_child(parent, &(child)) ? NULL : &(child); \
 	     child##_more; child##_more = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))
 
+enum die_step {
+	DIE_SKIP,
+	DIE_ENTER, /* go on to its children */
+	DIE_STOP,
+};
+
+/*
+ * Visits the entries under one, in order. It comes to none twice and goes no deeper than
+ * MAX_DIE_DEPTH, wherever their links lead. True if it was stopped.
+ */
+bool die_walk(Dwarf_Die *parent, enum die_step visit(Dwarf_Die *die, void *context), void *context);
+
 struct dwarf_index;
+struct split_units;
 
 /* Outermost first. */
 typedef VEC(Dwarf_Die) die_vec;
 
-struct dwarf_index *dwarf_index_create(Dwarf *dwarf);
+struct dwarf_index *dwarf_index_create(Dwarf *dwarf, struct split_units *split_units);
 void dwarf_index_destroy(struct dwarf_index *index);
+
+/* Whether it has met more ranges than it keeps. */
+bool dwarf_index_is_partial(const struct dwarf_index *index);
 
 /* The unit that has the line table for an address. */
 bool dwarf_index_unit(struct dwarf_index *index, uint64_t address, Dwarf_Die *unit);

@@ -1,6 +1,9 @@
 /*
  * An open ELF file. It is read with pread(), never mapped, so that a file that shrinks under us
  * gives an error and not a SIGBUS. It owns a descriptor of its own and belongs to one thread.
+ *
+ * libelf reads a section whole, whatever size it claims. So one that claims too much is made to
+ * look empty when the file is opened.
  */
 #pragma once
 
@@ -17,7 +20,16 @@ struct elf_file {
 	GElf_Ehdr header;
 	VEC(GElf_Phdr) segments;
 	char build_id[2 * MAX_BUILD_ID_SIZE + 1]; /* in hex, or "" */
+	bool too_large; /* a section that might have been of use is not read */
 };
+
+/* The most that compressed data may unpack to. Real debug info comes to a tenth of that. */
+#define UNPACKS_TOO_FAR "unpacks to more than 64 times its size"
+
+static inline uint64_t elf_unpacked_limit(uint64_t packed_size)
+{
+	return (1 << 20) + 64 * packed_size;
+}
 
 #define AUTO_ELF_FILE CLEANUP(elf_file_cleanup) struct elf_file *
 
@@ -28,10 +40,14 @@ struct elf_file *elf_file_from_bytes(const void *bytes, size_t size);
 void elf_file_close(struct elf_file *file);
 void elf_file_cleanup(struct elf_file **file);
 
+/* Whether all of the file is few enough bytes to read. */
+bool elf_file_is_small(const struct elf_file *file);
 /* Whether the section table that the header promises could be read. */
 bool elf_file_has_sections(const struct elf_file *file);
 /* The section, if it has contents in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* Whether it has contents for any of the sections, whose names are separated by spaces. */
+bool elf_file_has(const struct elf_file *file, const char *names);
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 /* The loaded segment whose bytes in the file hold an address. */
 const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address);

@@ -1,19 +1,20 @@
 #include "elf/module.h"
 
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 
+#include "base/cursor.h"
 #include "base/strbuf.h"
 #include "elf/frame_index.h"
-#include "elf/inflated.h"
+#include "elf/split_unit.h"
 
 struct module {
 	struct file_origin origin;
 	struct debug_search *search;
-	struct elf_file *file, *debug_file, *shared_file, *mini_file;
+	struct elf_file *file, *debug_file, *mini_file;
 	Dwarf_CFI *eh_frame;
-	struct inflated inflated;
-	Dwarf *dwarf, *shared_dwarf;
+	struct dwarf_image image, shared_image;
+	struct split_units split_units;
+	const char *problem;
 	struct dwarf_index *index;
 	struct symtab symbols;
 	struct map call_sites;
@@ -24,14 +25,15 @@ struct module *module_create(struct elf_file *file, struct file_origin origin,
 			     struct debug_search *search)
 {
 	struct module *module = must_calloc(1, sizeof(*module));
-	GElf_Shdr header;
 
 	module->file = file;
 	module->search = search;
 	module->origin.path = must_strdup(origin.path);
 	module->origin.root_fd = fcntl(origin.root_fd, F_DUPFD_CLOEXEC, 0);
-	module->eh_frame = dwarf_getcfi_elf(file->elf);
-	module->go = elf_file_section(file, ".go.buildinfo", &header);
+	/* With no section to give the size of the tables, libdw reads the whole file. */
+	if (elf_file_has(file, ".eh_frame") || elf_file_is_small(file))
+		module->eh_frame = dwarf_getcfi_elf(file->elf);
+	module->go = elf_file_has(file, ".go.buildinfo");
 	return module;
 }
 
@@ -44,12 +46,10 @@ void module_destroy(struct module *module)
 	map_deinit(&module->call_sites);
 	symtab_deinit(&module->symbols);
 	dwarf_index_destroy(module->index);
-	dwarf_end(module->dwarf);
-	dwarf_end(module->shared_dwarf);
-	inflated_deinit(&module->inflated);
+	dwarf_image_deinit(&module->image);
+	dwarf_image_deinit(&module->shared_image);
 	dwarf_cfi_end(module->eh_frame);
 	elf_file_close(module->mini_file);
-	elf_file_close(module->shared_file);
 	elf_file_close(module->debug_file);
 	elf_file_close(module->file);
 	close_fd(&module->origin.root_fd);
@@ -70,11 +70,8 @@ bool module_is_go(const struct module *module)
 /* The file that has the DWARF, if any has. */
 static const struct elf_file *debug_file(struct module *module)
 {
-	GElf_Shdr header;
-
 	if (!module->searched && module->search &&
-	    !elf_file_section(module->file, ".debug_info", &header) &&
-	    !elf_file_section(module->file, ".zdebug_info", &header))
+	    !elf_file_has(module->file, ".debug_info .zdebug_info"))
 		module->debug_file =
 			debug_search_debug_file(module->search, module->file, module->origin);
 	module->searched = true;
@@ -88,60 +85,77 @@ const struct symtab *module_symbols(struct module *module)
 	module->symbols_loaded = true;
 	symtab_add_file(&module->symbols, module->file);
 	if (debug_file(module) == module->file)
-		module->mini_file = debug_search_mini_debug_info(module->file);
+		module->mini_file = debug_search_mini_debug_info(module->file, &module->problem);
 	symtab_add_file(&module->symbols, module->debug_file ?: module->mini_file);
 	symtab_finish(&module->symbols);
 	return &module->symbols;
 }
 
-/* False if the DWARF depends on a dwz file that is not to be found. */
-static bool attach_shared_dwarf(struct module *module)
+/* Joins on the file that dwz made, if the DWARF depends on one. Returns NULL, or the problem. */
+static const char *attach_shared_dwarf(struct module *module)
 {
+	const struct elf_file *user = debug_file(module);
+	const char *name, *problem = NULL;
+	AUTO_ELF_FILE shared = NULL;
 	AUTO_STRBUF build_id = {};
-	const char *name;
-	const void *id;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(module->dwarf, &name, &id);
+	struct cursor link;
+	GElf_Shdr header;
+	Elf_Data *data = elf_rawdata(elf_file_section(user, ".gnu_debugaltlink", &header), NULL);
 
-	if (size <= 0 || !module->search)
-		return size <= 0;
-	strbuf_put_hex(&build_id, id, MIN(size, MAX_BUILD_ID_SIZE));
-	module->shared_file = debug_search_shared_file(module->search, strbuf_string(&build_id),
-						       name, debug_file(module), module->origin);
-	if (module->shared_file)
-		module->shared_dwarf =
-			dwarf_begin_elf(module->shared_file->elf, DWARF_C_READ, NULL);
-	dwarf_setalt(module->dwarf, module->shared_dwarf);
-	return module->shared_dwarf;
+	if (!data || !data->d_buf)
+		return NULL;
+	link = cursor_over(data->d_buf, data->d_size);
+	name = cursor_string(&link);
+	strbuf_put_hex(&build_id, link.at, MIN(link.left, MAX_BUILD_ID_SIZE));
+	if (module->search && !link.failed)
+		shared = debug_search_shared_file(module->search, strbuf_string(&build_id), name,
+						  user, module->origin);
+	if (shared)
+		problem =
+			dwarf_image_init(&module->shared_image, shared, &module->split_units.room);
+	if (!module->shared_image.dwarf)
+		return problem ?: "has debug info that needs a dwz file, which was not found";
+	dwarf_setalt(module->image.dwarf, module->shared_image.dwarf);
+	return NULL;
 }
 
 static Dwarf *load_dwarf(struct module *module)
 {
+	const char *problem;
+
 	if (module->dwarf_loaded)
-		return module->dwarf;
+		return module->image.dwarf;
 	module->dwarf_loaded = true;
-	module->dwarf = dwarf_begin_elf(inflated_init(&module->inflated, debug_file(module)),
-					DWARF_C_READ, NULL);
-	/* Left to itself, libdw would take any file of that name, and give its names as ours. */
-	if (module->dwarf && !attach_shared_dwarf(module)) {
-		dwarf_end(module->dwarf);
-		module->dwarf = NULL;
+	module->split_units =
+		(struct split_units){ module->origin, debug_file(module), MAX_DWARF_SIZE };
+	problem = dwarf_image_init(&module->image, debug_file(module), &module->split_units.room);
+	if (module->image.dwarf)
+		problem = attach_shared_dwarf(module);
+	if (problem) {
+		module->problem = problem;
+		dwarf_image_deinit(&module->image);
 	}
-	return module->dwarf;
+	return module->image.dwarf;
 }
 
 struct dwarf_index *module_dwarf(struct module *module)
 {
 	if (!module->index && load_dwarf(module))
-		module->index = dwarf_index_create(module->dwarf);
+		module->index = dwarf_index_create(module->image.dwarf, &module->split_units);
 	return module->index;
 }
 
-static bool has_debug_frame(struct module *module)
+const char *module_problem(const struct module *module)
 {
-	GElf_Shdr header;
-
-	return elf_file_section(debug_file(module), ".debug_frame", &header) ||
-	       elf_file_section(debug_file(module), ".zdebug_frame", &header);
+	if (module->file->too_large || (module->debug_file && module->debug_file->too_large))
+		return "has sections that are too large to read, or are mostly holes";
+	if (module->problem)
+		return module->problem;
+	if (module->index && dwarf_index_is_partial(module->index))
+		return "has debug info with more address ranges than are read";
+	if (module->split_units.missing)
+		return "has debug info that needs a .dwo file, which was not found";
+	return NULL;
 }
 
 Dwarf_Frame *module_unwind_rules(struct module *module, uint64_t address)
@@ -151,7 +165,8 @@ Dwarf_Frame *module_unwind_rules(struct module *module, uint64_t address)
 	if (!dwarf_cfi_addrframe(module->eh_frame, address, &rules))
 		return rules;
 	/* Loading DWARF unpacks all of it, and most has no rules. */
-	if ((module->dwarf_loaded || has_debug_frame(module)) &&
+	if ((module->dwarf_loaded ||
+	     elf_file_has(debug_file(module), ".debug_frame .zdebug_frame")) &&
 	    !dwarf_cfi_addrframe(dwarf_getcfi(load_dwarf(module)), address, &rules))
 		return rules;
 	return NULL;

@@ -23,6 +23,9 @@ bool module_is_go(const struct module *module);
 /* NULL if the module has no DWARF. */
 struct dwarf_index *module_dwarf(struct module *module);
 
+/* What has kept any of it from use so far, as words that follow its path; or NULL. */
+const char *module_problem(const struct module *module);
+
 /* The unwind rules at an address, for the caller to free(); or NULL. */
 Dwarf_Frame *module_unwind_rules(struct module *module, uint64_t address);
 /* Where the unwinder keeps what it has worked out. The values are freed with the module. */

@@ -1,5 +1,9 @@
 #include "elf/symtab.h"
 
+/* Any number of symbols can share one long name, or lie inside one large symbol. */
+#define COMPARED_LENGTH 1024
+#define MAX_INNER_SYMBOLS 4096
+
 static void add_section(struct symtab *table, Elf *elf, Elf_Scn *section, size_t names)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
@@ -33,8 +37,12 @@ void symtab_add_file(struct symtab *table, const struct elf_file *file)
 /* Among names for one thing, lower is the one that a programmer would have written. */
 static size_t obscurity(const struct symbol *symbol)
 {
-	return (symbol->binding == STB_LOCAL ? 1000 : 0) + 100 * strspn(symbol->name, "_") +
-	       (strchr(symbol->name, '@') ? 50 : 0) + MIN(strlen(symbol->name), 49);
+	size_t length = strnlen(symbol->name, COMPARED_LENGTH), underscores = 0;
+
+	while (underscores < length && symbol->name[underscores] == '_')
+		underscores++;
+	return (symbol->binding == STB_LOCAL ? 1000 : 0) + 100 * underscores +
+	       (memchr(symbol->name, '@', length) ? 50 : 0) + MIN(length, 49);
 }
 
 /* Look-ups go backwards, so the best of a place comes last. */
@@ -44,7 +52,7 @@ static int by_address(const void *left, const void *right)
 
 	if (a->address != b->address)
 		return COMPARE(a->address, b->address);
-	return COMPARE(obscurity(b), obscurity(a)) ?: strcmp(b->name, a->name);
+	return COMPARE(obscurity(b), obscurity(a)) ?: strncmp(b->name, a->name, COMPARED_LENGTH);
 }
 
 void symtab_finish(struct symtab *table)
@@ -66,7 +74,9 @@ void symtab_deinit(struct symtab *table)
 
 const struct symbol *symtab_at(const struct symtab *table, uint64_t address)
 {
-	for (size_t i = vec_rank(&table->symbols, address, address); i--;) {
+	size_t rank = vec_rank(&table->symbols, address, address);
+
+	for (size_t i = rank; i-- && rank - i <= MAX_INNER_SYMBOLS;) {
 		const struct symbol *symbol = &table->symbols.items[i];
 
 		if (symbol->reach <= address)

@@ -11,6 +11,7 @@
 struct code_module {
 	const char *path, *build_id;
 	const char *problem; /* why its places have no names */
+	const char *flaw;    /* why some may lack names or lines, as words that follow its path */
 	uint64_t start, end, offset, bias;
 };
 

@@ -68,6 +68,14 @@ void profile_summary(const struct profile *profile, struct strbuf *out)
 			      per_mille % 10);
 }
 
+static const char *note_of(const struct code_module *module, struct arena *arena)
+{
+	if (module->problem)
+		return arena_printf(arena, "%s, so its frames have no names", module->problem);
+	return arena_printf(arena, "%s %s, so names or lines may be missing", module->path,
+			    module->flaw);
+}
+
 static void note_modules(const struct profile *profile, struct arena *arena, string_vec *notes)
 {
 	AUTO_MAP problems = {};
@@ -78,13 +86,12 @@ static void note_modules(const struct profile *profile, struct arena *arena, str
 		for (size_t i = 0; i < counted.depth; i++) {
 			const struct code_module *module = counted.stack->places[i]->module;
 
-			if (!module || !module->problem || map_get(&problems, KEY(module->problem)))
+			if (!module || (!module->problem && !module->flaw) ||
+			    map_get(&problems, KEY(module->path)))
 				continue;
-			map_put(&problems, KEY(module->problem), (void *)module);
+			map_put(&problems, KEY(module->path), (void *)module);
 			if (problems.count <= MAX_MODULE_NOTES)
-				vec_push(notes,
-					 arena_printf(arena, "%s, so its frames have no names",
-						      module->problem));
+				vec_push(notes, note_of(module, arena));
 		}
 	}
 	if (problems.count > MAX_MODULE_NOTES)

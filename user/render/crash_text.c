@@ -78,13 +78,17 @@ static void put_listing(struct page *page, const struct report *report)
 
 static void put_registers(struct page *page, const struct report *report)
 {
+	size_t shown = 0;
+
 	if (!report->fault.regs.known || !shows_machine_state(page, report))
 		return;
 	page_end_line(page);
 	for (enum reg reg = 0; reg < (page->verbose ? REGISTER_COUNT : UNWOUND_REGISTERS); reg++) {
-		if (reg && reg % REGISTERS_A_LINE == 0)
+		if (!register_known(&report->fault.regs, reg))
+			continue;
+		if (shown && shown % REGISTERS_A_LINE == 0)
 			page_end_line(page);
-		page_tab(page, INDENT + reg % REGISTERS_A_LINE * REGISTER_WIDTH);
+		page_tab(page, INDENT + shown++ % REGISTERS_A_LINE * REGISTER_WIDTH);
 		page_put(page, STYLE_DIM, "%-3s", register_name(reg));
 		page_put(page, STYLE_PLAIN, " 0x%" PRIx64, report->fault.regs.value[reg]);
 	}

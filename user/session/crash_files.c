@@ -47,7 +47,9 @@ static void add_vdso(struct capture *capture)
 	struct mapping *mapping = (struct mapping *)snapshot_mapping_at(snapshot, capture->vdso);
 	const Elf64_Ehdr *ours = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
-	if (!mapping || !ours || mapping->file || mapping->start != capture->vdso)
+	/* A 32-bit program has another. */
+	if (!mapping || !ours || mapping->file || mapping->start != capture->vdso ||
+	    mapping->start <= UINT32_MAX)
 		return;
 	mapping->file = capture_file(capture, &(struct ft_file_id){});
 	snapshot->files.items[mapping->file - 1].path = VDSO_NAME;
@@ -136,8 +138,6 @@ int crash_files_open_perf_map(const struct snapshot *snapshot, const struct pin 
 
 void found_files_add_perf_map(struct found_files *found, int fd)
 {
-	if (fd < 0)
-		return;
 	perf_map_read(&found->perf_map, fd);
 	found->files.perf_map = &found->perf_map;
 }

@@ -21,7 +21,7 @@ void found_files_from_pins(struct found_files *found, struct pins *pins, struct 
 /* The pin of one of the capture's files, to release; or NULL. */
 struct pin *crash_files_acquire(struct pins *pins, const struct capture *capture,
 				const struct watched *process, const struct snapshot_file *file);
-/* The process's perf map in its own root, or -1. */
+/* The process's perf map in its own root, or -errno. */
 int crash_files_open_perf_map(const struct snapshot *snapshot, const struct pin *root);
 void found_files_add_perf_map(struct found_files *found, int fd);
 

@@ -2,7 +2,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
+#include <signal.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
@@ -11,6 +14,8 @@
 #define MAX_INTERPRETERS 4
 #define SHEBANG_SIZE 256
 #define MAX_LISTING_SIZE (1 << 20)
+#define READ_SIZE 4096
+#define LOADER_SECONDS 5
 
 /* The program that a #! line leads to, looking through env; or NULL. */
 static const char *script_interpreter(int fd, struct arena *arena)
@@ -30,6 +35,25 @@ static const char *script_interpreter(int fd, struct arena *arena)
 	return word && !command_search(word, &found) ? arena_strdup(arena, found) : NULL;
 }
 
+/* False if it does not end in time, or is too long. */
+static bool read_listing(int fd, struct strbuf *out)
+{
+	uint64_t deadline = monotonic_ns() + LOADER_SECONDS * NS_PER_SECOND;
+
+	for (uint64_t now; (now = monotonic_ns()) < deadline && out->size < MAX_LISTING_SIZE;) {
+		ssize_t size;
+
+		if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1,
+			 (int)((deadline - now) / NS_PER_MS) + 1) <= 0)
+			continue;
+		size = read(fd, strbuf_room(out, READ_SIZE), READ_SIZE);
+		if (size <= 0)
+			return true;
+		out->size += size;
+	}
+	return false;
+}
+
 static void ask_loader(const char *loader, const char *program, const char *user,
 		       struct strbuf *out)
 {
@@ -44,9 +68,13 @@ static void ask_loader(const char *loader, const char *program, const char *user
 			     &ignored))
 		command_release(&command, &ignored);
 	close(ends[1]);
-	if (command.channel < 0)
-		file_read_fd(ends[0], MAX_LISTING_SIZE, out);
+	if (command.channel < 0 && !read_listing(ends[0], out))
+		notice("%s did not finish listing the libraries of %s, so their first probe events "
+		       "may be missed",
+		       loader, program);
 	close(ends[0]);
+	if (command.pid)
+		kill(command.pid, SIGKILL);
 	command_reap(&command, true);
 }
 
@@ -57,10 +85,11 @@ static void list_libraries(const struct elf_file *file, const char *program, con
 	char loader[PATH_MAX] = "", *rest;
 	AUTO_STRBUF listing = {};
 
+	/* A bare name would be looked for in PATH, which the kernel does not do. */
 	if (!segment ||
 	    pread(file->fd, loader, MIN(segment->p_filesz, sizeof(loader) - 1),
 		  (off_t)segment->p_offset) <= 0 ||
-	    !starts_with(base_name(loader), "ld"))
+	    !strchr(loader, '/') || !starts_with(base_name(loader), "ld"))
 		return;
 	ask_loader(loader, program, user, &listing);
 	rest = strbuf_string(&listing);
@@ -83,7 +112,8 @@ void linked_files_list(const char *program, const char *user, struct arena *aren
 		AUTO_ELF_FILE file = NULL;
 		struct error ignored;
 
-		if (fd < 0)
+		/* We run the loader of nothing that the kernel would refuse to run. */
+		if (fd < 0 || access(real, X_OK))
 			return;
 		if (!elf_file_open(fd, real, &file, &ignored)) {
 			vec_push(paths, arena_strdup(arena, real));

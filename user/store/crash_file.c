@@ -11,7 +11,7 @@
 #include "store/crash_codec.h"
 
 #define MAGIC "FTCRASH\n"
-#define MAX_FILE_SIZE (1U << 30)
+#define MAX_FILE_SIZE (512U << 20)
 
 struct header {
 	char magic[8];
@@ -108,6 +108,27 @@ static int read_header(int fd, const char *path, struct header *header, struct e
 	return 0;
 }
 
+static int read_contents(int fd, const char *path, const struct header *header,
+			 struct strbuf *contents, struct error *error)
+{
+	struct stat status;
+	uint64_t size;
+
+	if (fstat(fd, &status))
+		return error_set_errno(error, errno, "cannot read %s", path);
+	size = status.st_size - sizeof(*header);
+	if (size != header->size)
+		return damaged(
+			path, size > header->size ? "it is longer than it says" : "it is cut short",
+			error);
+	if (size > MIN(file_stored_size(fd), MAX_FILE_SIZE))
+		return damaged(path, "it is larger than 512 MiB, or is mostly holes", error);
+	if (!file_read_at(fd, strbuf_room(contents, size), size, sizeof(*header)))
+		return damaged(path, "not all of it can be read", error);
+	contents->size = size;
+	return 0;
+}
+
 int crash_file_load(const char *path, struct snapshot *snapshot, struct report *report,
 		    struct error *error)
 {
@@ -123,15 +144,10 @@ int crash_file_load(const char *path, struct snapshot *snapshot, struct report *
 					  : "give a .crash file that faulttrace --save DIR wrote");
 		return fd;
 	}
-	result = read_header(fd, path, &header, error);
+	result = read_header(fd, path, &header, error)
+			 ?: read_contents(fd, path, &header, &contents, error);
 	if (result)
 		return result;
-	result = file_read_fd(fd, MIN(header.size, MAX_FILE_SIZE), &contents);
-	if (result && result != -EFBIG)
-		return error_set_errno(error, -result, "cannot read %s", path);
-	if (result || contents.size != header.size)
-		return damaged(path, result ? "it is longer than it says" : "it is cut short",
-			       error);
 	if (crc32_z(0, (const uint8_t *)contents.data, contents.size) != header.crc)
 		return damaged(path, "its checksum is wrong", error);
 	if (!crash_decode(contents.data, contents.size, snapshot, report))

@@ -5,6 +5,9 @@
 
 #include "base/arena.h"
 
+/* A copy of a name or path. Past 4 KiB it loses its template arguments, and then its end. */
+const char *name_shorten(const char *name, struct arena *arena);
+
 /* A symbol's name demangled, from C++ or Rust, with neither parameters nor version. */
 const char *name_of_symbol(const char *symbol, struct arena *arena);
 /* A type's name, from its mangled form in a C++ type_info. NULL if it is not one. */

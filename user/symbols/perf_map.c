@@ -9,6 +9,8 @@
 #include "base/file.h"
 
 #define MAX_MAP_SIZE (256 << 20)
+#define MAX_ENTRIES (4 << 20)
+#define MAX_NAME_SIZE 4096
 
 static bool parse_hex(char **at, uint64_t *value)
 {
@@ -21,26 +23,53 @@ static bool parse_hex(char **at, uint64_t *value)
 	return true;
 }
 
-int perf_map_read(struct perf_map *map, int fd)
+static const char *read_entries(struct perf_map *map, int fd)
 {
-	int result = file_read_fd(fd, MAX_MAP_SIZE, &map->text);
-	char *rest = strbuf_string(&map->text);
+	struct stat status;
+	char *rest;
 
+	if (fstat(fd, &status) ||
+	    (uint64_t)status.st_size > MIN(file_stored_size(fd), MAX_MAP_SIZE))
+		return "is larger than 256 MiB, or is mostly holes";
+	if (!file_read_at(fd, strbuf_room(&map->text, status.st_size), status.st_size, 0))
+		return "could not be read";
+	map->text.size = status.st_size;
+	rest = strbuf_string(&map->text);
 	for (char *line; (line = strsep(&rest, "\r\n"));) {
 		struct perf_map_entry entry;
 
-		if (parse_hex(&line, &entry.start) && parse_hex(&line, &entry.size) && *line) {
-			entry.name = line;
-			vec_push(&map->entries, entry);
-		}
+		if (!parse_hex(&line, &entry.start) || !parse_hex(&line, &entry.size) || !*line)
+			continue;
+		if (map->entries.count == MAX_ENTRIES)
+			return "has more than 4 million lines";
+		line[strnlen(line, MAX_NAME_SIZE)] = '\0';
+		entry.name = line;
+		vec_push(&map->entries, entry);
 	}
-	return result;
+	return NULL;
 }
 
+void perf_map_read(struct perf_map *map, int fd)
+{
+	if (fd >= 0)
+		map->problem = read_entries(map, fd);
+	else if (fd == -ELOOP || fd == -EXDEV || fd == -EMLINK)
+		map->problem = "is a link to another file";
+	else if (fd == -EINVAL || fd == -EISDIR)
+		map->problem = "is not a regular file";
+	/* Part of one would give names that its later lines replace. */
+	if (map->problem)
+		perf_map_deinit(map);
+}
+
+/*
+ * Nothing in a map proves what it is, and we read it with more privilege than its process has. So
+ * it has to be the very file of that name: no symbolic link, hard link or bind mount.
+ */
 int perf_map_open(int tmp_fd, uint32_t ns_pid, uint64_t start_time)
 {
 	AUTO_FREE char *name = must_printf("perf-%" PRIu32 ".map", ns_pid);
-	AUTO_CLOSE int fd = tmp_fd >= 0 ? file_open_in_root(tmp_fd, name) : -ENOENT;
+	AUTO_CLOSE int fd = tmp_fd >= 0 ? file_open_entry(tmp_fd, name) : -ENOENT;
 	struct stat status;
 
 	if (fd < 0)
@@ -48,7 +77,7 @@ int perf_map_open(int tmp_fd, uint32_t ns_pid, uint64_t start_time)
 	/* One that is older than the process is an earlier process's, with the same pid. */
 	if (fstat(fd, &status) || timespec_ns(status.st_mtim) + NS_PER_SECOND < start_time)
 		return -ESTALE;
-	return take_fd(&fd);
+	return status.st_nlink > 1 ? -EMLINK : take_fd(&fd);
 }
 
 void perf_map_deinit(struct perf_map *map)

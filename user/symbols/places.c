@@ -97,9 +97,12 @@ static const struct place *describe(struct places *places, const struct place_ke
 			vdso_name(range.module, named.frames.items->function, &arena);
 	place = add(places, key, named.frames.count);
 	place->module = module;
-	if (range.module)
+	if (range.module) {
 		place->function_address =
 			function_start(range.module, key->address - key->return_address);
+		/* It is our own copy, and the files are read only as places need them. */
+		((struct code_module *)module)->flaw = module_problem(range.module);
+	}
 	for (size_t i = 0; i < place->count; i++) {
 		const struct frame *frame = &named.frames.items[i];
 

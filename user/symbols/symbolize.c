@@ -1,7 +1,9 @@
 #include "symbols/symbolize.h"
 
 #include <dwarf.h>
+#include <limits.h>
 
+#include "base/clock.h"
 #include "symbols/names.h"
 #include "symbols/tail_calls.h"
 
@@ -16,13 +18,25 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
 	map_deinit(&symbolizer->tail_calls);
 }
 
+bool symbolizer_is_spent(const struct symbolizer *symbolizer)
+{
+	return symbolizer->spent_ns >= MAX_NAMING_SECONDS * NS_PER_SECOND;
+}
+
+static uint64_t cpu_ns(void)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static const char *full_path(const char *file, Dwarf_Die *unit, struct arena *arena)
 {
 	const char *directory = die_string(unit, DW_AT_comp_dir);
 
+	file = name_shorten(file, arena);
 	if (!file || file[0] == '/' || !directory || directory[0] != '/')
-		return arena_strdup(arena, file);
-	return arena_printf(arena, "%s/%s", directory, file + (strncmp(file, "./", 2) ? 0 : 2));
+		return file;
+	return arena_printf(arena, "%.*s/%s", PATH_MAX, directory,
+			    file + (strncmp(file, "./", 2) ? 0 : 2));
 }
 
 /*
@@ -103,29 +117,37 @@ static void describe_from_dwarf(struct dwarf_index *index, uint64_t address, str
 	}
 }
 
+static void describe_in_module(struct symbolizer *s, struct module *module, uint64_t address,
+			       struct frame *frame, struct backtrace *out)
+{
+	describe_from_dwarf(s->symbols_only ? NULL : module_dwarf(module), address, frame, s->arena,
+			    out);
+	if (!frame->function) {
+		const struct symbol *symbol = symtab_at(module_symbols(module), address);
+
+		frame->function = symbol ? name_of_symbol(symbol->name, s->arena) : NULL;
+	}
+}
+
 static void describe(struct symbolizer *s, uint64_t address, uint64_t lookup, struct backtrace *out)
 {
 	const struct code_range *range = layout_find(s->layout, lookup);
 	struct frame frame = { .address = address };
-	const struct symbol *symbol;
+	uint64_t start = cpu_ns();
 
 	if (range && range->path) {
 		frame.module = range->path;
 		frame.build_id = range->build_id;
 		frame.offset = address - range->bias;
 	}
-	if (range && range->module) {
-		describe_from_dwarf(s->symbols_only ? NULL : module_dwarf(range->module),
-				    lookup - range->bias, &frame, s->arena, out);
-		symbol = frame.function
-				 ? NULL
-				 : symtab_at(module_symbols(range->module), lookup - range->bias);
-		if (symbol)
-			frame.function = name_of_symbol(symbol->name, s->arena);
-	} else if (range && s->perf_map) {
+	if (symbolizer_is_spent(s))
+		range = NULL;
+	if (range && range->module)
+		describe_in_module(s, range->module, lookup - range->bias, &frame, out);
+	else if (range && s->perf_map)
 		frame.function = arena_strdup(s->arena, perf_map_find(s->perf_map, lookup));
-	}
 	vec_push(&out->frames, frame);
+	s->spent_ns += cpu_ns() - start;
 }
 
 /* Recursion, and threads that wait in one place, ask about the same addresses many times. */
@@ -167,10 +189,13 @@ void symbolize_tail_calls(struct symbolizer *s, uint64_t callee, uint64_t return
 	const uint64_t key[2] = { callee, return_address };
 	size_t first = backtrace->frames.count;
 	struct tail_calls chain;
+	uint64_t start;
 
-	if (recall(&s->tail_calls, key, backtrace))
+	if (recall(&s->tail_calls, key, backtrace) || symbolizer_is_spent(s))
 		return;
+	start = cpu_ns();
 	tail_calls_find(s->layout, callee, return_address, &chain);
+	s->spent_ns += cpu_ns() - start;
 	while (chain.count--)
 		symbolize(s, chain.calls[chain.count].address, chain.calls[chain.count].lookup,
 			  backtrace);

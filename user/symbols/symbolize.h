@@ -13,9 +13,14 @@ struct symbolizer {
 	struct arena *arena;
 	bool symbols_only; /* spare the time that loading DWARF takes */
 	struct map frames, tail_calls;
+	uint64_t spent_ns; /* of CPU time */
 };
 
 void symbolizer_deinit(struct symbolizer *symbolizer);
+
+/* Debug info can be made to take any time. After this much, new addresses get no names. */
+#define MAX_NAMING_SECONDS 10
+bool symbolizer_is_spent(const struct symbolizer *symbolizer);
 
 /*
  * Appends the frames at an address: the inlined ones, innermost first, then the function that they

@@ -32,17 +32,14 @@ static bool function_at(const struct code_range *range, uint64_t module_address,
 	return scopes.count;
 }
 
-static void list_call_sites(Dwarf_Die *scope, die_vec *sites, int depth)
+static enum die_step add_call_site(Dwarf_Die *die, void *sites)
 {
-	die_for_each_child(child, scope) {
-		int tag = dwarf_tag(&child);
+	int tag = dwarf_tag(die);
 
-		if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
-			vec_push(sites, child);
-		else if (depth < MAX_DIE_DEPTH &&
-			 (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine))
-			list_call_sites(&child, sites, depth + 1);
-	}
+	if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
+		vec_push((die_vec *)sites, *die);
+	return tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine ? DIE_ENTER
+									       : DIE_SKIP;
 }
 
 static uint64_t address_of(Dwarf_Die *die, unsigned int name)
@@ -104,7 +101,7 @@ static void follow(struct search *search, const struct code_range *range, Dwarf_
 		search->paths++;
 		return;
 	}
-	list_call_sites(&function.die, &sites, 0);
+	die_walk(&function.die, add_call_site, &sites);
 	vec_for_each(jump, &sites) {
 		uint64_t after = return_address_of(jump), bias = function.range->bias;
 		uint64_t address = after ?: address_of(jump, DW_AT_call_pc);
@@ -135,7 +132,7 @@ void tail_calls_find(const struct layout *layout, uint64_t callee, uint64_t retu
 	if (!inner || !outer || !function_at(inner, callee - inner->bias, &search.goal) ||
 	    !function_at(outer, return_address - 1 - outer->bias, &caller))
 		return;
-	list_call_sites(&caller.die, &sites, 0);
+	die_walk(&caller.die, add_call_site, &sites);
 	vec_for_each(site, &sites)
 		if (return_address_of(site) == return_address - outer->bias)
 			follow(&search, outer, site);

@@ -37,11 +37,13 @@ void unwind(const struct address_space *space, const struct registers *regs, siz
 void unwind_briefly(const struct address_space *space, const struct registers *regs,
 		    size_t max_frames, size_t max_guesses, struct stack *stack)
 {
-	struct stack_frame frame = { .regs = *regs, .interrupted = true }, caller;
+	struct stack_frame frame = { .regs = *regs, .interrupted = true }, caller = {};
 
 	*stack = (struct stack){ .end = STACK_TOO_DEEP };
 	while (stack->frames.count < max_frames) {
-		int result = step(space, &frame, max_guesses > 0, &caller);
+		int result = !stack->frames.count && registers_are_32_bit(regs)
+				     ? STACK_32_BIT
+				     : step(space, &frame, max_guesses > 0, &caller);
 
 		vec_push(&stack->frames, frame);
 		if (result != STEPPED) {
@@ -67,6 +69,7 @@ const char *stack_problem(const struct stack *stack)
 		[STACK_NO_RULES] = "the last frame has neither unwind tables nor a frame pointer",
 		[STACK_CORRUPT] =
 			"what should lead to the next frame does not; it may be overwritten",
+		[STACK_32_BIT] = "faulttrace neither unwinds nor decodes 32-bit code",
 	};
 
 	if (stack->end == STACK_COMPLETE && stack->has_gap)

@@ -20,6 +20,7 @@ enum stack_end {
 	STACK_NOT_COPIED,
 	STACK_NO_RULES,
 	STACK_CORRUPT,
+	STACK_32_BIT,
 };
 
 struct stack {

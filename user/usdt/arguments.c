@@ -4,6 +4,9 @@
 
 #include "arch/operand.h"
 
+/* Each operand that names a symbol has the whole table searched. */
+#define MAX_SEARCHED_SYMBOLS (1 << 28)
+
 struct declared {
 	unsigned long size;
 	bool is_signed, is_float;
@@ -63,6 +66,9 @@ static bool add_symbol(struct argument_scope *scope, const struct usdt_note *not
 		symtab_add_file(&scope->symbols, scope->file);
 		scope->symbols_read = true;
 	}
+	scope->symbols_searched += scope->symbols.symbols.count;
+	if (scope->symbols_searched > MAX_SEARCHED_SYMBOLS)
+		return false;
 	symbol = symtab_find(&scope->symbols, operand->symbol);
 	if (!symbol || (symbol->type == STT_TLS) != operand->thread_local)
 		return false;

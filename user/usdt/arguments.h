@@ -12,6 +12,7 @@ struct argument_scope {
 	const struct elf_file *file;
 	struct symtab symbols;
 	bool symbols_read;
+	size_t symbols_searched;
 };
 
 void argument_scope_deinit(struct argument_scope *scope);

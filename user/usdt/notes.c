@@ -7,6 +7,7 @@
 #define NOTE_OWNER "stapsdt"
 #define NOTE_TYPE 3
 #define MAX_NAME_SIZE 256
+#define MAX_ARGUMENTS_SIZE 4096
 
 void usdt_normalize_name(char *name)
 {
@@ -44,8 +45,7 @@ static void add_note(const struct elf_file *file, uint64_t base, struct cursor c
 {
 	uint64_t address = cursor_uint(&cursor, 8), linked_base = cursor_uint(&cursor, 8);
 	uint64_t semaphore = cursor_uint(&cursor, 8);
-	/* A prelinker moves the file and leaves its notes alone; .stapsdt.base shows by how much.
-	 */
+	/* A prelinker moves the file but not its notes; .stapsdt.base shows by how much. */
 	uint64_t moved = base && linked_base ? base - linked_base : 0;
 	struct usdt_note note = { .address = address + moved,
 				  .semaphore = semaphore ? semaphore + moved : 0 };
@@ -53,10 +53,9 @@ static void add_note(const struct elf_file *file, uint64_t base, struct cursor c
 	const char *arguments = cursor_string(&cursor);
 
 	if (cursor.failed || !provider[0] || !name[0] || strlen(provider) > MAX_NAME_SIZE ||
-	    strlen(name) > MAX_NAME_SIZE || !is_probe_site(file, note.address) ||
-	    (semaphore && !locate_semaphore(file, &note))) {
-		/* A linker leaves the note of a function that it discarded, at an address near 0.
-		 */
+	    strlen(name) > MAX_NAME_SIZE || strlen(arguments) > MAX_ARGUMENTS_SIZE ||
+	    !is_probe_site(file, note.address) || (semaphore && !locate_semaphore(file, &note))) {
+		/* A linker leaves the note of a discarded function, at an address near 0. */
 		notes->damaged += address >= FT_PAGE_SIZE || cursor.failed;
 		return;
 	}
@@ -86,7 +85,7 @@ void usdt_notes_read(const struct elf_file *file, struct usdt_notes *notes)
 			add_note(file, base, cursor_over(bytes + description, note.n_descsz),
 				 notes);
 	}
-	notes->damaged += section && at < header.sh_size;
+	notes->damaged += section ? at < header.sh_size : base && file->too_large;
 }
 
 void usdt_notes_deinit(struct usdt_notes *notes)
