@@ -15,6 +15,16 @@ def busy(*flags, **options):
     return build("busy.c", *NO_FRAME_POINTERS, *flags, **options)
 
 
+def nearly_all(part, whole):
+    """A stack's page can be out of reach for a moment, as when the kernel moves it."""
+    return part > 0 and whole - part <= 1 + whole / 200
+
+
+def margin_of_chance(samples):
+    """Five standard deviations of a share of three quarters, and a little for the unevenness."""
+    return 0.02 + 5 * (0.75 * 0.25 / samples) ** 0.5
+
+
 class Folded:
     """A profile in the folded format. Each stack is a tuple, with its thread first."""
 

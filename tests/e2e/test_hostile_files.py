@@ -267,7 +267,7 @@ ABBREVIATIONS = {
     "variable": (0x34, 0, 0x03, 0x08, 0x49, 0x13, 0x02, 0x18),  # name, type, location
     "typedef": (0x16, 0, 0x49, 0x13),  # type
     "integer": (0x24, 0, 0x0B, 0x0B),  # byte_size
-    "copy": (0x1D, 0, 0x11, 0x01, 0x12, 0x07, 0x31, 0x13),  # low_pc, high_pc, abstract_origin
+    "copy": (0x1D, 1, 0x11, 0x01, 0x12, 0x07, 0x31, 0x13),  # low_pc, high_pc, abstract_origin
 }
 EVERYWHERE = struct.pack("<QQ", 2, 1 << 20)
 
@@ -324,6 +324,14 @@ def test_functions_that_share_one_long_list_of_ranges_are_cut_off(program):
     add_section(program, ".debug_ranges", struct.pack("<QQ", 9, 9) * 50000 + bytes(16))
     give_dwarf(program, entry("ranged function", word(0)) * 50000)
     assert_note(crash_of(program), "more address ranges than are read")
+
+
+def test_frames_with_long_names_inlined_deep_in_a_deep_stack_are_cut_off(tmp_path):
+    program = copy(build("bare.c", *BARE, "-DRECURSE"), tmp_path)
+    origin = entry("outer function", b"f" * 4000 + b"\0") + b"\0"
+    give_dwarf(program, FUNCTION + origin + entry("copy", EVERYWHERE + word(INSIDE)) * 120)
+    report = faulttrace_capped("--", program, mib=256).stderr.decode()
+    assert "the report has reached its limit of 128 MiB of frames" in report
 
 
 def doubling_types(count):

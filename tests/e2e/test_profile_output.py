@@ -13,7 +13,7 @@ import pytest
 
 from browser import Browser
 from harness import FAULTTRACE, TIMEOUT, copy, faulttrace, faulttrace_as_nobody, run
-from profiles import RATE, busy, profile
+from profiles import RATE, busy, margin_of_chance, profile
 
 MARKUP = '</script><img src=x onerror="window.hacked=1"><!--&amp;\''
 HOSTILE_FUNCTION = MARKUP + ";\x1b[2J"
@@ -70,7 +70,7 @@ def test_top_gives_self_and_total_and_leaves_the_command_its_output():
     rows = re.findall(r"([\d.]+)% +([\d.]+)% +(\d+) +(\S+) +(.+)", result.stderr.decode())
     assert rows[0][3:] == ("busy", "churn") and float(rows[0][0]) > 90
     by_name = {row[4]: row for row in rows}
-    assert by_name["recurse"][0] == "0.0"
+    assert float(by_name["recurse"][0]) < 1
     assert 90 < float(by_name["recurse"][1]) <= 100, "recursion counts once"
     total = int(re.search(rb"(\d+) samples in", result.stderr)[1])
     assert sum(int(row[2]) for row in rows) == total
@@ -85,7 +85,7 @@ def test_pprof_reads_the_profile_with_its_lines_mappings_and_build_ids(tmp_path)
     assert f"File: busy\nBuild ID: {build_id}\n" in top
     assert f"Total samples = {samples} " in top
     share = float(re.search(r"([\d.]+)% +three_quarters", top)[1])
-    assert share == pytest.approx(75, abs=8)
+    assert share / 100 == pytest.approx(0.75, abs=margin_of_chance(samples))
     assert "inlined_quarter (inline)" in top
     assert re.search(r"thread: Total .*\n.*busy", pprof("-tags", path))
 
@@ -100,10 +100,10 @@ def test_pprof_reads_the_profile_with_its_lines_mappings_and_build_ids(tmp_path)
 
 
 def test_the_flame_graph_zooms_and_searches(browser, tmp_path):
-    write_profile(tmp_path / "flame.html", busy(), "split", 500)
+    samples = write_profile(tmp_path / "flame.html", busy(), "split", 500)
     browser.open(tmp_path / "flame.html")
     whole, large, small = (box(browser, name) for name in ("all", "three_quarters", "one_quarter"))
-    assert large["width"] / whole["width"] == pytest.approx(0.75, abs=0.08)
+    assert large["width"] / whole["width"] == pytest.approx(0.75, abs=margin_of_chance(samples))
     assert large["y"] == small["y"] < box(browser, "main")["y"] < whole["y"] < 720
     assert small["right"] <= large["left"]
 

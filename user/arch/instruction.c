@@ -38,6 +38,16 @@ static unsigned int required_alignment(const ZydisDecodedInstruction *decoded, u
 	}
 }
 
+/* An operand's displacement; for one that is relative to the pc, the address that it comes to. */
+static int64_t displacement_of(const struct instruction *instruction,
+			       const ZydisDecodedOperand *operand)
+{
+	uint64_t next = instruction->address + instruction->size;
+
+	return (int64_t)((uint64_t)operand->mem.disp.value +
+			 (operand->mem.base == ZYDIS_REGISTER_RIP ? next : 0));
+}
+
 static void add_access(struct instruction *instruction, const ZydisDecodedInstruction *decoded,
 		       const ZydisDecodedOperand *operand)
 {
@@ -55,14 +65,12 @@ static void add_access(struct instruction *instruction, const ZydisDecodedInstru
 		.base = to_register(operand->mem.base),
 		.index = to_register(operand->mem.index),
 		.scale = operand->mem.scale,
-		.displacement = operand->mem.disp.value,
+		.displacement = displacement_of(instruction, operand),
 		.thread_local = operand->mem.segment == ZYDIS_REGISTER_FS,
 		.writes = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
 		.size = operand->size / 8,
 		.alignment = required_alignment(decoded, operand->size / 8),
 	};
-	if (operand->mem.base == ZYDIS_REGISTER_RIP)
-		access->displacement += (int64_t)(instruction->address + instruction->size);
 	access->implicit_stack = access->base == REGISTER_SP &&
 				 operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
 	if (access->implicit_stack && access->writes)
@@ -92,11 +100,10 @@ static void read_move(struct instruction *instruction, const ZydisDecodedInstruc
 		source = to_register(from->reg.value);
 		if (source == REGISTER_NONE)
 			return;
-	} else if (decoded->mnemonic == ZYDIS_MNEMONIC_LEA && !from->mem.index) {
+	} else if (decoded->mnemonic == ZYDIS_MNEMONIC_LEA && !from->mem.index &&
+		   decoded->address_width == 64) {
 		source = to_register(from->mem.base);
-		instruction->addend = from->mem.disp.value;
-		if (from->mem.base == ZYDIS_REGISTER_RIP)
-			instruction->addend += (int64_t)(instruction->address + instruction->size);
+		instruction->addend = displacement_of(instruction, from);
 	} else if (is_constant && (decoded->mnemonic == ZYDIS_MNEMONIC_ADD ||
 				   decoded->mnemonic == ZYDIS_MNEMONIC_SUB)) {
 		source = to_register(to->reg.value);

@@ -107,7 +107,7 @@ static const char *member_of(const struct pointer_trace *pointer, int64_t offset
 	AUTO_STRBUF path = {};
 	uint64_t size;
 
-	offset += pointer->addend;
+	offset = (int64_t)((uint64_t)offset + pointer->addend);
 	if (!pointer->has_type || !type_is_pointer(&pointer_type) ||
 	    !type_of(&pointer_type, type) || offset < 0)
 		return NULL;

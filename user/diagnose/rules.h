@@ -1,6 +1,6 @@
 /*
  * The diagnosis. A rule looks at the scene, and either explains it or returns false having said
- * nothing. The table in rules.c orders them; the first to explain wins.
+ * nothing. The table below orders them; the first to explain wins.
  *
  * A wrong cause is worse than none: a rule states what it saw, and words the rest as likely.
  */
@@ -12,41 +12,43 @@
 void rules_apply(struct report *report, const struct address_space *space,
 		 const struct stack *stack, struct module *const *modules);
 
-/* rules_signal.c: the process was ended from outside. */
-bool explain_seccomp(struct scene *scene);
-bool explain_oom_kill(struct scene *scene);
-bool explain_killed(struct scene *scene);
+/*
+ * The functions are in rules_signal.c (the process was ended from outside), rules_abort.c (it ended
+ * itself), rules_file.c (a file changed under it), rules_cpu.c (an instruction could not run) and
+ * rules_memory.c (a bad address).
+ */
+#define RULES(X)                                                  \
+	X(CAUSE_SECCOMP, explain_seccomp)                         \
+	X(CAUSE_OOM_KILL, explain_oom_kill)                       \
+	X(CAUSE_PANIC, explain_panic)                             \
+	X(CAUSE_STACK_SMASHING, explain_stack_protector)          \
+	X(CAUSE_HEAP_CORRUPTION, explain_heap_corruption)         \
+	X(CAUSE_ASSERTION, explain_assertion)                     \
+	X(CAUSE_UNCAUGHT_EXCEPTION, explain_uncaught_exception)   \
+	X(CAUSE_ABORT, explain_abort)                             \
+	X(CAUSE_KILLED, explain_killed)                           \
+	X(CAUSE_LIBRARY_OVERWRITTEN, explain_overwritten_library) \
+	X(CAUSE_MAPPED_FILE_TRUNCATED, explain_truncated_file)    \
+	X(CAUSE_LIBRARY_UNLOADED, explain_unloaded_library)       \
+	X(CAUSE_DIVIDE_ERROR, explain_divide_error)               \
+	X(CAUSE_TRAP, explain_trap)                               \
+	X(CAUSE_ILLEGAL_INSTRUCTION, explain_illegal_instruction) \
+	X(CAUSE_MISALIGNED_ACCESS, explain_misaligned_access)     \
+	X(CAUSE_STACK_OVERFLOW, explain_stack_overflow)           \
+	X(CAUSE_STACK_SMASHING, explain_bad_return)               \
+	X(CAUSE_NULL_CALL, explain_null_call)                     \
+	X(CAUSE_EXECUTE_NON_EXECUTABLE, explain_non_executable)   \
+	X(CAUSE_WRITE_TO_READ_ONLY, explain_read_only)            \
+	X(CAUSE_POISONED_POINTER, explain_poisoned_pointer)       \
+	X(CAUSE_NULL_DEREFERENCE, explain_null_dereference)       \
+	X(CAUSE_TEXT_AS_POINTER, explain_text_pointer)            \
+	X(CAUSE_WILD_JUMP, explain_wild_jump)                     \
+	X(CAUSE_WILD_POINTER, explain_wild_pointer)               \
+	X(CAUSE_UNKNOWN, explain_nothing)
 
-/* rules_abort.c: it ended itself. */
-bool explain_panic(struct scene *scene);
-bool explain_stack_protector(struct scene *scene);
-bool explain_heap_corruption(struct scene *scene);
-bool explain_assertion(struct scene *scene);
-bool explain_uncaught_exception(struct scene *scene);
-bool explain_abort(struct scene *scene);
-
-/* rules_file.c: a file changed under it. */
-bool explain_overwritten_library(struct scene *scene);
-bool explain_truncated_file(struct scene *scene);
-bool explain_unloaded_library(struct scene *scene);
-
-/* rules_cpu.c: an instruction could not run. */
-bool explain_divide_error(struct scene *scene);
-bool explain_trap(struct scene *scene);
-bool explain_illegal_instruction(struct scene *scene);
-bool explain_misaligned_access(struct scene *scene);
-
-/* rules_memory.c: a bad address. */
-bool explain_stack_overflow(struct scene *scene);
-bool explain_bad_return(struct scene *scene);
-bool explain_null_call(struct scene *scene);
-bool explain_non_executable(struct scene *scene);
-bool explain_read_only(struct scene *scene);
-bool explain_poisoned_pointer(struct scene *scene);
-bool explain_null_dereference(struct scene *scene);
-bool explain_text_pointer(struct scene *scene);
-bool explain_wild_jump(struct scene *scene);
-bool explain_wild_pointer(struct scene *scene);
+#define DECLARE_RULE(kind, function) bool function(struct scene *scene);
+RULES(DECLARE_RULE)
+#undef DECLARE_RULE
 
 /* These add evidence to whatever the cause is. */
 void remark_modified_library(struct scene *scene); /* rules_file.c */

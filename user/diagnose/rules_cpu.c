@@ -99,8 +99,9 @@ bool explain_misaligned_access(struct scene *s)
 	/* A wild pointer can be misaligned as well, and that is then the lesser fault. */
 	if (!s->address_recovered || !s->access || !s->mapping)
 		return false;
-	alignment =
-		MAX(s->access->alignment, s->fault->trap == TRAP_ALIGNMENT ? s->access->size : 1);
+	alignment = MAX(s->access->alignment, 1);
+	if (s->fault->trap == TRAP_ALIGNMENT)
+		alignment = MAX(alignment, s->access->size);
 	cite(s, "'%s' needs a multiple of %u, and the address is %" PRIu64 " past one",
 	     instruction_text(s), alignment, s->address % alignment);
 	if (s->access->base == REGISTER_SP)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #define LONGEST_CYCLE 64
+#define LONGEST_OPERATOR 8 /* with the brackets of its template */
 
 void report_deinit(struct report *report)
 {
@@ -120,7 +121,7 @@ const struct frame *backtrace_most_repeated(const struct backtrace *backtrace, s
 /* Whether the bracket at `at` is part of operator<, operator>>, operator-> or the like. */
 static bool is_operator(const char *function, const char *at)
 {
-	while (at > function && strchr("<>-=", at[-1]))
+	for (int i = 0; i < LONGEST_OPERATOR && at > function && strchr("<>-=", at[-1]); i++)
 		at--;
 	return (size_t)(at - function) >= strlen("operator") &&
 	       starts_with(at - strlen("operator"), "operator");

@@ -18,6 +18,7 @@ struct table {
 	const struct frame *frames;
 	size_t count;
 	bool keep_top;
+	size_t first_own; /* the first frame that is not the runtime's, or count */
 	size_t shown;
 };
 
@@ -133,10 +134,8 @@ static void put_fold(struct page *page, const char *text)
 /* The runtime's frames from `start` on that tell the reader nothing. */
 static size_t plumbing_length(const struct table *table, size_t start, size_t end)
 {
-	size_t at = start, first_own = 0;
+	size_t at = start, first_own = table->first_own;
 
-	while (first_own < table->count && frame_is_runtime(&table->frames[first_own]))
-		first_own++;
 	/* The function that the program itself called says what it was doing. */
 	if (start < first_own)
 		end = MIN(end, first_own == table->count ? end : first_own - 1);
@@ -225,6 +224,8 @@ void backtrace_text(struct page *page, const struct backtrace *backtrace, bool k
 {
 	struct table table = { page, backtrace->frames.items, backtrace->frames.count, keep_top };
 
+	while (table.first_own < table.count && frame_is_runtime(&table.frames[table.first_own]))
+		table.first_own++;
 	for (size_t i = 0; page->verbose && i < table.count; i++)
 		put_frame(&table, i);
 	if (!page->verbose)

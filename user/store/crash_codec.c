@@ -268,7 +268,7 @@ static void archive_cause(struct archive *a, struct cause *cause)
 	ARCHIVE_VEC(a, &cause->related, archive_index);
 }
 
-void archive_report(struct archive *a, struct report *report)
+static void archive_report(struct archive *a, struct report *report)
 {
 	archive_string(a, &report->signature);
 	ARCHIVE(a, report->tid);

@@ -8,10 +8,9 @@
 #include "model/report.h"
 #include "store/archive.h"
 
-/* When reading, both also check that what they read is consistent. */
+/* When reading, it also checks that what it has read is consistent. */
 void archive_snapshot(struct archive *archive, struct snapshot *snapshot);
-void archive_report(struct archive *archive, struct report *report);
 
-/* The two together. Decoding needs both zeroed before, and deinitialised after even on failure. */
+/* With the report. Decoding needs both zeroed before, and deinitialised after even on failure. */
 void crash_encode(const struct report *report, struct strbuf *out);
 bool crash_decode(const void *bytes, size_t size, struct snapshot *snapshot, struct report *report);
