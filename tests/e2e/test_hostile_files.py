@@ -208,7 +208,7 @@ def test_compression_bomb_is_not_unpacked(program, section):
         add_section(program, section, b"ZLIB" + GIB.to_bytes(8, "big") + deflated_zeroes(1024))
     elif section == ".gnu_debugdata":
         run("strip", program)
-        add_section(program, section, lzma.compress(bytes(16 << 20), preset=0))
+        add_section(program, section, lzma.compress(bytes(70 << 20), preset=0))
     else:
         packed = struct.pack("<IIQQ", 1, 0, GIB, 1) + deflated_zeroes(1024)
         ElfEditor(program).replace(section, packed, flags=COMPRESSED)

@@ -12,6 +12,7 @@
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_MINI_DEBUG_INFO_SIZE (256 << 20)
+#define FREE_MINI_DEBUG_INFO_SIZE (64 << 20) /* however well xz has packed it */
 #define CHUNK_SIZE 65536
 
 /* What a candidate must be, and the first one that was. */
@@ -178,7 +179,8 @@ struct elf_file *debug_search_mini_debug_info(const struct elf_file *file, const
 
 	if (!data || lzma_stream_decoder(&stream, MAX_MINI_DEBUG_INFO_SIZE, 0) != LZMA_OK)
 		return NULL;
-	limit = MIN(elf_unpacked_limit(data->d_size), MAX_MINI_DEBUG_INFO_SIZE);
+	limit = MAX(elf_unpacked_limit(data->d_size), FREE_MINI_DEBUG_INFO_SIZE);
+	limit = MIN(limit, MAX_MINI_DEBUG_INFO_SIZE);
 	stream.next_in = data->d_buf;
 	stream.avail_in = data->d_size;
 	do {
