@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import select
 import signal
 import socket
@@ -156,6 +157,11 @@ def test_file_that_takes_too_much_memory_is_recorded_without_names(daemon, tmp_p
     assert "memory limit" in crash["notes"][-1] and crash["frames"][0]["module"] == str(program)
     running.crash(build("simple.c"))
     assert functions(running.ask("list")[0])[0] == "read_y"
+
+
+def test_limit_on_open_files_is_raised_for_the_files_that_it_holds(daemon):
+    running = daemon(wrapper=["prlimit", "--nofile=256:4096"])
+    assert resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE)[0] >= 4096
 
 
 def test_storm_behind_a_stalled_worker_is_one_group_with_an_exact_count(daemon):

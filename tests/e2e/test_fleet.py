@@ -11,7 +11,8 @@ from collections import Counter
 import pytest
 
 from daemons import READER, WRITER, counts, crashers, crashes, enter, free_ports
-from harness import ROOT, TIMEOUT, build, copy, eventually, faulttrace, functions, run
+from harness import ROOT, TIMEOUT, build, copy, eventually, faulttrace, faulttrace_capped
+from harness import functions, run
 from proxies import proxy
 
 pytest_plugins = ["daemon_fixtures"]
@@ -276,6 +277,18 @@ def test_row_from_another_release_is_still_shown(fleet, report):
     assert fleet.ask("top")[0]["kind"] == "new-kind" and fleet.ask("show", "a")[0]["count"] == 2
     for question in (["list"], ["top"], ["show", "ab"], ["list", "--html"]):
         assert faulttrace("crashes", *question, *fleet.options).returncode == 0
+
+
+@pytest.mark.parametrize("events,shown", [(20000, 20000), (200000, 0)])
+def test_huge_report_is_shown_or_passed_over_in_bounded_memory(fleet, events, shown):
+    report = {"type": "crash", "timeline": [{"type": "fork"}] * events}
+    report["cause"] = {"related_events": [{}] * events}
+    row = {"time_ns": 5, "id": "ab", "count": 1, "signature": "v1-0", "report": json.dumps(report)}
+    fleet.shards[0].query(
+        f"INSERT INTO {fleet.database}.crashes_shard FORMAT JSONEachRow {json.dumps(row)}"
+    )
+    result = faulttrace_capped("crashes", "list", "--json", *fleet.options, mib=256)
+    assert len(json.loads(result.stdout)["timeline"]) == shown, result.stderr
 
 
 def test_row_of_version_1_is_still_read(fleet):

@@ -58,8 +58,9 @@ int main(int argc, char **argv)
 	struct error error;
 	int result;
 
+	/* Its filter would refuse what exit handlers do, such as a sanitizer's search for leaks. */
 	if (streq(argv[1], WORKER_FLAG))
-		return worker_main(argc, argv);
+		_exit(worker_main(argc, argv));
 	/* The store must not become standard error. */
 	while ((result = open("/dev/null", O_RDWR)) >= 0 && result <= STDERR_FILENO)
 		continue;

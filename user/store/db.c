@@ -105,11 +105,6 @@ void db_close(struct db *db)
 	free(db);
 }
 
-bool db_failed(const struct db *db)
-{
-	return db->failure;
-}
-
 int db_result(struct db *db, struct error *error)
 {
 	int result = db->failure;

@@ -26,7 +26,6 @@ void db_close(struct db *db);
 
 /* Returns the first failure since the last call, and forgets it. -ENOSPC is the disk or the cap. */
 int db_result(struct db *db, struct error *error);
-bool db_failed(const struct db *db);
 /* For a failure that SQLite cannot know of. */
 void db_fail(struct db *db, int code, const char *why);
 
