@@ -131,10 +131,10 @@ PERF_MAPS = {
 
 @pytest.mark.parametrize("making", PERF_MAPS)
 def test_perf_map_has_to_be_a_plain_file_of_a_sane_size(making):
-    """In a container of its own, where its pid can be chosen."""
+    """In a container of its own, where its pid can be chosen. An old map would be ignored."""
     script = f"""
         exec 3<{build("jit.c")}; mount -t tmpfs none /tmp; cd /tmp
-        map=perf-500.map; echo '0 7fffffffffff secret' > lines; {making}
+        map=perf-500.map; echo '0 7fffffffffff secret' > lines; {making}; touch -hd tomorrow $map
         echo 499 > /proc/sys/kernel/ns_last_pid; /proc/self/fd/3 anonymous; true
     """
     result = faulttrace_capped("--json", "--", "unshare", "-mpf", "sh", "-c", script)
