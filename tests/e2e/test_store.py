@@ -123,6 +123,21 @@ def test_sigkill_at_any_moment_loses_nothing_that_was_stored(daemon):
             loop.kill()
 
 
+def test_sigkill_while_the_store_is_being_made_leaves_one_that_works(daemon):
+    running, chance = daemon(), random.Random(2)
+    for _ in range(4):
+        running.close()
+        shutil.rmtree(running.store)
+        with subprocess.Popen([*running.command, running.config]) as first:
+            while not (running.store / "crashes.db").exists() and first.poll() is None:
+                time.sleep(0.0005)
+            time.sleep(chance.random() / 200)
+            first.kill()
+        running.start().crash(crashers(), "loop")
+        assert running.total() == 1
+        assert_consistent(running)
+
+
 @pytest.fixture
 def small_disk(public_dir, start):
     """A file system in a mount namespace of its own, as the command to enter that and its path."""

@@ -23,7 +23,7 @@ static const char *const allowed_calls[] = {
 	"mremap",	 "mprotect",	 "madvise",	    "brk",	  "futex",
 	"poll",		 "ppoll",	 "recvmsg",	    "sendmsg",	  "getrandom",
 	"clock_gettime", "sysinfo",	 "getpid",	    "gettid",	  "rt_sigprocmask",
-	"rt_sigaction",	 "rt_sigreturn", "restart_syscall", "exit_group",
+	"rt_sigaction",	 "rt_sigreturn", "restart_syscall", "exit_group", "sigaltstack",
 };
 
 /* Others would let it have a signal sent, or lock or lease a file that it was handed. */
