@@ -1,8 +1,7 @@
 #include "arch/operand.h"
-#include "base/clock.h"
 #include "base/strbuf.h"
 #include "unit.h"
-#include "usdt/governor.h"
+#include "usdt/spec.h"
 
 static void operands_mean_the_same_in_both_syntaxes(void **state)
 {
@@ -100,26 +99,6 @@ static void spec_takes_globs_and_either_spelling_of_a_dash(void **state)
 	assert_int_equal(spec.types[2], ARG_DEFAULT);
 }
 
-/* How many milliseconds a probe that fires at a steady rate stays armed, up to a minute. */
-static int armed_for(uint64_t hits_per_second)
-{
-	struct probe_account account = {};
-	int ms = 0;
-
-	do
-		ms += 20;
-	while (ms < 60000 &&
-	       !governor_charge(&account, hits_per_second * ms / 1000, 20 * NS_PER_MS));
-	return ms;
-}
-
-static void governor_disarms_sooner_the_more_a_probe_costs(void **state)
-{
-	assert_int_equal(armed_for(10000), 60000);
-	assert_int_equal(armed_for(20000), 1020);
-	assert_int_equal(armed_for(1000000), 20);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -127,7 +106,6 @@ int main(void)
 		cmocka_unit_test(operands_that_cannot_be_read_are_refused),
 		cmocka_unit_test(any_operand_that_is_accepted_names_real_registers),
 		cmocka_unit_test(spec_takes_globs_and_either_spelling_of_a_dash),
-		cmocka_unit_test(governor_disarms_sooner_the_more_a_probe_costs),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,9 +1,9 @@
 /*
- * Disarms default probes that cost the target more than about 1% of a core.
+ * Disarms default probes once they cost the target more than about 1% of a core.
  *
- * A hit costs about a microsecond, so each probe has an allowance of 10,000 hits a second, over all
- * processes. It may run one second's allowance ahead, which lets a short burst through.
- * Together they have the same allowance and a longer burst, and past it the costliest go first.
+ * With its strings and what it pushes out of the cache, a hit costs up to 2.5 us. The probes
+ * therefore share an allowance of 4,000 hits a second, over all processes. They may run ahead of
+ * it for a short burst, and past that the one with the most to answer for goes.
  */
 #pragma once
 
@@ -15,15 +15,19 @@
 struct governor {
 	VEC(struct probe_account {
 		uint64_t hits;
-		uint64_t excess; /* over the allowance */
-		uint64_t shared; /* its hits since `behind_since` */
+		uint64_t hits_before; /* at debt_since */
+		double debt;	      /* its share of the hits that are over the allowance */
+		bool chosen;
 	}) accounts;
-	uint64_t time;
-	uint64_t behind_since; /* when all of them together were last within the allowance */
+	uint64_t time, debt_since;
 };
 
-/* Charges a probe for its hits so far, `elapsed` after the last call. True if it is too costly. */
-bool governor_charge(struct probe_account *account, uint64_t hits, uint64_t elapsed);
+/* Gives the accounts, by probe id, their hits so far. Call it for all, then governor_pay(). */
+void governor_charge(struct governor *governor, uint32_t probe, uint64_t hits);
+void governor_pay(struct governor *governor, uint64_t now);
+/* The id of a probe that has to go, whose debt is then dropped; or -1. */
+int governor_choose(struct governor *governor);
 
+/* Does all three for the engine's probes, and disarms those that are chosen. */
 void governor_run(struct governor *governor, struct usdt_engine *engine, uint64_t now);
 void governor_deinit(struct governor *governor);
