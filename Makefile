@@ -48,7 +48,7 @@ $(BUILD)/%.o: %.c
 	$(COMPILE) -c -o $@ $<
 
 # The dependency files leave out generated headers, which are system headers to the compiler.
-$(patsubst %.c,$(BUILD)/%.o,$(shell grep -l 'skel\.h' $(SOURCES))): $(SKELETONS)
+$(patsubst %.c,$(BUILD)/%.o,$(shell grep -lE 'skel\.h|tracer_parts\.h' $(SOURCES))): $(SKELETONS)
 
 $(BUILD)/user/arch/syscalls.o: $(SYSCALL_NAMES)
 

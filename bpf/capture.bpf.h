@@ -62,6 +62,7 @@ VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 	record->vdso = vdso_address(mm);
 	record->status = group_exit_status(task);
 	record->ns_pid = innermost_pid(task);
+	record->uid = bpf_get_current_uid_gid();
 	record->thread_count = thread_count;
 	record->mappings_partial = s->partial;
 	walk_cgroup_path(s, KERNEL_READ(task, cgroups, dfl_cgrp));

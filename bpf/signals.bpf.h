@@ -85,12 +85,12 @@ SEC("deferred/signal_generate")
 int on_signal_sent(__u64 *args)
 {
 	struct task_struct *task = (struct task_struct *)args[2], *sender;
-	struct ft_process *process = watched_process(task);
 	struct ft_signal record = { .signal = (int)args[0] };
 	struct siginfo_head info = { .code = SI_USER };
 	__u64 info_address = args[1];
+	struct ft_process *process;
 
-	if (!process || (unattended && !ft_signal_in(record.signal, TELLING_SIGNALS)))
+	if (unattended && !ft_signal_in(record.signal, TELLING_SIGNALS))
 		return 0;
 	record.ignored = (int)args[4] == TRACE_SIGNAL_IGNORED;
 	if (info_address > SEND_SIG_PRIV)
@@ -98,6 +98,9 @@ int on_signal_sent(__u64 *args)
 	/* Faults are counted or become a crash, and an exit has a record of its own. */
 	if ((info.code > 0 && ft_signal_in(record.signal, FT_CPU_SIGNALS)) ||
 	    (info.code > 0 && record.signal == SIGCHLD && record.ignored))
+		return 0;
+	process = watched_process(task);
+	if (!process || process->exits)
 		return 0;
 	/* A storm of timer signals must leave room for the records that a crash depends on. */
 	if (!ft_signal_in(record.signal, FT_BIT(SIGKILL) | FT_BIT(SIGTERM)) &&

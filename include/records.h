@@ -254,6 +254,7 @@ struct ft_death {
 	__u64 vdso;
 	__u32 status;
 	__u32 ns_pid;
+	__u32 uid;
 	__u32 thread_count;
 	__u32 mappings_partial;
 	__u32 cgroup_size;

@@ -1,5 +1,6 @@
 """Builds the programs that the tests trace, and runs faulttrace on them."""
 
+import fcntl
 import glob
 import hashlib
 import json
@@ -25,6 +26,7 @@ TIMEOUT = 240 if IN_GUEST else 60
 RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/lib/postgresql/missing")
+JDK = "/usr/lib/jvm/java-17-openjdk-amd64"
 CXX = {"gcc": "g++", "clang": "clang++"}
 
 
@@ -53,11 +55,15 @@ def build(source, *flags, compiler="gcc", name=None):
     inputs = source.read_bytes() + (TARGETS / "common.h").read_bytes() + repr(command).encode()
     place = Path(hashlib.sha256(inputs).hexdigest()[:16]) / (name or source.stem)
     program = ROOT / "build" / "targets" / place
-    if IN_GUEST and not program.exists():
+    if IN_GUEST:
+        if program.exists():
+            return program
         program = Path(tempfile.gettempdir()) / "targets" / place
-    if not program.exists():
-        program.parent.mkdir(parents=True, exist_ok=True)
-        run(*command, "-o", program, cwd=program.parent)
+    program.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{program.parent}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not program.exists():
+            run(*command, "-o", program, cwd=program.parent)
     return program
 
 
@@ -103,9 +109,9 @@ class Trace:
         return crashes[0]
 
 
-def faulttrace(*arguments, wrapper=(), **options):
+def faulttrace(*arguments, wrapper=(), tracer=None, **options):
     options.setdefault("stdin", subprocess.DEVNULL)
-    command = [str(word) for word in (*wrapper, FAULTTRACE, *arguments)]
+    command = [str(word) for word in (*wrapper, tracer or FAULTTRACE, *arguments)]
     return subprocess.run(command, capture_output=True, timeout=TIMEOUT, **options)
 
 

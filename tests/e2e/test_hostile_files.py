@@ -119,6 +119,7 @@ def test_what_takes_a_librarys_name_is_not_taken_for_it(tmp_path, start, watch, 
 
 PERF_MAPS = {
     "mv lines $map": None,
+    "mv lines $map; chown nobody $map": "belongs to another user",
     "mkfifo $map": "not a regular file",
     "mknod $map c 1 5": "not a regular file",
     "ln -s lines $map": "a link to another file",

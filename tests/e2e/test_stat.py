@@ -196,7 +196,7 @@ def test_a_lack_of_descriptors_is_explained(cgroup):
     result = faulttrace("stat", "-d", "0.01", *many, wrapper=["prlimit", "--nofile=64:64"])
     assert (result.returncode, result.stdout) == (1, b"")
     assert re.search(
-        rb"Too many open files\n.* descriptor for each.*\n.* 64.*ulimit", result.stderr
+        rb"Too many open files\n.* 64.*ulimit.*\n.* descriptor for each", result.stderr
     )
     many *= 2
     result = faulttrace("stat", "-d", "0.01", *many, wrapper=["prlimit", "--nofile=64:64"])
@@ -257,4 +257,4 @@ def test_doctor_agrees_with_what_can_be_counted_and_sampled():
     report = faulttrace("doctor").stdout.decode()
     cycles = stat("-e", "cycles", "--", "true").of("counter")[0]["supported"]
     assert re.search(rf"{'yes' if cycles else 'no'} +hardware counters", report)
-    assert re.search("yes +software counters", report) and re.search("yes +sampling", report)
+    assert re.search("yes +perf events", report) and re.search("yes +sampling", report)

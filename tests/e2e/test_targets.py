@@ -11,6 +11,7 @@ import pytest
 from harness import (
     FAULTTRACE,
     TIMEOUT,
+    UNSANITIZED,
     Trace,
     build,
     copy,
@@ -246,6 +247,7 @@ def test_target_is_never_ptraced_or_stopped(tmp_path):
             "-e",
             "trace=ptrace,kill,tkill,tgkill,process_vm_writev,bpf",
         ],
+        tracer=UNSANITIZED,  # LeakSanitizer does not run under strace
     )
     calls = {
         line.split()[1].split("(")[0]

@@ -99,7 +99,7 @@ bool registers_are_32_bit(const struct registers *regs)
 
 bool kernel_regs_were_waiting(const struct ft_regs *kernel)
 {
-	int64_t error = -(int64_t)kernel->slot[FT_RAX];
+	uint64_t error = -kernel->slot[FT_RAX];
 
 	return (int64_t)kernel->slot[FT_SYSCALL] >= 0 &&
 	       (error == EINTR || (error >= ERESTART_FIRST && error <= ERESTART_LAST));

@@ -4,8 +4,19 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/text.h"
+
+#define DESCRIPTOR_REMEDY "the limit on open files is %ju; raise it with: ulimit -n"
+
+static uintmax_t descriptor_limit(void)
+{
+	struct rlimit limit = {};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur;
+}
 
 int error_set(struct error *error, int code, const char *format, ...)
 {
@@ -15,6 +26,8 @@ int error_set(struct error *error, int code, const char *format, ...)
 	vsnprintf(error->message, sizeof(error->message), format, args);
 	va_end(args);
 	error->hints[0] = '\0';
+	if (code == EMFILE)
+		error_hint(error, DESCRIPTOR_REMEDY, descriptor_limit());
 	return code ? -code : -EIO;
 }
 
@@ -82,4 +95,14 @@ void notice(const char *format, ...)
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
 	print_message("", message, "");
+}
+
+void notice_lack_of_descriptors(void)
+{
+	static bool said;
+
+	if (!__atomic_exchange_n(&said, true, __ATOMIC_RELAXED))
+		notice("out of file descriptors, so probes may go unarmed and frames "
+		       "unnamed: " DESCRIPTOR_REMEDY,
+		       descriptor_limit());
 }

@@ -11,7 +11,7 @@ struct error {
 	char hints[2048]; /* lines, each ending in a newline */
 };
 
-/* Replaces the error, and returns -code for the caller to return. */
+/* Replaces the error, and returns -code for the caller to return. EMFILE brings its own hint. */
 int error_set(struct error *error, int code, const char *format, ...) PRINTF_LIKE(3);
 
 /* As error_set(), with ": " and the text of code appended. */
@@ -27,3 +27,5 @@ bool is_run_as_dtrace(void);
 
 /* Prints one line to stderr, for something that the user should know but that stops nothing. */
 void notice(const char *format, ...) PRINTF_LIKE(1);
+/* Said once, for all the files that go unread because of it. */
+void notice_lack_of_descriptors(void);

@@ -13,6 +13,8 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include "base/error.h"
+
 #define READ_SIZE 65536
 #define BLOCK_BYTES 512
 #define FREE_HOLES (16 << 20)
@@ -20,7 +22,11 @@
 
 static int fd_or_error(long fd)
 {
-	return fd < 0 ? -errno : (int)fd;
+	int result = fd < 0 ? -errno : (int)fd;
+
+	if (result == -EMFILE)
+		notice_lack_of_descriptors();
+	return result;
 }
 
 struct fd_path fd_path(int fd)
@@ -114,8 +120,8 @@ int file_read(struct strbuf *out, size_t limit, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	return fd < 0 ? -errno : file_read_fd(fd, limit, out);
+	fd = fd_or_error(open(path, O_RDONLY | O_CLOEXEC));
+	return fd < 0 ? fd : file_read_fd(fd, limit, out);
 }
 
 int file_read_link(struct strbuf *out, const char *format, ...)

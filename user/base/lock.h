@@ -5,6 +5,18 @@
 
 #include "base/base.h"
 
+/* For one that a real-time thread takes: whoever holds it runs at that thread's priority. */
+static inline void lock_init_urgent(pthread_mutex_t *mutex)
+{
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+	if (pthread_mutex_init(mutex, &attributes))
+		pthread_mutex_init(mutex, NULL);
+	pthread_mutexattr_destroy(&attributes);
+}
+
 static inline void release_lock(pthread_mutex_t **mutex)
 {
 	pthread_mutex_unlock(*mutex);

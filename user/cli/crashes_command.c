@@ -48,7 +48,8 @@ static const char usage[] =
 	"  -o FILE                  write to FILE\n"
 	"  --limit N                at most N, or 0 for all (default 50; all with --json)\n"
 	"  --verbose                fold and shorten nothing\n"
-	"  --debug-dir DIR          for show: look for debug info here too (repeatable)\n";
+	"  --debug-dir DIR          for show: look for debug info here too (repeatable)\n"
+	"  --help, --version\n";
 
 enum {
 	OPTION_STORE = OPTION_OWN,

@@ -136,14 +136,17 @@ static const struct check {
 	const char *remedy;
 } checks[] = {
 	{ "permission to load BPF programs", is_privileged, true, false,
-	  "run as root, on the host or in a privileged container" },
+	  "run as root or with CAP_BPF and CAP_PERFMON, on the host or in a privileged container" },
 	{ "the kernel's BTF", feature_btf, true, false,
 	  "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y; in a container, mount "
 	  "/sys/kernel/btf" },
 	{ "/proc of this PID namespace", proc_is_ours, true, false, "mount -t proc proc /proc" },
-	{ "reading kernel memory", may_read_kernel_memory, true, false,
+	{ "reading kernel memory", may_read_kernel_memory, true, true,
 	  "boot with lockdown=integrity in place of confidentiality" },
 	{ "bpf_loop()", feature_bpf_loop, true, true, "upgrade the kernel; Debian 12's has it" },
+	{ "perf events, and software counters for stat", has_software_counters, true, true,
+	  "allow perf_event_open in a container; without root: sysctl "
+	  "kernel.perf_event_paranoid=2" },
 	{ "crash capture", hooks_attach, true, true,
 	  "run with FAULTTRACE_DEBUG=1 to see what the kernel refused" },
 	{ "USDT probes", has_uprobes, false, true,
@@ -155,12 +158,10 @@ static const struct check {
 	  "boot a kernel with CONFIG_FUNCTION_TRACER=y, such as Debian's" },
 	{ "sampling, for profile", can_sample, false, true,
 	  "run faulttrace profile -- true to see what the kernel refuses" },
-	{ "software counters, for stat", has_software_counters, false, true,
-	  "boot a kernel built with CONFIG_PERF_EVENTS=y; in a container, allow perf_event_open" },
 	{ "hardware counters, for stat", has_hardware_counters, false, true,
 	  "for cycles and cache events in a virtual machine, have its host expose the PMU" },
 	{ "deleted and memfd files of running processes", feature_mapped_files, false, false,
-	  "run as root: it takes CAP_SYS_PTRACE and CAP_SYS_ADMIN" },
+	  "run as root, or with CAP_SYS_PTRACE and CAP_CHECKPOINT_RESTORE" },
 	{ "opening files ahead of short-lived processes", feature_realtime_priority, false, false,
 	  "allow real-time priority (CAP_SYS_NICE); else a file that vanishes at once may be "
 	  "missed" },
@@ -204,6 +205,7 @@ int doctor_command(int argc, char **argv)
 		}
 	}
 	puts(usable ? "\nfaulttrace can watch processes here."
-		    : "\nfaulttrace cannot watch processes here.");
+		    : "\nfaulttrace cannot watch processes here. `crashes` and `-l --file` need "
+		      "none of this.");
 	return command_exit_status(0, &error) ?: !usable;
 }

@@ -71,7 +71,7 @@ static bool handler_was_running(const struct snapshot_thread *thread, const stru
 		return false;
 	/* The stack cannot tell. The kernel side saw that it is still deeper than the fault. */
 	*frames = stack->frames.count;
-	return handled->moved_stack || (thread->blocked & FT_BIT(handled->signal));
+	return handled->moved_stack || ft_signal_in(handled->signal, thread->blocked);
 }
 
 /* Finds the oldest fault that a thread had not recovered from, if there is one. */

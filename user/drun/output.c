@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/file.h"
+#include "base/outlet.h"
 
 static int open_to_append(const char *path)
 {
@@ -37,18 +37,10 @@ void d_output_close(struct d_output *output)
 
 int d_output_flush(struct d_output *output, struct error *error)
 {
-	const char *first = output->path ?: "standard output";
-	int result = output->text.size
-			     ? file_write_all(output->fd, output->text.data, output->text.size)
-			     : 0;
+	const char *name = output->fd != output->first_fd ? "the file of freopen()" : output->path ?: "standard output";
+	int result = outlet_write(output->fd, name, output->text.data, output->text.size, error);
 
 	output->text.size = 0;
-	if (!result)
-		return 0;
-	error_set_errno(error, -result, "cannot write to %s",
-			output->fd != output->first_fd ? "the file of freopen()" : first);
-	if (result == -ENOSPC || result == -EDQUOT)
-		error_hint(error, "tracing has ended; make room, or give -o a file elsewhere");
 	return result;
 }
 

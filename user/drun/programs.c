@@ -10,9 +10,7 @@
 #include "drun/ticker.h"
 #include "kernel/features.h"
 #include "kernel/perf_event.h"
-
-#define DEBUG_VARIABLE "FAULTTRACE_DEBUG"
-#define LOG_SIZE (15 << 20)
+#include "kernel/refusal.h"
 
 struct loaded {
 	const struct d_way *way;
@@ -50,9 +48,8 @@ static int load(struct d_programs *programs, const struct d_way *way, int attach
 {
 	const struct d_hook *hook = way->hook;
 	AUTO_FREE struct bpf_insn *code = must_calloc(hook->code.count, sizeof(*code));
-	AUTO_FREE char *log = getenv(DEBUG_VARIABLE) ? must_calloc(LOG_SIZE, 1) : NULL;
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
-		    .attach_btf_id = way->btf_id, .log_buf = log, .log_size = log ? LOG_SIZE : 0,
+		    .attach_btf_id = way->btf_id,
 		    .prog_flags = way->kind == D_WAY_USER ? BPF_F_SLEEPABLE : 0);
 	int fd;
 
@@ -68,12 +65,9 @@ static int load(struct d_programs *programs, const struct d_way *way, int attach
 		options.func_info_cnt = hook->functions.count;
 		options.func_info_rec_size = sizeof(*hook->functions.items);
 	}
-	fd = bpf_prog_load(program_type(way), "d_clauses", "Dual BSD/GPL", code, hook->code.count,
-			   &options);
+	fd = refusal_load_program(program_type(way), "d_clauses", code, hook->code.count, options);
 	if (fd >= 0)
 		vec_push(&programs->loaded, { way, fd });
-	else if (log)
-		fputs(log, stderr);
 	return fd;
 }
 
@@ -86,7 +80,7 @@ static int refused(const struct d_way *way, int result, struct error *error)
 		return result;
 	}
 	error_set_errno(error, -result, "the kernel cannot run the clauses of %s", way->target);
-	if (result == -EMFILE)
+	if (result == -EMFILE || refusal_blame_kernel(error))
 		return result;
 	if (is_function(way) && !feature_function_probes())
 		error_hint(error,

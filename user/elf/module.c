@@ -11,6 +11,7 @@ struct module {
 	struct file_origin origin;
 	struct debug_search *search;
 	struct elf_file *file, *debug_file, *mini_file;
+	Elf *whole; /* for eh_frame, if no section has it */
 	Dwarf_CFI *eh_frame;
 	struct dwarf_image image, shared_image;
 	struct split_units split_units;
@@ -21,6 +22,21 @@ struct module {
 	bool go, searched, dwarf_loaded, symbols_loaded;
 };
 
+/*
+ * With no section to give the size of the tables, libdw reads the whole file. libelf then never
+ * frees the sections that it had read before, so that takes a handle of its own.
+ */
+static void read_frame_tables(struct module *module)
+{
+	if (elf_file_has(module->file, ".eh_frame")) {
+		module->eh_frame = dwarf_getcfi_elf(module->file->elf);
+	} else if (elf_file_is_small(module->file)) {
+		module->whole = elf_begin(module->file->fd, ELF_C_READ, NULL);
+		if (elf_rawfile(module->whole, NULL))
+			module->eh_frame = dwarf_getcfi_elf(module->whole);
+	}
+}
+
 struct module *module_create(struct elf_file *file, struct file_origin origin,
 			     struct debug_search *search)
 {
@@ -30,9 +46,7 @@ struct module *module_create(struct elf_file *file, struct file_origin origin,
 	module->search = search;
 	module->origin.path = must_strdup(origin.path);
 	module->origin.root_fd = fcntl(origin.root_fd, F_DUPFD_CLOEXEC, 0);
-	/* With no section to give the size of the tables, libdw reads the whole file. */
-	if (elf_file_has(file, ".eh_frame") || elf_file_is_small(file))
-		module->eh_frame = dwarf_getcfi_elf(file->elf);
+	read_frame_tables(module);
 	module->go = elf_file_has(file, ".go.buildinfo");
 	return module;
 }
@@ -49,6 +63,7 @@ void module_destroy(struct module *module)
 	dwarf_image_deinit(&module->image);
 	dwarf_image_deinit(&module->shared_image);
 	dwarf_cfi_end(module->eh_frame);
+	elf_end(module->whole);
 	elf_file_close(module->mini_file);
 	elf_file_close(module->debug_file);
 	elf_file_close(module->file);

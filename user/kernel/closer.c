@@ -74,6 +74,13 @@ void closer_add(struct closer *closer, int fd)
 	pthread_attr_destroy(&attributes);
 }
 
+size_t closer_backlog(struct closer *closer)
+{
+	HOLD(&closer->lock);
+
+	return closer->queue.count;
+}
+
 static int ascending(const void *a, const void *b)
 {
 	return COMPARE(*(const int *)a, *(const int *)b);

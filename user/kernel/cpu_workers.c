@@ -6,6 +6,9 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "base/wait.h"
+#include "kernel/perf_event.h"
+
 #define BUFFER_PAGES 4
 #define STACK_SIZE (256 << 10)
 
@@ -43,7 +46,7 @@ static void *run(void *argument)
 
 	while (!fds[0].revents) {
 		perf_buffer__consume_buffer(all->buffers, worker->cpu);
-		poll(fds, ARRAY_SIZE(fds), -1);
+		poll_or_pause(fds, ARRAY_SIZE(fds), -1);
 	}
 	return NULL;
 }
@@ -94,7 +97,9 @@ int cpu_workers_start(int map_fd, cpu_worker_fn *handle, void *context,
 		cpu_workers_stop(all);
 		error_set_errno(error, -result,
 				"cannot set up a perf buffer and thread for each CPU");
-		error_hint(error, "check the limits on open files and threads: ulimit -n -u");
+		if (result == -EAGAIN)
+			error_hint(error, "raise the limit on threads: ulimit -u");
+		perf_event_hint(error, result);
 		return result;
 	}
 	*workers = all;

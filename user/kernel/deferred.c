@@ -2,14 +2,11 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <stdio.h>
 
 #include "base/background.h"
 #include "kernel/refusal.h"
 
 #define MAX_THREADS 4
-#define LOG_SIZE (1 << 20)
-#define LOG_STATISTICS 4 /* with the reason for a refusal, but not each instruction */
 
 /* Keeps the relocated program, and leaves libbpf an empty one to load. */
 static int keep_image(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
@@ -69,21 +66,12 @@ void deferred_deinit(struct deferred *deferred)
 
 static int load_image(const struct program_image *image, const struct load_request *request)
 {
-	AUTO_FREE char *log = refusal_is_debugging() ? must_calloc(1, LOG_SIZE) : NULL;
-	const char *name = bpf_program__name(image->program);
 	struct bpf_prog_load_opts options = image->options;
-	int fd;
 
 	options.expected_attach_type = request->attach_type;
 	options.prog_flags = request->type == BPF_PROG_TYPE_RAW_TRACEPOINT ? 0 : BPF_F_SLEEPABLE;
-	options.log_buf = log;
-	options.log_level = log ? LOG_STATISTICS : 0;
-	options.log_size = log ? LOG_SIZE : 0;
-	fd = bpf_prog_load(request->type, name, "Dual BSD/GPL", image->code, image->length,
-			   &options);
-	if (log)
-		fprintf(stderr, "%s was %s:\n%s\n", name, fd < 0 ? "refused" : "loaded", log);
-	return fd;
+	return refusal_load_program(request->type, bpf_program__name(image->program), image->code,
+				    image->length, options);
 }
 
 struct batch {

@@ -9,9 +9,11 @@
 
 #include "base/file.h"
 #include "kernel/btf_subset.h"
+#include "kernel/refusal.h"
 #include "kernel/uprobe.h"
 
 #define SMALL_FILE 4096
+#define LICENCE "Dual BSD/GPL"
 
 static bool has_capability(unsigned int capability)
 {
@@ -22,18 +24,19 @@ static bool has_capability(unsigned int capability)
 	return data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
+static const struct bpf_insn return_zero[] = {
+	{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+	{ .code = BPF_JMP | BPF_EXIT },
+};
+
 /* Loads a program that does nothing. Returns a descriptor or -errno. */
 static int load_empty_program(enum bpf_prog_type type, int attach_type, uint32_t flags,
 			      uint32_t function)
 {
-	static const struct bpf_insn program[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
 		    .prog_flags = flags, .attach_btf_id = function);
 
-	return bpf_prog_load(type, NULL, "Dual BSD/GPL", program, ARRAY_SIZE(program), &options);
+	return bpf_prog_load(type, NULL, LICENCE, return_zero, ARRAY_SIZE(return_zero), &options);
 }
 
 int feature_check_privilege(struct error *error)
@@ -42,6 +45,8 @@ int feature_check_privilege(struct error *error)
 
 	if (program >= 0)
 		return 0;
+	if (program == -EMFILE || program == -ENFILE || program == -ENOMEM)
+		return refusal_explain(error, -program, "load a BPF program");
 	if (program != -EPERM && program != -EACCES) {
 		error_set_errno(error, -program, "this kernel cannot load BPF tracing programs");
 		error_hint(error, "it needs CONFIG_BPF_SYSCALL=y and CONFIG_BPF_EVENTS=y");
@@ -52,7 +57,8 @@ int feature_check_privilege(struct error *error)
 		error_hint(error, "a user namespace, seccomp or a security module forbids it: run "
 				  "faulttrace as root on the host, or in a privileged container");
 	else
-		error_hint(error, "run it as root: sudo faulttrace ...");
+		error_hint(error,
+			   "run it as root (sudo faulttrace ...), or with CAP_BPF and CAP_PERFMON");
 	return -EPERM;
 }
 
@@ -125,10 +131,22 @@ bool feature_realtime_priority(void)
 	return true;
 }
 
+/* Lockdown takes the helper away. Its own file under /sys is often not mounted. */
 bool feature_locked_down(void)
 {
-	AUTO_STRBUF text = {};
+	const struct bpf_insn code[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X,
+		  .dst_reg = BPF_REG_1,
+		  .src_reg = BPF_REG_10 },
+		{ .code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		return_zero[0],
+		return_zero[1],
+	};
+	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, LICENCE, code,
+					       ARRAY_SIZE(code), NULL);
 
-	file_read(&text, SMALL_FILE, "/sys/kernel/security/lockdown");
-	return strstr(strbuf_string(&text), "[confidentiality]");
+	return program == -EINVAL;
 }

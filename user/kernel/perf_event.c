@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
@@ -22,15 +21,11 @@ int perf_event_create(struct perf_event_attr attr, int target, int cpu, unsigned
 
 void perf_event_hint(struct error *error, int result)
 {
-	struct rlimit limit;
-
-	if (result == -EMFILE && !getrlimit(RLIMIT_NOFILE, &limit))
-		error_hint(error, "the limit on open files is %ju; raise it with: ulimit -n",
-			   (uintmax_t)limit.rlim_cur);
-	else if (result == -ENFILE)
+	if (result == -ENFILE)
 		error_hint(error, "raise the system's limit on open files: sysctl fs.file-max");
 	else if (result == -EACCES || result == -EPERM)
-		error_hint(error, "run it as root, on the host or in a privileged container");
+		error_hint(error, "run it as root, on the host or in a privileged container; or "
+				  "with CAP_PERFMON and: sysctl kernel.perf_event_paranoid=2");
 	else if (result == -ENOSYS)
 		error_hint(error, "boot a kernel built with CONFIG_PERF_EVENTS=y");
 }

@@ -7,6 +7,8 @@
 #include "kernel/features.h"
 
 #define DEBUG_VARIABLE "FAULTTRACE_DEBUG"
+#define LOG_SIZE (1 << 20)
+#define LOG_STATISTICS 4 /* with the reason for a refusal, but not each instruction */
 
 bool refusal_is_debugging(void)
 {
@@ -31,29 +33,52 @@ static bool has_no_descriptor_left(void)
 	return spare < 0 && errno == EMFILE;
 }
 
+bool refusal_blame_kernel(struct error *error)
+{
+	struct error before = *error;
+
+	if (feature_locked_down()) {
+		error_set(error, EPERM, "%s; lockdown forbids reading kernel memory",
+			  before.message);
+		error_hint(error, "boot with lockdown=integrity in place of confidentiality");
+	} else if (!feature_bpf_loop()) {
+		error_set(error, ENOTSUP, "%s; this kernel has no bpf_loop()", before.message);
+		error_hint(error, "boot a newer one, such as Debian 12's");
+	} else {
+		return false;
+	}
+	error_hint(error,
+		   "faulttrace stat, faulttrace crashes and faulttrace -l --file work without it");
+	return true;
+}
+
 int refusal_explain(struct error *error, int code, const char *what)
 {
 	/* libbpf takes a probe that fails for want of a descriptor for a feature that is missing.
 	 */
-	if (code != EMFILE && has_no_descriptor_left())
+	if (has_no_descriptor_left())
 		code = EMFILE;
 	error_set_errno(error, code, "cannot %s", what);
-	if (code == EMFILE) {
-		error_hint(error, "raise the limit on open files: ulimit -n");
-	} else if (code == ENOMEM) {
+	if (code == ENOMEM) {
 		error_hint(error, "try a smaller --buffer or --history");
-	} else if (feature_locked_down()) {
-		error_set(error, code, "cannot %s: lockdown forbids reading kernel memory", what);
-		error_hint(error, "boot with lockdown=integrity in place of confidentiality");
-		error_hint(error, "faulttrace stat and faulttrace crashes work as it is");
-	} else if (!feature_bpf_loop()) {
-		error_set(error, code, "cannot %s: this kernel has no bpf_loop()", what);
-		error_hint(error, "boot a newer one: Debian 12's has it, and so has Debian 11's "
-				  "linux-image-6.1-amd64");
-		error_hint(error, "faulttrace stat and faulttrace crashes work as it is");
-	} else {
+	} else if (code != EMFILE && !refusal_blame_kernel(error)) {
 		error_hint(error, "see what is missing with: faulttrace doctor");
 		error_hint(error, "set " DEBUG_VARIABLE "=1 for the kernel's own account");
 	}
 	return -code;
+}
+
+int refusal_load_program(enum bpf_prog_type type, const char *name, const struct bpf_insn *code,
+			 size_t length, struct bpf_prog_load_opts options)
+{
+	AUTO_FREE char *log = refusal_is_debugging() ? must_calloc(1, LOG_SIZE) : NULL;
+	int fd;
+
+	options.log_buf = log;
+	options.log_level = log ? LOG_STATISTICS : 0;
+	options.log_size = log ? LOG_SIZE : 0;
+	fd = bpf_prog_load(type, name, "Dual BSD/GPL", code, length, &options);
+	if (log)
+		fprintf(stderr, "%s was %s:\n%s\n", name, fd < 0 ? "refused" : "loaded", log);
+	return fd;
 }

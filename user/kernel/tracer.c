@@ -9,10 +9,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "kernel/btf_subset.h"
-#include "kernel/deferred.h"
 #include "kernel/features.h"
 #include "kernel/refusal.h"
-#include "watch.skel.h"
+#include "kernel/tracer_parts.h"
 
 #define PROBE_STATES_SIZE (FT_MAX_PROBES * sizeof(struct ft_probe_state))
 #define MAX_HISTORY_ENTRIES (1U << 20)
@@ -21,17 +20,6 @@
 #define LIFECYCLE_RING_SIZE (2 << 20)
 #define CRASH_RING_SIZE (16 << 20)
 #define CONTROL_RING_SIZE (1 << 20)
-
-struct tracer {
-	struct watch_bpf *bpf;
-	struct deferred deferred;
-	VEC(struct load_request) programs;
-	int late_event_program;
-	int_vec links;
-	struct ring rings[FT_STREAMS];
-	struct ft_probe_state *probe_states;
-	int64_t clock_offset;
-};
 
 /* The rings are made beside libbpf's work, since clearing their memory takes as long. */
 struct new_rings {
@@ -281,88 +269,26 @@ void tracer_destroy(struct tracer *tracer)
 	free(tracer);
 }
 
-struct ring *tracer_ring(struct tracer *tracer, enum ft_stream stream)
+void tracer_count_skipped_hooks(struct tracer *tracer)
 {
-	return &tracer->rings[stream];
-}
+	const typeof(tracer->bpf->progs) *all = &tracer->bpf->progs;
+	uint64_t skipped = 0;
 
-uint64_t tracer_now(const struct tracer *tracer)
-{
-	return monotonic_ns() - tracer->clock_offset;
-}
+	vec_for_each(loaded, &tracer->programs) {
+		struct bpf_prog_info info = {};
 
-uint64_t tracer_lost(const struct tracer *tracer, enum ft_stream stream)
-{
-	return __atomic_load_n(&tracer->bpf->bss->lost[stream], __ATOMIC_RELAXED);
-}
-
-uint64_t tracer_handled_faults(const struct tracer *tracer)
-{
-	return __atomic_load_n(&tracer->bpf->bss->handled_faults, __ATOMIC_RELAXED);
-}
-
-uint64_t tracer_unwatched_processes(const struct tracer *tracer)
-{
-	return __atomic_load_n(&tracer->bpf->bss->unwatched_processes, __ATOMIC_RELAXED);
-}
-
-/* A value of 0 takes the key out. */
-static int set_member(const struct bpf_map *set, const void *key, uint8_t value)
-{
-	if (value)
-		return bpf_map_update_elem(bpf_map__fd(set), key, &value, BPF_ANY);
-	return bpf_map_delete_elem(bpf_map__fd(set), key);
-}
-
-int tracer_add_cgroup(struct tracer *tracer, uint64_t id)
-{
-	return set_member(tracer->bpf->maps.cgroups, &id, true);
-}
-
-void tracer_remove_cgroup(struct tracer *tracer, uint64_t id)
-{
-	set_member(tracer->bpf->maps.cgroups, &id, false);
-}
-
-void tracer_ask_rescan(struct tracer *tracer)
-{
-	__atomic_add_fetch(&tracer->bpf->bss->lost[FT_STREAM_CONTROL], 1, __ATOMIC_RELAXED);
-}
-
-int tracer_processes_fd(const struct tracer *tracer)
-{
-	return bpf_map__fd(tracer->bpf->maps.processes);
-}
-
-int tracer_add_process(struct tracer *tracer, pid_t pid)
-{
-	return bpf_map_update_elem(tracer_processes_fd(tracer), &pid, &(struct ft_process){},
-				   BPF_NOEXIST);
-}
-
-bool tracer_get_process(const struct tracer *tracer, pid_t pid, struct ft_process *process)
-{
-	return !bpf_map_lookup_elem(tracer_processes_fd(tracer), &pid, process);
-}
-
-void tracer_remove_process(struct tracer *tracer, pid_t pid)
-{
-	bpf_map_delete_elem(tracer_processes_fd(tracer), &pid);
-}
-
-void tracer_list_processes(const struct tracer *tracer, int_vec *pids)
-{
-	pid_t pid = 0;
-
-	/* The walk starts again whenever its place is removed, so it can list a process twice. */
-	while (pids->count < 2 * (size_t)FT_MAX_PROCESSES &&
-	       !bpf_map_get_next_key(tracer_processes_fd(tracer), pid ? &pid : NULL, &pid))
-		vec_push(pids, pid);
-}
-
-void tracer_set_anchor(struct tracer *tracer, pid_t tid, bool wanted)
-{
-	set_member(tracer->bpf->maps.anchors, &tid, wanted);
+		/* Nearly all runs of those are for nothing that we watch. */
+		if (loaded->program != all->on_mmap_lock &&
+		    loaded->program != all->on_mmap_lock_capturing &&
+		    !bpf_obj_get_info_by_fd(loaded->fd, &info, &(uint32_t){ sizeof(info) }))
+			skipped += info.recursion_misses;
+	}
+	if (skipped <= tracer->skipped_hooks)
+		return;
+	__atomic_add_fetch(&tracer->bpf->bss->lost[FT_STREAM_LIFECYCLE],
+			   skipped - tracer->skipped_hooks, __ATOMIC_RELAXED);
+	tracer->skipped_hooks = skipped;
+	tracer_ask_rescan(tracer);
 }
 
 int tracer_identify(const struct tracer *tracer, int fd, bool as_root, struct ft_file_id *id)
@@ -374,26 +300,6 @@ int tracer_identify(const struct tracer *tracer, int fd, bool as_root, struct ft
 
 	*id = request.id;
 	return result;
-}
-
-void tracer_set_pinned(struct tracer *tracer, const struct ft_file_id *id, enum ft_pin_state state)
-{
-	set_member(tracer->bpf->maps.pinned, id, state);
-}
-
-int tracer_pin_requests_fd(const struct tracer *tracer)
-{
-	return bpf_map__fd(tracer->bpf->maps.pin_requests);
-}
-
-int tracer_set_site(struct tracer *tracer, uint32_t id, const struct ft_site *site)
-{
-	return bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.sites), &id, site, BPF_ANY);
-}
-
-struct ft_probe_state *tracer_probe_states(const struct tracer *tracer)
-{
-	return tracer->probe_states;
 }
 
 int tracer_multi_program(const struct tracer *tracer)

@@ -35,6 +35,12 @@ struct ring *tracer_ring(struct tracer *tracer, enum ft_stream stream);
 /* The clock of the records, which differs from ours inside a time namespace. */
 uint64_t tracer_now(const struct tracer *tracer);
 
+/*
+ * The newest kernels can preempt a hook, and skip it for other tasks on that CPU meanwhile. This
+ * adds such runs to the lifecycle stream's losses, though some may have been of no concern to us.
+ */
+void tracer_count_skipped_hooks(struct tracer *tracer);
+
 /* Totals since the start. */
 uint64_t tracer_lost(const struct tracer *tracer, enum ft_stream stream);
 uint64_t tracer_handled_faults(const struct tracer *tracer);

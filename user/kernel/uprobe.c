@@ -2,10 +2,10 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sys/syscall.h>
 
 #include "kernel/features.h"
+#include "kernel/perf_event.h"
 
 #define SEMAPHORE_OFFSET_SHIFT 32
 
@@ -48,16 +48,14 @@ int uprobe_attach_event(int program, int event_type, const char *path, pid_t tid
 			const struct uprobe_point *point)
 {
 	struct perf_event_attr attr = {
-		.size = sizeof(attr),
 		.type = event_type,
 		.config = point->semaphore_offset << SEMAPHORE_OFFSET_SHIFT,
 		.uprobe_path = (uintptr_t)path,
 		.probe_offset = point->offset,
 	};
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = point->cookie);
-	AUTO_CLOSE int event = (int)syscall(SYS_perf_event_open, &attr, tid ?: -1, tid ? -1 : 0, -1,
-					    PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int event = perf_event_create(attr, tid ?: -1, tid ? -1 : 0, 0);
 
 	/* The link keeps the event open. */
-	return event < 0 ? -errno : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+	return event < 0 ? event : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
 }

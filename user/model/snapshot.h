@@ -91,6 +91,7 @@ struct snapshot {
 	string_vec argv;
 	uint64_t time, start_time;
 	uint32_t pid, ns_pid;
+	uint32_t uid; /* only to check its perf map by, and not kept */
 	char comm[COMM_SIZE];
 	int wait_status;
 	struct oom_kill oom;

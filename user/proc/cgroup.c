@@ -50,10 +50,9 @@ int cgroup_open(struct cgroup *cgroup, const char *path, struct error *error)
 	struct stat status;
 
 	if (fd < 0 || fstatfs(fd, &filesystem) || fstat(fd, &status)) {
-		if (error_set_errno(error, errno, "cannot open cgroup %s", path) != -EMFILE)
-			return refuse(error);
-		error_hint(error, "raise the limit on open files: ulimit -n");
-		return -EMFILE;
+		int result = error_set_errno(error, errno, "cannot open cgroup %s", path);
+
+		return result == -EMFILE ? result : refuse(error);
 	}
 	if (filesystem.f_type != CGROUP2_SUPER_MAGIC) {
 		error_set(error, EINVAL, "%s is %s", path,

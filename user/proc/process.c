@@ -31,12 +31,20 @@ struct task_stat {
 	uint64_t field[STAT_FIELDS];
 };
 
+/* Such a failure says nothing of whether a process is there. */
+static bool is_lack_of_room(int code)
+{
+	return code == EMFILE || code == ENFILE || code == ENOMEM;
+}
+
 static int read_stat(pid_t tid, struct task_stat *stat)
 {
 	AUTO_STRBUF text = {};
 	int result = file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/task/%d/stat", tid, tid);
 	char *open = strchr(strbuf_string(&text), '('), *at = strrchr(text.data, ')');
 
+	if (is_lack_of_room(-result))
+		return result;
 	if (result || !open || !at || strlen(at) < 4)
 		return -ESRCH;
 	snprintf(stat->comm, sizeof(stat->comm), "%.*s", (int)(at - open - 1), open + 1);
@@ -116,15 +124,17 @@ bool process_has_ended(pid_t pid, int wait_ms)
 {
 	AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
 
-	return pidfd < 0 ? errno != EMFILE
-			 : poll(&(struct pollfd){ pidfd, POLLIN }, 1, wait_ms) > 0;
+	if (pidfd < 0)
+		return errno == ESRCH || errno == ENOENT || errno == EINVAL;
+	return poll(&(struct pollfd){ pidfd, POLLIN }, 1, wait_ms) > 0;
 }
 
 bool thread_is_live(pid_t tid)
 {
 	struct task_stat stat;
+	int result = read_stat(tid, &stat);
 
-	return !read_stat(tid, &stat) && !(stat.field[STAT_FLAGS] & PF_EXITING);
+	return result ? result != -ESRCH : !(stat.field[STAT_FLAGS] & PF_EXITING);
 }
 
 pid_t process_live_thread(pid_t pid)
@@ -145,13 +155,18 @@ int process_read_status(pid_t id, struct process_status *status)
 	AUTO_STRBUF text = {};
 	struct task_stat stat;
 	const char *line;
+	int result = file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/status", id);
 
-	if (file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/status", id))
-		return -ESRCH;
+	if (result)
+		return is_lack_of_room(-result) ? result : -ESRCH;
 	line = strstr(strbuf_string(&text), "\nTgid:");
 	status->pid = line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
-	if (read_stat(status->pid, &stat))
-		return -ESRCH;
+	result = read_stat(status->pid, &stat);
+	if (result)
+		return result;
+	status->start_ticks = stat.field[STAT_START_TIME];
+	line = strstr(text.data, "\nUid:");
+	status->uid = line ? (uid_t)strtoul(line + strlen("\nUid:"), NULL, 10) : 0;
 	status->ns_pid = status->pid;
 	line = strstr(text.data, "\nNStgid:");
 	for (char *at = line ? strchr(line, ':') + 1 : ""; *at == '\t';)
@@ -164,7 +179,11 @@ int process_read_status(pid_t id, struct process_status *status)
 
 int process_find(pid_t id, struct process_status *status, struct error *error)
 {
-	if (process_read_status(id, status))
+	int result = process_read_status(id, status);
+
+	if (result && result != -ESRCH)
+		return error_set_errno(error, -result, "cannot look up pid %d", id);
+	if (result)
 		error_set(error, ESRCH, "no such process: pid %d", id);
 	else if (status->dead)
 		error_set(error, ESRCH, "pid %d (%s) has already exited", id, status->comm);
@@ -267,6 +286,13 @@ const char *process_read_exe(pid_t tid, struct arena *arena)
 		return NULL;
 	drop_deleted_mark(strbuf_string(&path));
 	return arena_strdup(arena, path.data);
+}
+
+bool process_is_closed_to_us(pid_t pid)
+{
+	AUTO_STRBUF path = {};
+
+	return file_read_link(&path, "/proc/%d/exe", pid) == -EACCES;
 }
 
 void argv_split(const char *text, size_t size, struct arena *arena, string_vec *argv)

@@ -8,7 +8,9 @@
 #include "base/vec.h"
 
 struct process_status {
+	uint64_t start_ticks; /* tells apart processes that had the same pid */
 	pid_t pid;
+	uid_t uid;
 	pid_t ns_pid; /* the one that it sees as its own */
 	bool kernel_thread;
 	bool dead; /* no thread is left */
@@ -30,6 +32,7 @@ void process_list_all(int_vec *pids);
 void process_list_threads(pid_t pid, int_vec *threads);
 void process_list_children(pid_t pid, int_vec *children);
 
+bool process_is_closed_to_us(pid_t pid);
 bool thread_is_live(pid_t tid);
 /* A thread that has not exited, the main one for choice; or 0. /proc/PID needs the main one. */
 pid_t process_live_thread(pid_t pid);

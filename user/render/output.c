@@ -1,8 +1,7 @@
 #include "render/output.h"
 
-#include <errno.h>
-
 #include "base/file.h"
+#include "base/outlet.h"
 #include "model/records_json.h"
 #include "render/crash_text.h"
 
@@ -64,12 +63,7 @@ int output_flush(struct output *output, uint64_t now, struct error *error)
 	int result;
 
 	timeline_text_settle(&output->timeline, &output->page, now);
-	result = file_write_all(output->fd, text->data, text->size);
+	result = outlet_write(output->fd, output->name, text->data, text->size, error);
 	text->size = 0;
-	if (!result)
-		return 0;
-	error_set_errno(error, -result, "cannot write to %s", output->name);
-	error_hint(error, result == -EPIPE ? "the program that was reading it has ended"
-					   : "make room there, or give -o another file");
 	return result;
 }

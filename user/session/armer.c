@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/text.h"
+#include "base/wait.h"
 #include "session/decode.h"
 #include "usdt/governor.h"
 
@@ -113,6 +114,10 @@ static bool add_file(struct armer *armer, pid_t pid, const struct pin *pin, cons
 	if (file) {
 		usdt_engine_add_file(armer->engine, pid, file, pin->fd, expected);
 		return true;
+	}
+	if (usdt_engine_selection(armer->engine)->was_unreadable) {
+		notice_lack_of_descriptors();
+		return false;
 	}
 	if (armer->plain_files.count == MAX_PLAIN_FILES)
 		map_deinit(&armer->plain_files);
@@ -243,10 +248,10 @@ static void *run(void *context)
 	while (!fds[0].revents) {
 		bool governing = !armer->options.specs->count && armer->registry->probes.count;
 
-		poll(fds, ARRAY_SIZE(fds),
-		     armer->again ? RETRY_MS
-		     : governing  ? GOVERNOR_INTERVAL_MS
-				  : IDLE_MS);
+		poll_or_pause(fds, ARRAY_SIZE(fds),
+			      armer->again ? RETRY_MS
+			      : governing  ? GOVERNOR_INTERVAL_MS
+					   : IDLE_MS);
 		for (; ring_peek(ring, &record) == RING_READY; ring_pop(ring))
 			on_record(armer, &record);
 		recover_from_loss(armer);
@@ -279,7 +284,7 @@ int armer_start(struct armer *armer, const char *target, struct error *error)
 		warning_print(error);
 	} else if (result && (count || armer->options.client)) {
 		error_hint(error, result == -EMFILE
-					  ? "name fewer probes, or raise ulimit -n"
+					  ? "or name fewer probes"
 					  : "see what this kernel can do with: faulttrace doctor");
 		return result;
 	}

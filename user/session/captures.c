@@ -76,6 +76,7 @@ static void add_death(struct capture *capture, const struct record *record)
 	snapshot->heap_start = death->heap_start;
 	snapshot->heap_end = death->heap_end;
 	snapshot->ns_pid = death->ns_pid;
+	snapshot->uid = death->uid;
 	snapshot->thread_count = death->thread_count;
 	snapshot->mappings_partial = death->mappings_partial;
 }

@@ -133,7 +133,8 @@ static void add_former_module(struct found_files *found, struct capture *capture
 
 int crash_files_open_perf_map(const struct snapshot *snapshot, const struct pin *root)
 {
-	return perf_map_open(root ? root->tmp_fd : -1, snapshot->ns_pid, snapshot->start_time);
+	return perf_map_open(root ? root->tmp_fd : -1, snapshot->ns_pid, snapshot->uid,
+			     snapshot->start_time);
 }
 
 void found_files_add_perf_map(struct found_files *found, int fd)

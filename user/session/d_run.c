@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/wait.h"
 #include "drun/consumer.h"
 #include "drun/listing.h"
 #include "drun/sources.h"
@@ -266,8 +267,7 @@ static void wait_for_work(struct d_session *s, bool caught_up)
 {
 	int timeout = (int)MIN(s->script.options.switchrate / (int64_t)NS_PER_MS + 1, MAX_POLL_MS);
 
-	if (poll(s->fds.items, s->fds.count, caught_up && !s->shell.interrupted ? timeout : 0) < 0)
-		return;
+	poll_or_pause(s->fds.items, s->fds.count, caught_up && !s->shell.interrupted ? timeout : 0);
 	if (s->fds.items[SIGNALS].revents)
 		d_shell_is_interrupted(&s->shell);
 	for (size_t i = s->fds.count; i-- > FIRST_TARGET;) {
@@ -361,8 +361,6 @@ int d_run(struct d_run_options *options, int *status, struct error *error)
 	result = result ?: run_loop(&s, error) ?: finish(&s, error);
 	if (!result)
 		*status = s.memory.globals->exit_status;
-	if (result == -EMFILE && !strstr(error->hints, "ulimit"))
-		error_hint(error, "allow more open files, with ulimit -Hn");
 	command_reap(&s.target.command, false);
 	return result;
 }

@@ -203,7 +203,6 @@ static void report_crash(struct session *s, struct capture *capture, const struc
 		s->save_failed = true;
 	}
 	stream_write_losses(s);
-	stream_write_lost(s, FT_STREAM_CRASHES, capture->snapshot.lost_records);
 	output_crash(&s->output, &report);
 	s->totals.crashes++;
 	s->unrecovered_faults += report.unrecovered_faults;
@@ -227,6 +226,9 @@ void deaths_handle_exit(struct session *s, const struct ft_exit *exit)
 		wait_for_threads(s, exit);
 	capture = captures_take(&s->captures, &exit->header);
 	capture->snapshot.lost_records = retire(s, exit);
+	/* What is missing may be all that showed it to be a crash. */
+	s->capture_records_lost += capture->snapshot.lost_records;
+	stream_write_lost(s, FT_STREAM_CRASHES, capture->snapshot.lost_records);
 	if (may_be_crash(capture, exit) && s->on_death) {
 		complete_snapshot(s, capture, process, exit);
 		s->on_death(s->context, parcel_pack(capture, process, s->pins));

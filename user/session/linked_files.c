@@ -10,11 +10,13 @@
 #include "base/text.h"
 #include "elf/elf_file.h"
 #include "proc/command.h"
+#include "proc/process.h"
 
 #define MAX_INTERPRETERS 4
 #define SHEBANG_SIZE 256
 #define MAX_LISTING_SIZE (1 << 20)
 #define READ_SIZE 4096
+#define LOADER_EXIT_MS 1000
 #define LOADER_SECONDS 5
 
 /* The program that a #! line leads to, looking through env; or NULL. */
@@ -73,7 +75,7 @@ static void ask_loader(const char *loader, const char *program, const char *user
 		       "may be missed",
 		       loader, program);
 	close(ends[0]);
-	if (command.pid)
+	if (command.pid && !process_has_ended(command.pid, LOADER_EXIT_MS))
 		kill(command.pid, SIGKILL);
 	command_reap(&command, true);
 }

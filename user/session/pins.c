@@ -69,7 +69,7 @@ struct pins *pins_create_detached(struct debug_search *search)
 	struct pins *pins = must_calloc(1, sizeof(*pins));
 
 	pins->search = search;
-	pthread_mutex_init(&pins->lock, NULL);
+	lock_init_urgent(&pins->lock);
 	return pins;
 }
 

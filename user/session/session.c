@@ -123,6 +123,7 @@ void session_keep_house(struct session *s)
 		       FT_MAX_PROCESSES);
 		s->warned_of_full_table = true;
 	}
+	tracer_count_skipped_hooks(s->tracer);
 	pins_sweep(s->pins);
 	follow_wall_clock(s);
 }

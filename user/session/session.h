@@ -29,7 +29,7 @@ struct session {
 	uint64_t to_wall_clock;	      /* added to the kernel's times */
 	struct totals totals;
 	uint64_t lost_reported[FT_STREAMS];
-	uint64_t unrecovered_faults;
+	uint64_t capture_records_lost, unrecovered_faults;
 	bool save_failed, warned_of_full_table;
 
 	/* If this is set, nothing is written or analysed. It takes over each possible crash. */

@@ -25,6 +25,7 @@ static int add_pid(struct target *target, pid_t id, struct error *error)
 		return -EINVAL;
 	}
 	vec_push(&target->pids, status.pid);
+	vec_push(&target->start_ticks, status.start_ticks);
 	name = must_printf("%d (%s)", status.pid, status.comm);
 	describe(target, "pid ", name);
 	return 0;
@@ -64,6 +65,7 @@ void target_deinit(struct target *target)
 		cgroup_close(cgroup);
 	vec_free(&target->cgroups);
 	vec_free(&target->pids);
+	vec_free(&target->start_ticks);
 	command_deinit(&target->command);
 	strbuf_deinit(&target->description);
 }
@@ -73,16 +75,18 @@ struct enrolment {
 	int_vec *added;
 	pid_t command;
 	int failure;
+	size_t unreadable;
 	int_vec own_children; /* the others are no target, as the kernel side too leaves them out */
 };
 
 static void enrol(struct enrolment *e, pid_t id)
 {
 	struct process_status status;
-	int result;
+	int result = process_read_status(id, &status);
 
-	if (process_read_status(id, &status) || status.kernel_thread || status.dead ||
-	    status.pid == getpid())
+	if (result && result != -ESRCH)
+		e->failure = result;
+	if (result || status.kernel_thread || status.dead || status.pid == getpid())
 		return;
 	vec_for_each(child, &e->own_children)
 		if (*child == status.pid && *child != e->command)
@@ -93,23 +97,36 @@ static void enrol(struct enrolment *e, pid_t id)
 		return;
 	}
 	/* If it has begun to exit, our hook may be behind it, and nothing would remove it. */
-	if (process_live_thread(status.pid))
-		vec_push(e->added, status.pid);
-	else
-		tracer_remove_process(e->tracer, status.pid);
+	if (!process_live_thread(status.pid))
+		return tracer_remove_process(e->tracer, status.pid);
+	vec_push(e->added, status.pid);
+	e->unreadable += status.pid != e->command && process_is_closed_to_us(status.pid);
 }
 
-/* A process that is enrolled has its new children added by the kernel side, but not its old ones.
+/*
+ * A process that is enrolled has its new children added by the kernel side, but not its old ones.
+ * /proc can skip a child while another exits, so a list is read until it has nothing new.
  */
 static void enrol_descendants(struct enrolment *e)
 {
-	for (size_t i = 0; i < e->added->count; i++) {
+	for (size_t i = 0; i < e->added->count;) {
+		size_t before = e->added->count;
 		AUTO_VEC int_vec children = {};
 
 		process_list_children(e->added->items[i], &children);
 		vec_for_each(child, &children)
 			enrol(e, *child);
+		i += e->added->count == before;
 	}
+}
+
+static bool has_same_holder(const struct target *target, size_t index)
+{
+	struct process_status status;
+
+	return index >= target->start_ticks.count ||
+	       process_read_status(target->pids.items[index], &status) ||
+	       status.start_ticks == target->start_ticks.items[index];
 }
 
 int target_enrol(const struct target *target, struct tracer *tracer, int_vec *added,
@@ -129,8 +146,9 @@ int target_enrol(const struct target *target, struct tracer *tracer, int_vec *ad
 		process_list_children(getpid(), &e.own_children);
 	if (target->command.pid)
 		vec_push(&pids, target->command.pid);
-	vec_for_each(pid, &target->pids)
-		vec_push(&pids, *pid);
+	for (size_t i = 0; i < target->pids.count; i++)
+		if (has_same_holder(target, i))
+			vec_push(&pids, target->pids.items[i]);
 	vec_for_each(pid, &pids) {
 		hidden += !*pid;
 		enrol(&e, *pid);
@@ -142,10 +160,16 @@ int target_enrol(const struct target *target, struct tracer *tracer, int_vec *ad
 		notice("%zu of the cgroup's processes are outside this PID namespace, and are not "
 		       "watched",
 		       hidden);
+	if (e.unreadable)
+		notice("no permission to see the files of %zu of the processes, so their probes "
+		       "are not armed "
+		       "and their frames may lack names; it takes CAP_SYS_PTRACE",
+		       e.unreadable);
 	if (!e.failure)
 		return 0;
 	error_set_errno(error, -e.failure, "cannot watch %s", target->description.data);
-	error_hint(error, "the limits are %d processes and 1024 cgroups", FT_MAX_PROCESSES);
+	if (e.failure != -EMFILE)
+		error_hint(error, "the limits are %d processes and 1024 cgroups", FT_MAX_PROCESSES);
 	return e.failure;
 }
 

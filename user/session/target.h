@@ -17,6 +17,7 @@ struct target_options {
 struct target {
 	enum ft_scope scope;
 	int_vec pids;
+	VEC(uint64_t) start_ticks; /* of each of those, if they were looked up */
 	VEC(struct cgroup) cgroups;
 	struct command command;
 	struct strbuf description;

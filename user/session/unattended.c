@@ -5,12 +5,12 @@
 #include <sys/inotify.h>
 
 #include "base/clock.h"
+#include "base/wait.h"
 #include "kernel/features.h"
 #include "session/session.h"
 
 #define IDLE_MS 1000
 #define BLOCKED_SLEEP_US 50
-#define REFUSED_SLEEP_US 10000
 #define ROUNDS_AFTER_LOSS 3
 /* Two watches see one death microseconds apart, but each has its own idea of the wall clock. */
 #define SAME_DEATH_NS (500 * NS_PER_MS)
@@ -25,7 +25,7 @@ struct unattended {
 	death_fn *on_death;
 	void *context;
 	int inotify_fd;
-	uint64_t next_housekeeping, lifecycle_lost, capture_lost;
+	uint64_t next_housekeeping, lifecycle_lost;
 	int rounds_after_loss;
 
 	struct unattended *successor;
@@ -43,7 +43,6 @@ static void hand_over(void *context, struct parcel *parcel)
 			return parcel_destroy(parcel);
 	if (u->successor)
 		vec_push(&u->successor->reported, death);
-	u->capture_lost += parcel->snapshot.lost_records;
 	u->on_death(u->context, parcel);
 }
 
@@ -153,9 +152,7 @@ void unattended_step(struct unattended *u, int fd)
 		keep_house(u);
 		u->next_housekeeping = now + IDLE_MS * NS_PER_MS;
 	}
-	/* It refuses to wait for more descriptors than our limit, which can be lowered under us. */
-	if (poll(fds, ARRAY_SIZE(fds), s->arming_events.count ? 0 : IDLE_MS) < 0)
-		usleep(REFUSED_SLEEP_US);
+	poll_or_pause(fds, ARRAY_SIZE(fds), s->arming_events.count ? 0 : IDLE_MS);
 	if (fds[0].revents && read(u->inotify_fd, events, sizeof(events)) > 0)
 		follow_cgroups(u);
 }
@@ -168,7 +165,7 @@ struct unattended_counts unattended_counts(const struct unattended *u)
 
 	for (enum ft_stream stream = 0; stream < FT_STREAM_CONTROL; stream++)
 		counts.lost[stream] = tracer_lost(s->tracer, stream);
-	counts.lost[FT_STREAM_CRASHES] += u->capture_lost;
+	counts.lost[FT_STREAM_CRASHES] += s->capture_records_lost;
 	return counts;
 }
 

@@ -32,6 +32,7 @@ struct view {
 	/* Its generated code that has no name yet, and the perf map that may give them. */
 	VEC(struct place *) unnamed;
 	pid_t ns_pid;
+	uint32_t uid;
 	uint64_t start_time;
 	off_t map_size; /* when it had none of those names */
 };
@@ -47,10 +48,10 @@ static void name_generated(struct user_stacks *stacks, struct image *image)
 {
 	struct view *view = image->user;
 	CLEANUP(perf_map_deinit) struct perf_map map = {};
-	AUTO_CLOSE int fd =
-		view && view->unnamed.count && view->ns_pid && image->root
-			? perf_map_open(image->root->tmp_fd, view->ns_pid, view->start_time)
-			: -1;
+	AUTO_CLOSE int fd = view && view->unnamed.count && view->ns_pid && image->root
+				    ? perf_map_open(image->root->tmp_fd, view->ns_pid, view->uid,
+						    view->start_time)
+				    : -1;
 	struct stat status;
 	size_t left = 0;
 
@@ -288,9 +289,11 @@ static void find_perf_map(struct user_stacks *stacks, const struct image *image)
 
 	if (image->until == UINT64_MAX && !process_read_status(image->pid, &status)) {
 		view->ns_pid = status.ns_pid;
+		view->uid = status.uid;
 		view->start_time = process_start_time(image->pid);
 	} else if (image->root && image->root->fd < 0) {
 		view->ns_pid = image->pid;
+		view->uid = UNKNOWN_UID;
 		view->start_time = image->since + to_wall_clock;
 	}
 }

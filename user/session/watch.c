@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 
 #include "base/clock.h"
+#include "base/wait.h"
 #include "kernel/features.h"
 #include "session/run_signals.h"
 #include "session/session.h"
@@ -46,7 +48,18 @@ static void wait_for_work(struct session *s, const struct loop *loop, enum strea
 	if (state == STREAM_BLOCKED)
 		usleep(BLOCKED_SLEEP_US);
 	else if (state == STREAM_CAUGHT_UP && !s->arming_events.count)
-		poll(fds, ARRAY_SIZE(fds), POLL_MS);
+		poll_or_pause(fds, ARRAY_SIZE(fds), POLL_MS);
+}
+
+/* Whether Ctrl-C ends a command is up to the command. */
+static void take_signals(struct session *s, struct loop *loop)
+{
+	if (!run_signals_take(loop->signal_fd, &s->target.command).ended)
+		return;
+	loop->stop = true;
+	/* It is blocked. While it waits, the last writes do not wait long for their reader. */
+	if (!s->target.command.pid)
+		raise(SIGTERM);
 }
 
 static int run_loop(struct session *s, struct loop *loop, struct error *error)
@@ -72,8 +85,7 @@ static int run_loop(struct session *s, struct loop *loop, struct error *error)
 			(state == STREAM_CAUGHT_UP ? now : s->position) + s->to_wall_clock, error);
 		if (!loop->stop && !result)
 			wait_for_work(s, loop, state);
-		/* Whether Ctrl-C ends a command is up to the command. */
-		loop->stop |= run_signals_take(loop->signal_fd, &s->target.command).ended;
+		take_signals(s, loop);
 	}
 	return result;
 }
@@ -86,6 +98,7 @@ static int finish(struct session *s, struct error *error)
 	if (s->armer)
 		armer_stop(s->armer, s->target.description.data);
 	tracer_detach(s->tracer);
+	tracer_count_skipped_hooks(s->tracer);
 	now = tracer_now(s->tracer);
 	while (!result && stream_advance(s, now) != STREAM_CAUGHT_UP)
 		result = output_flush(&s->output, 0, error);

@@ -55,6 +55,8 @@ void perf_map_read(struct perf_map *map, int fd)
 		map->problem = read_entries(map, fd);
 	else if (fd == -ELOOP || fd == -EXDEV || fd == -EMLINK)
 		map->problem = "is a link to another file";
+	else if (fd == -EPERM)
+		map->problem = "belongs to another user";
 	else if (fd == -EINVAL || fd == -EISDIR)
 		map->problem = "is not a regular file";
 	/* Part of one would give names that its later lines replace. */
@@ -66,7 +68,7 @@ void perf_map_read(struct perf_map *map, int fd)
  * Nothing in a map proves what it is, and we read it with more privilege than its process has. So
  * it has to be the very file of that name: no symbolic link, hard link or bind mount.
  */
-int perf_map_open(int tmp_fd, uint32_t ns_pid, uint64_t start_time)
+int perf_map_open(int tmp_fd, uint32_t ns_pid, uint32_t uid, uint64_t start_time)
 {
 	AUTO_FREE char *name = must_printf("perf-%" PRIu32 ".map", ns_pid);
 	AUTO_CLOSE int fd = tmp_fd >= 0 ? file_open_entry(tmp_fd, name) : -ENOENT;
@@ -77,6 +79,9 @@ int perf_map_open(int tmp_fd, uint32_t ns_pid, uint64_t start_time)
 	/* One that is older than the process is an earlier process's, with the same pid. */
 	if (fstat(fd, &status) || timespec_ns(status.st_mtim) + NS_PER_SECOND < start_time)
 		return -ESTALE;
+	/* Anyone can put a file of that name in /tmp. */
+	if (uid != UNKNOWN_UID && status.st_uid && status.st_uid != uid)
+		return -EPERM;
 	return status.st_nlink > 1 ? -EMLINK : take_fd(&fd);
 }
 

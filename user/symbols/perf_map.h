@@ -16,8 +16,10 @@ struct perf_map {
 	const char *problem; /* why it is empty, as words that follow "its perf map"; or NULL */
 };
 
+#define UNKNOWN_UID UINT32_MAX
+
 /* Opens the map in a process's /tmp. start_time is in ns since 1970. A descriptor or -errno. */
-int perf_map_open(int tmp_fd, uint32_t ns_pid, uint64_t start_time);
+int perf_map_open(int tmp_fd, uint32_t ns_pid, uint32_t uid, uint64_t start_time);
 /* Takes what that returned, even an error. Lines that are malformed are passed over. */
 void perf_map_read(struct perf_map *map, int fd);
 void perf_map_deinit(struct perf_map *map);

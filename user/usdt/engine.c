@@ -400,13 +400,14 @@ static int attach(struct usdt_engine *engine, struct process *process,
 			       : -ENOTSUP;
 	}
 	if (by_events && !engine->selection.specs->count && !engine->other_programs &&
-	    engine->event_count + file->sites.count > MAX_DEFAULT_EVENTS) {
+	    engine->event_count + closer_backlog(engine->closer) + file->sites.count >
+		    MAX_DEFAULT_EVENTS) {
 		*why = "too many sites would be slow to detach; name probes with --probe";
 		/* What a multi link armed before the main thread left goes on working. */
 		return attachment->announced && !engine->selection.bounded ? 0 : -E2BIG;
 	}
 	result = make_links(engine, process, file, &links);
-	*why = strerror(-result);
+	*why = result == -EACCES ? "on this kernel that takes CAP_SYS_ADMIN" : strerror(-result);
 	/* The old links go only now, so that no hit falls between the two sets. */
 	close_links(engine, result ? &links : &attachment->links);
 	if (!result)

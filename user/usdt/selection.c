@@ -179,7 +179,8 @@ static struct usdt_file *read_file(struct usdt_selection *selection, const struc
 	AUTO_ELF_FILE elf = NULL;
 	struct error error;
 
-	if (elf_file_open(fd, path, &elf, &error))
+	selection->was_unreadable = elf_file_open(fd, path, &elf, &error) == -EMFILE;
+	if (!elf)
 		return NULL;
 	usdt_notes_read(elf, &r.notes);
 	if (r.notes.sites.count || r.notes.damaged) {

@@ -47,6 +47,7 @@ struct usdt_selection {
 	struct map files;
 	bool *spec_matched;
 	bool companion_noticed;
+	bool was_unreadable; /* the last file, for want of a descriptor */
 };
 
 void usdt_selection_init(struct usdt_selection *selection, struct usdt_registry *registry,

@@ -1,0 +1,18 @@
+/* What tracer.c, which loads and runs the programs, shares with tracer_tables.c. */
+#pragma once
+
+#include "kernel/deferred.h"
+#include "kernel/tracer.h"
+#include "watch.skel.h"
+
+struct tracer {
+	struct watch_bpf *bpf;
+	struct deferred deferred;
+	VEC(struct load_request) programs;
+	int late_event_program;
+	int_vec links;
+	struct ring rings[FT_STREAMS];
+	struct ft_probe_state *probe_states;
+	int64_t clock_offset;
+	uint64_t skipped_hooks;
+};
