@@ -21,6 +21,9 @@ def pytest_configure(config):
         pytest.exit("the tests load BPF programs: run them as root", 1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     os.environ.pop("DEBUGINFOD_URLS", None)
+    # A shell ignores these in a background job, and what the tests start would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -37,6 +40,27 @@ def pytest_runtest_makereport():
     report = (yield).get_result()
     if report.skipped:
         report.outcome = "failed"
+
+
+@pytest.fixture(scope="session")
+def sanitizer_logs():
+    directory = Path(tempfile.mkdtemp())
+    directory.chmod(0o777)
+    os.environ["ASAN_OPTIONS"] = f"log_path={directory}/report"
+    os.environ["UBSAN_OPTIONS"] = f"log_path={directory}/report:print_stacktrace=1"
+    yield directory
+    shutil.rmtree(directory)
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_report(sanitizer_logs):
+    """Many tests expect a failure, or never see an exit status."""
+    yield
+    reports = []
+    for path in sanitizer_logs.iterdir():
+        reports.append(path.read_text(errors="replace"))
+        path.unlink()
+    assert not reports, "\n".join(reports)
 
 
 def closing(factory):

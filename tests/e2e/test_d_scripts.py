@@ -1,16 +1,15 @@
 """The scripts in tools/scripts, on Debian's own programs; and Ruby's extension."""
 
-import os
 import signal
 
 import pytest
 
 from d_harness import TextScript, aggregated, command, in_cgroup, output_of, run_d
-from harness import FAULTTRACE, POSTGRES, ROOT, TARGETS, build, run
+from harness import JDK, POSTGRES, ROOT, TARGETS, build, run
 
 SCRIPTS = ROOT / "tools" / "scripts"
-JAVA = "/usr/lib/jvm/java-17-openjdk-amd64/bin/java"
-EXTENSION = f"-I{os.path.dirname(FAULTTRACE)}/ruby -rfaulttrace"
+JAVA = f"{JDK}/bin/java"
+EXTENSION = f"-I{ROOT}/build/ruby -rfaulttrace"
 WIDGETS = """class Widget; def polish; end; end
 kept = []
 100_000.times { |i| widget = Widget.new; kept << widget if i % 100 == 0 }

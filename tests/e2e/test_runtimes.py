@@ -7,6 +7,7 @@ import pytest
 
 from debugger import assert_same_frames, gdb_at_fault
 from harness import (
+    JDK,
     POSTGRES,
     TARGETS,
     build,
@@ -17,7 +18,7 @@ from harness import (
     trace_text,
 )
 
-JAVA = "/usr/lib/jvm/java-17-openjdk-amd64/bin"
+JAVA = f"{JDK}/bin"
 RUBY_BAD_STRLEN = """require "fiddle"
 strlen = Fiddle::Function.new(Fiddle::Handle::DEFAULT["strlen"], [Fiddle::TYPE_VOIDP], 0)
 strlen.call("Libr".unpack1("L"))"""
