@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from daemon_host import Host, own_cgroup
-from measure import BPFTRACE, BPFTRACE_READY, FAULTTRACE, ROOT
+from measure import BPFTRACE, BPFTRACE_READY, FAULTTRACE, ROOT, SETTLE_SECONDS
 from measure import build_target, read_until, running, show, show_ratio, take_turns
 
 FLOOR = str(ROOT / "build" / "floor")
@@ -20,8 +20,7 @@ STREAMED = 600_000  # four times what the buffer holds
 STREAMED_BY_BPFTRACE = 60_000
 STREAM_ROUNDS = 7
 PAUSE_SECONDS = 0.02
-MAPPINGS = 60_000
-LONGEST_HISTORY = 4096
+RESIDENT_MEBIBYTES = 2048
 
 
 class Subject:
@@ -134,23 +133,37 @@ def recover_once(subject: Subject, traced: bool) -> float:
     if traced:
         subject.done = 0
         subject.trace(FAULTTRACE, "--json", "-p", subject.pid, "--no-probes")
+        time.sleep(SETTLE_SECONDS)
     each = subject.nanoseconds("fault", HITS)
     if traced:
         subject.require(json.loads(subject.finish().splitlines()[-1])["recovered_faults"])
     return each
 
 
-def slowest_fault(program: str, rounds: int) -> None:
-    """The signal hooks run with interrupts off, and the whole fault's time bounds theirs."""
+def die_once(subject: Subject, traced: bool) -> float:
+    if traced:
+        subject.done = 0
+        subject.trace(FAULTTRACE, "--json", "-p", subject.pid, "--no-probes")
+        subject.nanoseconds("die", 1)  # the first report reads debug info
+        time.sleep(SETTLE_SECONDS)
+    each = subject.nanoseconds("die", 1)
+    if traced:
+        subject.require(json.loads(subject.finish().splitlines()[-1])["crashes"])
+    return each
+
+
+def death(program: str, rounds: int) -> None:
+    """Its memory is shared and so is not freed, which takes 200 ms and varies by ten."""
     with ExitStack() as stack:
-        subject = Subject(stack, program, "slow")
-        subject.nanoseconds("map", MAPPINGS)
-        options = ["--probe", "bench:hit", "--history", str(LONGEST_HISTORY)]
-        subject.trace(FAULTTRACE, "--json", "-p", subject.pid, *options)
-        subject.nanoseconds("probe", LONGEST_HISTORY)
-        samples = take_turns({"faulttrace": partial(subject.nanoseconds, "fault", 1)}, rounds)
-    work = f"A fault that copies {LONGEST_HISTORY} events, with {MAPPINGS} mappings; target 1 ms"
-    show(work, samples, f"ms, at most {max(samples['faulttrace']) / 1e6:.2f}", 1e-6)
+        subject = Subject(stack, program, "deaths", "prlimit", "--core=0")
+        subject.nanoseconds("resident", RESIDENT_MEBIBYTES)
+        sides = {
+            "faulttrace": partial(die_once, subject, True),
+            "untraced": partial(die_once, subject, False),
+        }
+        samples = take_turns(sides, rounds)
+    samples["delay; target 1"] = [ours - alone for ours, alone in zip(*samples.values())]
+    show(f"The start and death of a process with {RESIDENT_MEBIBYTES} MiB", samples, "ms", 1e-6)
 
 
 def run(directory: Path, rounds: int) -> None:
@@ -168,4 +181,4 @@ def run(directory: Path, rounds: int) -> None:
         samples = take_turns(sides, rounds)
     show("A recovered SIGSEGV", samples, "ns")
     show_ratio(samples, "faulttrace", "untraced", 1.3)
-    slowest_fault(program, rounds)
+    death(program, rounds)

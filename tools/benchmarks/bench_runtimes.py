@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from measure import FAULTTRACE, Measure, running, show_ratio, take_turns
+from measure import FAULTTRACE, JDK, Measure, running, show_ratio, take_turns
 from postgres_server import postgres
 
-SETTLING_SECONDS = 2
+SETTLING_SECONDS = 4
 CPU = max(os.sched_getaffinity(0))
 ONE_CPU = ["taskset", "-c", str(CPU)]
 # Each answers a line of input with the seconds that a slice of calls and allocation took.
@@ -31,7 +31,7 @@ for _ in sys.stdin:
     start = time.monotonic()
     for n in range(80_000): item(n)
     print(time.monotonic() - start, flush=True)""",
-    "/usr/lib/jvm/java-17-openjdk-amd64/bin/java Work.java": """class Work {
+    f"{JDK}/bin/java Work.java": """class Work {
         public static void main(String[] a) throws Exception {
             var items = new java.util.HashMap<Integer, String>();
             while (System.in.read() >= 0) {

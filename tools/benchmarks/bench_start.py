@@ -45,9 +45,10 @@ def installed_size(directory: Path) -> None:
     known = output_of("/sbin/ldconfig", "-p")
     loaded = re.findall(r"lib(?:sqlite3|curl|jansson)\.so\.\d+ .*=> (\S+)", known)
     bpftrace = shutil.which("bpftrace") or "bpftrace"
+    installed = {path for path in root.rglob("*") if path.is_file() and not path.is_symlink()}
     files = {
-        "faulttrace alone": {Path(programs[0])} | libraries_of(programs[0]),
-        "with the daemon": {path for path in root.rglob("*") if path.is_file()}
+        "the tracer": installed - {Path(programs[1])} | libraries_of(programs[0]),
+        "with the daemon": installed
         | {Path(path).resolve() for path in loaded}
         | libraries_of(*programs, *loaded),
         "bpftrace": {Path(bpftrace)} | libraries_of(bpftrace),
@@ -57,7 +58,7 @@ def installed_size(directory: Path) -> None:
         for name, paths in files.items()
     }
     show("Installed and stripped, with libraries beyond Debian's base", sizes, "MiB", 2**-20)
-    for name in ("faulttrace alone", "with the daemon"):
+    for name in ("the tracer", "with the daemon"):
         show_ratio(sizes, name, "bpftrace", 1 / 15)
 
 

@@ -6,7 +6,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from measure import BPFTRACE, BPFTRACE_READY, FAULTTRACE
+from measure import BPFTRACE, BPFTRACE_READY, FAULTTRACE, JDK
 from measure import (
     build_target,
     compare,
@@ -18,8 +18,8 @@ from measure import (
     with_spread,
 )
 
-JAVA = "/usr/lib/jvm/java-17-openjdk-amd64/bin/java"
-LIBJVM = "/usr/lib/jvm/java-17-openjdk-amd64/lib/server/libjvm.so"
+JAVA = f"{JDK}/bin/java"
+LIBJVM = f"{JDK}/lib/server/libjvm.so"
 IDLE_JAVA = """class Idle { public static void main(String[] a) throws Exception {
     System.out.println("waiting"); System.in.read(); } }"""
 

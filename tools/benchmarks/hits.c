@@ -2,6 +2,8 @@
  * For each line of input, "STEP N", it takes one of the steps below that many times, and prints the
  * nanoseconds that each took.
  */
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sdt.h>
+#include <sys/wait.h>
 #include <time.h>
 
 static sigjmp_buf recovery;
@@ -43,7 +46,30 @@ static void crash(long number)
 	abort();
 }
 
-static void (*const steps[])(long) = { ['p'] = probe, ['f'] = fault, ['m'] = map, ['c'] = crash };
+static void resident(long number)
+{
+	if (mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
+		 -1, 0) == MAP_FAILED)
+		exit(1);
+}
+
+static int fault_fatally(void *unused)
+{
+	signal(SIGSEGV, SIG_DFL);
+	return *nowhere = 1;
+}
+
+/* A process that shares our memory. */
+static void die(long number)
+{
+	static char stack[1 << 16];
+
+	waitpid(clone(fault_fatally, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL), NULL, 0);
+}
+
+static void (*const steps[])(long) = {
+	['p'] = probe, ['f'] = fault, ['m'] = map, ['c'] = crash, ['r'] = resident, ['d'] = die,
+};
 
 static double now(void)
 {

@@ -10,6 +10,7 @@ from typing import IO, Callable, Iterator, Mapping
 
 ROOT = Path(__file__).resolve().parents[2]
 FAULTTRACE = str(ROOT / "build" / "faulttrace")
+JDK = "/usr/lib/jvm/java-17-openjdk-amd64"
 # bpftrace needs debugfs, which is mounted for it alone.
 MOUNT_DEBUGFS = 'mount -t debugfs none /sys/kernel/debug; exec "$@"'
 BPFTRACE = ["unshare", "-m", "sh", "-c", MOUNT_DEBUGFS, "-", "bpftrace", "-B", "line"]
