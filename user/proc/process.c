@@ -318,7 +318,7 @@ void process_read_argv(pid_t tid, struct arena *arena, string_vec *argv)
 
 uint64_t process_start_time(pid_t pid)
 {
-	struct task_stat stat;
+	struct task_stat stat = {};
 
 	if (read_stat(pid, &stat))
 		return 0;
