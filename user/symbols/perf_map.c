@@ -55,7 +55,7 @@ void perf_map_read(struct perf_map *map, int fd)
 		map->problem = read_entries(map, fd);
 	else if (fd == -ELOOP || fd == -EXDEV || fd == -EMLINK)
 		map->problem = "is a link to another file";
-	else if (fd == -EPERM)
+	else if (fd == -ENOKEY)
 		map->problem = "belongs to another user";
 	else if (fd == -EINVAL || fd == -EISDIR)
 		map->problem = "is not a regular file";
@@ -81,7 +81,7 @@ int perf_map_open(int tmp_fd, uint32_t ns_pid, uint32_t uid, uint64_t start_time
 		return -ESTALE;
 	/* Anyone can put a file of that name in /tmp. */
 	if (uid != UNKNOWN_UID && status.st_uid && status.st_uid != uid)
-		return -EPERM;
+		return -ENOKEY;
 	return status.st_nlink > 1 ? -EMLINK : take_fd(&fd);
 }
 
