@@ -138,7 +138,7 @@ def test_perf_map_has_to_be_a_plain_file_of_a_sane_size(making):
         map=perf-500.map; echo '0 7fffffffffff secret' > lines; {making}; touch -hd tomorrow $map
         echo 499 > /proc/sys/kernel/ns_last_pid; /proc/self/fd/3 anonymous; true
     """
-    result = faulttrace_capped("--json", "--", "unshare", "-mpf", "sh", "-c", script)
+    result = faulttrace_capped("--json", "--", "unshare", "-pf", "--mount-proc", "sh", "-c", script)
     crash = Trace(parse_records(result.stdout), result.returncode, result.stderr).crash
     assert functions(crash)[1] == ("secret" if PERF_MAPS[making] is None else None)
     if PERF_MAPS[making]:
