@@ -16,6 +16,7 @@ from measure import build_target, read_until, running, show, show_ratio, take_tu
 
 FLOOR = str(ROOT / "build" / "floor")
 HITS = 50_000
+SLICES = 20
 STREAMED = 600_000  # four times what the buffer holds
 STREAMED_BY_BPFTRACE = 60_000
 STREAM_ROUNDS = 7
@@ -128,16 +129,31 @@ def stream(program: str, rounds: int) -> None:
     show_ratio(samples, "faulttrace", "bpftrace", 1 / 6)
 
 
-def recover_once(subject: Subject, traced: bool) -> float:
-    """The hook runs for every process, so the untraced side needs it gone."""
-    if traced:
-        subject.done = 0
-        subject.trace(FAULTTRACE, "--json", "-p", subject.pid, "--no-probes")
+def recover_once(subject: Subject, watched: Subject | None) -> float:
+    """The hooks run for every process, so the untraced side needs them gone."""
+    if watched:
+        watched.done = 0
+        watched.trace(FAULTTRACE, "--json", "-p", watched.pid, "--no-probes")
         time.sleep(SETTLE_SECONDS)
-    each = subject.nanoseconds("fault", HITS)
-    if traced:
-        subject.require(json.loads(subject.finish().splitlines()[-1])["recovered_faults"])
+    each = min(subject.nanoseconds("fault", HITS // SLICES) for _ in range(SLICES))
+    if watched:
+        watched.require(json.loads(watched.finish().splitlines()[-1])["recovered_faults"])
     return each
+
+
+def recovery(program: str, rounds: int) -> None:
+    """The floor is a process that is not watched, for which the hooks return at once."""
+    with ExitStack() as stack:
+        subject, other = (Subject(stack, program, name) for name in ("faults", "other"))
+        sides = {
+            "faulttrace": partial(recover_once, subject, subject),
+            "floor": partial(recover_once, subject, other),
+            "untraced": partial(recover_once, subject, None),
+        }
+        samples = take_turns(sides, rounds)
+    show(f"A recovered SIGSEGV, in the fastest of {SLICES} slices", samples, "ns")
+    show_ratio(samples, "faulttrace", "untraced", 1.3)
+    show_ratio(samples, "floor", "untraced")
 
 
 def die_once(subject: Subject, traced: bool) -> float:
@@ -172,13 +188,5 @@ def run(directory: Path, rounds: int) -> None:
     with own_cgroup() as cgroup:
         count_and_record(program, Host(directory, cgroup), rounds)
     stream(program, rounds)
-    with ExitStack() as stack:
-        subject = Subject(stack, program, "faults")
-        sides = {
-            "faulttrace": partial(recover_once, subject, True),
-            "untraced": partial(recover_once, subject, False),
-        }
-        samples = take_turns(sides, rounds)
-    show("A recovered SIGSEGV", samples, "ns")
-    show_ratio(samples, "faulttrace", "untraced", 1.3)
+    recovery(program, rounds)
     death(program, rounds)
