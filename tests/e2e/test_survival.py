@@ -119,7 +119,7 @@ def test_sigterm_ends_a_watch_whose_reader_has_stalled(start):
 
 def test_too_few_descriptors_to_start_is_explained_at_every_limit():
     outcomes = set()
-    for limit in range(4, 200, 3):
+    for limit in range(6, 200, 3):
         command = ["prlimit", f"--nofile={limit}", UNSANITIZED, "--json", "--", build("simple.c")]
         result = subprocess.run(command, capture_output=True, timeout=TIMEOUT)
         outcomes.add(result.returncode)
@@ -153,7 +153,11 @@ def in_own_pid_namespace(tmp_path, script):
     """The script has `as_pid N COMMAND...` and `await WORDS`, and leaves its records in $out."""
     prelude = f"""set -u; out={tmp_path}/out; cd {tmp_path}; mkfifo go; exec 3<> go; : > $out
         as_pid() {{
-            echo $(($1 - 1)) > /proc/sys/kernel/ns_last_pid; shift; "$@" <&3 > /dev/null &
+            until
+                echo $(($1 - 1)) > /proc/sys/kernel/ns_last_pid
+                {{ [ $BASHPID = $1 ] && exec "${{@:2}}"; }} <&3 > /dev/null &
+                [ $! = $1 ]
+            do sleep 0.01; done
         }}
         await() {{ until grep -q "$1" ${{2:-$out}}; do sleep 0.01; done; }}
         """

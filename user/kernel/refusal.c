@@ -3,10 +3,12 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 
 #include "kernel/features.h"
 
 #define DEBUG_VARIABLE "FAULTTRACE_DEBUG"
+#define DESCRIPTORS_OF_A_LOAD 32
 #define LOG_SIZE (1 << 20)
 #define LOG_STATISTICS 4 /* with the reason for a refusal, but not each instruction */
 
@@ -26,11 +28,19 @@ void refusal_route_libbpf(void)
 	libbpf_set_print(print_libbpf);
 }
 
-static bool has_no_descriptor_left(void)
+/* libbpf has closed its maps by the time that it reports a failure. */
+static bool has_few_descriptors_left(void)
 {
-	AUTO_CLOSE int spare = dup(STDERR_FILENO);
+	int spares[DESCRIPTORS_OF_A_LOAD];
+	bool few = false;
 
-	return spare < 0 && errno == EMFILE;
+	array_for_each(spare, spares) {
+		*spare = eventfd(0, EFD_CLOEXEC);
+		few |= *spare < 0 && errno == EMFILE;
+	}
+	array_for_each(spare, spares)
+		close_fd(spare);
+	return few;
 }
 
 bool refusal_blame_kernel(struct error *error)
@@ -56,7 +66,7 @@ int refusal_explain(struct error *error, int code, const char *what)
 {
 	/* libbpf takes a probe that fails for want of a descriptor for a feature that is missing.
 	 */
-	if (has_no_descriptor_left())
+	if (has_few_descriptors_left())
 		code = EMFILE;
 	error_set_errno(error, code, "cannot %s", what);
 	if (code == ENOMEM) {
