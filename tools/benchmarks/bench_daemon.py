@@ -40,7 +40,8 @@ def cpu_seconds(pid: int) -> float:
 
 
 def kernel_mebibytes(pid: int) -> float:
-    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+    """A ring has two descriptors, which read alike."""
+    texts = {path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()}
     return sum(int(size) for size in re.findall(r"memlock:\s*(\d+)", "".join(texts))) / 2**20
 
 
