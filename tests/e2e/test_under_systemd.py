@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -59,7 +58,7 @@ def journal(*matches):
 
 
 @pytest.mark.guest_only
-def test_unit_watches_the_whole_host_and_names_the_crashing_service():
+def test_unit_watches_the_whole_host_and_names_the_crashing_service(start):
     boot_systemd()
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
     install()
@@ -77,9 +76,10 @@ def test_unit_watches_the_whole_host_and_names_the_crashing_service():
     assert entry["MESSAGE"].startswith(r"""a'"<b>\x1b[1m\n\\xff[""")
     assert "DROP TABLE" not in str(entry)
 
-    with subprocess.Popen(["/run/shop", "say", "late", "words"], stdin=subprocess.PIPE) as late:
-        eventually(lambda: has_breakpoint(late.pid), "its probe is armed")
-        time.sleep(1)  # a perf event sets its breakpoint before it is given its program
+    daemon = run("systemctl", "show", "--value", "--property=MainPID", "faulttraced").strip()
+    late = start("/run/shop", "say", "late", "words")
+    eventually(lambda: has_breakpoint(late.pid) and has_probe_link(daemon), "its probe is armed")
+    late.finish()
     run("systemctl", "reload", "faulttraced")
     reloaded = "faulttrace_config_reloads_total 1\n"
     eventually(lambda: reloaded in fetch("http://127.0.0.1:9465/metrics")[1], "it has reloaded")
@@ -94,3 +94,11 @@ def has_breakpoint(pid):
     """A breakpoint makes a page of the program's code its own."""
     code = Path(f"/proc/{pid}/smaps").read_text().split(" r-xp ")[1]
     return code.split("Anonymous:")[1].split()[0] != "0"
+
+
+def has_probe_link(pid):
+    """A perf event sets its breakpoint before a link gives it its program."""
+    links = subprocess.run(
+        ["grep", "-rqsE", r"^link_type:\s+(perf|uprobe_multi)$", f"/proc/{pid}/fdinfo"]
+    )
+    return links.returncode == 0
