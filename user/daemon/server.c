@@ -6,9 +6,9 @@
 
 #include <errno.h>
 #include <microhttpd.h>
-#include <poll.h>
 
 #include "base/text.h"
+#include "base/wait.h"
 #include "daemon/task.h"
 
 #define BACKLOG 128
@@ -108,9 +108,8 @@ static void *run(void *context)
 		MHD_UNSIGNED_LONG_LONG wait_ms;
 		bool timed = MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES;
 
-		if (poll(fds, ARRAY_SIZE(fds), timed ? (int)wait_ms : -1) < 0)
-			usleep(RETRY_US);
-		else if (fds[0].revents)
+		poll_or_pause(fds, ARRAY_SIZE(fds), timed ? (int)wait_ms : -1);
+		if (fds[0].revents)
 			accept_client(server);
 		MHD_run(server->daemon);
 	}
