@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "base/background.h"
+#include "kernel/empty_program.h"
 #include "kernel/refusal.h"
 
 #define MAX_THREADS 4
@@ -11,18 +12,14 @@
 /* Keeps the relocated program, and leaves libbpf an empty one to load. */
 static int keep_image(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
 {
-	struct bpf_insn empty[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
 	struct deferred *deferred = (struct deferred *)cookie;
 	struct program_image *image = vec_add(&deferred->images);
 	struct arena *arena = &deferred->arena;
 
 	image->program = program;
 	image->length = bpf_program__insn_cnt(program);
-	image->code =
-		arena_copy(arena, bpf_program__insns(program), image->length * sizeof(*empty));
+	image->code = arena_copy(arena, bpf_program__insns(program),
+				 image->length * sizeof(*image->code));
 	image->options = (struct bpf_prog_load_opts){
 		.sz = sizeof(*options),
 		.prog_btf_fd = options->prog_btf_fd,
@@ -40,7 +37,8 @@ static int keep_image(struct bpf_program *program, struct bpf_prog_load_opts *op
 		image->options.line_info_rec_size = options->line_info_rec_size;
 	}
 	options->func_info_cnt = options->line_info_cnt = 0;
-	return bpf_program__set_insns(program, empty, ARRAY_SIZE(empty));
+	return bpf_program__set_insns(program, (struct bpf_insn *)empty_program,
+				      ARRAY_SIZE(empty_program));
 }
 
 int deferred_begin(struct deferred *deferred)

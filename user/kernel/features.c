@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "kernel/btf_subset.h"
+#include "kernel/empty_program.h"
 #include "kernel/refusal.h"
 #include "kernel/uprobe.h"
 
@@ -24,11 +25,6 @@ static bool has_capability(unsigned int capability)
 	return data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-static const struct bpf_insn return_zero[] = {
-	{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
-	{ .code = BPF_JMP | BPF_EXIT },
-};
-
 /* Loads a program that does nothing. Returns a descriptor or -errno. */
 static int load_empty_program(enum bpf_prog_type type, int attach_type, uint32_t flags,
 			      uint32_t function)
@@ -36,7 +32,8 @@ static int load_empty_program(enum bpf_prog_type type, int attach_type, uint32_t
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
 		    .prog_flags = flags, .attach_btf_id = function);
 
-	return bpf_prog_load(type, NULL, LICENCE, return_zero, ARRAY_SIZE(return_zero), &options);
+	return bpf_prog_load(type, NULL, LICENCE, empty_program, ARRAY_SIZE(empty_program),
+			     &options);
 }
 
 int feature_check_privilege(struct error *error)
@@ -142,8 +139,8 @@ bool feature_locked_down(void)
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8 },
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
 		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
-		return_zero[0],
-		return_zero[1],
+		empty_program[0],
+		empty_program[1],
 	};
 	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, LICENCE, code,
 					       ARRAY_SIZE(code), NULL);
