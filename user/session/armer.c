@@ -110,14 +110,14 @@ static bool add_file(struct armer *armer, pid_t pid, const struct pin *pin, cons
 		return false;
 	if (armer->options.client)
 		return add_for_client(armer, pid, pin, path, expected);
-	file = usdt_selection_get(usdt_engine_selection(armer->engine), &pin->id, pin->fd, path);
+	if (usdt_selection_get(usdt_engine_selection(armer->engine), &pin->id, pin->fd, path,
+			       &file)) {
+		notice_lack_of_descriptors();
+		return false;
+	}
 	if (file) {
 		usdt_engine_add_file(armer->engine, pid, file, pin->fd, expected);
 		return true;
-	}
-	if (usdt_engine_selection(armer->engine)->was_unreadable) {
-		notice_lack_of_descriptors();
-		return false;
 	}
 	if (armer->plain_files.count == MAX_PLAIN_FILES)
 		map_deinit(&armer->plain_files);

@@ -173,15 +173,10 @@ static void choose_sites(struct reading *r)
 }
 
 static struct usdt_file *read_file(struct usdt_selection *selection, const struct ft_file_id *id,
-				   int fd, const char *path)
+				   struct elf_file *elf, const char *path)
 {
 	struct reading r = { .selection = selection };
-	AUTO_ELF_FILE elf = NULL;
-	struct error error;
 
-	selection->was_unreadable = elf_file_open(fd, path, &elf, &error) == -EMFILE;
-	if (!elf)
-		return NULL;
 	usdt_notes_read(elf, &r.notes);
 	if (r.notes.sites.count || r.notes.damaged) {
 		r.file = arena_alloc(&selection->arena, sizeof(*r.file));
@@ -201,13 +196,18 @@ static struct usdt_file *read_file(struct usdt_selection *selection, const struc
 	return r.file;
 }
 
-struct usdt_file *usdt_selection_get(struct usdt_selection *selection, const struct ft_file_id *id,
-				     int fd, const char *path)
+int usdt_selection_get(struct usdt_selection *selection, const struct ft_file_id *id, int fd,
+		       const char *path, struct usdt_file **file)
 {
-	struct usdt_file *file = map_get(&selection->files, id, sizeof(*id));
+	struct usdt_file *found = map_get(&selection->files, id, sizeof(*id));
+	AUTO_ELF_FILE elf = NULL;
+	struct error error;
+	int result = found ? 0 : elf_file_open(fd, path, &elf, &error);
 
-	file = file ?: read_file(selection, id, fd, path);
-	return file && (file->sites.count || file->bounded) ? file : NULL;
+	if (elf)
+		found = read_file(selection, id, elf, path);
+	*file = found && (found->sites.count || found->bounded) ? found : NULL;
+	return result == -EMFILE ? result : 0;
 }
 
 struct candidate {

@@ -47,16 +47,18 @@ struct usdt_selection {
 	struct map files;
 	bool *spec_matched;
 	bool companion_noticed;
-	bool was_unreadable; /* the last file, for want of a descriptor */
 };
 
 void usdt_selection_init(struct usdt_selection *selection, struct usdt_registry *registry,
 			 const probe_spec_vec *specs, bool bounded);
 void usdt_selection_deinit(struct usdt_selection *selection);
 
-/* What is to be armed in a file, or NULL if nothing is. fd stays the caller's. */
-struct usdt_file *usdt_selection_get(struct usdt_selection *selection, const struct ft_file_id *id,
-				     int fd, const char *path);
+/*
+ * Gives what is to be armed in a file, or NULL if nothing is. Returns -EMFILE if the file could not
+ * be read for want of a descriptor, and otherwise 0. fd stays the caller's.
+ */
+int usdt_selection_get(struct usdt_selection *selection, const struct ft_file_id *id, int fd,
+		       const char *path, struct usdt_file **file);
 
 enum spec_outcome {
 	SPEC_MATCHED,
