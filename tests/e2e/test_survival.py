@@ -189,12 +189,14 @@ def test_reused_pid_carries_nothing_over_and_a_stranger_with_it_is_not_watched(t
     assert "count" not in json.dumps([event.get("name") for event in crash["timeline"]])
 
 
-def test_pid_that_is_reused_while_the_tracer_starts_is_not_watched(tmp_path):
-    pause = "strace -o stops -e trace=memfd_create -e inject=memfd_create:signal=STOP:when=1"
+@pytest.mark.parametrize("script", ["", "-n 'tick-1h {}'"], ids=["watch", "d"])
+def test_pid_that_is_reused_while_the_tracer_starts_is_not_watched(tmp_path, script):
+    call = "bpf" if script else "memfd_create"
+    pause = f"strace -o stops -e trace={call} -e inject={call}:signal=STOP:when=1"
     records = in_own_pid_namespace(
         tmp_path,
         f"""as_pid 500 sleep 600; : > stops
-        {pause} {UNSANITIZED} --json -p 500 > $out &
+        {pause} {UNSANITIZED} --json {script} -p 500 > $out &
         tracer=$!
         await 'stopped by' stops; sleep 0.02; kill 500; wait 500
         as_pid 500 sleep 600; echo $! > stranger

@@ -100,7 +100,7 @@ static int find_ended(struct counting *c)
 		if (subject->cgroup && !cgroup_exists(subject->cgroup)) {
 			notice("%s has been removed; its counts end here", subject->title);
 			subject->ended = true;
-		} else if (c->run.target.pids.count) {
+		} else if (c->run.target.processes.count) {
 			int fd = counters_life_fd(&subject->counters);
 
 			subject->ended = fd < 0;

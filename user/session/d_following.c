@@ -50,7 +50,7 @@ static void choose_scope(struct d_following *f)
 		followed->scope = FT_SCOPE_HOST;
 	} else {
 		vec_for_each(wanted, &f->user.wanted)
-			vec_push(&followed->pids, wanted->pid);
+			vec_push(&followed->processes, target_process_of(f->given, wanted->pid));
 	}
 }
 
@@ -239,7 +239,7 @@ void d_following_deinit(struct d_following *f)
 	tracer_destroy(f->tracer);
 	debug_search_deinit(&f->search);
 	vec_free(&f->client.companions);
-	vec_free(&f->followed.pids);
+	vec_free(&f->followed.processes);
 	arena_deinit(&f->arena);
 }
 

@@ -105,8 +105,8 @@ static int compile(struct d_session *s, struct error *error)
 	struct d_environment environment = {
 		s->options->macros,
 		target->command.pid
-			?: target->pids.count ? target->pids.items[0]
-					      : 0,
+			?: target->processes.count ? target->processes.items->pid
+						   : 0,
 		target->command.pid,
 		target->cgroups.count ? target->cgroups.items->id : 0,
 		.to_wall_clock = clock_ns(CLOCK_REALTIME) - monotonic_ns(),
@@ -186,14 +186,17 @@ static void catch_up_with_processes(struct d_session *s)
 }
 
 /* One that has ended already gets no descriptor. */
-static int watch_target(struct d_session *s, pid_t pid, struct error *error)
+static int watch_target(struct d_session *s, struct target_process process, struct error *error)
 {
-	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	int fd = (int)syscall(SYS_pidfd_open, process.pid, 0);
+	struct process_status status;
 
 	if (fd < 0 && errno != ESRCH)
-		return error_set_errno(error, errno, "cannot wait for pid %d", pid);
+		return error_set_errno(error, errno, "cannot wait for pid %d", process.pid);
+	if (process.start_ticks && target_process_read_status(process, &status) == -ESRCH)
+		close_fd(&fd);
 	vec_push(&s->fds, { fd, POLLIN });
-	vec_push(&s->live_pids, pid);
+	vec_push(&s->live_pids, process.pid);
 	return 0;
 }
 
@@ -211,10 +214,13 @@ static int start(struct d_session *s, struct error *error)
 	if (result)
 		return result;
 	vec_push(&s->fds, { s->memory.records.fd, POLLIN });
-	vec_for_each(pid, &s->target.pids)
-		result = result ?: watch_target(s, *pid, error);
+	vec_for_each(process, &s->target.processes)
+		result = result ?: watch_target(s, *process, error);
 	if (s->target.command.pid)
-		result = result ?: watch_target(s, s->target.command.pid, error);
+		result =
+			result
+				?: watch_target(s, (struct target_process){ s->target.command.pid },
+						error);
 	s->shell.signal_fd = s->fds.items[SIGNALS].fd;
 	s->consumer = (struct d_consumer){
 		&s->script,

@@ -120,20 +120,20 @@ static int open_processes(subject_vec *subjects, const struct target *target,
 {
 	AUTO_MAP seen = {};
 
-	vec_for_each(pid, &target->pids) {
+	vec_for_each(process, &target->processes) {
 		struct process_status status;
 		struct subject *subject;
 		int result;
 
-		if (map_get(&seen, KEY(*pid)))
+		if (map_get(&seen, KEY(process->pid)))
 			continue;
-		map_put(&seen, KEY(*pid), pid);
-		result = process_find(*pid, &status, error);
+		map_put(&seen, KEY(process->pid), process);
+		result = process_find(process->pid, &status, error);
 		if (result)
 			return result;
 		subject = add_subject(subjects, counters,
-				      must_printf("pid %d (%s)", *pid, status.comm));
-		subject->pid = *pid;
+				      must_printf("pid %d (%s)", process->pid, status.comm));
+		subject->pid = process->pid;
 		comm_copy(subject->comm, status.comm);
 		result = count_process(subject, error);
 		if (result)
@@ -175,7 +175,7 @@ int subjects_open(subject_vec *subjects, const struct target *target,
 
 	if (target->command.pid)
 		return open_command(subjects, target, counters, error);
-	if (target->pids.count)
+	if (target->processes.count)
 		return open_processes(subjects, target, counters, error);
 	result = cpus_list_online(&cpus, error);
 	if (!result && target->scope == FT_SCOPE_HOST)

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "proc/process.h"
 
 static void describe(struct target *target, const char *kind, const char *name)
 {
@@ -24,8 +23,7 @@ static int add_pid(struct target *target, pid_t id, struct error *error)
 		error_hint(error, "give the pid of the process to watch");
 		return -EINVAL;
 	}
-	vec_push(&target->pids, status.pid);
-	vec_push(&target->start_ticks, status.start_ticks);
+	vec_push(&target->processes, { status.pid, status.start_ticks });
 	name = must_printf("%d (%s)", status.pid, status.comm);
 	describe(target, "pid ", name);
 	return 0;
@@ -64,10 +62,26 @@ void target_deinit(struct target *target)
 	vec_for_each(cgroup, &target->cgroups)
 		cgroup_close(cgroup);
 	vec_free(&target->cgroups);
-	vec_free(&target->pids);
-	vec_free(&target->start_ticks);
+	vec_free(&target->processes);
 	command_deinit(&target->command);
 	strbuf_deinit(&target->description);
+}
+
+int target_process_read_status(struct target_process process, struct process_status *status)
+{
+	int result = process_read_status(process.pid, status);
+
+	if (!result && process.start_ticks && status->start_ticks != process.start_ticks)
+		return -ESRCH;
+	return result;
+}
+
+struct target_process target_process_of(const struct target *target, pid_t pid)
+{
+	vec_for_each(process, &target->processes)
+		if (process->pid == pid)
+			return *process;
+	return (struct target_process){ pid };
 }
 
 struct enrolment {
@@ -79,10 +93,10 @@ struct enrolment {
 	int_vec own_children; /* the others are no target, as the kernel side too leaves them out */
 };
 
-static void enrol(struct enrolment *e, pid_t id)
+static void enrol(struct enrolment *e, struct target_process process)
 {
 	struct process_status status;
-	int result = process_read_status(id, &status);
+	int result = target_process_read_status(process, &status);
 
 	if (result && result != -ESRCH)
 		e->failure = result;
@@ -115,18 +129,9 @@ static void enrol_descendants(struct enrolment *e)
 
 		process_list_children(e->added->items[i], &children);
 		vec_for_each(child, &children)
-			enrol(e, *child);
+			enrol(e, (struct target_process){ *child });
 		i += e->added->count == before;
 	}
-}
-
-static bool has_same_holder(const struct target *target, size_t index)
-{
-	struct process_status status;
-
-	return index >= target->start_ticks.count ||
-	       process_read_status(target->pids.items[index], &status) ||
-	       status.start_ticks == target->start_ticks.items[index];
 }
 
 int target_enrol(const struct target *target, struct tracer *tracer, int_vec *added,
@@ -146,15 +151,14 @@ int target_enrol(const struct target *target, struct tracer *tracer, int_vec *ad
 		process_list_children(getpid(), &e.own_children);
 	if (target->command.pid)
 		vec_push(&pids, target->command.pid);
-	for (size_t i = 0; i < target->pids.count; i++)
-		if (has_same_holder(target, i))
-			vec_push(&pids, target->pids.items[i]);
 	vec_for_each(pid, &pids) {
 		hidden += !*pid;
-		enrol(&e, *pid);
+		enrol(&e, (struct target_process){ *pid });
 	}
+	vec_for_each(process, &target->processes)
+		enrol(&e, *process);
 	vec_free(&e.own_children);
-	if (target->pids.count)
+	if (target->processes.count)
 		enrol_descendants(&e);
 	if (hidden)
 		notice("%zu of the cgroup's processes are outside this PID namespace, and are not "
@@ -181,7 +185,7 @@ bool target_is_gone(const struct target *target, const struct tracer *tracer)
 	vec_for_each(cgroup, &target->cgroups)
 		if (cgroup_exists(cgroup))
 			return false;
-	if (!target->pids.count)
+	if (!target->processes.count)
 		return target->cgroups.count;
 	tracer_list_processes(tracer, &pids);
 	vec_for_each(pid, &pids)

@@ -5,6 +5,7 @@
 #include "kernel/tracer.h"
 #include "proc/cgroup.h"
 #include "proc/command.h"
+#include "proc/process.h"
 
 /* Exactly one of pids, cgroups, all and command.argv is set. */
 struct target_options {
@@ -14,10 +15,14 @@ struct target_options {
 	struct command_options command;
 };
 
+struct target_process {
+	pid_t pid;
+	uint64_t start_ticks; /* 0 stands for whichever process has the pid */
+};
+
 struct target {
 	enum ft_scope scope;
-	int_vec pids;
-	VEC(uint64_t) start_ticks; /* of each of those, if they were looked up */
+	VEC(struct target_process) processes;
 	VEC(struct cgroup) cgroups;
 	struct command command;
 	struct strbuf description;
@@ -26,6 +31,11 @@ struct target {
 /* Checks the target, and prepares its command. Deinitialise it even on failure. */
 int target_init(struct target *target, const struct target_options *options, struct error *error);
 void target_deinit(struct target *target);
+
+/* As process_read_status(), but a process whose pid has passed to another is -ESRCH too. */
+int target_process_read_status(struct target_process process, struct process_status *status);
+/* The process as the user gave it, or else whichever has the pid. */
+struct target_process target_process_of(const struct target *target, pid_t pid);
 
 /* Puts the target's present processes in the kernel's table, and appends those that were new. */
 int target_enrol(const struct target *target, struct tracer *tracer, int_vec *added,

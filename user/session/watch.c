@@ -78,7 +78,7 @@ static int run_loop(struct session *s, struct loop *loop, struct error *error)
 			keep_house(s, loop);
 			loop->next_housekeeping = now + HOUSEKEEPING_INTERVAL_NS;
 		}
-		if (s->target.pids.count && !s->processes.by_pid.count)
+		if (s->target.processes.count && !s->processes.by_pid.count)
 			loop->stop |= target_is_gone(&s->target, s->tracer);
 		result = output_flush(
 			&s->output,
