@@ -11,7 +11,7 @@ static volatile long faults, recoveries;
 static void on_fault(int number)
 {
 	if (faults++ == recoveries)
-		sleep(1000);				 // NOLINT(bugprone-signal-handler)
+		pause();
 	mprotect(guarded, PAGE, PROT_READ | PROT_WRITE); // NOLINT(bugprone-signal-handler)
 }
 
@@ -30,9 +30,7 @@ int main(int argc, char **argv)
 	guarded = map_pages(1, PROT_NONE);
 	signal(SIGSEGV, on_fault);
 	pthread_create(&thread, NULL, mutate, NULL);
-	while (faults <= recoveries)
-		usleep(1000);
-	usleep(20000);
+	wait_for_paused_threads(1);
 	assert(is_mode(argc, argv, "exit"));
 	return 1;
 }

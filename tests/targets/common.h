@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #endif
 #include <fcntl.h>
+#include <glob.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -48,6 +49,36 @@ static inline void wait_for_go(void)
 	fflush(stdout);
 	while (read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n')
 		BARRIER();
+}
+
+static inline int file_has(const char *path, const char *words, int at_start)
+{
+	char text[256] = { 0 };
+	int fd = open(path, O_RDONLY);
+	const char *found = read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, words) : NULL;
+
+	close(fd);
+	return at_start ? found == text : found != NULL;
+}
+
+/* Waits until that many threads are asleep in pause(), which is system call 34. */
+static inline void wait_for_paused_threads(size_t count)
+{
+	for (size_t paused = 0; paused < count; usleep(1000)) {
+		glob_t files;
+
+		paused = 0;
+		if (glob("/proc/self/task/*/syscall", 0, NULL, &files) == 0)
+			for (size_t i = 0; i < files.gl_pathc; i++)
+				paused += file_has(files.gl_pathv[i], "34 ", 1);
+		globfree(&files);
+	}
+}
+
+static inline void wait_for_main_thread_to_exit(void)
+{
+	while (!file_has("/proc/self/stat", ") Z ", 0))
+		usleep(1000);
 }
 
 static inline int is_mode(int argc, char **argv, const char *mode)

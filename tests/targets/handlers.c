@@ -72,9 +72,10 @@ static void *helper(void *unused)
 {
 	char byte;
 
-	if (read(helper_pipe[0], &byte, 1) == 1 && usleep(20000) == 0)
-		_exit(9);
-	return NULL;
+	if (read(helper_pipe[0], &byte, 1) != 1)
+		return NULL;
+	wait_for_paused_threads(1);
+	_exit(9);
 }
 
 /* Exits from deeper than any handler ran, over stack that still holds their stale frames. */

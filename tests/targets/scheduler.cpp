@@ -66,7 +66,7 @@ static void serve(int number)
 	pthread_setname_np(pthread_self(), ("worker-" + std::to_string(number)).c_str());
 	if (number != 2)
 		pause();
-	usleep(100000);
+	wait_for_paused_threads(3);
 	drain({ [&] { scheduler.submit(); }, [&] { scheduler.cancel(); },
 		[&] { scheduler.relabel(name); }, [&] { HIDE(scheduler.count_running()); } });
 }

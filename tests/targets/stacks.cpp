@@ -59,7 +59,7 @@ NOINLINE void idle()
 int main(int argc, char **)
 {
 	std::thread(shop::idle).detach();
-	usleep(50000);
+	wait_for_paused_threads(1);
 	shop::basket.items.push_back(HIDE((shop::Price *)nullptr));
 	return shop::checkout([argc](long count) {
 		       return HIDE(shop::forward_to_sort(count + argc)) + 1;

@@ -3,6 +3,8 @@
 
 static pthread_barrier_t started;
 static char **arguments;
+static int count, leaderless;
+static volatile int spinning;
 
 NOINLINE void idle(void)
 {
@@ -12,7 +14,7 @@ NOINLINE void idle(void)
 NOINLINE void spin(void)
 {
 	for (;;)
-		BARRIER();
+		spinning = 1;
 }
 NOINLINE void crash(int *value)
 {
@@ -30,7 +32,11 @@ static void *worker(void *number)
 		spin();
 	if (number)
 		idle();
-	usleep(200000);
+	if (leaderless)
+		wait_for_main_thread_to_exit();
+	wait_for_paused_threads(count - 2 + !leaderless);
+	while (!spinning)
+		usleep(1000);
 	if (is_mode(2, arguments, "exit"))
 		exit(4);
 	if (is_mode(2, arguments, "exec"))
@@ -43,18 +49,19 @@ static void *worker(void *number)
 
 int main(int argc, char **argv)
 {
-	int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 4;
 	pthread_attr_t small;
 	pthread_t thread;
 
 	arguments = argv;
+	count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 4;
+	leaderless = is_mode(argc, argv, "leaderless");
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 1 << 18);
 	pthread_barrier_init(&started, NULL, count);
 	for (intptr_t i = 0; i < count; i++)
 		pthread_create(&thread, &small, worker,
 			       (void *)i); // NOLINT(performance-no-int-to-ptr)
-	if (is_mode(argc, argv, "leaderless"))
+	if (leaderless)
 		pthread_exit(NULL);
 	idle();
 }
