@@ -85,18 +85,19 @@ def test_a_thread_keeps_its_variables_and_its_clock_across_a_sleep(confined):
     )
     (name, is_target, away), (wall, cpu) = printed(records)
     assert (name, is_target) == ("functions", 1)
-    assert wall >= 300_000_000 and 0 < cpu <= wall - away + 1_000_000 and away > 250_000_000
+    # A virtual CPU can be held up between the probe and the switch, which both clocks then count.
+    assert wall >= 300_000_000 and 100_000_000 < away <= wall and 0 < cpu < wall - 100_000_000
 
 
 def test_profile_samples_have_both_stacks(confined):
     records = confined(
-        """profile-997 /arg1 && execname == "functions"/ {
+        """profile-997 /arg1 && self->in_main/ {
             @[ufunc(arg1)] = count(); @modules[umod(arg1)] = count();
             @stacks[ustack(3)] = count(); }
-        syscall::clock_nanosleep:return { @user[ustack()] = count(); }
+        syscall::clock_nanosleep:return { @user[ustack()] = count(); self->in_main = 1; }
         sched:::sleep { @kernel[stack()] = count(); }""",
-        "spin=200",
         "nap=1",
+        "spin=200",
     )
     hottest = {
         name: max(aggregated(records, name).items(), key=lambda entry: entry[1])[0]
