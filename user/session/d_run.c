@@ -216,11 +216,8 @@ static int start(struct d_session *s, struct error *error)
 	vec_push(&s->fds, { s->memory.records.fd, POLLIN });
 	vec_for_each(process, &s->target.processes)
 		result = result ?: watch_target(s, *process, error);
-	if (s->target.command.pid)
-		result =
-			result
-				?: watch_target(s, (struct target_process){ s->target.command.pid },
-						error);
+	if (!result && s->target.command.pid)
+		result = watch_target(s, (struct target_process){ s->target.command.pid }, error);
 	s->shell.signal_fd = s->fds.items[SIGNALS].fd;
 	s->consumer = (struct d_consumer){
 		&s->script,
