@@ -150,7 +150,7 @@ def test_processes_that_live_a_millisecond_all_get_names_and_lines(start, watch,
 
 
 def test_crash_survives_a_full_lifecycle_stream(start, watch):
-    flood = f"for i in $(seq 300); do /bin/true {'x' * 8000}; done"
+    flood = f"{build('probes.c', '-static')} {'exec ' * 300} {'x' * 8000}"
     script = f"echo waiting; read go; {flood}; {build('simple.c')}; true"
     target = start("sh", "-c", script, stderr=subprocess.DEVNULL)
     watcher = watch("-p", target.pid, "--no-probes")
