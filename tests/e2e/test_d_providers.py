@@ -86,7 +86,7 @@ def test_a_thread_keeps_its_variables_and_its_clock_across_a_sleep(confined):
     (name, is_target, away), (wall, cpu) = printed(records)
     assert (name, is_target) == ("functions", 1)
     # A virtual CPU can be held up between the probe and the switch, which both clocks then count.
-    assert wall >= 300_000_000 and 100_000_000 < away <= wall and 0 < cpu < wall - 100_000_000
+    assert wall >= 300_000_000 and 0 < cpu <= wall - away + 50_000_000 and away > 250_000_000
 
 
 def test_profile_samples_have_both_stacks(confined):
