@@ -22,7 +22,7 @@ DAEMON_LIBS := -linih -lmicrohttpd -lseccomp -lsystemd
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Iinclude -I/usr/include/x86_64-linux-gnu \
 	-Wall -Wextra -Werror -Wno-unused-parameter
 
-SOURCES := $(wildcard user/*/*.c)
+SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
 SYSCALL_NAMES := $(GENERATED)/syscall_names.h

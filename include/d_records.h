@@ -54,7 +54,7 @@ struct d_frame {
 	__u64 cpu;
 	__u64 word; /* a pointer that is stored here is read back as a plain number */
 	__u64 scratch_used;
-	__u64 moment; /* 0 until the firing has epochs of its own: see user/dlang/emit_epoch.c */
+	__u64 moment; /* 0 until the firing has epochs of its own: see user/dlang/emit/epoch.c */
 	__u64 error_args[D_ERROR_ARGS];
 };
 
@@ -62,7 +62,7 @@ struct d_frame {
 struct d_work {
 	__u64 result; /* a number, a string's address, or the value that a fault is about */
 	__u64 values[3];
-	__s64 budget; /* what the firing may still spend: see user/dlang/emit_budget.c */
+	__s64 budget; /* what the firing may still spend: see user/dlang/emit/budget.c */
 	__u32 at, length, other_length, start, end;
 	__u32 token_at; /* where strtok() goes on, plus 1; or 0 */
 	__u8 buffers[];

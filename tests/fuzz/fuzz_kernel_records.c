@@ -6,8 +6,8 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "session/code_history.h"
-#include "session/session.h"
+#include "target/code_history.h"
+#include "watch/state.h"
 
 /* Above any real pid, so that nothing of this machine is looked at. */
 #define FIRST_PID (1U << 30)
@@ -92,12 +92,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!tracer)
 		create_tracer();
 	s.tracer = tracer;
-	s.pins = pins_create(tracer, &s.search);
-	s.processes = (struct processes){ s.pins, options.history_size };
+	s.cache = file_cache_create(tracer, &s.search);
+	s.processes = (struct processes){ s.cache, options.history_size };
 	s.output.json = size % 2;
 	usdt_registry_init(&s.registry, tracer);
 	add_site(&s.registry);
-	history = (struct code_history){ tracer, hooks, s.pins, forget };
+	history = (struct code_history){ tracer, hooks, s.cache, forget };
 
 	for (uint64_t time = 1; input.left >= 4; time++) {
 		struct ft_header header = { time, cursor_uint(&input, 1), .comm = "fuzz" };

@@ -1,5 +1,5 @@
 /* Multiplexing, which a machine with no hardware counters cannot be made to do. */
-#include "profile/counts.h"
+#include "stat/counts.h"
 #include "unit.h"
 
 static const struct counter_event cycles = { "cycles", PERF_TYPE_HARDWARE,

@@ -2,7 +2,7 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "session/user_stacks.h"
+#include "stack/user_stacks.h"
 #include "unit.h"
 
 static __attribute__((noinline)) void exec_when_told(int fd)
@@ -24,7 +24,7 @@ static void any_time_can_be_asked_about_until_it_is_forgotten(void **state)
 	uint64_t before, after;
 	struct tracer *tracer;
 	struct error error;
-	struct pins *pins;
+	struct file_cache *cache;
 	int ends[2];
 	pid_t child;
 
@@ -35,9 +35,9 @@ static void any_time_can_be_asked_about_until_it_is_forgotten(void **state)
 		exec_when_told(ends[0]);
 	}
 	assert_int_equal(tracer_create(&options, &tracer, &error), 0);
-	pins = pins_create(tracer, &search);
+	cache = file_cache_create(tracer, &search);
 	assert_int_equal(tracer_attach(tracer, &error), 0);
-	assert_int_equal(user_stacks_create(tracer, pins, &stacks, &error), 0);
+	assert_int_equal(user_stacks_create(tracer, cache, &stacks, &error), 0);
 	assert_int_equal(tracer_add_process(tracer, child), 0);
 	user_stacks_add_process(stacks, child);
 	before = tracer_now(tracer);
@@ -57,7 +57,7 @@ static void any_time_can_be_asked_about_until_it_is_forgotten(void **state)
 	assert_string_equal(place->functions[place->count - 1].name, "exec_when_told");
 
 	user_stacks_destroy(stacks);
-	pins_destroy(pins);
+	file_cache_destroy(cache);
 	tracer_destroy(tracer);
 	debug_search_deinit(&search);
 }

@@ -99,7 +99,7 @@ int file_read_fd(int fd, size_t limit, struct strbuf *out)
 {
 	for (size_t total = 0; total <= limit;) {
 		size_t wanted = MIN(MAX(total, 4096), READ_SIZE);
-		ssize_t got = read(fd, strbuf_room(out, wanted), wanted);
+		ssize_t got = read(fd, strbuf_reserve(out, wanted), wanted);
 
 		if (got < 0 && errno == EINTR)
 			continue;
@@ -133,7 +133,7 @@ int file_read_link(struct strbuf *out, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
-	size = readlink(path, strbuf_room(out, PATH_MAX), PATH_MAX);
+	size = readlink(path, strbuf_reserve(out, PATH_MAX), PATH_MAX);
 	if (size < 0)
 		return -errno;
 	out->size += size;

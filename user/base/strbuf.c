@@ -16,7 +16,7 @@ void strbuf_grow(struct strbuf *buffer, size_t more)
 
 void strbuf_vprintf(struct strbuf *buffer, const char *format, va_list args)
 {
-	char *end = strbuf_room(buffer, 0);
+	char *end = strbuf_reserve(buffer, 0);
 	size_t room = buffer->capacity - buffer->size;
 	va_list again;
 	int size;
@@ -24,7 +24,7 @@ void strbuf_vprintf(struct strbuf *buffer, const char *format, va_list args)
 	va_copy(again, args);
 	size = vsnprintf(end, room, format, args);
 	if (size > 0 && (size_t)size >= room)
-		vsnprintf(strbuf_room(buffer, size), (size_t)size + 1, format, again);
+		vsnprintf(strbuf_reserve(buffer, size), (size_t)size + 1, format, again);
 	va_end(again);
 	buffer->size += MAX(size, 0);
 }

@@ -17,7 +17,7 @@ void strbuf_deinit(struct strbuf *buffer);
 void strbuf_grow(struct strbuf *buffer, size_t more);
 
 /* Makes room for more bytes and a NUL, and returns where they go. */
-static inline char *strbuf_room(struct strbuf *buffer, size_t more)
+static inline char *strbuf_reserve(struct strbuf *buffer, size_t more)
 {
 	if (buffer->size + more >= buffer->capacity)
 		strbuf_grow(buffer, more);
@@ -27,7 +27,7 @@ static inline char *strbuf_room(struct strbuf *buffer, size_t more)
 static inline void strbuf_put(struct strbuf *buffer, const void *bytes, size_t size)
 {
 	if (size)
-		memcpy(strbuf_room(buffer, size), bytes, size);
+		memcpy(strbuf_reserve(buffer, size), bytes, size);
 	buffer->size += size;
 }
 
@@ -44,7 +44,7 @@ static inline void strbuf_puts(struct strbuf *buffer, const char *text)
 /* The contents as a C string, valid until the next change. */
 static inline char *strbuf_string(struct strbuf *buffer)
 {
-	*strbuf_room(buffer, 0) = '\0';
+	*strbuf_reserve(buffer, 0) = '\0';
 	return buffer->data;
 }
 

@@ -3,11 +3,11 @@
 #include <errno.h>
 
 #include "base/map.h"
+#include "crash/saved_crash.h"
 #include "model/dates.h"
 #include "model/records_json.h"
 #include "render/crash_tables.h"
 #include "render/crashes_html.h"
-#include "session/saved_crash.h"
 #include "store/core_file.h"
 
 #define NAMED_CANDIDATES 5

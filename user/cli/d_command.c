@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/target_arguments.h"
 #include "drun/probes.h"
-#include "session/d_run.h"
+#include "drun/run.h"
 
 #define SELECTING_LETTERS "snPmfilV"
 #define LETTERS_WITH_VALUES "snPmficpDUIxbouX"

@@ -10,12 +10,12 @@
 #include "cli/options.h"
 #include "elf/debug_search.h"
 #include "kernel/code_hooks.h"
-#include "kernel/counter_events.h"
 #include "kernel/features.h"
-#include "kernel/sampler.h"
 #include "kernel/tracer.h"
 #include "proc/cgroup.h"
 #include "proc/process.h"
+#include "profile/sampler.h"
+#include "stat/counter_events.h"
 
 static const char usage[] =
 	"Usage: faulttrace doctor\n"

@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/timed_arguments.h"
-#include "session/profiling.h"
+#include "profile/run.h"
 
 /* Not a round number, so that it does not keep step with a program's own timers. */
 #define DEFAULT_FREQUENCY 99

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/timed_arguments.h"
-#include "session/counting.h"
+#include "stat/stat.h"
 
 #define MIN_INTERVAL_MS 10
 #define MAX_INTERVAL_MS 86400000

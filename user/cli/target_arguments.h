@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 #include "render/output.h"
-#include "session/target.h"
+#include "target/target.h"
 
 enum {
 	OPTION_CGROUP = OPTION_OWN,

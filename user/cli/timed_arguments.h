@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/target_arguments.h"
-#include "session/timed_run.h"
+#include "target/timed_run.h"
 
 #define TIMED_LETTERS TARGET_LETTERS "d:o:"
 

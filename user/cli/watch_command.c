@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/list_probes.h"
 #include "cli/target_arguments.h"
-#include "session/watch.h"
+#include "watch/watch.h"
 
 #define DEFAULT_BUFFER_SIZE (8 << 20)
 #define MAX_BUFFER_SIZE (1 << 30)

@@ -34,7 +34,7 @@ struct likeness {
 };
 
 struct job {
-	struct parcel *parcel;
+	struct crash_job *parcel;
 	uint64_t fingerprint;
 	size_t weight;
 	VEC(struct likeness) likenesses;
@@ -152,7 +152,7 @@ static void file_blindly(struct analyst *a, const struct job *job, const char *p
 {
 	AUTO_STRBUF answer = {};
 
-	parcel_analyse_blindly(job->parcel, &answer);
+	crash_job_analyse_blindly(job->parcel, &answer);
 	if (!file_answer(a, job, &answer, problem, may_wait))
 		metrics_add(a->metrics, METRIC_DROPPED, 1);
 }
@@ -276,7 +276,7 @@ static void *run(void *context)
 			malloc_trim(0);
 		}
 		deadline = job.parcel ? monotonic_ns() + WORKER_IDLE_NS : FOREVER;
-		parcel_destroy(job.parcel);
+		crash_job_destroy(job.parcel);
 		vec_free(&job.likenesses);
 	}
 	worker_stop(&a->worker);
@@ -307,7 +307,7 @@ static bool enqueue(struct analyst *a, const struct job *job)
 	for (size_t i = a->weight > CROWDED_WEIGHT ? a->queue.count : 0; i--;) {
 		if (a->queue.items[i].fingerprint == job->fingerprint) {
 			add_likeness(a, &a->queue.items[i], &job->parcel->snapshot);
-			parcel_destroy(job->parcel);
+			crash_job_destroy(job->parcel);
 			return true;
 		}
 	}
@@ -319,9 +319,9 @@ static bool enqueue(struct analyst *a, const struct job *job)
 	return true;
 }
 
-void analyst_submit(void *analyst, struct parcel *parcel)
+void analyst_submit(void *analyst, struct crash_job *parcel)
 {
-	struct job job = { parcel, parcel_fingerprint(parcel), parcel_weight(parcel) };
+	struct job job = { parcel, crash_job_fingerprint(parcel), crash_job_weight(parcel) };
 	struct analyst *a = analyst;
 
 	if (a->host)
@@ -329,7 +329,7 @@ void analyst_submit(void *analyst, struct parcel *parcel)
 	if (enqueue(a, &job))
 		return;
 	file_blindly(a, &job, "too many crashes were waiting", false);
-	parcel_destroy(parcel);
+	crash_job_destroy(parcel);
 }
 
 int analyst_start(struct scribe *scribe, struct metrics *metrics, struct analyst **analyst,

@@ -17,6 +17,6 @@ int analyst_start(struct scribe *scribe, struct metrics *metrics, struct analyst
 void analyst_configure(struct analyst *analyst, const struct worker_options *options,
 		       const char *host);
 /* A death_fn. It never waits. */
-void analyst_submit(void *analyst, struct parcel *parcel);
+void analyst_submit(void *analyst, struct crash_job *job);
 /* Finishes the queue, in a hurry if it has to. */
 void analyst_stop(struct analyst *analyst);

@@ -98,7 +98,8 @@ int channel_receive(int socket, size_t limit, struct strbuf *bytes, int_vec *fds
 	for (bytes->size = 0; !result && bytes->size < header.size;) {
 		size_t size = MIN(header.size - bytes->size, READ_SIZE);
 
-		result = transfer(socket, false, strbuf_room(bytes, size), size, NULL, 0, deadline);
+		result = transfer(socket, false, strbuf_reserve(bytes, size), size, NULL, 0,
+				  deadline);
 		bytes->size += result ? 0 : size;
 	}
 	return result;

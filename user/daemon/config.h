@@ -5,8 +5,8 @@
 
 #include "daemon/worker.h"
 #include "fleet/clickhouse.h"
-#include "session/watch.h"
 #include "store/store.h"
+#include "watch/watch.h"
 
 struct listen_address {
 	const char *text; /* NULL for none */

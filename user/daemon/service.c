@@ -16,9 +16,9 @@
 #include "daemon/server.h"
 #include "kernel/features.h"
 #include "model/dates.h"
-#include "session/run_signals.h"
-#include "session/unattended.h"
 #include "store/directory.h"
+#include "target/run_signals.h"
+#include "watch/background.h"
 
 /* Crashing processes fill the kernel's buffer, and must not keep us from emptying it. */
 #define READER_NICENESS (-15)
@@ -29,7 +29,7 @@ struct parts {
 	struct server *server;
 	struct store *store;
 	struct shipper *shipper;
-	struct unattended *watch;
+	struct watch *watch;
 };
 
 struct service {
@@ -39,7 +39,7 @@ struct service {
 	struct scribe *scribe;
 	struct analyst *analyst;
 	struct parts parts;
-	struct unattended_counts published;
+	struct watch_counts published;
 	uint64_t unreported_losses, next_loss_notice;
 	uint64_t next_watchdog, watchdog_interval;
 };
@@ -51,7 +51,7 @@ static void raise_priority(void)
 		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
 }
 
-static void publish_counts(struct service *s, struct unattended_counts counts)
+static void publish_counts(struct service *s, struct watch_counts counts)
 {
 	for (int stream = 0; stream < FT_STREAM_CONTROL; stream++) {
 		uint64_t more = counts.lost[stream] - s->published.lost[stream];
@@ -125,8 +125,8 @@ static void switch_over(struct service *s, struct config *config, const struct p
 	metrics_set_store(&s->metrics, next->store);
 	if (next->watch != old.watch) {
 		if (old.watch)
-			publish_counts(s, unattended_stop(old.watch, next->watch));
-		s->published = (struct unattended_counts){};
+			publish_counts(s, watch_stop(old.watch, next->watch));
+		s->published = (struct watch_counts){};
 		s->watch_config = config;
 	}
 	stop_parts(&old, next);
@@ -149,8 +149,8 @@ static int apply(struct service *s, struct config *config, struct error *error)
 	int result = start_outputs(s, config, &next, error);
 
 	if (!result && (!s->config || !config_same_section(s->config, config, "watch")))
-		result = unattended_start(&config->watch, analyst_submit, s->analyst, &next.watch,
-					  error);
+		result =
+			watch_start(&config->watch, analyst_submit, s->analyst, &next.watch, error);
 	if (result) {
 		stop_parts(&next, &s->parts);
 		config_destroy(config);
@@ -197,8 +197,8 @@ static void run_loop(struct service *s, int signal_fd)
 	struct signalfd_siginfo info;
 
 	for (;;) {
-		unattended_step(s->parts.watch, signal_fd);
-		publish_counts(s, unattended_counts(s->parts.watch));
+		watch_step(s->parts.watch, signal_fd);
+		publish_counts(s, watch_counts(s->parts.watch));
 		if (s->watchdog_interval && monotonic_ns() >= s->next_watchdog) {
 			sd_notify(false, "WATCHDOG=1");
 			s->next_watchdog = monotonic_ns() + s->watchdog_interval;
@@ -223,7 +223,7 @@ static uint64_t stop(struct service *s)
 	metrics_set(&s->metrics, METRIC_WATCHING, false);
 	s->next_loss_notice = 0;
 	if (s->parts.watch)
-		publish_counts(s, unattended_stop(s->parts.watch, NULL));
+		publish_counts(s, watch_stop(s->parts.watch, NULL));
 	analyst_stop(s->analyst);
 	lost = scribe_stop(s->scribe);
 	shipper_stop(s->parts.shipper, true);

@@ -120,7 +120,7 @@ static int start_and_greet(struct worker *worker, const struct worker_options *o
 }
 
 int worker_analyse(struct worker *worker, const struct worker_options *options,
-		   const struct parcel *parcel, bool with_files, struct strbuf *answer,
+		   const struct crash_job *job, bool with_files, struct strbuf *answer,
 		   struct error *error)
 {
 	uint64_t patience = with_files ? options->timeout : LEAST_PATIENCE_NS, deadline;
@@ -131,7 +131,7 @@ int worker_analyse(struct worker *worker, const struct worker_options *options,
 	if (result)
 		return result;
 	deadline = monotonic_ns() + patience;
-	parcel_encode(parcel, with_files, &request, &fds);
+	crash_job_encode(job, with_files, &request, &fds);
 	result = channel_send(worker->socket, &request, &fds, deadline)
 			 ?: channel_receive(worker->socket, request.size + MAX_REPORT_SIZE, answer,
 					    NULL, deadline);

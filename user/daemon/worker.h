@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "session/parcel.h"
+#include "crash/crash_job.h"
 
 #define WORKER_FLAG "--worker"
 #define WORKER_SOCKET 3
@@ -35,11 +35,11 @@ struct worker {
 };
 
 /*
- * Gives what parcel_analyse() does, which is not to be trusted. After a failure the worker is
+ * Gives what crash_job_analyse() does, which is not to be trusted. After a failure the worker is
  * stopped, and the error says what became of it. -ETIMEDOUT if it ran out of time.
  */
 int worker_analyse(struct worker *worker, const struct worker_options *options,
-		   const struct parcel *parcel, bool with_files, struct strbuf *answer,
+		   const struct crash_job *job, bool with_files, struct strbuf *answer,
 		   struct error *error);
 /* Returns its status, as wait() gives it. */
 int worker_stop(struct worker *worker);

@@ -1,4 +1,4 @@
-/* The worker's own side: it confines itself, and then answers parcels until it is killed. */
+/* The worker's own side: it confines itself, and then answers jobs until it is killed. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -86,22 +86,22 @@ static int confine(uid_t uid, gid_t gid, uint64_t memory, struct error *error)
 }
 
 /* What is made of files' heads alone must not stay in the table, to be taken for the files. */
-static bool answer_one(struct pins *pins)
+static bool answer_one(struct file_cache *cache)
 {
 	AUTO_STRBUF request = {};
 	AUTO_STRBUF answer = {};
 	AUTO_VEC int_vec fds = {};
-	struct pins *temporary;
+	struct file_cache *temporary;
 	bool understood;
 
 	if (channel_receive(WORKER_SOCKET, SIZE_MAX, &request, &fds, NO_DEADLINE))
 		return false;
-	temporary = fds.count ? NULL : pins_create_detached(NULL);
-	understood = parcel_analyse(&request, &fds, temporary ?: pins, &answer);
-	pins_destroy(temporary);
+	temporary = fds.count ? NULL : file_cache_create_detached(NULL);
+	understood = crash_job_analyse(&request, &fds, temporary ?: cache, &answer);
+	file_cache_destroy(temporary);
 	if (!understood || channel_send(WORKER_SOCKET, &answer, NULL, NO_DEADLINE))
 		return false;
-	pins_sweep(pins);
+	file_cache_sweep(cache);
 	return true;
 }
 
@@ -110,7 +110,7 @@ int worker_main(int argc, char **argv)
 	CLEANUP(debug_search_deinit) struct debug_search search = { .offline = true };
 	AUTO_STRBUF greeting = {};
 	struct error error;
-	struct pins *pins;
+	struct file_cache *cache;
 
 	if (argc < FIRST_DIRECTORY_ARGUMENT)
 		return EXIT_FAILURE;
@@ -121,9 +121,9 @@ int worker_main(int argc, char **argv)
 		strbuf_puts(&greeting, error.message);
 	if (channel_send(WORKER_SOCKET, &greeting, NULL, NO_DEADLINE) || greeting.size)
 		return EXIT_FAILURE;
-	pins = pins_create_detached(&search);
-	while (answer_one(pins))
+	cache = file_cache_create_detached(&search);
+	while (answer_one(cache))
 		continue;
-	pins_destroy(pins);
+	file_cache_destroy(cache);
 	return EXIT_SUCCESS;
 }

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "diagnose/origin.h"
-#include "diagnose/rules.h"
+#include "diagnose/rules/rules.h"
 #include "diagnose/signature.h"
 #include "diagnose/variables.h"
 #include "symbols/symbolize.h"

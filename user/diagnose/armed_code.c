@@ -5,7 +5,7 @@
  * it can be reached from the test's non-zero side, and from nowhere else in its function.
  */
 #include "base/map.h"
-#include "diagnose/rules.h"
+#include "diagnose/rules/rules.h"
 
 #define MAX_FRAMES 16
 #define MAX_TEST_LENGTH 6 /* instructions from the semaphore's load to the branch */

@@ -1,5 +1,5 @@
 /* Joins a crash to the probe events that had to do with its bad pointer. */
-#include "diagnose/rules.h"
+#include "diagnose/rules/rules.h"
 
 #define MAX_RELATED 3
 #define LOWEST_OBJECT 65536
@@ -37,7 +37,7 @@ static const char *relation(const struct scene *s, const struct probe_arg *arg)
 		return NULL;
 	if (text && arg->text && memmem(arg->text, arg->size, text, strlen(text)))
 		return arena_printf(s->arena, "Text containing %s", phrase_quote(s, text));
-	if (s->misstep && arg->bits >= LOWEST_OBJECT) {
+	if (s->bad_access && arg->bits >= LOWEST_OBJECT) {
 		if (arg->bits == s->pointer || arg->bits == s->address)
 			return arena_printf(s->arena, "0x%" PRIx64, arg->bits);
 		if (arg->bits == s->trace.holder ||

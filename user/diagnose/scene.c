@@ -71,7 +71,7 @@ static bool branch_target(const struct scene *s, uint64_t *target)
 	       space_read(s->space, slot, target, sizeof(*target)) == sizeof(*target);
 }
 
-/* The first of the instruction's accesses for which `is_guilty` holds becomes the misstep. */
+/* The first of the instruction's accesses for which `is_guilty` holds becomes the bad_access. */
 static bool blame_access(struct scene *s, bool is_guilty(const struct scene *,
 							 const struct memory_access *, uint64_t))
 {
@@ -83,7 +83,7 @@ static bool blame_access(struct scene *s, bool is_guilty(const struct scene *,
 		    is_guilty(s, access, address)) {
 			s->access = access;
 			s->address = address;
-			s->misstep = access->writes ? MISSTEP_WRITE : MISSTEP_READ;
+			s->bad_access = access->writes ? BAD_ACCESS_WRITE : BAD_ACCESS_READ;
 			return true;
 		}
 	}
@@ -114,18 +114,18 @@ static void recover_address(struct scene *s)
 
 	if (!address_is_canonical(pc)) {
 		/* Some CPUs and emulators take the jump before they object. */
-		s->misstep = MISSTEP_JUMP;
+		s->bad_access = BAD_ACCESS_JUMP;
 		s->address = pc;
 	} else if (!blame_access(s, is_non_canonical) && !blame_access(s, is_misaligned) &&
 		   s->instruction && branch_target(s, &target) && !address_is_canonical(target)) {
-		s->misstep = MISSTEP_JUMP;
+		s->bad_access = BAD_ACCESS_JUMP;
 		s->address = target;
 		s->by_return = s->instruction->kind == INSTRUCTION_RETURN;
 	}
-	s->address_recovered = s->misstep != MISSTEP_NONE;
+	s->address_recovered = s->bad_access != BAD_ACCESS_NONE;
 }
 
-static void find_misstep(struct scene *s)
+static void find_bad_access(struct scene *s)
 {
 	const struct fault *fault = s->fault;
 
@@ -139,9 +139,10 @@ static void find_misstep(struct scene *s)
 	s->address = fault->address;
 	if ((fault->error_code & PAGE_FAULT_FETCH) ||
 	    fault->address == fault->regs.value[REGISTER_PC])
-		s->misstep = MISSTEP_JUMP;
+		s->bad_access = BAD_ACCESS_JUMP;
 	else
-		s->misstep = fault->error_code & PAGE_FAULT_WRITE ? MISSTEP_WRITE : MISSTEP_READ;
+		s->bad_access =
+			fault->error_code & PAGE_FAULT_WRITE ? BAD_ACCESS_WRITE : BAD_ACCESS_READ;
 }
 
 /* With two plain registers in an address, the larger is the pointer and the other an offset. */
@@ -195,7 +196,7 @@ static void trace_from_caller(struct scene *s, const struct stack_frame *caller,
 	call = function_code_at(&code, frame_lookup_pc(caller));
 	if (!call || call->kind != INSTRUCTION_CALL)
 		return;
-	if (s->misstep == MISSTEP_JUMP) {
+	if (s->bad_access == BAD_ACCESS_JUMP) {
 		trace_branch(s, caller, &code, call);
 		return;
 	}
@@ -269,19 +270,19 @@ void scene_init(struct scene *s, struct report *report, const struct address_spa
 			     stack,  modules,	       &report->arena };
 	s->pointer_register = REGISTER_NONE;
 	find_instruction(s);
-	find_misstep(s);
+	find_bad_access(s);
 	s->pointer = s->address;
-	if (s->misstep == MISSTEP_JUMP && stack->frames.count)
+	if (s->bad_access == BAD_ACCESS_JUMP && stack->frames.count)
 		trace_jump(s);
-	else if (s->misstep)
+	else if (s->bad_access)
 		trace_access(s);
-	if (s->misstep)
+	if (s->bad_access)
 		s->mapping = snapshot_mapping_at(s->snapshot, s->address);
 
 	/* For SIGILL and SIGFPE, the kernel gives the instruction's address. */
 	report->has_fault_address =
-		s->misstep || (fault_is_synchronous(s->fault) && s->fault->address);
-	report->fault_address = s->misstep ? s->address : s->fault->address;
+		s->bad_access || (fault_is_synchronous(s->fault) && s->fault->address);
+	report->fault_address = s->bad_access ? s->address : s->fault->address;
 }
 
 void scene_deinit(struct scene *s)

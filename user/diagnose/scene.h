@@ -7,11 +7,11 @@
 #include "diagnose/pointer_trace.h"
 #include "model/report.h"
 
-enum misstep {
-	MISSTEP_NONE,
-	MISSTEP_READ,
-	MISSTEP_WRITE,
-	MISSTEP_JUMP, /* by a call, a jump or a return */
+enum bad_access {
+	BAD_ACCESS_NONE,
+	BAD_ACCESS_READ,
+	BAD_ACCESS_WRITE,
+	BAD_ACCESS_JUMP, /* by a call, a jump or a return */
 };
 
 struct scene {
@@ -27,7 +27,7 @@ struct scene {
 	const struct instruction *instruction; /* NULL if it cannot be read */
 
 	/* For a fault on an address. */
-	enum misstep misstep;
+	enum bad_access bad_access;
 	uint64_t address;
 	bool address_recovered; /* the kernel reported 0 */
 	bool by_return;

@@ -56,17 +56,17 @@ const char *phrase_place(const struct scene *s)
 	return keep(s, &text);
 }
 
-const char *phrase_misstep(const struct scene *s)
+const char *phrase_bad_access(const struct scene *s)
 {
 	static const char *const verbs[] = {
-		[MISSTEP_NONE] = "Fault at",
-		[MISSTEP_READ] = "Read of",
-		[MISSTEP_WRITE] = "Write to",
-		[MISSTEP_JUMP] = "Jump to",
+		[BAD_ACCESS_NONE] = "Fault at",
+		[BAD_ACCESS_READ] = "Read of",
+		[BAD_ACCESS_WRITE] = "Write to",
+		[BAD_ACCESS_JUMP] = "Jump to",
 	};
 
 	return arena_printf(s->arena, s->member ? "%s 0x%" PRIx64 " (%s)" : "%s 0x%" PRIx64 "%s",
-			    s->by_return ? "Return to" : verbs[s->misstep], s->address,
+			    s->by_return ? "Return to" : verbs[s->bad_access], s->address,
 			    s->member ?: "");
 }
 

@@ -13,7 +13,7 @@ void advise(struct scene *scene, const char *format, ...) PRINTF_LIKE(2);
 /* The program's own innermost frame: "parse() at parser.c:12", or "libfoo.so+0x1234". */
 const char *phrase_place(const struct scene *scene);
 /* "Read of 0x18 (t->state)" */
-const char *phrase_misstep(const struct scene *scene);
+const char *phrase_bad_access(const struct scene *scene);
 /* The variable or else the register that held the pointer, or `otherwise`. */
 const char *phrase_holder(const struct scene *scene, const char *otherwise);
 /* "the heap", "libfoo.so" */

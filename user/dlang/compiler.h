@@ -147,11 +147,11 @@ bool d_library_load(struct d_compiler *c, const char *name);
 
 bool d_library_constant(const char *name, int64_t *value);
 
-/* check_clause.c */
+/* check/clause.c */
 
 void d_check_script(struct d_compiler *c);
 
-/* emit_program.c */
+/* emit/program.c */
 
 void d_emit_script(struct d_compiler *c);
 void d_emitter_destroy(struct d_emitter *emitter);

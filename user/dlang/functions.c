@@ -2,8 +2,8 @@
 #include <limits.h>
 
 #include "base/text.h"
-#include "dlang/check.h"
-#include "dlang/emit.h"
+#include "dlang/check/check.h"
+#include "dlang/emit/emit.h"
 
 #define MAX_KERNEL_FRAMES 127 /* the kernel's perf_event_max_stack, unless that was changed */
 

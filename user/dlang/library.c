@@ -1,10 +1,10 @@
 /*
  * What every script can use, written in D. A definition is parsed when a script first names it.
  * Names that begin with $ are the library's own: see the end of the table in functions.c, and
- * check_probe.c. A ?: with a constant condition has only the chosen branch checked.
+ * check/probe.c. A ?: with a constant condition has only the chosen branch checked.
  */
 #include "base/text.h"
-#include "dlang/parser.h"
+#include "dlang/parse/parser.h"
 
 static const struct {
 	const char *names;

@@ -1,6 +1,6 @@
 /* Making nodes: conversions, the folding of constants, and the room that values take. */
 #include "base/text.h"
-#include "dlang/check.h"
+#include "dlang/check/check.h"
 
 #define MAX_MAPS 60 /* a program may use 64 */
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "dlang/parser.h"
+#include "dlang/parse/parser.h"
 
 #define EXCERPT_BEFORE 80
 #define EXCERPT_AFTER 60

@@ -160,7 +160,7 @@ enum d_action_kind {
 	D_COMMIT,
 	D_DISCARD,
 	D_AGGREGATE, /* keys, bucket, amount and moment */
-	/* These begin with the moment that they end: see emit_epoch.c. */
+	/* These begin with the moment that they end: see emit/epoch.c. */
 	D_PRINTA,
 	D_CLEAR,
 	D_TRUNC,

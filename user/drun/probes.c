@@ -93,7 +93,7 @@ void d_probe_encode(const struct d_probe *probe, const struct d_script *script, 
 {
 	const struct d_site_layout *layout = &script->site_layout;
 	size_t size = script->maps.items[D_MAP_SITES].value_size;
-	char *value = memset(strbuf_room(out, size), 0, size);
+	char *value = memset(strbuf_reserve(out, size), 0, size);
 	struct d_site site = { probe->site, probe->id, probe->at_function_edge };
 
 	out->size += size;

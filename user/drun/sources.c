@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "dlang/source_text.h"
+#include "dlang/parse/source_text.h"
 #include "proc/command.h"
 
 #define PREPROCESSOR_SECONDS 10

@@ -184,7 +184,7 @@ struct elf_file *debug_search_mini_debug_info(const struct elf_file *file, const
 	stream.next_in = data->d_buf;
 	stream.avail_in = data->d_size;
 	do {
-		stream.next_out = (uint8_t *)strbuf_room(&image, CHUNK_SIZE);
+		stream.next_out = (uint8_t *)strbuf_reserve(&image, CHUNK_SIZE);
 		stream.avail_out = CHUNK_SIZE;
 		result = lzma_code(&stream, LZMA_FINISH);
 		image.size = stream.total_out;

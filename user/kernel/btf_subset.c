@@ -54,7 +54,7 @@ static int load(struct subset *s)
 		s->mapping_size = status.st_size;
 		all = cursor_over(mapping, status.st_size);
 	} else {
-		strbuf_room(&s->copy, MIN(status.st_size, MAX_BTF_SIZE) + 65536);
+		strbuf_reserve(&s->copy, MIN(status.st_size, MAX_BTF_SIZE) + 65536);
 		file_read_fd(fd, MAX_BTF_SIZE, &s->copy);
 		all = cursor_over(s->copy.data, s->copy.size);
 	}
@@ -162,7 +162,7 @@ static void copy_type(struct subset *s, uint32_t id)
 {
 	const struct btf_type *original = (const void *)(s->types.at + s->index.items[id].offset);
 	size_t size = sizeof(*original) + tail_size(original);
-	struct btf_type *type = memcpy(strbuf_room(&s->out_types, size), original, size);
+	struct btf_type *type = memcpy(strbuf_reserve(&s->out_types, size), original, size);
 
 	s->out_types.size += size;
 	copy_name(s, &type->name_off);

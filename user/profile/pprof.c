@@ -223,7 +223,7 @@ static void gzip(struct strbuf *out, const struct strbuf *bytes)
 		size_t left = bytes->size - stream.total_in;
 
 		stream.avail_in = MIN(left, GZIP_CHUNK);
-		stream.next_out = (Bytef *)strbuf_room(out, GZIP_CHUNK);
+		stream.next_out = (Bytef *)strbuf_reserve(out, GZIP_CHUNK);
 		stream.avail_out = GZIP_CHUNK;
 		result = deflate(&stream, left <= GZIP_CHUNK ? Z_FINISH : Z_NO_FLUSH);
 		out->size += GZIP_CHUNK - stream.avail_out;

@@ -1,7 +1,7 @@
 #include "render/output.h"
 
 #include "base/file.h"
-#include "base/outlet.h"
+#include "base/user_output.h"
 #include "model/records_json.h"
 #include "render/crash_text.h"
 
@@ -63,7 +63,7 @@ int output_flush(struct output *output, uint64_t now, struct error *error)
 	int result;
 
 	timeline_text_settle(&output->timeline, &output->page, now);
-	result = outlet_write(output->fd, output->name, text->data, text->size, error);
+	result = user_output_write(output->fd, output->name, text->data, text->size, error);
 	text->size = 0;
 	return result;
 }

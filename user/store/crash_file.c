@@ -123,7 +123,7 @@ static int read_contents(int fd, const char *path, const struct header *header,
 			error);
 	if (size > MIN(file_stored_size(fd), MAX_FILE_SIZE))
 		return damaged(path, "it is larger than 512 MiB, or is mostly holes", error);
-	if (!file_read_at(fd, strbuf_room(contents, size), size, sizeof(*header)))
+	if (!file_read_at(fd, strbuf_reserve(contents, size), size, sizeof(*header)))
 		return damaged(path, "not all of it can be read", error);
 	contents->size = size;
 	return 0;

@@ -73,7 +73,7 @@ void blob_pack(const struct strbuf *encoded, struct strbuf *blob)
 	archive_number(&archive, CRASH_FILE_VERSION, 0);
 	archive_number(&archive, encoded->size, 0);
 	/* With that much room, only a lack of memory can fail it. */
-	if (compress((Bytef *)strbuf_room(blob, size), &size, (const Bytef *)encoded->data,
+	if (compress((Bytef *)strbuf_reserve(blob, size), &size, (const Bytef *)encoded->data,
 		     encoded->size) != Z_OK)
 		abort();
 	blob->size += size;
@@ -89,7 +89,7 @@ static bool blob_unpack(struct db_rows *rows, int column, struct filed_crash *cr
 	AUTO_STRBUF encoded = {};
 
 	if (version && whole &&
-	    uncompress((Bytef *)strbuf_room(&encoded, whole), &whole, archive.in.at,
+	    uncompress((Bytef *)strbuf_reserve(&encoded, whole), &whole, archive.in.at,
 		       archive.in.left) == Z_OK &&
 	    crash_decode(encoded.data, whole, &crash->snapshot, &crash->report))
 		return true;

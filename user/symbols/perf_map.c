@@ -31,7 +31,7 @@ static const char *read_entries(struct perf_map *map, int fd)
 	if (fstat(fd, &status) ||
 	    (uint64_t)status.st_size > MIN(file_stored_size(fd), MAX_MAP_SIZE))
 		return "is larger than 256 MiB, or is mostly holes";
-	if (!file_read_at(fd, strbuf_room(&map->text, status.st_size), status.st_size, 0))
+	if (!file_read_at(fd, strbuf_reserve(&map->text, status.st_size), status.st_size, 0))
 		return "could not be read";
 	map->text.size = status.st_size;
 	rest = strbuf_string(&map->text);

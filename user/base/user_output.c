@@ -1,0 +1,54 @@
+#include "base/user_output.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+#define PATIENCE_MS 2000
+
+static bool is_told_to_stop(void)
+{
+	sigset_t pending;
+
+	return !sigpending(&pending) &&
+	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+		sigismember(&pending, SIGQUIT));
+}
+
+/* A pipe that can be written to at all has room for PIPE_BUF bytes. */
+static int write_without_blocking(int fd, const char *bytes, size_t size)
+{
+	int result = 0;
+
+	for (size_t done = 0; done < size && !result; done += PIPE_BUF) {
+		while (!poll(&(struct pollfd){ fd, POLLOUT }, 1, PATIENCE_MS))
+			if (is_told_to_stop())
+				return -ETIMEDOUT;
+		result = file_write_all(fd, bytes + done, MIN(size - done, PIPE_BUF));
+	}
+	return result;
+}
+
+int user_output_write(int fd, const char *name, const void *bytes, size_t size, struct error *error)
+{
+	struct stat status;
+	int result;
+
+	if (!size)
+		return 0;
+	result = fstat(fd, &status) || S_ISREG(status.st_mode)
+			 ? file_write_all(fd, bytes, size)
+			 : write_without_blocking(fd, bytes, size);
+	if (!result)
+		return 0;
+	error_set_errno(error, -result, "cannot write to %s", name);
+	error_hint(error, "%s",
+		   result == -EPIPE	  ? "the program that was reading it has ended"
+		   : result == -ETIMEDOUT ? "nothing was reading it when the signal to stop came"
+					  : "make room there, or give -o another file");
+	return result;
+}

@@ -1,0 +1,221 @@
+#include "crash/captures.h"
+
+#include "target/decode.h"
+
+#define MAX_HISTORY_COPIES 64
+
+static uint64_t key_of(const struct ft_header *header)
+{
+	return (uint64_t)header->serial << 32 | header->pid;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	vec_for_each(copy, &capture->histories)
+		strbuf_deinit(&copy->records);
+	vec_free(&capture->histories);
+	vec_free(&capture->faults);
+	map_deinit(&capture->files_by_id);
+	snapshot_deinit(&capture->snapshot);
+	free(capture);
+}
+
+void captures_deinit(struct captures *captures)
+{
+	map_for_each(entry, &captures->by_process)
+		capture_destroy(entry->value);
+	map_deinit(&captures->by_process);
+}
+
+struct capture *captures_find(const struct captures *captures, const struct ft_header *header)
+{
+	uint64_t key = key_of(header);
+
+	return map_get(&captures->by_process, KEY(key));
+}
+
+struct capture *captures_take(struct captures *captures, const struct ft_header *header)
+{
+	uint64_t key = key_of(header);
+
+	return map_remove(&captures->by_process, KEY(key))
+		       ?: must_calloc(1, sizeof(struct capture));
+}
+
+uint32_t capture_file(struct capture *capture, const struct ft_file_id *id)
+{
+	const size_t identity_size = offsetof(struct ft_file_id, size);
+	uint32_t *number = map_get(&capture->files_by_id, id, identity_size);
+
+	if (!number) {
+		vec_push(&capture->snapshot.files,
+			 { .path = "?", .id = *id, .loaded_size = id->size });
+		number = arena_alloc(&capture->snapshot.arena, sizeof(*number));
+		*number = capture->snapshot.files.count;
+		map_put(&capture->files_by_id, id, identity_size, number);
+	}
+	return *number;
+}
+
+static void add_death(struct capture *capture, const struct record *record)
+{
+	const struct ft_death *death = RECORD_AS(record, struct ft_death);
+	struct snapshot *snapshot = &capture->snapshot;
+
+	if (!death)
+		return;
+	capture->header = death->header;
+	capture->root = death->root;
+	capture->exe = death->exe;
+	capture->vdso = death->vdso;
+	snapshot->wait_status = (int)death->status;
+	snapshot->cgroup = record_path(record, death->cgroup, death->cgroup_size, &snapshot->arena);
+	memcpy(snapshot->auxv, death->auxv, sizeof(snapshot->auxv));
+	snapshot->stack_start = death->stack_start;
+	snapshot->stack_limit = death->stack_limit;
+	snapshot->heap_start = death->heap_start;
+	snapshot->heap_end = death->heap_end;
+	snapshot->ns_pid = death->ns_pid;
+	snapshot->uid = death->uid;
+	snapshot->thread_count = death->thread_count;
+	snapshot->mappings_partial = death->mappings_partial;
+}
+
+static struct fault to_fault(const struct ft_siginfo *info, const struct ft_regs *regs)
+{
+	struct fault fault = { info->time,    info->signal,	info->code, info->address,
+			       info->syscall, info->audit_arch, info->trap, info->error_code };
+
+	registers_from_kernel(&fault.regs, regs);
+	return fault;
+}
+
+static void add_fault(struct capture *capture, const struct record *record)
+{
+	const struct ft_fault *handled = RECORD_AS(record, struct ft_fault);
+
+	if (!handled)
+		return;
+	vec_push(&capture->faults,
+		 { handled->header.tid, to_fault(&handled->fault.info, &handled->fault.regs) });
+	vec_last(&capture->faults)->fault.moved_stack = handled->fault.alt_end;
+	vec_last(&capture->faults)->fault.recovered_before = handled->fault.recovered_before;
+}
+
+static void add_thread(struct capture *capture, const struct record *record)
+{
+	const struct ft_thread *from = RECORD_AS(record, struct ft_thread);
+	struct snapshot_thread *thread;
+
+	if (!from)
+		return;
+	thread = vec_add(&capture->snapshot.threads);
+	thread->tid = from->header.tid;
+	comm_copy(thread->name, from->header.comm);
+	registers_from_kernel(&thread->regs, &from->regs);
+	thread->blocked = from->blocked;
+	thread->waiting = kernel_regs_were_waiting(&from->regs);
+	thread->syscall = (int)from->regs.slot[FT_SYSCALL];
+	thread->killed_by_seccomp = from->killed_by_seccomp;
+	if (from->fatal.signal)
+		thread->fatal = to_fault(&from->fatal, &from->regs);
+	for (size_t i = 0; i < capture->faults.count;) {
+		if (capture->faults.items[i].tid != thread->tid) {
+			i++;
+			continue;
+		}
+		vec_push(&thread->handled, capture->faults.items[i].fault);
+		vec_erase(&capture->faults, i, 1);
+	}
+}
+
+static void add_mapping(struct capture *capture, const struct record *record)
+{
+	const struct ft_mapping *from = RECORD_AS(record, struct ft_mapping);
+	struct snapshot *snapshot = &capture->snapshot;
+	struct snapshot_file *file;
+	uint32_t number;
+
+	if (!from)
+		return;
+	number = from->flags & FT_MAP_FILE ? capture_file(capture, &from->id) : 0;
+	vec_push(&snapshot->mappings,
+		 { from->start, from->end, number ? from->offset : 0, from->flags, number,
+		   from->start - (number ? from->offset : 0) });
+	if (!number || !from->path_size)
+		return;
+	file = &snapshot->files.items[number - 1];
+	file->path = record_path(record, from->path, from->path_size, &snapshot->arena);
+	file->ctime = from->ctime;
+	file->unlinked = from->flags & FT_MAP_UNLINKED;
+}
+
+static void add_memory(struct capture *capture, const struct record *record)
+{
+	const struct ft_memory *memory = RECORD_AS(record, struct ft_memory);
+
+	if (memory)
+		memory_add(&capture->snapshot.memory, memory->address, memory->bytes,
+			   record_tail(record, memory->bytes, FT_PAGE_SIZE));
+}
+
+/* The copy that an entry belongs to. A new one takes the place of its forerunner, or the oldest. */
+static struct history_copy *copy_for(struct capture *capture, const struct ft_history *entry)
+{
+	struct history_copy *found = NULL, *oldest = NULL;
+
+	vec_for_each(copy, &capture->histories) {
+		if (copy->tid == entry->header.tid && copy->depth == entry->depth)
+			found = copy;
+		if (!oldest || copy->time < oldest->time)
+			oldest = copy;
+	}
+	if (!found)
+		found = oldest && capture->histories.count == MAX_HISTORY_COPIES
+				? oldest
+				: vec_add(&capture->histories);
+	if (found->time != entry->header.time)
+		found->records.size = 0;
+	found->time = entry->header.time;
+	found->tid = entry->header.tid;
+	found->depth = entry->depth;
+	return found;
+}
+
+static void add_history(struct capture *capture, const struct record *record)
+{
+	const struct ft_history *entry = RECORD_AS(record, struct ft_history);
+	struct strbuf *records;
+	uint64_t size;
+
+	if (!entry)
+		return;
+	records = &copy_for(capture, entry)->records;
+	size = record_tail(record, entry->probe, entry->size);
+	strbuf_put(records, KEY(size));
+	strbuf_put(records, entry->probe, size);
+	strbuf_put(records, &(uint64_t){ 0 }, -size % sizeof(size));
+}
+
+bool captures_read(struct captures *captures, struct ring *ring)
+{
+	static void (*const readers[])(struct capture *, const struct record *) = {
+		[FT_DEATH] = add_death,	    [FT_THREAD] = add_thread, [FT_FAULT] = add_fault,
+		[FT_MAPPING] = add_mapping, [FT_MEMORY] = add_memory, [FT_HISTORY] = add_history,
+	};
+	enum ring_state state;
+	struct record record;
+
+	for (; (state = ring_peek(ring, &record)) == RING_READY; ring_pop(ring)) {
+		struct capture *capture = captures_find(captures, record.header);
+		uint64_t key = key_of(record.header);
+
+		if (!capture) {
+			capture = must_calloc(1, sizeof(*capture));
+			map_put(&captures->by_process, KEY(key), capture);
+		}
+		if (record.header->type < ARRAY_SIZE(readers) && readers[record.header->type])
+			readers[record.header->type](capture, &record);
+	}
+	return state == RING_EMPTY;
+}

@@ -1,0 +1,253 @@
+#include "crash/crash_files.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+void found_files_deinit(struct found_files *found)
+{
+	vec_for_each(module, &found->owned)
+		module_destroy(*module);
+	vec_for_each(pin, &found->held)
+		file_cache_release(found->cache, *pin);
+	vec_free(&found->owned);
+	vec_free(&found->held);
+	perf_map_deinit(&found->perf_map);
+	free(found->files.modules);
+}
+
+static struct module *own_module(struct found_files *found, struct elf_file *file, const char *path,
+				 struct debug_search *search)
+{
+	if (!file)
+		return NULL;
+	vec_push(&found->owned, module_create(file, (struct file_origin){ path, -1 }, search));
+	return *vec_last(&found->owned);
+}
+
+static struct module *vdso_module(struct found_files *found, const struct snapshot *snapshot,
+				  const struct mapping *mapping)
+{
+	const uint8_t *image;
+	size_t size = memory_view(&snapshot->memory, mapping->start, &image);
+
+	return own_module(found,
+			  elf_file_from_bytes(image, MIN(size, mapping->end - mapping->start)),
+			  VDSO_NAME, NULL);
+}
+
+/* The target's vDSO is the same as ours, and most of its pages were never touched. */
+static void add_vdso(struct capture *capture)
+{
+	struct snapshot *snapshot = &capture->snapshot;
+	struct mapping *mapping = (struct mapping *)snapshot_mapping_at(snapshot, capture->vdso);
+	const Elf64_Ehdr *ours = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	/* A 32-bit program has another. */
+	if (!mapping || !ours || mapping->file || mapping->start != capture->vdso ||
+	    mapping->start <= UINT32_MAX)
+		return;
+	mapping->file = capture_file(capture, &(struct ft_file_id){});
+	snapshot->files.items[mapping->file - 1].path = VDSO_NAME;
+	memory_patch(&snapshot->memory, mapping->start, ours,
+		     ours->e_shoff + (size_t)ours->e_shnum * ours->e_shentsize);
+}
+
+struct cached_file *crash_files_acquire(struct file_cache *cache, const struct capture *capture,
+					const struct watched *process,
+					const struct snapshot_file *file)
+{
+	struct ft_mapped wanted = { .id = file->id, .root = capture->root, .fd = FT_FD_NONE };
+
+	/* Its latest loading, for choice. */
+	for (size_t i = process->files.count; i--;)
+		if (same_file(&process->files.items[i].pin->id, &file->id))
+			return file_cache_retain(cache, process->files.items[i].pin);
+	return file_cache_acquire_mapped(cache, &wanted, file->path);
+}
+
+static struct module *pinned_module(struct found_files *found, struct capture *capture,
+				    const struct watched *process, struct snapshot_file *file)
+{
+	struct cached_file *pin = crash_files_acquire(found->cache, capture, process, file);
+	struct arena *arena = &capture->snapshot.arena;
+	struct module *module;
+	struct error error;
+	int result;
+
+	if (!pin) {
+		file->problem = arena_printf(
+			arena, "%s could not be opened, so its frames have no names", file->path);
+		return NULL;
+	}
+	vec_push(&found->held, pin);
+	result = file_cache_module(found->cache, pin, file->path, process->root, &module, &error);
+	file->build_id = pin->build_id[0] ? arena_strdup(arena, pin->build_id) : NULL;
+	file->loaded_size = pin->id.size;
+	file->modified = !same_version(&pin->id, &file->id);
+	file->contents_differ = file->modified && result == -ESTALE &&
+				(pin->build_id[0] || pin->id.size != file->id.size);
+	/* A JIT that writes its code through one mapping and runs it from another changes its file.
+	 */
+	file->not_elf =
+		pin->not_elf || result == -ENOEXEC ||
+		(!pin->build_id[0] && starts_with(file->path, "/memfd:") && result == -ESTALE);
+	file->modified &= !file->not_elf;
+	file->contents_differ &= !file->not_elf;
+	if (result && !file->not_elf)
+		file->problem =
+			arena_printf(arena, "%s, so its frames have no names", error.message);
+	if (module && pin->fd >= 0 && !elf_file_has_sections(module_file(module)))
+		file->problem = arena_printf(arena, "%s has no section table, or a damaged one",
+					     file->path);
+	return module;
+}
+
+/* A library that was loaded at a known place, and is no longer there. */
+static void add_former_module(struct found_files *found, struct capture *capture,
+			      const struct watched *process, const struct cached_mapping *loaded)
+{
+	struct snapshot *snapshot = &capture->snapshot;
+	struct former_module former = { .start = UINT64_MAX };
+	struct module *module;
+	struct error ignored;
+
+	if (!loaded->start || !snapshot->mappings.count ||
+	    snapshot_mapping_at(snapshot, loaded->start) ||
+	    file_cache_module(found->cache, loaded->pin, loaded->path, process->root, &module,
+			      &ignored) ||
+	    !elf_file_bias(module_file(module), loaded->start, loaded->offset, true, &former.bias))
+		return;
+	vec_for_each(segment, &module_file(module)->segments) {
+		if (segment->p_type != PT_LOAD)
+			continue;
+		former.start = MIN(former.start, former.bias + segment->p_vaddr);
+		former.end = MAX(former.end, former.bias + segment->p_vaddr + segment->p_memsz);
+	}
+	former.file = capture_file(capture, &loaded->pin->id);
+	snapshot->files.items[former.file - 1].path = arena_strdup(&snapshot->arena, loaded->path);
+	vec_push(&snapshot->former_modules, former);
+}
+
+int crash_files_open_perf_map(const struct snapshot *snapshot, const struct cached_file *root)
+{
+	return perf_map_open(root ? root->tmp_fd : -1, snapshot->ns_pid, snapshot->uid,
+			     snapshot->start_time);
+}
+
+void found_files_add_perf_map(struct found_files *found, int fd)
+{
+	perf_map_read(&found->perf_map, fd);
+	found->files.perf_map = &found->perf_map;
+}
+
+static void place_module(struct snapshot_file *file, struct mapping *mapping, struct module *module)
+{
+	const struct elf_file *elf = module_file(module);
+	const GElf_Phdr *dynamic = elf_file_segment(elf, PT_DYNAMIC);
+
+	if (!elf_file_bias(elf, mapping->start, mapping->offset, true, &mapping->bias))
+		elf_file_bias(elf, mapping->start, mapping->offset, false, &mapping->bias);
+	file->dynamic = dynamic ? dynamic->p_vaddr : 0;
+	file->debug_slot = elf_file_debug_slot(elf);
+}
+
+void found_files_from_cache(struct found_files *found, struct file_cache *cache,
+			    struct capture *capture, const struct watched *process)
+{
+	struct snapshot *snapshot = &capture->snapshot;
+	AUTO_FREE bool *tried = NULL;
+	AUTO_CLOSE int perf_map_fd = -1;
+	struct module **modules;
+	bool generated = false;
+
+	found->cache = cache;
+	add_vdso(capture);
+	vec_for_each(loaded, &process->files)
+		add_former_module(found, capture, process, loaded);
+	modules = found->files.modules =
+		must_calloc(snapshot->files.count, sizeof(struct module *));
+	tried = must_calloc(snapshot->files.count, sizeof(bool));
+	vec_for_each(former, &snapshot->former_modules) {
+		modules[former->file - 1] = pinned_module(found, capture, process,
+							  &snapshot->files.items[former->file - 1]);
+		tried[former->file - 1] = true;
+	}
+	vec_for_each(mapping, &snapshot->mappings) {
+		struct snapshot_file *file =
+			(struct snapshot_file *)snapshot_file_of(snapshot, mapping);
+		size_t index = mapping->file - 1;
+
+		if (!(mapping->flags & FT_MAP_EXEC))
+			continue;
+		if (file && !tried[index])
+			modules[index] = streq(file->path, VDSO_NAME)
+						 ? vdso_module(found, snapshot, mapping)
+						 : pinned_module(found, capture, process, file);
+		if (file)
+			tried[index] = true;
+		if (file && modules[index])
+			place_module(file, mapping, modules[index]);
+		else
+			generated = true;
+	}
+	perf_map_fd = generated ? crash_files_open_perf_map(snapshot, process->root) : -1;
+	found_files_add_perf_map(found, perf_map_fd);
+}
+
+/* With no build id, only the same size and mtime under the same name will do. */
+static struct elf_file *open_unchanged(const struct snapshot_file *file)
+{
+	AUTO_CLOSE int fd = file_open_regular(file->path);
+	struct elf_file *elf = NULL;
+	struct error ignored;
+	struct stat status;
+
+	if (fd >= 0 && !fstat(fd, &status) && !file->modified &&
+	    (uint64_t)status.st_size == file->id.size &&
+	    timespec_ns(status.st_mtim) == file->id.mtime)
+		elf_file_open(fd, file->path, &elf, &ignored);
+	return elf;
+}
+
+static void recall_generated_names(struct perf_map *map, const struct backtrace *backtrace)
+{
+	/* The frame was named for its address or, if that is a return address, the byte before. */
+	vec_for_each(frame, &backtrace->frames)
+		if (frame->function && !frame->build_id)
+			vec_push(&map->entries, { frame->address - 1, 2, frame->function });
+}
+
+void found_files_from_disk(struct found_files *found, struct debug_search *search,
+			   const struct report *saved)
+{
+	const struct snapshot *snapshot = saved->snapshot;
+	AUTO_FREE bool *tried = must_calloc(snapshot->files.count, sizeof(bool));
+	struct module **modules = must_calloc(snapshot->files.count, sizeof(struct module *));
+
+	found->files = (struct crash_files){ modules, &found->perf_map };
+	vec_for_each(mapping, &snapshot->mappings) {
+		const struct snapshot_file *file = snapshot_file_of(snapshot, mapping);
+
+		if (!file || !(mapping->flags & FT_MAP_EXEC) || tried[mapping->file - 1] ||
+		    file->contents_differ)
+			continue;
+		tried[mapping->file - 1] = true;
+		if (streq(file->path, VDSO_NAME))
+			modules[mapping->file - 1] = vdso_module(found, snapshot, mapping);
+		else
+			modules[mapping->file - 1] = own_module(
+				found,
+				file->build_id
+					? debug_search_module(search, file->build_id, file->path)
+					: open_unchanged(file),
+				file->path, search);
+	}
+	recall_generated_names(&found->perf_map, &saved->backtrace);
+	vec_for_each(thread, &saved->threads)
+		recall_generated_names(&found->perf_map, &thread->backtrace);
+}

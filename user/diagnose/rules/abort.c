@@ -1,0 +1,199 @@
+#include <signal.h>
+
+#include "base/text.h"
+#include "diagnose/last_words.h"
+#include "diagnose/rules/rules.h"
+
+#define MAX_SUMMARY_MESSAGE 160
+
+#define HEAP_MESSAGES                                                                       \
+	"malloc(* free(* realloc(* munmap_chunk(* mremap_chunk(* malloc_consolidate(* "     \
+	"double?free* corrupted?* invalid?fastbin* tcache* break?adjusted* int_mallinfo(* " \
+	"_int_* *malloc.c:[0-9]*:?sysmalloc* *malloc.c:[0-9]*:?_int_* Fatal?glibc?error:?malloc*"
+
+#define THROWING_FUNCTIONS                                                              \
+	"__cxa_throw __cxa_rethrow __cxxabiv1::__cxa_throw __cxxabiv1::__cxa_rethrow "  \
+	"std::rethrow_exception __gxx_personality_v0 __cxxabiv1::__gxx_personality_v0 " \
+	"__cxa_call_terminate __clang_call_terminate"
+
+/* The first process of a PID namespace cannot signal itself, so its abort() ends in a fault. */
+static bool aborted(const struct scene *s)
+{
+	const struct sender *sender = &s->report->sender;
+
+	if (fault_is_synchronous(s->fault))
+		return s->instruction && s->instruction->kind == INSTRUCTION_PRIVILEGED &&
+		       scene_frame_named(s, "abort");
+	return s->fault->signal == SIGABRT &&
+	       (sender->known ? sender->pid == s->snapshot->pid : s->fault->code == SI_TKILL);
+}
+
+/* A message stays after the program has jumped out of an abort. It is of no later, direct one. */
+static const char *libc_message(const struct scene *s)
+{
+	const struct frame *abort = scene_frame_named(s, "abort");
+	const struct frame *caller =
+		abort && abort < vec_last(&s->report->backtrace.frames) ? abort + 1 : NULL;
+
+	if (!aborted(s) || (caller && !frame_is_runtime(caller) &&
+			    (caller->function || !streq(caller->module, abort->module))))
+		return NULL;
+	return last_words_of_libc(s->snapshot, s->space, s->arena);
+}
+
+/* Records the message, and returns as much of it as suits a summary. */
+static const char *quote_message(struct scene *s, const char *message)
+{
+	size_t length = strcspn(message, "\n");
+
+	s->report->cause.message = message;
+	if (length <= MAX_SUMMARY_MESSAGE && !message[length])
+		return message;
+	return arena_printf(s->arena, "%.*s...", (int)MIN(length, MAX_SUMMARY_MESSAGE), message);
+}
+
+bool explain_panic(struct scene *s)
+{
+	bool trapped = s->fault->signal == SIGILL && s->instruction &&
+		       s->instruction->kind == INSTRUCTION_TRAP;
+	const char *message;
+
+	if ((!aborted(s) && !trapped) ||
+	    !scene_frame_named(s, "*rust_panic* std::panicking::*panic_handler* "
+				  "std::panicking::begin_panic* core::panicking::*"))
+		return false;
+	message = last_words_of_panic(s);
+	cite(s, "It panicked in %s, and did not unwind", phrase_place(s));
+	advise(s, "Handle the error there; the panic's own report is on the process's stderr");
+	return message ? say(s, "Rust panic: %s", quote_message(s, message)) : say(s, "Rust panic");
+}
+
+bool explain_stack_protector(struct scene *s)
+{
+	const char *message = libc_message(s);
+
+	if (!starts_with(message, "*** stack smashing detected") &&
+	    !(aborted(s) && scene_frame_named(s, "__stack_chk_fail")))
+		return false;
+	s->report->cause.message = message;
+	cite(s, "The stack protector found its canary changed when the function was to return");
+	advise(s, "Check what writes to that function's local arrays; -fsanitize=address finds it");
+	return say(s, "Stack buffer overflow in %s", phrase_place(s));
+}
+
+bool explain_heap_corruption(struct scene *s)
+{
+	const char *message = libc_message(s);
+
+	if (!message || !matches_any(message, HEAP_MESSAGES))
+		return false;
+	cite(s, "glibc noticed it in a call from %s", phrase_place(s));
+	if (strstr(message, "double free"))
+		advise(s, "Look for an earlier free() of the same pointer; -fsanitize=address "
+			  "shows both");
+	else
+		advise(s, "Look for an earlier overflow, use after free or bad free(); "
+			  "-fsanitize=address finds it");
+	return say(s, "Heap corruption: %s", quote_message(s, message));
+}
+
+bool explain_assertion(struct scene *s)
+{
+	const char *message = libc_message(s);
+	const char *condition = message ? strstr(message, "Assertion `") : NULL;
+
+	if (!aborted(s) ||
+	    (!condition &&
+	     !scene_frame_named(s, "__assert_fail __assert_perror_fail g_assertion_message* "
+				   "std::__glibcxx_assert_fail")))
+		return false;
+	cite(s, "In %s", phrase_place(s));
+	advise(s, "Find how the condition became false, from the variables and events below");
+	if (!message)
+		return say(s, "An assertion failed");
+	say(s, "%s", quote_message(s, condition ?: message));
+	s->report->cause.subject = condition;
+	s->report->cause.message = message;
+	return true;
+}
+
+static bool called_terminate(const struct scene *s)
+{
+	return scene_frame_named(s, "std::terminate __cxxabiv1::__terminate std::__terminate "
+				    "__gnu_cxx::__verbose_terminate_handler");
+}
+
+/* "TYPE: WHAT", as far as those are known; or NULL. */
+static const char *describe_exception(struct scene *s, const struct exception *exception)
+{
+	if (!exception->message)
+		return exception->type;
+	return arena_printf(s->arena, "%s: %s", exception->type ?: "of unknown type",
+			    exception->message);
+}
+
+bool explain_uncaught_exception(struct scene *s)
+{
+	struct exception exception;
+	const char *description;
+
+	if (!aborted(s) || !scene_frame_named(s, THROWING_FUNCTIONS) ||
+	    scene_frame_named(s, "*__cxa_pure_virtual"))
+		return false;
+	last_words_of_exception(s, true, &exception);
+	description = describe_exception(s, &exception);
+	if (scene_frame_named(s, "*__cxa_throw *__cxa_rethrow std::rethrow_exception"))
+		cite(s, "Thrown in %s", phrase_place(s));
+	else
+		cite(s, "It reached %s, which likely is noexcept", phrase_place(s));
+	advise(s, "Catch it before it reaches a noexcept function or the start of its thread");
+	s->report->cause.subject = exception.type;
+	return say(s, "Uncaught exception %s",
+		   description ? quote_message(s, description) : "of unknown type");
+}
+
+/* With no symbols, this may as well be one that nothing caught. */
+static bool cite_exception_in_hand(struct scene *s)
+{
+	struct exception exception;
+
+	if (!last_words_of_exception(s, false, &exception) || !exception.type)
+		return false;
+	cite(s, "It was handling an exception, %s",
+	     quote_message(s, describe_exception(s, &exception)));
+	return true;
+}
+
+bool explain_abort(struct scene *s)
+{
+	const char *message = libc_message(s);
+
+	if (!aborted(s))
+		return false;
+	if (starts_with(message, "*** buffer overflow detected")) {
+		cite(s, "_FORTIFY_SOURCE stopped a call from %s before it overran its buffer",
+		     phrase_place(s));
+		advise(s, "Check the length that is passed there against the buffer's size");
+		return say(s, "glibc aborted: %s", quote_message(s, message));
+	}
+	if (message) {
+		cite(s, "During a call from %s", phrase_place(s));
+		advise(s, "Check the arguments of that call");
+		return say(s, "glibc aborted: %s", quote_message(s, message));
+	}
+	if (scene_frame_named(s, "*__cxa_pure_virtual")) {
+		cite(s, "Called from %s", phrase_place(s));
+		advise(s, "The object was likely still being constructed, or already destroyed");
+		return say(s, "A pure virtual function was called");
+	}
+	if (called_terminate(s)) {
+		if (!cite_exception_in_hand(s))
+			cite(s, "No exception was found in flight");
+		advise(s, "Look for a std::thread destroyed while joinable, or a direct call");
+		return say(s, "std::terminate() was called in %s", phrase_place(s));
+	}
+	if (!cite_exception_in_hand(s))
+		cite(s, "The process sent itself SIGABRT, and left no message that we can read");
+	advise(s, "Read its last log lines, and the condition that leads to that call");
+	return say(s, "Aborted in %s", phrase_place(s));
+}

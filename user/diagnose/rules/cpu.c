@@ -1,0 +1,115 @@
+#include <signal.h>
+
+#include "diagnose/rules/rules.h"
+
+static const char *instruction_text(const struct scene *s)
+{
+	return report_instruction(s->report) ?: "an instruction that cannot be decoded";
+}
+
+static bool read_divisor(const struct scene *s, uint64_t *divisor)
+{
+	const struct instruction *instruction = s->instruction;
+	uint64_t address;
+
+	*divisor = 0;
+	if (!instruction || instruction->kind != INSTRUCTION_DIVIDE)
+		return false;
+	if (instruction->source != REGISTER_NONE) {
+		memcpy(divisor, &s->fault->regs.value[instruction->source],
+		       instruction->source_size);
+		return true;
+	}
+	return instruction->access_count &&
+	       access_address(instruction->accesses, &s->fault->regs, &address) &&
+	       space_read(s->space, address, divisor, instruction->accesses->size) ==
+		       instruction->accesses->size;
+}
+
+bool explain_divide_error(struct scene *s)
+{
+	uint64_t divisor;
+
+	if (s->fault->signal != SIGFPE ||
+	    (s->fault->code != FPE_INTDIV && s->fault->code != FPE_FLTDIV))
+		return false;
+	advise(s, "Check the divisor before dividing");
+	if (s->fault->code == FPE_FLTDIV) {
+		cite(s, "The program had enabled that floating-point trap; at: %s",
+		     instruction_text(s));
+		return say(s, "Floating-point division by zero in %s", phrase_place(s));
+	}
+	if (!read_divisor(s, &divisor)) {
+		cite(s, "The divisor was not captured; at: %s", instruction_text(s));
+		return say(s, "Integer division by zero, or its overflow, in %s", phrase_place(s));
+	}
+	cite(s, "The divisor of '%s' is 0x%" PRIx64, instruction_text(s), divisor);
+	if (!divisor)
+		return say(s, "Integer division by zero in %s", phrase_place(s));
+	advise(s, "Check for the most negative value divided by -1");
+	return say(s, "Integer division overflowed in %s", phrase_place(s));
+}
+
+bool explain_trap(struct scene *s)
+{
+	bool deliberate = s->instruction && s->instruction->kind == INSTRUCTION_TRAP;
+
+	if (s->fault->signal != SIGTRAP && (s->fault->signal != SIGILL || !deliberate))
+		return false;
+	if (deliberate)
+		cite(s,
+		     "'%s' is there to stop the program: a failed check, or code thought "
+		     "unreachable",
+		     instruction_text(s));
+	else
+		cite(s, "A debug trap was raised with no debugger to take it");
+	advise(s, "Look for __builtin_trap(), a sanitizer's check or undefined behaviour on that "
+		  "line");
+	return say(s, "Trap in %s", phrase_place(s));
+}
+
+bool explain_illegal_instruction(struct scene *s)
+{
+	if (s->fault->signal == SIGSEGV && s->fault->code == SI_KERNEL && !s->bad_access &&
+	    s->instruction && s->instruction->kind == INSTRUCTION_PRIVILEGED) {
+		cite(s, "Only the kernel may run '%s'", instruction_text(s));
+		advise(s, "It may be a deliberate stop; if not, look for a jump into data");
+		return say(s, "Privileged instruction in %s", phrase_place(s));
+	}
+	if (s->fault->signal != SIGILL)
+		return false;
+	if (s->instruction) {
+		cite(s, "The CPU refused '%s', which belongs to %s", instruction_text(s),
+		     s->instruction->extension);
+		advise(s, "It was likely built for a newer CPU: compare -march with /proc/cpuinfo");
+	} else if (registers_are_32_bit(&s->fault->regs)) {
+		cite(s, "It is 32-bit code, which faulttrace does not decode");
+		advise(s, "Disassemble that place with objdump -d");
+	} else {
+		cite(s, "The bytes there are no instruction that we can decode");
+		advise(s, "Look for a jump into data, or for code that was overwritten");
+	}
+	return say(s, "Illegal instruction in %s", phrase_place(s));
+}
+
+bool explain_misaligned_access(struct scene *s)
+{
+	unsigned int alignment;
+
+	/* A wild pointer can be misaligned as well, and that is then the lesser fault. */
+	if (!s->address_recovered || !s->access || !s->mapping)
+		return false;
+	alignment = MAX(s->access->alignment, 1);
+	if (s->fault->trap == TRAP_ALIGNMENT)
+		alignment = MAX(alignment, s->access->size);
+	cite(s, "'%s' needs a multiple of %u, and the address is %" PRIu64 " past one",
+	     instruction_text(s), alignment, s->address % alignment);
+	if (s->access->base == REGISTER_SP)
+		advise(s,
+		       "The stack is misaligned: check callers in assembly, and hand-made stacks");
+	else
+		advise(s,
+		       "Look for a cast to a type with stricter alignment, or a packed structure");
+	s->report->cause.variable = s->trace.name;
+	return say(s, "Misaligned access: %s in %s", phrase_bad_access(s), phrase_place(s));
+}

@@ -1,0 +1,44 @@
+#include "diagnose/rules/rules.h"
+
+#include "model/signals.h"
+
+bool explain_nothing(struct scene *s)
+{
+	const char *code = signal_code_name(s->fault->signal, s->fault->code);
+
+	if (s->bad_access)
+		cite(s, "%s%s%s", phrase_bad_access(s), s->mapping ? ", in " : "",
+		     s->mapping ? phrase_mapping(s, s->mapping) : "");
+	cite(s, "The kernel gave the reason as %s, and nothing that was captured says more",
+	     code ?: arena_printf(s->arena, "code %d", s->fault->code));
+	advise(s, "Read the backtrace, the instruction and the registers (--verbose)");
+	return say(s, "Cause unknown: %s in %s", signal_name(s->fault->signal).text,
+		   phrase_place(s));
+}
+
+#define RULE(kind, function) { kind, function },
+
+static const struct rule {
+	enum cause_kind kind;
+	bool (*explain)(struct scene *scene);
+} rules[] = { RULES(RULE) };
+
+static void (*const remarks[])(struct scene *scene) = {
+	remark_armed_code,
+	remark_related_events,
+	remark_modified_library,
+};
+
+void rules_apply(struct report *report, const struct address_space *space,
+		 const struct stack *stack, struct module *const *modules)
+{
+	CLEANUP(scene_deinit) struct scene scene;
+	const struct rule *rule = rules;
+
+	scene_init(&scene, report, space, stack, modules);
+	while (!rule->explain(&scene))
+		rule++;
+	report->cause.kind = rule->kind;
+	for (size_t i = 0; i < ARRAY_SIZE(remarks); i++)
+		remarks[i](&scene);
+}

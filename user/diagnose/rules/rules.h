@@ -1,0 +1,56 @@
+/*
+ * The diagnosis. A rule looks at the scene, and either explains it or returns false having said
+ * nothing. The table below orders them; the first to explain wins.
+ *
+ * A wrong cause is worse than none: a rule states what it saw, and words the rest as likely.
+ */
+#pragma once
+
+#include "diagnose/wording.h"
+
+/* Fills in the report's cause, fault address and listing. */
+void rules_apply(struct report *report, const struct address_space *space,
+		 const struct stack *stack, struct module *const *modules);
+
+/*
+ * The functions are in signal.c (the process was ended from outside), abort.c (it ended
+ * itself), file.c (a file changed under it), cpu.c (an instruction could not run) and
+ * memory.c (a bad address).
+ */
+#define RULES(X)                                                  \
+	X(CAUSE_SECCOMP, explain_seccomp)                         \
+	X(CAUSE_OOM_KILL, explain_oom_kill)                       \
+	X(CAUSE_PANIC, explain_panic)                             \
+	X(CAUSE_STACK_SMASHING, explain_stack_protector)          \
+	X(CAUSE_HEAP_CORRUPTION, explain_heap_corruption)         \
+	X(CAUSE_ASSERTION, explain_assertion)                     \
+	X(CAUSE_UNCAUGHT_EXCEPTION, explain_uncaught_exception)   \
+	X(CAUSE_ABORT, explain_abort)                             \
+	X(CAUSE_KILLED, explain_killed)                           \
+	X(CAUSE_LIBRARY_OVERWRITTEN, explain_overwritten_library) \
+	X(CAUSE_MAPPED_FILE_TRUNCATED, explain_truncated_file)    \
+	X(CAUSE_LIBRARY_UNLOADED, explain_unloaded_library)       \
+	X(CAUSE_DIVIDE_ERROR, explain_divide_error)               \
+	X(CAUSE_TRAP, explain_trap)                               \
+	X(CAUSE_ILLEGAL_INSTRUCTION, explain_illegal_instruction) \
+	X(CAUSE_MISALIGNED_ACCESS, explain_misaligned_access)     \
+	X(CAUSE_STACK_OVERFLOW, explain_stack_overflow)           \
+	X(CAUSE_STACK_SMASHING, explain_bad_return)               \
+	X(CAUSE_NULL_CALL, explain_null_call)                     \
+	X(CAUSE_EXECUTE_NON_EXECUTABLE, explain_non_executable)   \
+	X(CAUSE_WRITE_TO_READ_ONLY, explain_read_only)            \
+	X(CAUSE_POISONED_POINTER, explain_poisoned_pointer)       \
+	X(CAUSE_NULL_DEREFERENCE, explain_null_dereference)       \
+	X(CAUSE_TEXT_AS_POINTER, explain_text_pointer)            \
+	X(CAUSE_WILD_JUMP, explain_wild_jump)                     \
+	X(CAUSE_WILD_POINTER, explain_wild_pointer)               \
+	X(CAUSE_UNKNOWN, explain_nothing)
+
+#define DECLARE_RULE(kind, function) bool function(struct scene *scene);
+RULES(DECLARE_RULE)
+#undef DECLARE_RULE
+
+/* These add evidence to whatever the cause is. */
+void remark_modified_library(struct scene *scene); /* file.c */
+void remark_related_events(struct scene *scene);   /* related_events.c */
+void remark_armed_code(struct scene *scene);	   /* armed_code.c */

@@ -1,0 +1,312 @@
+#include "drun/following.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "kernel/features.h"
+#include "target/linked_files.h"
+
+/* Without uprobe_multi, each site takes tens of milliseconds to release. */
+#define MAX_SLOW_SITES 1024
+#define SPARE_DESCRIPTORS 8
+#define RUBY_FILES "ruby* libruby*"
+
+static struct usdt_file *choose(void *context, pid_t pid, const struct cached_file *pin,
+				const char *path)
+{
+	struct d_following *f = context;
+
+	f->has_ruby_extension |= path && streq(base_name(path), D_RUBY_EXTENSION);
+	return d_user_probes_choose(&f->user, pid, &pin->id, pin->fd, path ?: "");
+}
+
+static int publish(void *context, const struct d_probe *probe)
+{
+	struct d_following *f = context;
+
+	return f->programs ? d_memory_publish(f->memory, probe) : 0;
+}
+
+static bool names_any_process(const struct d_probes *probes)
+{
+	vec_for_each(way, &probes->ways)
+		if ((*way)->hook->names_user_addresses && (*way)->kind != D_WAY_RUN &&
+		    (*way)->kind != D_WAY_USER)
+			return true;
+	return false;
+}
+
+/* No more is followed than the script can fire in. */
+static void choose_scope(struct d_following *f)
+{
+	struct target *followed = &f->followed;
+
+	*followed = (struct target){ .description = f->given->description,
+				     .command.pid = f->given->command.pid };
+	if (f->given->cgroups.count) {
+		followed->scope = FT_SCOPE_CGROUPS;
+		followed->cgroups = f->given->cgroups;
+	} else if (d_user_probes_want(&f->user, ALL_PROCESSES) || names_any_process(f->probes)) {
+		followed->scope = FT_SCOPE_HOST;
+	} else {
+		vec_for_each(wanted, &f->user.wanted)
+			vec_push(&followed->processes, target_process_of(f->given, wanted->pid));
+	}
+}
+
+static int load_programs(struct d_following *f, struct error *error)
+{
+	struct usdt_programs *programs = &f->client.programs;
+	bool multi = feature_uprobe_multi();
+
+	*programs = (struct usdt_programs){ -1, -1 };
+	f->user.site_limit = multi || !f->programs ? D_MAX_USER_SITES : MAX_SLOW_SITES;
+	if (!f->programs)
+		return 0;
+	programs->event = d_programs_load_user(f->programs, false, error);
+	if (programs->event < 0 || !multi)
+		return MIN(programs->event, 0);
+	programs->multi = d_programs_load_user(f->programs, true, error);
+	return MIN(programs->multi, 0);
+}
+
+static int create_armer(struct d_following *f, struct error *error)
+{
+	static const probe_spec_vec no_specs;
+	int result = load_programs(f, error);
+
+	if (result)
+		return result;
+	f->client.choose = choose;
+	f->client.context = f;
+	f->client.by_file = !f->given->cgroups.count;
+	f->client.companions_of = RUBY_FILES;
+	usdt_registry_init(&f->registry, f->tracer);
+	f->armer = armer_create(&(struct armer_options){ &no_specs, true, .client = &f->client },
+				f->cache, &f->registry);
+	vec_for_each(path, &f->options->prearm)
+		result = result ?: armer_prearm(f->armer, *path, error);
+	return result;
+}
+
+static void add_program(struct d_following *f, pid_t pid, const char *program)
+{
+	AUTO_VEC string_vec paths = {};
+
+	linked_files_list(program, f->options->target.command.user, &f->arena, &paths);
+	/* Java's launcher loads its virtual machine by name, from beside its own library. */
+	for (size_t i = paths.count; i--;)
+		if (streq(base_name(paths.items[i]), "libjli.so"))
+			vec_push(&paths,
+				 arena_printf(&f->arena, "%.*sserver/libjvm.so",
+					      (int)(base_name(paths.items[i]) - paths.items[i]),
+					      paths.items[i]));
+	armer_add_command(f->armer, pid, &paths);
+}
+
+static void add_processes(struct d_following *f, const int_vec *pids)
+{
+	const struct command *command = &f->given->command;
+
+	vec_for_each(pid, pids) {
+		if (f->stacks && *pid != command->pid)
+			user_stacks_add_process(f->stacks, *pid);
+		if (f->armer && *pid != command->pid)
+			armer_scan_process(f->armer, *pid);
+	}
+	if (f->armer && command->pid)
+		add_program(f, command->pid, command->path);
+}
+
+/* A program with a provider's name is armed, so that the first to run it misses nothing. */
+static void add_likely_program(struct d_following *f, const struct d_wanted *wanted)
+{
+	static const char *const suffixes[] = { "", "3" };
+	int length = (int)strcspn(wanted->provider, "*?[");
+
+	array_for_each(suffix, suffixes) {
+		AUTO_FREE char *path = NULL;
+
+		if (length && !command_search(arena_printf(&f->arena, "%.*s%s", length,
+							   wanted->provider, *suffix),
+					      &path))
+			add_program(f, ALL_PROCESSES, path);
+	}
+}
+
+/* Ruby loads the extension just before it is needed, which leaves no time to arm it then. */
+static void expect_ruby_extension(struct d_following *f)
+{
+	vec_for_each(wanted, &f->user.wanted)
+		if (d_ruby_needs_extension(wanted) && !f->client.companions.count)
+			d_ruby_list_extensions(f->options->target.command.argv, &f->arena,
+					       &f->client.companions);
+}
+
+/* With too few, a file that could not be opened would look like one that has no probes. */
+static int check_spare_descriptors(struct error *error)
+{
+	int fds[SPARE_DESCRIPTORS], result = 0;
+
+	array_for_each(fd, fds) {
+		*fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+		if (*fd < 0)
+			result = error_set_errno(error, errno, "cannot open the processes' files");
+	}
+	array_for_each(fd, fds)
+		close_fd(fd);
+	return result;
+}
+
+static int find_probes(struct d_following *f, const int_vec *pids, struct error *error)
+{
+	char *const *argv = f->options->target.command.argv;
+	int result;
+
+	add_processes(f, pids);
+	if (!f->armer)
+		return 0;
+	if (argv && d_ruby_loads_extension(argv)) {
+		f->has_ruby_extension = true;
+		expect_ruby_extension(f);
+		armer_add_command(f->armer, f->given->command.pid, &f->client.companions);
+	}
+	result = check_spare_descriptors(error) ?: d_explain_unmatched(f, error);
+	if (result || !f->programs)
+		return result;
+	expect_ruby_extension(f);
+	vec_for_each(wanted, &f->user.wanted)
+		if (!wanted->pid && f->client.by_file)
+			add_likely_program(f, wanted);
+	return 0;
+}
+
+int d_following_start(struct d_following *f, struct error *error)
+{
+	bool arms = f->probes->user_way,
+	     names = f->probes->script->names_user_addresses && f->programs;
+	AUTO_VEC int_vec pids = {};
+	int result;
+
+	if (!arms && !names)
+		return 0;
+	f->user = (struct d_user_probes){ f->probes, .publish = publish, .context = f };
+	d_user_probes_init(&f->user);
+	vec_for_each(directory, &f->options->debug_directories) {
+		vec_push(&f->search.directories, *directory);
+		vec_push(&f->user.search.directories, *directory);
+	}
+	choose_scope(f);
+	result = feature_check_privilege(error)
+			 ?: tracer_create(&(struct tracer_options){ f->followed.scope,
+								    .control = arms,
+								    .no_crashes = true },
+					  &f->tracer, error);
+	if (result)
+		return result;
+	f->cache = file_cache_create(f->tracer, &f->search);
+	result = file_openers_start(f->tracer, f->cache, &f->openers, error)
+			 ?: tracer_attach(f->tracer, error);
+	if (!result && names)
+		result = user_stacks_create(f->tracer, f->cache, &f->stacks, error);
+	if (!result && arms)
+		result = create_armer(f, error);
+	result = result ?: target_enrol(&f->followed, f->tracer, &pids, error);
+	return result ?: find_probes(f, &pids, error);
+}
+
+int d_following_arm(struct d_following *f, struct error *error)
+{
+	return f->armer ? armer_start(f->armer, "", error) : 0;
+}
+
+void d_following_stop(struct d_following *f)
+{
+	if (!f->armer)
+		return;
+	armer_stop(f->armer, "");
+	d_warn_of_unmatched(f);
+}
+
+void d_following_deinit(struct d_following *f)
+{
+	armer_destroy(f->armer);
+	d_user_probes_deinit(&f->user);
+	usdt_registry_deinit(&f->registry);
+	cpu_workers_stop(f->openers);
+	user_stacks_destroy(f->stacks);
+	file_cache_destroy(f->cache);
+	tracer_destroy(f->tracer);
+	debug_search_deinit(&f->search);
+	vec_free(&f->client.companions);
+	vec_free(&f->followed.processes);
+	arena_deinit(&f->arena);
+}
+
+static void name_if_generated(struct d_following *f, const struct place *place)
+{
+	if (place->generated && !place->functions[0].name)
+		user_stacks_name_generated(f->stacks);
+}
+
+static void unwind_copy(void *context, pid_t pid, uint64_t time, const struct d_user_stack *stack,
+			size_t size, size_t max_frames, struct named_stack *named)
+{
+	struct stack_copy copy = { pid, time };
+	struct d_following *f = context;
+	struct ft_regs regs = {};
+
+	memcpy(regs.slot, stack->regs, sizeof(stack->regs));
+	registers_from_kernel(&copy.regs, &regs);
+	memory_add(&copy.memory, regs.slot[FT_SP] & ~(FT_PAGE_SIZE - 1), stack->bytes,
+		   size - sizeof(*stack));
+	memory_finish(&copy.memory);
+	user_stacks_unwind(f->stacks, &copy, max_frames, named);
+	memory_deinit(&copy.memory);
+	vec_for_each(frame, &named->frames)
+		name_if_generated(f, frame->place);
+}
+
+static const struct place *find_place(void *context, pid_t pid, uint64_t time, uint64_t address)
+{
+	struct d_following *f = context;
+	const struct place *place = user_stacks_place(
+		f->stacks, pid, time ?: user_stacks_last_moment(f->stacks, pid), address);
+
+	name_if_generated(f, place);
+	return place;
+}
+
+struct d_user_namer d_following_namer(struct d_following *f)
+{
+	return f->stacks ? (struct d_user_namer){ f, unwind_copy, find_place }
+			 : (struct d_user_namer){};
+}
+
+void d_following_catch_up(struct d_following *f, kept_event_vec *events)
+{
+	struct ring *ring = f->tracer ? tracer_ring(f->tracer, FT_STREAM_LIFECYCLE) : NULL;
+	struct record record;
+
+	if (f->stacks)
+		user_stacks_follow(f->stacks);
+	while (ring && !f->stacks && ring_peek(ring, &record) == RING_READY)
+		ring_pop(ring);
+	if (f->armer)
+		armer_collect(f->armer, events);
+	if (f->tracer && !f->warned_of_loss &&
+	    (tracer_unwatched_processes(f->tracer) || (f->stacks && user_stacks_lost(f->stacks)))) {
+		notice("processes came too fast to follow them all: some probes or names may be "
+		       "missing");
+		f->warned_of_loss = true;
+	}
+}
+
+void d_following_forget(struct d_following *f, uint64_t before)
+{
+	if (f->stacks)
+		user_stacks_forget(f->stacks, before);
+	if (f->cache)
+		file_cache_sweep(f->cache);
+}

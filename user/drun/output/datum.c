@@ -1,0 +1,171 @@
+#include "drun/output/datum.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "dlang/node.h"
+
+/* What the kernel runs on its way from a tracepoint to a program. */
+#define TRACER_FRAMES "bpf_prog_* bpf_trace_run* __bpf_trace_* __traceiter_* bpf_trampoline_*"
+
+static const char *join_name(struct d_decoder *decoder, enum d_symbol_style style,
+			     const char *module, const char *function, uint64_t offset)
+{
+	if (style == D_AS_MODULE)
+		return module;
+	if (!function)
+		return arena_printf(&decoder->arena, "%s`0x%" PRIx64, module, offset);
+	if (style == D_AS_FUNCTION || !offset)
+		return arena_printf(&decoder->arena, "%s`%s", module, function);
+	return arena_printf(&decoder->arena, "%s`%s+0x%" PRIx64, module, function, offset);
+}
+
+static const char *bare_address(struct d_decoder *decoder, uint64_t address)
+{
+	return arena_printf(&decoder->arena, "0x%" PRIx64, address);
+}
+
+const char *d_name_kernel_address(struct d_decoder *decoder, uint64_t address,
+				  enum d_symbol_style style)
+{
+	const struct d_kernel_symbol *symbol = d_kernel_symbols_at(decoder->kernel, address);
+
+	if (!symbol)
+		return bare_address(decoder, address);
+	return join_name(decoder, style, symbol->module, symbol->name, address - symbol->address);
+}
+
+static const char *name_place(struct d_decoder *decoder, const struct place *place,
+			      enum d_symbol_style style)
+{
+	const char *function =
+		decoder->options->noresolve ? NULL : place->functions[place->count - 1].name;
+
+	if (!place->module)
+		return function && style != D_AS_MODULE ? function
+							: bare_address(decoder, place->address);
+	/* With no name, all of a function that the unwind tables mark out still counts as one. */
+	return join_name(decoder, style, place_module_name(place), function,
+			 function		  ? place->address - place->function_address
+			 : style == D_AS_FUNCTION ? place->function_address
+						  : place->address);
+}
+
+static const char *name_user_address(struct d_decoder *decoder, const uint64_t words[2],
+				     enum d_symbol_style style)
+{
+	const struct d_user_namer *namer = &decoder->user;
+
+	if (!namer->place || !words[0])
+		return bare_address(decoder, words[0]);
+	return name_place(decoder,
+			  namer->place(namer->context, (pid_t)words[1], decoder->time, words[0]),
+			  style);
+}
+
+static void put_line(struct strbuf *out, const char *name)
+{
+	text_escape_string(out, name);
+	strbuf_putc(out, '\n');
+}
+
+static void list_kernel_frames(struct d_decoder *decoder, const struct d_value *value,
+			       const uint64_t *frames, struct strbuf *out)
+{
+	size_t listed = 0;
+
+	for (size_t i = 0;
+	     i < value->size / sizeof(*frames) && frames[i] && listed < value->type->count; i++) {
+		const struct d_kernel_symbol *symbol =
+			d_kernel_symbols_at(decoder->kernel, frames[i]);
+
+		if (!listed && symbol && matches_any(symbol->name, TRACER_FRAMES))
+			continue;
+		put_line(out, d_name_kernel_address(decoder, frames[i], D_AS_ADDRESS));
+		listed++;
+	}
+}
+
+static void list_user_frames(struct d_decoder *decoder, size_t limit, struct strbuf *out)
+{
+	const struct d_user_namer *namer = &decoder->user;
+	struct named_stack stack = {};
+
+	/* A kernel thread has no such stack. */
+	if (!namer->unwind || !decoder->stack || !(decoder->stack->regs[FT_CS] & 3))
+		return;
+	namer->unwind(namer->context, decoder->pid, decoder->time, decoder->stack,
+		      decoder->stack_size, limit, &stack);
+	vec_for_each(frame, &stack.frames) {
+		text_escape_string(out, name_place(decoder, frame->place, D_AS_ADDRESS));
+		strbuf_puts(out, frame->guessed ? " (guessed)\n" : "\n");
+	}
+	if (stack.cut_short && stack.frames.count < limit)
+		put_line(out, "(cut short)");
+	vec_free(&stack.frames);
+}
+
+struct d_datum d_decode(struct d_decoder *decoder, const struct d_value *value, const char *base)
+{
+	const struct d_type *type = value->type;
+	const uint64_t *words = (const uint64_t *)(base + value->offset);
+	struct d_datum datum = { type };
+	AUTO_STRBUF lines = {};
+
+	switch (type->kind) {
+	case D_STRING:
+		datum.bytes = (const char *)words;
+		break;
+	case D_SYMBOL:
+		datum.bytes = d_name_kernel_address(decoder, *words, type->count);
+		break;
+	case D_USER_SYMBOL:
+		datum.bytes = name_user_address(decoder, words, type->count);
+		break;
+	case D_STACK:
+	case D_USER_STACK:
+		if (type->kind == D_STACK)
+			list_kernel_frames(decoder, value, words, &lines);
+		else
+			list_user_frames(decoder, type->count, &lines);
+		datum.bytes = arena_strdup(&decoder->arena, strbuf_string(&lines));
+		break;
+	default:
+		if (!d_is_by_reference(type))
+			return (struct d_datum){ type, (int64_t)*words,
+						 .is_constant =
+							 value->node->kind == D_NODE_CONSTANT };
+		return (struct d_datum){ type, 0, arena_copy(&decoder->arena, words, type->size),
+					 type->size };
+	}
+	datum.size = strlen(datum.bytes);
+	return datum;
+}
+
+int d_datum_compare(const struct d_datum *a, const struct d_datum *b)
+{
+	if (a->bytes)
+		return memcmp(a->bytes, b->bytes, MIN(a->size, b->size))
+			       ?: COMPARE(a->size, b->size);
+	return a->type->is_signed ? COMPARE(a->number, b->number)
+				  : COMPARE((uint64_t)a->number, (uint64_t)b->number);
+}
+
+double d_datum_float(const struct d_datum *datum)
+{
+	union {
+		int64_t bits;
+		double wide;
+		float narrow;
+	} value = { datum->number };
+
+	return datum->type->size == sizeof(float) ? value.narrow : value.wide;
+}
+
+bool d_datum_is_text(const struct d_datum *datum)
+{
+	if (datum->type->kind != D_ARRAY)
+		return datum->type->kind == D_STRING;
+	return d_is_text(datum->type) && *datum->bytes &&
+	       text_is_printable(datum->bytes, strlen(datum->bytes));
+}

@@ -1,0 +1,36 @@
+#include "target/decode.h"
+
+size_t record_tail(const struct record *record, const void *start, size_t size)
+{
+	size_t offset = (const char *)start - (const char *)record->header;
+
+	return offset > record->size ? 0 : MIN(size, record->size - offset);
+}
+
+const char *record_path(const struct record *record, const char *components, size_t size,
+			struct arena *arena)
+{
+	char *path;
+
+	size = record_tail(record, components, size);
+	if (!size)
+		return "/";
+	path = arena_alloc(arena, size + 1);
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		char *place;
+
+		length = strnlen(components + at, size - at - 1);
+		place = path + size - at - length - 1;
+		*place = '/';
+		memcpy(place + 1, components + at, length);
+	}
+	return path;
+}
+
+struct event event_from_header(enum event_type type, const struct ft_header *header)
+{
+	struct event event = { type, header->time, header->pid, header->tid };
+
+	comm_copy(event.comm, header->comm);
+	return event;
+}

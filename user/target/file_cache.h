@@ -1,0 +1,91 @@
+/*
+ * Keeps open the files that targets run code from, and their root directories. By the time we hear
+ * of a crash its /proc entries are gone, and a file may be deleted, replaced or out of our reach.
+ *
+ * A pin is one version of a file, shared by all who map it, and carries the file's module: this is
+ * the symbol cache. Any thread may acquire and release; the rest is for the main thread.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/strbuf.h"
+#include "elf/module.h"
+#include "kernel/tracer.h"
+
+/* Enough of a file for its program headers and, where linkers put it, its build id. */
+#define FILE_HEAD_SIZE 1024
+
+struct cached_file {
+	struct ft_file_id id;
+	int fd;	    /* for our own root directory, -1 */
+	int tmp_fd; /* a root's /tmp, which may be a mount that ends with its process */
+	size_t references;
+	uint64_t idle_since;
+
+	char *path; /* under which a process first mapped it, or NULL */
+	bool examined, not_elf;
+	char build_id[2 * MAX_BUILD_ID_SIZE + 1]; /* of this version, or "" */
+	struct module *module;
+	struct ft_file_id module_id; /* the version that the module was read from */
+	struct strbuf head;	     /* of this version, from a table that parses nothing */
+};
+
+struct file_cache;
+
+struct file_cache *file_cache_create(struct tracer *tracer, struct debug_search *search);
+/* A table that parses no file. It keeps their first bytes, for another process to examine. */
+struct file_cache *file_cache_create_unparsed(struct tracer *tracer);
+/* That other process's table, which has only what it is given by file_cache_adopt(). */
+struct file_cache *file_cache_create_detached(struct debug_search *search);
+void file_cache_destroy(struct file_cache *cache);
+
+/* Each of these returns a pin to release, or NULL. */
+
+/* The file of a record, by whatever way still leads to it. path may be NULL. */
+struct cached_file *file_cache_acquire_mapped(struct file_cache *cache,
+					      const struct ft_mapped *record, const char *path);
+/* The root directory of tid, which must be `id` unless that is NULL. */
+struct cached_file *file_cache_acquire_root(struct file_cache *cache, pid_t tid,
+					    const struct ft_file_id *id);
+/* The file behind an O_PATH descriptor, which this closes and which may be an error. */
+struct cached_file *file_cache_acquire_located(struct file_cache *cache, int path_fd);
+
+/* Takes over fd. If that is -1, the head stands for the file: it gives no names and no rules. */
+struct cached_file *file_cache_adopt(struct file_cache *cache, const struct ft_file_id *id, int fd,
+				     const struct strbuf *head);
+
+struct cached_file *file_cache_retain(struct file_cache *cache, struct cached_file *pin);
+void file_cache_release(struct file_cache *cache, struct cached_file *pin);
+
+/* A piece of a live process's code. */
+struct cached_mapping {
+	struct cached_file *pin;
+	const char *path;
+	uint64_t start, end, offset;
+};
+
+typedef VEC(struct cached_mapping) cached_mapping_vec;
+
+/* Acquires all that a process runs code from. The paths live in the arena. */
+void file_cache_acquire_process(struct file_cache *cache, pid_t pid, struct arena *arena,
+				cached_mapping_vec *mappings);
+
+/* Closes what has been unused for a while. Call it only when no records are waiting. */
+void file_cache_sweep(struct file_cache *cache);
+
+/* Notes the file's build id, while it is still the version that was pinned. */
+void file_cache_examine(struct file_cache *cache, struct cached_file *pin);
+
+/* The pin's module; or NULL with -ESTALE if the file now has other contents, or another error. */
+int file_cache_module(struct file_cache *cache, struct cached_file *pin, const char *path,
+		      const struct cached_file *root, struct module **module, struct error *error);
+
+static inline bool same_file(const struct ft_file_id *a, const struct ft_file_id *b)
+{
+	return a->inode == b->inode && a->device == b->device && a->generation == b->generation;
+}
+
+static inline bool same_version(const struct ft_file_id *a, const struct ft_file_id *b)
+{
+	return a->size == b->size && a->mtime == b->mtime;
+}

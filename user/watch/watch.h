@@ -1,0 +1,25 @@
+/* Watches a target until it ends or we are told to stop. */
+#pragma once
+
+#include "render/output.h"
+#include "target/target.h"
+#include "usdt/spec.h"
+
+struct watch_options {
+	struct target_options target;
+	struct output_options output;
+	probe_spec_vec specs;
+	string_vec prearm;
+	bool no_probes;
+	size_t buffer_size;
+	size_t crash_buffer_size; /* 0 for the usual */
+	unsigned int history_size;
+	string_vec debug_directories;
+	const char *save_directory;
+};
+
+/*
+ * Returns 0 or -errno. *command_status is the exit status that a launched command calls for: its
+ * own, or why it could not start. It is -1 if there is none, or if it was we who failed.
+ */
+int watch_run(const struct watch_options *options, int *command_status, struct error *error);
