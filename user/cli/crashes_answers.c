@@ -33,7 +33,7 @@ static int open_output(struct answer *a, struct error *error)
 	return output_open(&a->output, &a->question->output, error);
 }
 
-static int put_html_report(void *context, struct filed_crash *crash, struct error *error)
+static int put_html_report(void *context, struct stored_crash *crash, struct error *error)
 {
 	const char *signature = crash->report.signature;
 	struct answer *a = context;
@@ -99,7 +99,7 @@ static void say_there_are_none(struct question *q)
 		       strbuf_string(&q->scope));
 }
 
-static int put_listed(void *context, struct filed_crash *crash, struct error *error)
+static int put_listed(void *context, struct stored_crash *crash, struct error *error)
 {
 	struct answer *a = context;
 	int result = a->shown ? 0 : open_output(a, error);
@@ -169,7 +169,7 @@ struct search {
 	size_t count;
 };
 
-static int keep_first(void *context, struct filed_crash *crash, struct error *error)
+static int keep_first(void *context, struct stored_crash *crash, struct error *error)
 {
 	struct search *search = context;
 
@@ -231,9 +231,9 @@ int answer_show(struct question *q, struct error *error)
 
 	if (result)
 		return result;
-	if (!q->source || (!q->fleet && crash.filing.sample))
+	if (!q->source || (!q->fleet && crash.meta.sample))
 		saved_crash_reanalyse(&crash, &q->search);
-	if (q->source && !crash.filing.sample)
+	if (q->source && !crash.meta.sample)
 		vec_push(&crash.saved.notes,
 			 arena_printf(&crash.saved.arena,
 				      "this one was kept in brief; for a sample in full, show %s",
@@ -254,12 +254,12 @@ int answer_export(struct question *q, struct error *error)
 	AUTO_ANSWER a = { q };
 	int result = find(q, &crash, error);
 
-	if (!result && q->source && (q->fleet || !crash.filing.sample)) {
+	if (!result && q->source && (q->fleet || !crash.meta.sample)) {
 		error_set(error, ENODATA, "crash %s has no core: %s", crash.snapshot.id,
 			  q->fleet ? "memory never leaves its host" : "it was kept only in brief");
 		error_hint(error, "on %s, run: faulttrace crashes export %s -o CORE",
 			   crash.snapshot.host ?: "its host",
-			   crash.filing.sample ? crash.snapshot.id : crash.saved.signature);
+			   crash.meta.sample ? crash.snapshot.id : crash.saved.signature);
 		return -ENODATA;
 	}
 	result = result ?: open_output(&a, error);

@@ -9,13 +9,13 @@ int saved_crash_open(struct saved_crash *crash, const char *path, struct error *
 	return crash_file_load(path, &crash->snapshot, &crash->saved, error);
 }
 
-void saved_crash_take(struct saved_crash *crash, struct filed_crash *from)
+void saved_crash_take(struct saved_crash *crash, struct stored_crash *from)
 {
-	*crash = (struct saved_crash){ from->snapshot, from->report, .filing = from->filing };
+	*crash = (struct saved_crash){ from->snapshot, from->report, .meta = from->meta };
 	crash->saved.snapshot = &crash->snapshot;
-	crash->saved.filing = &crash->filing;
+	crash->saved.meta = &crash->meta;
 	crash->report = &crash->saved;
-	*from = (struct filed_crash){};
+	*from = (struct stored_crash){};
 }
 
 void saved_crash_deinit(struct saved_crash *crash)
@@ -73,7 +73,7 @@ void saved_crash_reanalyse(struct saved_crash *crash, struct debug_search *searc
 	else
 		analyse_improve_names(&found.files, &crash->saved);
 	/* Better names do not move it to another of its store's groups. */
-	crash->fresh.filing = crash->saved.filing;
-	if (crash->saved.filing)
+	crash->fresh.meta = crash->saved.meta;
+	if (crash->saved.meta)
 		crash->fresh.signature = crash->saved.signature;
 }

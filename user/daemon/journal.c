@@ -42,7 +42,7 @@ static bool stderr_is_journal(void)
 /* More people may read the log than the store, so it gets nothing from the process's memory. */
 static const char *describe(const struct store_entry *entry, struct arena *arena)
 {
-	const char *unit = entry->filing.unit;
+	const char *unit = entry->meta.unit;
 
 	return arena_printf(
 		arena, "%s[%" PRIu32 "]%s%s crashed: %s, %s%s%s; crash %s, signature %s",
@@ -64,13 +64,13 @@ static bool send_fields(const struct store_entry *entry, const char *message, st
 		{ "FAULTTRACE_KIND", cause_kind_name(entry->kind) },
 		{ "FAULTTRACE_SIGNAL", signal.text },
 		{ "FAULTTRACE_PID", arena_printf(arena, "%" PRIu32, entry->pid) },
-		{ "FAULTTRACE_COUNT", arena_printf(arena, "%" PRIu64, entry->filing.count) },
+		{ "FAULTTRACE_COUNT", arena_printf(arena, "%" PRIu64, entry->meta.count) },
 		{ "FAULTTRACE_COMM", entry->comm },
 		{ "FAULTTRACE_EXE", entry->exe },
-		{ "FAULTTRACE_UNIT", entry->filing.unit },
-		{ "FAULTTRACE_CONTAINER", entry->filing.container },
-		{ "FAULTTRACE_POD", entry->filing.pod },
-		{ "OBJECT_SYSTEMD_UNIT", entry->filing.unit }, /* so that journalctl -u shows it */
+		{ "FAULTTRACE_UNIT", entry->meta.unit },
+		{ "FAULTTRACE_CONTAINER", entry->meta.container },
+		{ "FAULTTRACE_POD", entry->meta.pod },
+		{ "OBJECT_SYSTEMD_UNIT", entry->meta.unit }, /* so that journalctl -u shows it */
 	};
 	struct iovec parts[ARRAY_SIZE(fields)];
 	int count = 0;

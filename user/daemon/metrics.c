@@ -78,7 +78,7 @@ static void put_label(struct strbuf *out, const char *name, const char *value, s
 /* Scopes, and the instances of a template, have names that are new each time. */
 static void put_program(struct strbuf *labels, const struct store_entry *entry)
 {
-	const char *unit = matches_any(entry->filing.unit, "*.service") ? entry->filing.unit : "";
+	const char *unit = matches_any(entry->meta.unit, "*.service") ? entry->meta.unit : "";
 	AUTO_FREE char *template = must_printf("%.*s@.service", (int)strcspn(unit, "@"), unit);
 	const char *exe = base_name(entry->exe ?: "");
 
@@ -101,8 +101,8 @@ void metrics_count_crash(struct metrics *metrics, const struct store_entry *entr
 	}
 	count = map_get(programs, labels.data, labels.size) ?: must_calloc(1, sizeof(*count));
 	map_put(programs, labels.data, labels.size, count);
-	*count += entry->filing.count;
-	metrics->by_kind[entry->kind] += entry->filing.count;
+	*count += entry->meta.count;
+	metrics->by_kind[entry->kind] += entry->meta.count;
 }
 
 static void put_series(struct strbuf *out, const char *name, const char *help, const char *labels,

@@ -11,7 +11,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/text.h"
-#include "daemon/analyst.h"
+#include "daemon/analyser.h"
 #include "daemon/journal.h"
 #include "daemon/server.h"
 #include "kernel/features.h"
@@ -28,7 +28,7 @@
 struct parts {
 	struct server *server;
 	struct store *store;
-	struct shipper *shipper;
+	struct delivery *delivery;
 	struct watch *watch;
 };
 
@@ -36,8 +36,8 @@ struct service {
 	struct config *config;
 	struct config *watch_config; /* which the watch points into; it may be an earlier one */
 	struct metrics metrics;
-	struct scribe *scribe;
-	struct analyst *analyst;
+	struct store_writer *writer;
+	struct analyser *analyser;
 	struct parts parts;
 	struct watch_counts published;
 	uint64_t unreported_losses, next_loss_notice;
@@ -74,8 +74,8 @@ static void publish_counts(struct service *s, struct watch_counts counts)
 /* Stops those of the parts that `kept` does not share. */
 static void stop_parts(struct parts *parts, const struct parts *kept)
 {
-	if (parts->shipper != kept->shipper)
-		shipper_stop(parts->shipper, false);
+	if (parts->delivery != kept->delivery)
+		delivery_stop(parts->delivery, false);
 	if (parts->server != kept->server)
 		server_stop(parts->server);
 	if (parts->store != kept->store)
@@ -103,10 +103,10 @@ static int start_outputs(struct service *s, const struct config *config, struct 
 			return config_blame(config, "path", result, error);
 	}
 	if (!old || next->store != s->parts.store || !config_same_section(old, config, "fleet")) {
-		next->shipper = NULL;
+		next->delivery = NULL;
 		if (config->fleet.server.url)
-			result = shipper_start(&config->fleet, next->store, &s->metrics,
-					       &next->shipper, error);
+			result = delivery_start(&config->fleet, next->store, &s->metrics,
+						&next->delivery, error);
 	}
 	return result;
 }
@@ -119,9 +119,10 @@ static void switch_over(struct service *s, struct config *config, const struct p
 
 	s->parts = *next;
 	s->config = config;
-	analyst_configure(s->analyst, &config->worker, config->host);
-	/* The old shipper goes first, so that two never work on one outbox. */
-	scribe_connect(s->scribe, next->store, next->shipper == old.shipper ? old.shipper : NULL);
+	analyser_configure(s->analyser, &config->worker, config->host);
+	/* The old delivery goes first, so that two never work on one outbox. */
+	store_writer_connect(s->writer, next->store,
+			     next->delivery == old.delivery ? old.delivery : NULL);
 	metrics_set_store(&s->metrics, next->store);
 	if (next->watch != old.watch) {
 		if (old.watch)
@@ -130,10 +131,10 @@ static void switch_over(struct service *s, struct config *config, const struct p
 		s->watch_config = config;
 	}
 	stop_parts(&old, next);
-	scribe_connect(s->scribe, next->store, next->shipper);
-	metrics_set(&s->metrics, METRIC_FLEET_CONFIGURED, next->shipper != NULL);
-	if (next->shipper)
-		shipper_retry(next->shipper);
+	store_writer_connect(s->writer, next->store, next->delivery);
+	metrics_set(&s->metrics, METRIC_FLEET_CONFIGURED, next->delivery != NULL);
+	if (next->delivery)
+		delivery_retry(next->delivery);
 	if (store_configure(next->store, &config->store, &error))
 		warning_print(&error);
 	if (unused[0] != s->watch_config)
@@ -149,8 +150,8 @@ static int apply(struct service *s, struct config *config, struct error *error)
 	int result = start_outputs(s, config, &next, error);
 
 	if (!result && (!s->config || !config_same_section(s->config, config, "watch")))
-		result =
-			watch_start(&config->watch, analyst_submit, s->analyst, &next.watch, error);
+		result = watch_start(&config->watch, analyser_submit, s->analyser, &next.watch,
+				     error);
 	if (result) {
 		stop_parts(&next, &s->parts);
 		config_destroy(config);
@@ -209,7 +210,7 @@ static void run_loop(struct service *s, int signal_fd)
 			reload(s);
 		else if (info.ssi_signo != SIGCHLD)
 			return;
-		/* Those that close an old watch's probes. The worker is the analyst's child. */
+		/* Those that close an old watch's probes. The worker is the analyser's child. */
 		while (waitpid(-1, NULL, WNOHANG | __WNOTHREAD) > 0)
 			continue;
 	}
@@ -224,10 +225,10 @@ static uint64_t stop(struct service *s)
 	s->next_loss_notice = 0;
 	if (s->parts.watch)
 		publish_counts(s, watch_stop(s->parts.watch, NULL));
-	analyst_stop(s->analyst);
-	lost = scribe_stop(s->scribe);
-	shipper_stop(s->parts.shipper, true);
-	s->parts.shipper = NULL;
+	analyser_stop(s->analyser);
+	lost = store_writer_stop(s->writer);
+	delivery_stop(s->parts.delivery, true);
+	s->parts.delivery = NULL;
 	stop_parts(&s->parts, &(struct parts){});
 	metrics_deinit(&s->metrics);
 	if (s->watch_config != s->config)
@@ -246,8 +247,8 @@ int service_run(struct config *config, struct error *error)
 	journal_never_wait();
 	metrics_init(&s.metrics);
 	result = result ?: feature_check_privilege(error);
-	result = result ?: scribe_start(&s.metrics, &s.scribe, error);
-	result = result ?: analyst_start(s.scribe, &s.metrics, &s.analyst, error);
+	result = result ?: store_writer_start(&s.metrics, &s.writer, error);
+	result = result ?: analyser_start(s.writer, &s.metrics, &s.analyser, error);
 	if (result)
 		config_destroy(config);
 	result = result ?: apply(&s, config, error);

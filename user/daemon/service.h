@@ -1,6 +1,7 @@
 /*
- * The running daemon. A crash goes from the main thread's watch to the analyst, the scribe and the
- * shipper, each a thread with a bounded queue before it, so that none can hold up the one before.
+ * The running daemon. A crash goes from the main thread's watch to the analyser, the store writer
+ * and the delivery, each a thread with a bounded queue before it, so that none can hold up the one
+ * before.
  */
 #pragma once
 

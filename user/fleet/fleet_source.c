@@ -232,24 +232,25 @@ static int trends(struct crash_source *source, const struct crash_filter *filter
 	"kind, report, time_ns, first_ns, count, toUInt64(sample), id, signature, host, exe, " \
 	"boot, unit, container, pod, module, build_id"
 
-static void read_crash(struct fleet_source *fleet, struct answer *answer, struct filed_crash *crash)
+static void read_crash(struct fleet_source *fleet, struct answer *answer,
+		       struct stored_crash *crash)
 {
 	struct snapshot *snapshot = &crash->snapshot;
-	struct filing *filing = &crash->filing;
-	const char **labels[] = FILED_CRASH_LABELS(crash);
+	struct crash_meta *meta = &crash->meta;
+	const char **labels[] = STORED_CRASH_LABELS(crash);
 	const char *kind = take_text(answer, &snapshot->arena);
 	size_t size;
 	const char *record = take_bytes(answer, &size);
 
 	if (!record || !report_parse(fleet->parser, record, size, crash))
-		filed_crash_blank(crash, kind);
+		stored_crash_blank(crash, kind);
 	snapshot->time = take_number(answer);
-	filing->first = take_number(answer);
-	filing->count = take_number(answer);
-	filing->sample = take_number(answer);
+	meta->first = take_number(answer);
+	meta->count = take_number(answer);
+	meta->sample = take_number(answer);
 	array_for_each(label, labels)
 		**label = take_text(answer, &snapshot->arena);
-	filed_crash_finish(crash);
+	stored_crash_finish(crash);
 }
 
 static int list_times(struct fleet_source *fleet, const char *where, int limit,
@@ -281,7 +282,7 @@ static int list(struct crash_source *source, const struct crash_filter *filter, 
 		     "ORDER BY time_ns DESC, id DESC LIMIT 1 BY time_ns, id",
 		     fleet->table, strbuf_string(&times), where);
 	for (; !result && count < limit && has_row(&answer); count++) {
-		CLEANUP(filed_crash_deinit) struct filed_crash crash = {};
+		CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
 
 		read_crash(fleet, &answer, &crash);
 		result = check_answer(fleet, &answer, error) ?: visit(context, &crash, error);

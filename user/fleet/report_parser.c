@@ -306,7 +306,8 @@ static void read_report(struct report_parser *p, const json_t *from, struct repo
 	read_strings(p, from, "notes", &report->notes);
 }
 
-bool report_parse(struct report_parser *p, const char *json, size_t size, struct filed_crash *crash)
+bool report_parse(struct report_parser *p, const char *json, size_t size,
+		  struct stored_crash *crash)
 {
 	json_t *record =
 		size > MAX_RECORD_SIZE ? NULL : p->api.json_loadb(json, size, JSON_ALLOW_NUL, NULL);

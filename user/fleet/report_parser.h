@@ -14,4 +14,4 @@ void report_parser_destroy(struct report_parser *parser);
 
 /* Fills in a zeroed crash, but for its labels. If this is no record, it does nothing and fails. */
 bool report_parse(struct report_parser *parser, const char *json, size_t size,
-		  struct filed_crash *crash);
+		  struct stored_crash *crash);

@@ -110,36 +110,36 @@ int fleet_table_find(struct clickhouse *client, const uint64_t *times, size_t co
 				clickhouse_database(client), strbuf_string(&list));
 }
 
-void fleet_table_row(struct strbuf *out, const struct filed_crash *crash, unsigned int parts)
+void fleet_table_row(struct strbuf *out, const struct stored_crash *crash, unsigned int parts)
 {
-	CLEANUP(filed_crash_deinit) struct filed_crash excerpt = {};
+	CLEANUP(stored_crash_deinit) struct stored_crash excerpt = {};
 	const struct snapshot *snapshot = &crash->snapshot;
-	const struct filing *filing = &crash->filing;
+	const struct crash_meta *meta = &crash->meta;
 	const struct report *report = &crash->report;
 	AUTO_STRBUF record = {};
 
 	excerpt_for_fleet(report, parts, &excerpt);
-	excerpt.report.filing = NULL; /* the columns have it */
+	excerpt.report.meta = NULL; /* the columns have it */
 	report_to_json(&record, &excerpt.report);
 	json_open(out, NULL, '{');
 	json_uint(out, "time", snapshot->time / NS_PER_SECOND);
 	json_uint(out, "time_ns", snapshot->time);
 	json_string(out, "id", snapshot->id);
 	json_uint(out, "version", FLEET_VERSION);
-	json_uint(out, "first_ns", filing->first);
-	json_uint(out, "count", filing->count);
-	json_uint(out, "sample", filing->sample);
+	json_uint(out, "first_ns", meta->first);
+	json_uint(out, "count", meta->count);
+	json_uint(out, "sample", meta->sample);
 	json_string(out, "signature", report->signature);
 	json_string(out, "kind", cause_kind_name(report->cause.kind));
 	json_string(out, "signal", signal_name(report->fault.signal).text);
 	json_string(out, "host", snapshot->host ?: "");
-	json_string(out, "boot", filing->boot ?: "");
+	json_string(out, "boot", meta->boot ?: "");
 	json_string(out, "exe", snapshot->exe ?: "");
-	json_string(out, "unit", filing->unit ?: "");
-	json_string(out, "container", filing->container ?: "");
-	json_string(out, "pod", filing->pod ?: "");
-	json_string(out, "module", filing->module ?: "");
-	json_string(out, "build_id", filing->build_id ?: "");
+	json_string(out, "unit", meta->unit ?: "");
+	json_string(out, "container", meta->container ?: "");
+	json_string(out, "pod", meta->pod ?: "");
+	json_string(out, "module", meta->module ?: "");
+	json_string(out, "build_id", meta->build_id ?: "");
 	json_string(out, "function", labels_place(report, &excerpt.report.arena) ?: "");
 	json_bytes(out, "report", record.data, record.size - strlen("\n"));
 	json_end_record(out);

@@ -23,4 +23,4 @@ int fleet_table_find(struct clickhouse *client, const uint64_t *times, size_t co
 		     struct strbuf *ids, struct error *error);
 
 /* Appends a line of JSON. Of the process's memory, it has only those excerpt_parts. */
-void fleet_table_row(struct strbuf *out, const struct filed_crash *crash, unsigned int parts);
+void fleet_table_row(struct strbuf *out, const struct stored_crash *crash, unsigned int parts);

@@ -8,13 +8,13 @@
 #define PAGE_ROWS 1000
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
-void filed_crash_deinit(struct filed_crash *crash)
+void stored_crash_deinit(struct stored_crash *crash)
 {
 	report_deinit(&crash->report);
 	snapshot_deinit(&crash->snapshot);
 }
 
-void filed_crash_blank(struct filed_crash *crash, const char *kind)
+void stored_crash_blank(struct stored_crash *crash, const char *kind)
 {
 	enum cause_kind parsed = cause_kind_parse(kind);
 
@@ -28,11 +28,11 @@ void filed_crash_blank(struct filed_crash *crash, const char *kind)
 	};
 }
 
-void filed_crash_finish(struct filed_crash *crash)
+void stored_crash_finish(struct stored_crash *crash)
 {
 	crash->snapshot.id = crash->snapshot.id ?: "";
 	crash->report.signature = crash->report.signature ?: "";
-	crash->report.filing = &crash->filing;
+	crash->report.meta = &crash->meta;
 }
 
 void crash_groups_deinit(struct crash_groups *groups)
@@ -59,7 +59,7 @@ struct paging {
 	struct strbuf last_id;
 };
 
-static int visit_and_remember(void *context, struct filed_crash *crash, struct error *error)
+static int visit_and_remember(void *context, struct stored_crash *crash, struct error *error)
 {
 	struct paging *paging = context;
 

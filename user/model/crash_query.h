@@ -22,26 +22,26 @@ struct crash_filter {
 };
 
 /* A crash with all that it points to. It is empty when zeroed, and must not be moved. */
-struct filed_crash {
+struct stored_crash {
 	struct snapshot snapshot;
 	struct report report;
-	struct filing filing;
+	struct crash_meta meta;
 };
 
-void filed_crash_deinit(struct filed_crash *crash);
+void stored_crash_deinit(struct stored_crash *crash);
 /* Makes a zeroed crash one whose report could not be read, and says so. The caller labels it. */
-void filed_crash_blank(struct filed_crash *crash, const char *kind);
+void stored_crash_blank(struct stored_crash *crash, const char *kind);
 
 /* Where a row's text goes, in the order that the sources select it. */
-#define FILED_CRASH_LABELS(crash)                                                                  \
-	{                                                                                          \
-		&(crash)->snapshot.id, &(crash)->report.signature, &(crash)->snapshot.host,        \
-			&(crash)->snapshot.exe, &(crash)->filing.boot, &(crash)->filing.unit,      \
-			&(crash)->filing.container, &(crash)->filing.pod, &(crash)->filing.module, \
-			&(crash)->filing.build_id                                                  \
+#define STORED_CRASH_LABELS(crash)                                                           \
+	{                                                                                    \
+		&(crash)->snapshot.id, &(crash)->report.signature, &(crash)->snapshot.host,  \
+			&(crash)->snapshot.exe, &(crash)->meta.boot, &(crash)->meta.unit,    \
+			&(crash)->meta.container, &(crash)->meta.pod, &(crash)->meta.module, \
+			&(crash)->meta.build_id                                              \
 	}
 /* Call this once those are set. */
-void filed_crash_finish(struct filed_crash *crash);
+void stored_crash_finish(struct stored_crash *crash);
 
 #define GROUP_MEMBER_LABELS(member)                                                               \
 	{                                                                                         \
@@ -78,7 +78,7 @@ void crash_groups_count(struct crash_groups *groups, const char *signature, uint
 			uint64_t count);
 
 /* The crash lasts only for the call, which returns 0 or -errno. */
-typedef int crash_visitor(void *context, struct filed_crash *crash, struct error *error);
+typedef int crash_visitor(void *context, struct stored_crash *crash, struct error *error);
 
 struct crash_source {
 	const char *name;

@@ -46,7 +46,7 @@ static void copy_backtrace(const struct backtrace *from, const struct limits *li
 }
 
 static void copy_snapshot(const struct snapshot *from, const struct limits *limits,
-			  struct filed_crash *excerpt)
+			  struct stored_crash *excerpt)
 {
 	struct snapshot *to = &excerpt->snapshot;
 	size_t room = limits->parts & EXCERPT_ARGV ? limits->argv_bytes : 0, size = 0;
@@ -128,7 +128,7 @@ static void copy_fault(const struct report *from, const struct limits *limits, s
 }
 
 static void copy(const struct report *from, const struct limits *limits,
-		 struct filed_crash *excerpt)
+		 struct stored_crash *excerpt)
 {
 	struct report *to = &excerpt->report;
 
@@ -138,7 +138,7 @@ static void copy(const struct report *from, const struct limits *limits,
 			       .thread_name = from->thread_name,
 			       .sender = from->sender,
 			       .handled = from->handled,
-			       .filing = from->filing };
+			       .meta = from->meta };
 	vec_for_each(note, &from->notes)
 		vec_push(&to->notes, *note);
 	copy_snapshot(from->snapshot, limits, excerpt);
@@ -161,7 +161,7 @@ static void copy(const struct report *from, const struct limits *limits,
 						  from->threads.count - limits->threads));
 }
 
-void excerpt_brief(const struct report *report, struct filed_crash *excerpt)
+void excerpt_brief(const struct report *report, struct stored_crash *excerpt)
 {
 	const struct limits limits = { .parts = EXCERPT_ALL & ~EXCERPT_VARIABLES,
 				       .sentences = true,
@@ -172,7 +172,7 @@ void excerpt_brief(const struct report *report, struct filed_crash *excerpt)
 	copy(report, &limits, excerpt);
 }
 
-void excerpt_likeness(const struct report *report, struct filed_crash *excerpt)
+void excerpt_duplicate(const struct report *report, struct stored_crash *excerpt)
 {
 	struct report *to = &excerpt->report;
 
@@ -188,7 +188,8 @@ void excerpt_likeness(const struct report *report, struct filed_crash *excerpt)
 			      report->snapshot->id));
 }
 
-void excerpt_for_fleet(const struct report *report, unsigned int parts, struct filed_crash *excerpt)
+void excerpt_for_fleet(const struct report *report, unsigned int parts,
+		       struct stored_crash *excerpt)
 {
 	const struct limits limits = { .parts = parts,
 				       .sentences = (parts & QUOTED_PARTS) == QUOTED_PARTS,

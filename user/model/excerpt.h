@@ -22,9 +22,9 @@ enum excerpt_parts excerpt_part_parse(const char *name);
 /* These fill in a zeroed crash, which then points into the report. */
 
 /* The faulting thread's top frames, the cause, the registers, and the start of the command. */
-void excerpt_brief(const struct report *report, struct filed_crash *excerpt);
+void excerpt_brief(const struct report *report, struct stored_crash *excerpt);
 /* The top frames and the kind of cause, for another crash that had the same stack. */
-void excerpt_likeness(const struct report *report, struct filed_crash *excerpt);
+void excerpt_duplicate(const struct report *report, struct stored_crash *excerpt);
 /* All threads' frames, the kind of cause, and of what the process held only the given parts. */
 void excerpt_for_fleet(const struct report *report, unsigned int parts,
-		       struct filed_crash *excerpt);
+		       struct stored_crash *excerpt);

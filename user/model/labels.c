@@ -68,30 +68,30 @@ static const char *pod_in(const char *name, struct arena *arena)
 	return NULL;
 }
 
-void labels_from_cgroup(const char *cgroup, struct arena *arena, struct filing *filing)
+void labels_from_cgroup(const char *cgroup, struct arena *arena, struct crash_meta *meta)
 {
 	char *rest = arena_strdup(arena, cgroup);
 
 	for (const char *name; (name = strsep(&rest, "/"));) {
 		/* systemd puts a _ before a name that the kernel might want for a file. */
 		if (matches_any(name, "?*.service ?*.scope ?*.socket ?*.mount ?*.swap"))
-			filing->unit = name + (name[0] == '_');
-		filing->container = container_in(name, arena) ?: filing->container;
-		filing->pod = pod_in(name, arena) ?: filing->pod;
+			meta->unit = name + (name[0] == '_');
+		meta->container = container_in(name, arena) ?: meta->container;
+		meta->pod = pod_in(name, arena) ?: meta->pod;
 	}
 }
 
-void labels_from_code(const struct report *report, struct filing *filing)
+void labels_from_code(const struct report *report, struct crash_meta *meta)
 {
 	const struct frame *frame = backtrace_own_frame(&report->backtrace);
 	const struct snapshot *snapshot = report->snapshot;
 
 	if (frame && frame->module && !frame_is_runtime(frame)) {
-		filing->module = frame->module;
-		filing->build_id = frame->build_id;
+		meta->module = frame->module;
+		meta->build_id = frame->build_id;
 	} else if (snapshot->exe_file) {
-		filing->module = snapshot->files.items[snapshot->exe_file - 1].path;
-		filing->build_id = snapshot->files.items[snapshot->exe_file - 1].build_id;
+		meta->module = snapshot->files.items[snapshot->exe_file - 1].path;
+		meta->build_id = snapshot->files.items[snapshot->exe_file - 1].build_id;
 	}
 }
 

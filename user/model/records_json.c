@@ -243,17 +243,17 @@ static void put_identity(struct strbuf *out, const struct report *report)
 	json_string(out, "cgroup", snapshot->cgroup);
 }
 
-static void put_filing(struct strbuf *out, const struct filing *filing)
+static void put_meta(struct strbuf *out, const struct crash_meta *meta)
 {
-	json_string(out, "boot", filing->boot);
-	json_string(out, "unit", filing->unit);
-	json_string(out, "container", filing->container);
-	json_string(out, "pod", filing->pod);
-	json_string(out, "module", filing->module);
-	json_string(out, "build_id", filing->build_id);
-	json_uint(out, "count", filing->count);
-	json_time(out, "first", filing->first);
-	json_bool(out, "sample", filing->sample);
+	json_string(out, "boot", meta->boot);
+	json_string(out, "unit", meta->unit);
+	json_string(out, "container", meta->container);
+	json_string(out, "pod", meta->pod);
+	json_string(out, "module", meta->module);
+	json_string(out, "build_id", meta->build_id);
+	json_uint(out, "count", meta->count);
+	json_time(out, "first", meta->first);
+	json_bool(out, "sample", meta->sample);
 }
 
 static void put_fault(struct strbuf *out, const struct report *report)
@@ -280,8 +280,8 @@ void report_to_json(struct strbuf *out, const struct report *report)
 {
 	open_record(out, "crash", report->snapshot->time);
 	put_identity(out, report);
-	if (report->filing)
-		put_filing(out, report->filing);
+	if (report->meta)
+		put_meta(out, report->meta);
 	put_cause(out, report);
 	put_fault(out, report);
 	put_backtrace(out, &report->backtrace);

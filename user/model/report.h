@@ -60,7 +60,7 @@ struct listed_instruction {
 };
 
 /* What a store knows of a crash beyond its report. */
-struct filing {
+struct crash_meta {
 	const char *boot, *unit, *container, *pod;
 	const char *module, *build_id; /* of the code that crashed */
 	uint64_t count;		       /* with the earlier ones of a loop that it stands for */
@@ -92,7 +92,7 @@ struct report {
 	struct cause cause;
 	string_vec notes; /* what is missing from this report, and why */
 	const char *saved_path;
-	const struct filing *filing; /* NULL unless it is from a store */
+	const struct crash_meta *meta; /* NULL unless it is from a store */
 };
 
 void report_deinit(struct report *report);

@@ -43,11 +43,11 @@ void crash_line_heading(struct page *page, bool hosts)
 void crash_line(struct page *page, const struct report *report, bool hosts)
 {
 	const struct snapshot *snapshot = report->snapshot;
-	const struct filing *filing = report->filing;
+	const struct crash_meta *meta = report->meta;
 	size_t column = COLUMN_AFTER_TIME;
 	AUTO_ARENA arena = {};
 
-	page_put(page, filing->sample ? STYLE_NAME : STYLE_PLAIN, "%s", snapshot->id);
+	page_put(page, meta->sample ? STYLE_NAME : STYLE_PLAIN, "%s", snapshot->id);
 	page_tab(page, COLUMN_TIME);
 	page_put(page, STYLE_PLAIN, "%s", date_text(snapshot->time, false).text);
 	if (hosts)
@@ -56,11 +56,11 @@ void crash_line(struct page *page, const struct report *report, bool hosts)
 		 snapshot->exe && !page->verbose ? base_name(snapshot->exe) : snapshot->exe);
 	put_cell(page, &column, KIND_WIDTH, STYLE_PLAIN, cause_kind_name(report->cause.kind));
 	put_cell(page, &column, 0, STYLE_PLAIN, labels_place(report, &arena));
-	if (filing->unit)
-		page_put(page, STYLE_DIM, "  %s", filing->unit);
-	if (filing->count > 1)
-		page_put(page, STYLE_WARNING, "  (last of %" PRIu64 ")", filing->count);
-	if (!filing->sample)
+	if (meta->unit)
+		page_put(page, STYLE_DIM, "  %s", meta->unit);
+	if (meta->count > 1)
+		page_put(page, STYLE_WARNING, "  (last of %" PRIu64 ")", meta->count);
+	if (!meta->sample)
 		page_put(page, STYLE_DIM, "  (brief)");
 	page_end_line(page);
 }

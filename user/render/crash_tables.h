@@ -4,7 +4,7 @@
 #include "model/crash_query.h"
 #include "render/page.h"
 
-/* The report must have a filing. With `hosts`, a column says where it was. */
+/* The report must have its meta. With `hosts`, a column says where it was. */
 void crash_line_heading(struct page *page, bool hosts);
 void crash_line(struct page *page, const struct report *report, bool hosts);
 

@@ -203,27 +203,26 @@ static void put_label(struct page *page, const char *name, const char *value)
 	page_end_line(page);
 }
 
-static void put_filing(struct page *page, const struct report *report)
+static void put_meta(struct page *page, const struct report *report)
 {
-	const struct filing *filing = report->filing;
+	const struct crash_meta *meta = report->meta;
 	AUTO_ARENA arena = {};
 
 	put_label(page, "id", report->snapshot->id);
 	put_label(page, "time", date_text(report->snapshot->time, true).text);
-	if (filing->count > 1)
+	if (meta->count > 1)
 		put_label(page, "count",
-			  arena_printf(&arena, "the last of %" PRIu64 " since %s", filing->count,
-				       date_text(filing->first, true).text));
+			  arena_printf(&arena, "the last of %" PRIu64 " since %s", meta->count,
+				       date_text(meta->first, true).text));
 	put_label(page, "exe", report->snapshot->exe);
-	if (filing->build_id && filing->module)
+	if (meta->build_id && meta->module)
 		put_label(page, "build",
-			  arena_printf(&arena, "%s (%s)", filing->build_id,
-				       base_name(filing->module)));
+			  arena_printf(&arena, "%s (%s)", meta->build_id, base_name(meta->module)));
 	put_label(page, "host", report->snapshot->host);
-	put_label(page, "boot", filing->boot);
-	put_label(page, "unit", filing->unit);
-	put_label(page, "container", filing->container);
-	put_label(page, "pod", filing->pod);
+	put_label(page, "boot", meta->boot);
+	put_label(page, "unit", meta->unit);
+	put_label(page, "container", meta->container);
+	put_label(page, "pod", meta->pod);
 }
 
 static void put_footer(struct page *page, const struct report *report)
@@ -233,9 +232,9 @@ static void put_footer(struct page *page, const struct report *report)
 	page_end_line(page);
 	vec_for_each(note, &report->notes)
 		page_paragraph(page, INDENT, STYLE_WARNING, "Note: %s", *note);
-	if (report->filing)
-		put_filing(page, report);
-	if (snapshot->argv.count || !report->filing) {
+	if (report->meta)
+		put_meta(page, report);
+	if (snapshot->argv.count || !report->meta) {
 		page_put(page, STYLE_DIM, "  command    ");
 		command_line_text(&page->text, snapshot->argv.items, snapshot->argv.count);
 		page_clip_line(page);

@@ -247,7 +247,7 @@ static void put_frames(struct strbuf *out, const struct backtrace *backtrace)
 
 static void put_labels(struct strbuf *out, const struct report *report)
 {
-	const struct filing *filing = report->filing ?: &(struct filing){};
+	const struct crash_meta *meta = report->meta ?: &(struct crash_meta){};
 	const struct snapshot *snapshot = report->snapshot;
 	struct signal_name signal = signal_name(report->fault.signal);
 	AUTO_ARENA arena = {};
@@ -259,12 +259,12 @@ static void put_labels(struct strbuf *out, const struct report *report)
 							  snapshot->pid)
 					   : NULL },
 		{ "exe", snapshot->exe },
-		{ "build", filing->build_id },
+		{ "build", meta->build_id },
 		{ "host", snapshot->host },
-		{ "unit", filing->unit },
-		{ "container", filing->container },
-		{ "pod", filing->pod },
-		{ "stands for", filing->count > 1 ? grouped(filing->count, &arena) : NULL },
+		{ "unit", meta->unit },
+		{ "container", meta->container },
+		{ "pod", meta->pod },
+		{ "stands for", meta->count > 1 ? grouped(meta->count, &arena) : NULL },
 	};
 
 	put(out, "<dl>");

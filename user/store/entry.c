@@ -31,7 +31,7 @@ static void pack(const struct report *report, struct strbuf *blob)
 static void pack_bare(const struct report *report, const struct store_entry *entry,
 		      struct strbuf *blob)
 {
-	CLEANUP(filed_crash_deinit) struct filed_crash bare = {};
+	CLEANUP(stored_crash_deinit) struct stored_crash bare = {};
 
 	bare.snapshot = (struct snapshot){ .id = "",
 					   .pid = entry->pid,
@@ -52,7 +52,7 @@ static void pack_bare(const struct report *report, const struct store_entry *ent
 
 static void pack_brief(const struct report *report, struct store_entry *entry)
 {
-	CLEANUP(filed_crash_deinit) struct filed_crash brief = {};
+	CLEANUP(stored_crash_deinit) struct stored_crash brief = {};
 	AUTO_STRBUF packed = {};
 
 	excerpt_brief(report, &brief);
@@ -66,7 +66,7 @@ struct store_entry *store_entry_create(const struct report *report, const char *
 {
 	struct store_entry *entry = must_calloc(1, sizeof(*entry));
 	const struct snapshot *snapshot = report->snapshot;
-	struct filing *filing = &entry->filing;
+	struct crash_meta *meta = &entry->meta;
 	struct arena *arena = &entry->arena;
 	AUTO_ARENA scratch = {};
 
@@ -81,13 +81,13 @@ struct store_entry *store_entry_create(const struct report *report, const char *
 	entry->signal = report->fault.signal;
 	comm_copy(entry->comm, snapshot->comm);
 
-	*filing = report->filing ? *report->filing
-				 : (struct filing){ .count = 1, .first = entry->time };
-	filing->boot = label_text(boot, arena);
-	labels_from_cgroup(label_text(snapshot->cgroup, &scratch), arena, filing);
-	labels_from_code(report, filing);
-	filing->module = label(filing->module, MAX_LABEL_SIZE, arena);
-	filing->build_id = label(filing->build_id, MAX_NAME_SIZE, arena);
+	*meta = report->meta ? *report->meta
+			     : (struct crash_meta){ .count = 1, .first = entry->time };
+	meta->boot = label_text(boot, arena);
+	labels_from_cgroup(label_text(snapshot->cgroup, &scratch), arena, meta);
+	labels_from_code(report, meta);
+	meta->module = label(meta->module, MAX_LABEL_SIZE, arena);
+	meta->build_id = label(meta->build_id, MAX_NAME_SIZE, arena);
 	pack_brief(report, entry);
 	return entry;
 }

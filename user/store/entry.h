@@ -7,7 +7,7 @@
 struct store_entry {
 	struct arena arena;
 	const char *id, *signature, *host, *exe, *function; /* as valid UTF-8 */
-	struct filing filing;				    /* and so are these */
+	struct crash_meta meta;				    /* and so are these */
 	enum cause_kind kind;
 	uint64_t time;
 	uint32_t pid;
@@ -18,7 +18,7 @@ struct store_entry {
 	bool new_group;	      /* set when it is stored */
 };
 
-/* The entry has no sample yet. If the report has a filing, that gives its build and its count. */
+/* The entry has no sample yet. If the report has its meta, that gives its build and its count. */
 struct store_entry *store_entry_create(const struct report *report, const char *boot);
 void store_entry_destroy(struct store_entry *entry);
 /* Roughly the memory that it takes. */

@@ -11,7 +11,7 @@
 
 static uint64_t batch_rows(const struct store *store)
 {
-	return MIN(BATCH_ROWS, store->room / 16 / SMALLEST_ROW);
+	return MIN(BATCH_ROWS, store->capacity / 16 / SMALLEST_ROW);
 }
 
 static int mark_batch(struct store *store, bool *again, struct error *error)
@@ -34,7 +34,7 @@ static int visit_batch(struct store *store, outbox_visitor *visit, void *context
 	int count = 0;
 
 	for (bool more = true; more && db_next(&rows); count++) {
-		CLEANUP(filed_crash_deinit) struct filed_crash crash = {};
+		CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
 
 		schema_read_crash(&rows, &crash);
 		more = visit(context, &crash);

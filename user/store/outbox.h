@@ -13,7 +13,7 @@ enum outbox_verdict {
 };
 
 /* False to take no more. The crash lasts only for the call, in which the store is locked. */
-typedef bool outbox_visitor(void *context, const struct filed_crash *crash);
+typedef bool outbox_visitor(void *context, const struct stored_crash *crash);
 
 /*
  * Visits a batch, the one that was cut short if there is one. Returns its size, or -errno.

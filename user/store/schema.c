@@ -79,7 +79,7 @@ void blob_pack(const struct strbuf *encoded, struct strbuf *blob)
 	blob->size += size;
 }
 
-static bool blob_unpack(struct db_rows *rows, int column, struct filed_crash *crash)
+static bool blob_unpack(struct db_rows *rows, int column, struct stored_crash *crash)
 {
 	size_t size;
 	const void *blob = db_blob(rows, column, &size);
@@ -93,8 +93,8 @@ static bool blob_unpack(struct db_rows *rows, int column, struct filed_crash *cr
 		       archive.in.left) == Z_OK &&
 	    crash_decode(encoded.data, whole, &crash->snapshot, &crash->report))
 		return true;
-	filed_crash_deinit(crash);
-	*crash = (struct filed_crash){};
+	stored_crash_deinit(crash);
+	*crash = (struct stored_crash){};
 	return false;
 }
 
@@ -108,19 +108,19 @@ enum column {
 	COLUMN_LABELS,
 };
 
-void schema_read_crash(struct db_rows *rows, struct filed_crash *crash)
+void schema_read_crash(struct db_rows *rows, struct stored_crash *crash)
 {
 	bool sample = blob_unpack(rows, COLUMN_SAMPLE, crash);
-	const char **labels[] = FILED_CRASH_LABELS(crash);
+	const char **labels[] = STORED_CRASH_LABELS(crash);
 
 	if (!sample && !blob_unpack(rows, COLUMN_BRIEF, crash))
-		filed_crash_blank(crash, db_text(rows, COLUMN_KIND));
+		stored_crash_blank(crash, db_text(rows, COLUMN_KIND));
 	crash->snapshot.time = db_uint(rows, COLUMN_TIME);
-	crash->filing.first = db_uint(rows, COLUMN_FIRST);
-	crash->filing.count = db_uint(rows, COLUMN_COUNT);
-	crash->filing.sample = sample;
+	crash->meta.first = db_uint(rows, COLUMN_FIRST);
+	crash->meta.count = db_uint(rows, COLUMN_COUNT);
+	crash->meta.sample = sample;
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
 		*labels[i] =
 			arena_strdup(&crash->snapshot.arena, db_text(rows, COLUMN_LABELS + (int)i));
-	filed_crash_finish(crash);
+	stored_crash_finish(crash);
 }

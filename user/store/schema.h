@@ -30,4 +30,4 @@ void blob_pack(const struct strbuf *encoded, struct strbuf *blob);
 	"FROM crashes "
 
 /* Fills in a zeroed crash. If its report is damaged, it has the labels and a note that says so. */
-void schema_read_crash(struct db_rows *rows, struct filed_crash *crash);
+void schema_read_crash(struct db_rows *rows, struct stored_crash *crash);

@@ -7,7 +7,7 @@
 #include "base/lock.h"
 #include "model/dates.h"
 #include "store/directory.h"
-#include "store/room.h"
+#include "store/retention.h"
 #include "store/schema.h"
 
 #define MIB (1ULL << 20)
@@ -33,21 +33,21 @@ void store_begin(struct store *store)
 }
 
 /* A small store's log gets half, and so holds any transaction: a page is in it once, and framed. */
-static void divide_room(struct store *store, uint64_t max_size)
+static void divide_size(struct store *store, uint64_t max_size)
 {
 	uint64_t both = max_size - OTHER_FILES_SIZE - max_size / 1024,
 		 log = MIN(both / 2, LOG_SHARE);
 
 	store->max_size = max_size;
-	store->room = both - log - log / 32;
+	store->capacity = both - log - log / 32;
 	store->log_level = log == LOG_SHARE ? LOG_SHARE - LARGEST_TRANSACTION : 0;
 }
 
 /* After the cap has been lowered. */
 static int shrink(struct store *store, struct error *error)
 {
-	uint64_t limit = store->room / store->page_size;
-	int result = room_make(store, 0, true, error);
+	uint64_t limit = store->capacity / store->page_size;
+	int result = retention_make_space(store, 0, true, error);
 
 	while (!result && db_number(store->db, "PRAGMA page_count", "") > limit &&
 	       db_number(store->db, "PRAGMA freelist_count", "")) {
@@ -69,13 +69,14 @@ int store_configure(struct store *store, const struct store_options *options, st
 
 	if (result || options->max_size == store->max_size)
 		return result;
-	divide_room(store, options->max_size);
+	divide_size(store, options->max_size);
 	result = shrink(store, error);
 	/* A full disk or a reader only puts it off: each addition makes room too. */
 	if (result != -ENOSPC && result != -EBUSY)
 		return result;
 	warning_print(error);
-	db_script(store->db, "PRAGMA max_page_count = %" PRIu64, store->room / store->page_size);
+	db_script(store->db, "PRAGMA max_page_count = %" PRIu64,
+		  store->capacity / store->page_size);
 	return db_result(store->db, error);
 }
 
@@ -135,7 +136,7 @@ static bool wants_sample(struct store *store, const struct store_entry *entry)
 		db_query(store->db,
 			 "SELECT count(*), max(time), max(build_id IS ?2 AND unit IS ?3) "
 			 "FROM samples JOIN crashes USING (seq) WHERE samples.signature = ?1",
-			 "ttt", entry->signature, entry->filing.build_id, entry->filing.unit);
+			 "ttt", entry->signature, entry->meta.build_id, entry->meta.unit);
 	uint64_t age;
 
 	if (!db_next(&rows))
@@ -157,7 +158,7 @@ struct batch {
 static void plan(struct store *store, struct batch *batch, size_t available)
 {
 	while (batch->count < MIN(available, STORE_BATCH) && !batch->sample.size &&
-	       batch->row_bytes < MIN(store->room / 32, MIB)) {
+	       batch->row_bytes < MIN(store->capacity / 32, MIB)) {
 		struct store_entry *entry = batch->entries[batch->count++];
 
 		entry->new_group = !db_number(store->db, "SELECT 1 FROM groups WHERE signature = ?",
@@ -166,7 +167,7 @@ static void plan(struct store *store, struct batch *batch, size_t available)
 		batch->row_bytes += entry->brief.size + ROW_OVERHEAD;
 		if (entry->sample.size && wants_sample(store, entry))
 			blob_pack(&entry->sample, &batch->sample);
-		if (batch->sample.size > MIN(store->room / 3, LARGEST_SAMPLE))
+		if (batch->sample.size > MIN(store->capacity / 3, LARGEST_SAMPLE))
 			batch->sample.size = 0;
 		if (entry->new_group)
 			break;
@@ -177,42 +178,44 @@ static void plan(struct store *store, struct batch *batch, size_t available)
  * Only a new group pushes other groups out. It then leaves some room free as well, in which the
  * groups that are there can grow and be squeezed again without costing anyone else a crash.
  */
-static int make_room(struct store *store, struct batch *batch, uint64_t margin, struct error *error)
+static int make_space(struct store *store, struct batch *batch, uint64_t margin,
+		      struct error *error)
 {
 	uint64_t rows = 2 * batch->row_bytes + SPLIT_PAGES * store->page_size + margin;
 	uint64_t all = rows + batch->sample.size + batch->sample.size / 64;
-	int result = room_make(store, batch->has_new_group ? all + store->room / 8 : all,
-			       batch->has_new_group, error);
+	int result =
+		retention_make_space(store, batch->has_new_group ? all + store->capacity / 8 : all,
+				     batch->has_new_group, error);
 
-	if (result || room_free(store) >= all)
+	if (result || retention_free_bytes(store) >= all)
 		return result;
 	batch->sample.size = 0;
-	return room_make(store, rows, true, error);
+	return retention_make_space(store, rows, true, error);
 }
 
 static void insert(struct store *store, const struct store_entry *entry,
 		   const struct strbuf *sample)
 {
-	const struct filing *filing = &entry->filing;
+	const struct crash_meta *meta = &entry->meta;
 
 	db_run(store->db,
 	       "INSERT INTO crashes (id, time, first, count, sample, signature, kind, host, boot, "
 	       "exe, unit, container, pod, module, build_id, function, brief) "
 	       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	       "tiiiitttttttttttb", entry->id, entry->time, filing->first, filing->count,
+	       "tiiiitttttttttttb", entry->id, entry->time, meta->first, meta->count,
 	       (uint64_t)(sample != NULL), entry->signature, cause_kind_name(entry->kind),
-	       entry->host, filing->boot, entry->exe, filing->unit, filing->container, filing->pod,
-	       filing->module, filing->build_id, entry->function, &entry->brief);
+	       entry->host, meta->boot, entry->exe, meta->unit, meta->container, meta->pod,
+	       meta->module, meta->build_id, entry->function, &entry->brief);
 	if (sample) {
 		db_run(store->db, "INSERT INTO samples VALUES (last_insert_rowid(), ?, ?)", "tb",
 		       entry->signature, sample);
-		room_trim_samples(store, entry->signature, GROUP_SAMPLES);
+		retention_trim_samples(store, entry->signature, GROUP_SAMPLES);
 	}
 	db_run(store->db,
 	       "INSERT INTO groups (signature, count, row_count, last) VALUES (?1, ?2, 1, ?3) "
 	       "ON CONFLICT (signature) DO UPDATE SET count = count + ?2, "
 	       "row_count = row_count + 1, last = max(last, ?3), squeezed = 0",
-	       "tii", entry->signature, filing->count, entry->time);
+	       "tii", entry->signature, meta->count, entry->time);
 }
 
 static int write_batch(struct store *store, const struct batch *batch, struct error *error)
@@ -229,7 +232,7 @@ static int write_batch(struct store *store, const struct batch *batch, struct er
 	return db_end_transaction(store->db, error);
 }
 
-static bool disk_has_room(const struct store *store)
+static bool disk_has_space(const struct store *store)
 {
 	struct statvfs disk;
 
@@ -238,7 +241,7 @@ static bool disk_has_room(const struct store *store)
 
 static int write_batch_somehow(struct store *store, struct batch *batch, struct error *error)
 {
-	int result = make_room(store, batch, 0, error) ?: write_batch(store, batch, error);
+	int result = make_space(store, batch, 0, error) ?: write_batch(store, batch, error);
 
 	if (result != -ENOSPC)
 		return result;
@@ -246,8 +249,8 @@ static int write_batch_somehow(struct store *store, struct batch *batch, struct 
 	db_run(store->db, "PRAGMA wal_checkpoint(TRUNCATE)", "");
 	result = db_result(store->db, error);
 	/* Or it was the cap, and long labels made the rows larger than was reckoned. */
-	if (!result && disk_has_room(store))
-		result = make_room(store, batch, MIN(store->room / 4, MIB), error);
+	if (!result && disk_has_space(store))
+		result = make_space(store, batch, MIN(store->capacity / 4, MIB), error);
 	return result ?: write_batch(store, batch, error);
 }
 
@@ -264,7 +267,7 @@ int store_add(struct store *store, struct store_entry *const *entries, size_t co
 	strbuf_deinit(&batch.sample);
 	/* They are stored, whatever comes of this, and it is tried again with the next ones. */
 	for (size_t i = 0; !result && i < batch.count; i++)
-		room_fold_loop(store, entries[i]->signature, &ignored);
+		retention_fold_loop(store, entries[i]->signature, &ignored);
 	return result ?: (int)batch.count;
 }
 

@@ -30,7 +30,7 @@ struct store {
 	char *directory;
 	int claim_fd;
 	uint64_t page_size, max_size;
-	uint64_t room;	    /* for the database */
+	uint64_t capacity;  /* for the database */
 	uint64_t log_level; /* above which the log must be emptied first */
 };
 

@@ -103,7 +103,7 @@ static int list(struct crash_source *source, const struct crash_filter *filter, 
 	int count = 0, result = 0;
 
 	for (; !result && db_next(&rows); count++) {
-		CLEANUP(filed_crash_deinit) struct filed_crash crash = {};
+		CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
 
 		schema_read_crash(&rows, &crash);
 		result = visit(context, &crash, error);

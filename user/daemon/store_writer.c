@@ -1,17 +1,17 @@
-#include "daemon/scribe.h"
+#include "daemon/store_writer.h"
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/journal.h"
 #include "daemon/task.h"
-#include "store/room.h"
+#include "store/retention.h"
 
 #define MAX_WEIGHT (8 << 20)
 #define RETRY_NS NS_PER_SECOND
 
 typedef VEC(struct store_entry *) entry_vec;
 
-struct scribe {
+struct store_writer {
 	struct task task;
 	struct metrics *metrics;
 	entry_vec arrived;
@@ -19,7 +19,7 @@ struct scribe {
 
 	pthread_mutex_t writing; /* guards these two */
 	struct store *store;
-	struct shipper *shipper;
+	struct delivery *delivery;
 
 	/* The thread's own. */
 	entry_vec held;
@@ -36,7 +36,7 @@ static size_t count_samples(const entry_vec *entries, const char *signature)
 	return count;
 }
 
-void scribe_submit(struct scribe *s, struct store_entry *entry, bool may_wait)
+void store_writer_submit(struct store_writer *s, struct store_entry *entry, bool may_wait)
 {
 	HOLD(&s->task.lock);
 
@@ -44,19 +44,19 @@ void scribe_submit(struct scribe *s, struct store_entry *entry, bool may_wait)
 		task_wait(&s->task, FOREVER);
 	if (s->arrived_weight > MAX_WEIGHT) {
 		metrics_count_crash(s->metrics, entry);
-		metrics_add(s->metrics, METRIC_DROPPED, entry->filing.count);
+		metrics_add(s->metrics, METRIC_DROPPED, entry->meta.count);
 		return store_entry_destroy(entry);
 	}
 	if (entry->sample.size && count_samples(&s->arrived, entry->signature) >= GROUP_SAMPLES)
 		strbuf_deinit(&entry->sample);
 	s->arrived_weight += store_entry_weight(entry);
-	metrics_add(s->metrics, METRIC_UNSTORED, entry->filing.count);
+	metrics_add(s->metrics, METRIC_UNSTORED, entry->meta.count);
 	vec_push(&s->arrived, entry);
 	task_notify(&s->task);
 }
 
 /* Waits for new entries, or until that time. False once we are to stop. */
-static bool collect(struct scribe *s, uint64_t deadline)
+static bool collect(struct store_writer *s, uint64_t deadline)
 {
 	HOLD(&s->task.lock);
 
@@ -69,7 +69,7 @@ static bool collect(struct scribe *s, uint64_t deadline)
 	return !s->task.stopping;
 }
 
-static void announce(struct scribe *s, size_t count)
+static void announce(struct store_writer *s, size_t count)
 {
 	for (; s->announced < count; s->announced++) {
 		metrics_count_crash(s->metrics, s->held.items[s->announced]);
@@ -78,23 +78,23 @@ static void announce(struct scribe *s, size_t count)
 	}
 }
 
-static void forget(struct scribe *s, struct store_entry *entry)
+static void forget(struct store_writer *s, struct store_entry *entry)
 {
-	metrics_add(s->metrics, METRIC_UNSTORED, -entry->filing.count);
+	metrics_add(s->metrics, METRIC_UNSTORED, -entry->meta.count);
 	store_entry_destroy(entry);
 }
 
-static int store_some(struct scribe *s, struct error *error)
+static int store_some(struct store_writer *s, struct error *error)
 {
 	HOLD(&s->writing);
 	int stored = store_add(s->store, s->held.items, s->held.count, error);
 
-	if (stored > 0 && s->shipper)
-		shipper_wake(s->shipper);
+	if (stored > 0 && s->delivery)
+		delivery_wake(s->delivery);
 	return stored;
 }
 
-static void store_held(struct scribe *s)
+static void store_held(struct store_writer *s)
 {
 	struct error error;
 	int stored = 0;
@@ -120,25 +120,25 @@ static void store_held(struct scribe *s)
 }
 
 /* The later of two with the same labels stands for both. The first with them keeps its sample. */
-static void fold_held(struct scribe *s)
+static void fold_held(struct store_writer *s)
 {
 	AUTO_MAP latest = {};
 	size_t kept = 0;
 
 	vec_for_each(at, &s->held) {
 		struct store_entry *entry = *at, **earlier;
-		const struct filing *filing = &entry->filing;
-		AUTO_FREE char *key = must_printf("%s\n%s\n%s\n%s\n%s", entry->signature,
-						  entry->exe ?: "", filing->build_id ?: "",
-						  filing->unit ?: "", filing->container ?: "");
+		const struct crash_meta *meta = &entry->meta;
+		AUTO_FREE char *key =
+			must_printf("%s\n%s\n%s\n%s\n%s", entry->signature, entry->exe ?: "",
+				    meta->build_id ?: "", meta->unit ?: "", meta->container ?: "");
 
 		earlier = map_get(&latest, key, strlen(key));
 		if (earlier)
 			strbuf_deinit(&entry->sample);
 		/* A write that failed may have been made all the same, so its entries must stay. */
 		if (earlier && earlier >= s->held.items + STORE_BATCH && !(*earlier)->sample.size) {
-			entry->filing.count += (*earlier)->filing.count;
-			entry->filing.first = (*earlier)->filing.first;
+			entry->meta.count += (*earlier)->meta.count;
+			entry->meta.first = (*earlier)->meta.first;
 			store_entry_destroy(*earlier);
 			*earlier = entry;
 			continue;
@@ -149,7 +149,7 @@ static void fold_held(struct scribe *s)
 	s->held.count = kept;
 }
 
-static size_t held_weight(const struct scribe *s)
+static size_t held_weight(const struct store_writer *s)
 {
 	size_t weight = 0;
 
@@ -159,7 +159,7 @@ static size_t held_weight(const struct scribe *s)
 }
 
 /* Gives up detail first, then samples, and only then crashes. */
-static void limit_held(struct scribe *s)
+static void limit_held(struct store_writer *s)
 {
 	announce(s, s->held.count);
 	if (held_weight(s) > MAX_WEIGHT)
@@ -167,7 +167,7 @@ static void limit_held(struct scribe *s)
 	for (size_t i = s->held.count; i-- && held_weight(s) > MAX_WEIGHT;)
 		strbuf_deinit(&s->held.items[i]->sample);
 	while (held_weight(s) > MAX_WEIGHT) {
-		metrics_add(s->metrics, METRIC_DROPPED, (*vec_last(&s->held))->filing.count);
+		metrics_add(s->metrics, METRIC_DROPPED, (*vec_last(&s->held))->meta.count);
 		forget(s, s->held.items[--s->held.count]);
 	}
 	s->announced = s->held.count;
@@ -175,7 +175,7 @@ static void limit_held(struct scribe *s)
 
 static void *run(void *context)
 {
-	struct scribe *s = context;
+	struct store_writer *s = context;
 	uint64_t retry = 0;
 
 	for (bool more = true; more;) {
@@ -189,24 +189,24 @@ static void *run(void *context)
 	return NULL;
 }
 
-int scribe_start(struct metrics *metrics, struct scribe **scribe, struct error *error)
+int store_writer_start(struct metrics *metrics, struct store_writer **writer, struct error *error)
 {
-	struct scribe *s = *scribe = must_calloc(1, sizeof(*s));
+	struct store_writer *s = *writer = must_calloc(1, sizeof(*s));
 
 	s->metrics = metrics;
 	pthread_mutex_init(&s->writing, NULL);
-	return task_start(&s->task, "scribe", run, s, error);
+	return task_start(&s->task, "store-writer", run, s, error);
 }
 
-void scribe_connect(struct scribe *s, struct store *store, struct shipper *shipper)
+void store_writer_connect(struct store_writer *s, struct store *store, struct delivery *delivery)
 {
 	HOLD(&s->writing);
 
 	s->store = store;
-	s->shipper = shipper;
+	s->delivery = delivery;
 }
 
-uint64_t scribe_stop(struct scribe *s)
+uint64_t store_writer_stop(struct store_writer *s)
 {
 	uint64_t lost = 0;
 
@@ -214,7 +214,7 @@ uint64_t scribe_stop(struct scribe *s)
 		return 0;
 	task_stop(&s->task, FOREVER);
 	vec_for_each(entry, &s->held) {
-		lost += (*entry)->filing.count;
+		lost += (*entry)->meta.count;
 		forget(s, *entry);
 	}
 	vec_free(&s->held);

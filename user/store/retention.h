@@ -9,13 +9,13 @@
 
 #define GROUP_SAMPLES 5
 
-uint64_t room_free(struct store *store);
+uint64_t retention_free_bytes(struct store *store);
 
 /* Tries to have that many bytes free. Without may_evict, it only squeezes groups. */
-int room_make(struct store *store, uint64_t wanted, bool may_evict, struct error *error);
+int retention_make_space(struct store *store, uint64_t wanted, bool may_evict, struct error *error);
 
 /* Folds a group that has grown long, whether or not room is short. */
-int room_fold_loop(struct store *store, const char *signature, struct error *error);
+int retention_fold_loop(struct store *store, const char *signature, struct error *error);
 
 /* Inside a transaction. Keeps a group's earliest samples and its latest. */
-void room_trim_samples(struct store *store, const char *signature, uint64_t kept);
+void retention_trim_samples(struct store *store, const char *signature, uint64_t kept);

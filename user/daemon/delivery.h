@@ -4,14 +4,14 @@
 #include "daemon/config.h"
 #include "daemon/metrics.h"
 
-struct shipper;
+struct delivery;
 
 /* The options are copied. It does nothing until it is first woken. */
-int shipper_start(const struct fleet_options *options, struct store *store, struct metrics *metrics,
-		  struct shipper **shipper, struct error *error);
+int delivery_start(const struct fleet_options *options, struct store *store,
+		   struct metrics *metrics, struct delivery **delivery, struct error *error);
 /* Says that there may be something to ship. That does not cut a back-off short. */
-void shipper_wake(struct shipper *shipper);
+void delivery_wake(struct delivery *delivery);
 /* Does cut it short, and offers again what was refused. */
-void shipper_retry(struct shipper *shipper);
+void delivery_retry(struct delivery *delivery);
 /* With `flush`, what is left gets a moment to go out. */
-void shipper_stop(struct shipper *shipper, bool flush);
+void delivery_stop(struct delivery *delivery, bool flush);

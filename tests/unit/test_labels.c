@@ -30,13 +30,13 @@ static void cgroup_shows_unit_container_and_pod(void **state)
 	};
 
 	array_for_each(expected, cases) {
-		struct filing filing = {};
+		struct crash_meta meta = {};
 		AUTO_ARENA arena = {};
 
-		labels_from_cgroup((*expected)[0], &arena, &filing);
-		assert_string_equal(filing.unit ?: "", (*expected)[1]);
-		assert_string_equal(filing.container ?: "", (*expected)[2]);
-		assert_string_equal(filing.pod ?: "", (*expected)[3]);
+		labels_from_cgroup((*expected)[0], &arena, &meta);
+		assert_string_equal(meta.unit ?: "", (*expected)[1]);
+		assert_string_equal(meta.container ?: "", (*expected)[2]);
+		assert_string_equal(meta.pod ?: "", (*expected)[3]);
 	}
 }
 

@@ -1,4 +1,4 @@
-#include "daemon/shipper.h"
+#include "daemon/delivery.h"
 
 #include <errno.h>
 #include <sys/random.h>
@@ -15,7 +15,7 @@
 #define REFUSED_RETRY_NS NS_PER_HOUR
 #define FLUSH_NS (2 * NS_PER_SECOND)
 
-struct shipper {
+struct delivery {
 	struct task task;
 	struct store *store;
 	struct metrics *metrics;
@@ -37,7 +37,7 @@ struct row {
 };
 
 struct batch {
-	struct shipper *shipper;
+	struct delivery *delivery;
 	VEC(struct row) rows;
 	size_t size;
 	struct arena arena;
@@ -49,20 +49,20 @@ static void batch_deinit(struct batch *batch)
 	arena_deinit(&batch->arena);
 }
 
-static bool add_row(void *context, const struct filed_crash *crash)
+static bool add_row(void *context, const struct stored_crash *crash)
 {
 	struct batch *batch = context;
 	AUTO_STRBUF text = {};
 
-	fleet_table_row(&text, crash, batch->shipper->include);
+	fleet_table_row(&text, crash, batch->delivery->include);
 	vec_push(&batch->rows, { arena_strdup(&batch->arena, crash->snapshot.id),
 				 arena_copy(&batch->arena, text.data, text.size),
-				 crash->snapshot.time, crash->filing.count });
+				 crash->snapshot.time, crash->meta.count });
 	batch->size += text.size;
 	return batch->size < BATCH_BYTES;
 }
 
-static int settle(struct shipper *s, const struct row *rows, size_t count,
+static int settle(struct delivery *s, const struct row *rows, size_t count,
 		  enum outbox_verdict verdict, struct error *error)
 {
 	AUTO_VEC string_vec ids = {};
@@ -84,7 +84,7 @@ static int settle(struct shipper *s, const struct row *rows, size_t count,
  * folded into a tally as refused, those would count twice. This settles them, and returns how many
  * others there are, which it has moved to the front; or -errno.
  */
-static int settle_kept(struct shipper *s, struct row *rows, size_t count, struct error *error)
+static int settle_kept(struct delivery *s, struct row *rows, size_t count, struct error *error)
 {
 	AUTO_FREE uint64_t *times = must_calloc(count, sizeof(*times));
 	AUTO_STRBUF ids = {};
@@ -111,7 +111,7 @@ static int settle_kept(struct shipper *s, struct row *rows, size_t count, struct
 	return settle(s, rows + missing, count - missing, OUTBOX_SHIPPED, error) ?: (int)missing;
 }
 
-static int insert(struct shipper *s, const struct row *rows, size_t count, struct error *error)
+static int insert(struct delivery *s, const struct row *rows, size_t count, struct error *error)
 {
 	AUTO_STRBUF text = {};
 
@@ -120,7 +120,7 @@ static int insert(struct shipper *s, const struct row *rows, size_t count, struc
 	return clickhouse_insert(s->client, FLEET_TABLE, text.data, text.size, error);
 }
 
-static int set_aside(struct shipper *s, struct row *row, struct error *error)
+static int set_aside(struct delivery *s, struct row *row, struct error *error)
 {
 	AUTO_FREE char *why = must_strdup(error->message);
 	int missing = settle_kept(s, row, 1, error);
@@ -135,7 +135,7 @@ static int set_aside(struct shipper *s, struct row *row, struct error *error)
 }
 
 /* If the server refuses something in these rows, halves them until it is known which. */
-static int ship_rows(struct shipper *s, struct row *rows, size_t count, struct error *error)
+static int ship_rows(struct delivery *s, struct row *rows, size_t count, struct error *error)
 {
 	int result = insert(s, rows, count, error);
 	size_t half = count / 2;
@@ -148,7 +148,7 @@ static int ship_rows(struct shipper *s, struct row *rows, size_t count, struct e
 }
 
 /* Returns how many rows it dealt with, or -errno. */
-static int ship_batch(struct shipper *s, struct error *error)
+static int ship_batch(struct delivery *s, struct error *error)
 {
 	CLEANUP(batch_deinit) struct batch batch = { s };
 	bool again;
@@ -159,7 +159,7 @@ static int ship_batch(struct shipper *s, struct error *error)
 }
 
 /* By chance, so that a fleet's hosts do not all come back at once. */
-static uint64_t back_off(struct shipper *s, const struct error *error)
+static uint64_t back_off(struct delivery *s, const struct error *error)
 {
 	uint64_t chance = 0;
 
@@ -173,7 +173,7 @@ static uint64_t back_off(struct shipper *s, const struct error *error)
 }
 
 /* Waits until there is something to ship and it is time to. False once we are to stop. */
-static bool await_turn(struct shipper *s)
+static bool await_turn(struct delivery *s)
 {
 	HOLD(&s->task.lock);
 	uint64_t now;
@@ -197,7 +197,7 @@ static bool await_turn(struct shipper *s)
 	return true;
 }
 
-static void plan_next(struct shipper *s, bool wanted, uint64_t delay)
+static void plan_next(struct delivery *s, bool wanted, uint64_t delay)
 {
 	HOLD(&s->task.lock);
 
@@ -206,7 +206,7 @@ static void plan_next(struct shipper *s, bool wanted, uint64_t delay)
 }
 
 /* Refused rows are offered a batch at a time, until one is refused again or none is left. */
-static int ship_next(struct shipper *s, struct error *error)
+static int ship_next(struct delivery *s, struct error *error)
 {
 	int result = ship_batch(s, error);
 
@@ -219,7 +219,7 @@ static int ship_next(struct shipper *s, struct error *error)
 
 static void *run(void *context)
 {
-	struct shipper *s = context;
+	struct delivery *s = context;
 	struct error error;
 
 	while (await_turn(s)) {
@@ -237,27 +237,27 @@ static void *run(void *context)
 	return NULL;
 }
 
-int shipper_start(const struct fleet_options *options, struct store *store, struct metrics *metrics,
-		  struct shipper **shipper, struct error *error)
+int delivery_start(const struct fleet_options *options, struct store *store,
+		   struct metrics *metrics, struct delivery **delivery, struct error *error)
 {
-	struct shipper *s = must_calloc(1, sizeof(*s));
+	struct delivery *s = must_calloc(1, sizeof(*s));
 	int result;
 
-	*s = (struct shipper){ .store = store,
-			       .metrics = metrics,
-			       .include = options->include,
-			       .interval = options->interval,
-			       .refused_due = FOREVER };
+	*s = (struct delivery){ .store = store,
+				.metrics = metrics,
+				.include = options->include,
+				.interval = options->interval,
+				.refused_due = FOREVER };
 	result = clickhouse_create(&options->server, &s->cancelled, &s->client, error)
-			 ?: task_start(&s->task, "shipper", run, s, error);
+			 ?: task_start(&s->task, "delivery", run, s, error);
 	if (result)
-		shipper_stop(s, false);
+		delivery_stop(s, false);
 	else
-		*shipper = s;
+		*delivery = s;
 	return result;
 }
 
-void shipper_wake(struct shipper *s)
+void delivery_wake(struct delivery *s)
 {
 	HOLD(&s->task.lock);
 
@@ -266,7 +266,7 @@ void shipper_wake(struct shipper *s)
 	s->wanted = true;
 }
 
-void shipper_retry(struct shipper *s)
+void delivery_retry(struct delivery *s)
 {
 	HOLD(&s->task.lock);
 
@@ -274,7 +274,7 @@ void shipper_retry(struct shipper *s)
 	task_notify(&s->task);
 }
 
-void shipper_stop(struct shipper *s, bool flush)
+void delivery_stop(struct delivery *s, bool flush)
 {
 	if (!s)
 		return;

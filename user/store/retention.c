@@ -1,4 +1,4 @@
-#include "store/room.h"
+#include "store/retention.h"
 
 #include "base/text.h"
 #include "model/dates.h"
@@ -39,13 +39,13 @@ static const struct squeeze {
 	{ 0, 1, FOLDABLE(SETTLED_OR_REFUSED, "''") },
 };
 
-uint64_t room_free(struct store *store)
+uint64_t retention_free_bytes(struct store *store)
 {
 	uint64_t used = (db_number(store->db, "PRAGMA page_count", "") -
 			 db_number(store->db, "PRAGMA freelist_count", "")) *
 			store->page_size;
 
-	return store->room - MIN(used, store->room);
+	return store->capacity - MIN(used, store->capacity);
 }
 
 static void drop_sample(struct store *store, uint64_t seq)
@@ -54,7 +54,7 @@ static void drop_sample(struct store *store, uint64_t seq)
 	db_run(store->db, "UPDATE crashes SET sample = 0 WHERE seq = ?", "i", seq);
 }
 
-void room_trim_samples(struct store *store, const char *signature, uint64_t kept)
+void retention_trim_samples(struct store *store, const char *signature, uint64_t kept)
 {
 	while (db_number(store->db, "SELECT count(*) FROM samples WHERE signature = ?", "t",
 			 signature) > kept)
@@ -113,7 +113,7 @@ static int squeeze_group(struct store *store, const char *signature, const struc
 	AUTO_VEC merger_vec mergers = {};
 
 	store_begin(store);
-	room_trim_samples(store, signature, squeeze->samples);
+	retention_trim_samples(store, signature, squeeze->samples);
 	list_mergers(store, signature, squeeze, &mergers);
 	for (size_t i = 0; i < mergers.count; i++) {
 		if (i && i % FOLD_ROWS == 0) {
@@ -132,7 +132,7 @@ static int squeeze_group(struct store *store, const char *signature, const struc
 	return db_end_transaction(store->db, error);
 }
 
-int room_fold_loop(struct store *store, const char *signature, struct error *error)
+int retention_fold_loop(struct store *store, const char *signature, struct error *error)
 {
 	if (!db_number(store->db,
 		       "SELECT row_count > max(fold_at, ?) FROM groups WHERE signature = ?", "it",
@@ -154,7 +154,7 @@ static int squeeze_groups(struct store *store, const struct squeeze *squeeze, ui
 {
 	int result = 0;
 
-	while (!result && room_free(store) < wanted) {
+	while (!result && retention_free_bytes(store) < wanted) {
 		AUTO_FREE char *signature = first_text(db_query(
 			store->db,
 			"SELECT signature FROM groups WHERE squeezed < ? AND row_count > ? "
@@ -199,18 +199,20 @@ static bool evict_group(struct store *store)
 	return signature;
 }
 
-int room_make(struct store *store, uint64_t wanted, bool may_evict, struct error *error)
+int retention_make_space(struct store *store, uint64_t wanted, bool may_evict, struct error *error)
 {
 	bool evicted = true;
 	int result = 0;
 
 	wanted = MAX(wanted, 1);
-	for (size_t i = 1; !result && i < ARRAY_SIZE(squeezes) && room_free(store) < wanted; i++)
-		result = squeeze_groups(store, &squeezes[i], wanted + store->room / SPARE_FRACTION,
-					error);
-	while (!result && may_evict && evicted && room_free(store) < wanted) {
+	for (size_t i = 1;
+	     !result && i < ARRAY_SIZE(squeezes) && retention_free_bytes(store) < wanted; i++)
+		result = squeeze_groups(store, &squeezes[i],
+					wanted + store->capacity / SPARE_FRACTION, error);
+	while (!result && may_evict && evicted && retention_free_bytes(store) < wanted) {
 		store_begin(store);
-		for (size_t i = 0; evicted && i < FOLD_ROWS / 4 && room_free(store) < wanted; i++)
+		for (size_t i = 0;
+		     evicted && i < FOLD_ROWS / 4 && retention_free_bytes(store) < wanted; i++)
 			evicted = evict_sample(store) || evict_group(store);
 		result = db_end_transaction(store->db, error);
 	}

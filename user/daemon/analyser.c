@@ -1,4 +1,4 @@
-#include "daemon/analyst.h"
+#include "daemon/analyser.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -15,7 +15,7 @@
 
 #define CROWDED_WEIGHT (8 << 20)
 #define MAX_WEIGHT (48 << 20)
-#define MAX_LIKENESSES 4096
+#define MAX_DUPLICATES 4096
 #define ID_SIZE 24
 
 #define TEARDOWN_WAIT_MS 200
@@ -26,18 +26,18 @@
 #define SHUN_NS (600 * NS_PER_SECOND)
 #define MAX_SUSPECTS 256
 
-/* A death that is filed with another. Past MAX_LIKENESSES, the last stands for more than one. */
-struct likeness {
+/* A death that is filed with another. Past MAX_DUPLICATES, the last stands for more than one. */
+struct duplicate {
 	char id[ID_SIZE];
 	uint64_t time, first, count;
 	uint32_t pid;
 };
 
 struct job {
-	struct crash_job *parcel;
+	struct crash_job *crash;
 	uint64_t fingerprint;
 	size_t weight;
-	VEC(struct likeness) likenesses;
+	VEC(struct duplicate) duplicates;
 };
 
 struct settings {
@@ -50,9 +50,9 @@ struct suspect {
 	uint64_t key, failures, time;
 };
 
-struct analyst {
+struct analyser {
 	struct task task;
-	struct scribe *scribe;
+	struct store_writer *writer;
 	struct metrics *metrics;
 	struct strbuf boot;
 	VEC(struct job) queue;
@@ -76,7 +76,7 @@ static void settings_destroy(struct settings *settings)
 	free(settings);
 }
 
-void analyst_configure(struct analyst *a, const struct worker_options *options, const char *host)
+void analyser_configure(struct analyser *a, const struct worker_options *options, const char *host)
 {
 	struct settings *settings = must_calloc(1, sizeof(*settings));
 	HOLD(&a->task.lock);
@@ -103,36 +103,37 @@ static void restore_identity(const struct snapshot *ours, struct snapshot *their
 	theirs->pid = ours->pid;
 }
 
-static void file_likenesses(struct analyst *a, const struct job *job, const struct report *report)
+static void file_duplicates(struct analyser *a, const struct job *job, const struct report *report)
 {
-	CLEANUP(filed_crash_deinit) struct filed_crash copy = {};
+	CLEANUP(stored_crash_deinit) struct stored_crash copy = {};
 
-	excerpt_likeness(report, &copy);
-	labels_from_code(report, &copy.filing);
-	copy.report.filing = &copy.filing;
-	vec_for_each(likeness, &job->likenesses) {
-		copy.snapshot.id = likeness->id;
-		copy.snapshot.time = copy.report.fault.time = likeness->time;
-		copy.snapshot.pid = copy.report.tid = likeness->pid;
-		copy.filing.count = likeness->count;
-		copy.filing.first = likeness->first;
-		metrics_add(a->metrics, METRIC_UNANALYSED, likeness->count);
-		scribe_submit(a->scribe, store_entry_create(&copy.report, a->boot.data), true);
+	excerpt_duplicate(report, &copy);
+	labels_from_code(report, &copy.meta);
+	copy.report.meta = &copy.meta;
+	vec_for_each(duplicate, &job->duplicates) {
+		copy.snapshot.id = duplicate->id;
+		copy.snapshot.time = copy.report.fault.time = duplicate->time;
+		copy.snapshot.pid = copy.report.tid = duplicate->pid;
+		copy.meta.count = duplicate->count;
+		copy.meta.first = duplicate->first;
+		metrics_add(a->metrics, METRIC_UNANALYSED, duplicate->count);
+		store_writer_submit(a->writer, store_entry_create(&copy.report, a->boot.data),
+				    true);
 	}
 }
 
 /* An empty answer is a death that was no crash. False if the answer makes no sense. */
-static bool file_answer(struct analyst *a, const struct job *job, const struct strbuf *answer,
+static bool file_answer(struct analyser *a, const struct job *job, const struct strbuf *answer,
 			const char *problem, bool may_wait)
 {
-	CLEANUP(filed_crash_deinit) struct filed_crash crash = {};
+	CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
 	struct store_entry *entry;
 
 	if (!answer->size)
 		return true;
 	if (!crash_decode(answer->data, answer->size, &crash.snapshot, &crash.report))
 		return false;
-	restore_identity(&job->parcel->snapshot, &crash.snapshot);
+	restore_identity(&job->crash->snapshot, &crash.snapshot);
 	if (problem) {
 		metrics_add(a->metrics, METRIC_UNANALYSED, 1);
 		vec_push(&crash.report.notes,
@@ -141,29 +142,29 @@ static bool file_answer(struct analyst *a, const struct job *job, const struct s
 	}
 	entry = store_entry_create(&crash.report, a->boot.data);
 	crash_encode(&crash.report, &entry->sample);
-	scribe_submit(a->scribe, entry, may_wait);
-	if (job->likenesses.count)
-		file_likenesses(a, job, &crash.report);
+	store_writer_submit(a->writer, entry, may_wait);
+	if (job->duplicates.count)
+		file_duplicates(a, job, &crash.report);
 	return true;
 }
 
-static void file_blindly(struct analyst *a, const struct job *job, const char *problem,
+static void file_blindly(struct analyser *a, const struct job *job, const char *problem,
 			 bool may_wait)
 {
 	AUTO_STRBUF answer = {};
 
-	crash_job_analyse_blindly(job->parcel, &answer);
+	crash_job_analyse_blindly(job->crash, &answer);
 	if (!file_answer(a, job, &answer, problem, may_wait))
 		metrics_add(a->metrics, METRIC_DROPPED, 1);
 }
 
 /* problem is NULL to give the worker the files, or else the reason not to. */
-static int ask_worker(struct analyst *a, const struct job *job, const char *problem,
+static int ask_worker(struct analyser *a, const struct job *job, const char *problem,
 		      struct error *error)
 {
 	AUTO_STRBUF answer = {};
-	int result = worker_analyse(&a->worker, &a->settings->worker, job->parcel, !problem,
-				    &answer, error);
+	int result = worker_analyse(&a->worker, &a->settings->worker, job->crash, !problem, &answer,
+				    error);
 
 	if (!result && !file_answer(a, job, &answer, problem, true)) {
 		worker_stop(&a->worker);
@@ -173,7 +174,7 @@ static int ask_worker(struct analyst *a, const struct job *job, const char *prob
 	return result;
 }
 
-static struct suspect *suspect_for(struct analyst *a, const struct snapshot *snapshot)
+static struct suspect *suspect_for(struct analyser *a, const struct snapshot *snapshot)
 {
 	uint64_t key = HASH_SEED;
 
@@ -188,9 +189,9 @@ static struct suspect *suspect_for(struct analyst *a, const struct snapshot *sna
 	return vec_last(&a->suspects);
 }
 
-static int analyse_with_files(struct analyst *a, const struct job *job, struct error *error)
+static int analyse_with_files(struct analyser *a, const struct job *job, struct error *error)
 {
-	const struct snapshot *snapshot = &job->parcel->snapshot;
+	const struct snapshot *snapshot = &job->crash->snapshot;
 	struct suspect *suspect = suspect_for(a, snapshot);
 	bool was_running = a->worker.pid, blamed;
 	int result;
@@ -214,7 +215,7 @@ static int analyse_with_files(struct analyst *a, const struct job *job, struct e
 	return result;
 }
 
-static void analyse(struct analyst *a, const struct job *job)
+static void analyse(struct analyser *a, const struct job *job)
 {
 	uint64_t hurry_from = __atomic_load_n(&a->hurry_from, __ATOMIC_RELAXED);
 	struct error first, second;
@@ -225,8 +226,8 @@ static void analyse(struct analyst *a, const struct job *job)
 		file_blindly(a, job, first.message, true);
 }
 
-/* Leaves the job's parcel NULL after a quiet while. False once there will be no more. */
-static bool take_job(struct analyst *a, struct job *job, bool *alone, uint64_t deadline)
+/* Leaves the job's crash NULL after a quiet while. False once there will be no more. */
+static bool take_job(struct analyser *a, struct job *job, bool *alone, uint64_t deadline)
 {
 	HOLD(&a->task.lock);
 
@@ -237,10 +238,10 @@ static bool take_job(struct analyst *a, struct job *job, bool *alone, uint64_t d
 		vec_erase(&a->queue, 0, 1);
 	a->weight -= job->weight;
 	*alone = !a->queue.count;
-	return job->parcel || !a->task.stopping;
+	return job->crash || !a->task.stopping;
 }
 
-static void adopt_settings(struct analyst *a)
+static void adopt_settings(struct analyser *a)
 {
 	struct settings *next;
 
@@ -258,56 +259,55 @@ static void adopt_settings(struct analyst *a)
 
 static void *run(void *context)
 {
-	struct analyst *a = context;
+	struct analyser *a = context;
 	uint64_t deadline = FOREVER;
 	struct job job;
 	bool alone;
 
 	while (take_job(a, &job, &alone, deadline)) {
-		if (job.parcel) {
+		if (job.crash) {
 			/* Its restart should not wait for a CPU behind us. */
 			if (alone)
-				process_has_ended((pid_t)job.parcel->snapshot.pid,
-						  TEARDOWN_WAIT_MS);
+				process_has_ended((pid_t)job.crash->snapshot.pid, TEARDOWN_WAIT_MS);
 			adopt_settings(a);
 			analyse(a, &job);
 		} else {
 			worker_stop(&a->worker);
 			malloc_trim(0);
 		}
-		deadline = job.parcel ? monotonic_ns() + WORKER_IDLE_NS : FOREVER;
-		crash_job_destroy(job.parcel);
-		vec_free(&job.likenesses);
+		deadline = job.crash ? monotonic_ns() + WORKER_IDLE_NS : FOREVER;
+		crash_job_destroy(job.crash);
+		vec_free(&job.duplicates);
 	}
 	worker_stop(&a->worker);
 	return NULL;
 }
 
-static void add_likeness(struct analyst *a, struct job *job, const struct snapshot *snapshot)
+static void add_duplicate(struct analyser *a, struct job *job, const struct snapshot *snapshot)
 {
-	struct likeness *likeness;
+	struct duplicate *duplicate;
 
-	if (job->likenesses.count < MAX_LIKENESSES) {
-		vec_push(&job->likenesses, { .first = snapshot->time });
-		job->weight += sizeof(*likeness);
-		a->weight += sizeof(*likeness);
+	if (job->duplicates.count < MAX_DUPLICATES) {
+		vec_push(&job->duplicates, { .first = snapshot->time });
+		job->weight += sizeof(*duplicate);
+		a->weight += sizeof(*duplicate);
 	}
-	likeness = vec_last(&job->likenesses);
-	snprintf(likeness->id, sizeof(likeness->id), "%s", snapshot->id);
-	likeness->time = snapshot->time;
-	likeness->pid = snapshot->pid;
-	likeness->count++;
+	duplicate = vec_last(&job->duplicates);
+	snprintf(duplicate->id, sizeof(duplicate->id), "%s", snapshot->id);
+	duplicate->time = snapshot->time;
+	duplicate->pid = snapshot->pid;
+	duplicate->count++;
 }
 
 /* False if there is no room for it. */
-static bool enqueue(struct analyst *a, const struct job *job)
+static bool enqueue(struct analyser *a, const struct job *job)
 {
 	HOLD(&a->task.lock);
 
 	for (size_t i = a->weight > CROWDED_WEIGHT ? a->queue.count : 0; i--;) {
 		if (a->queue.items[i].fingerprint == job->fingerprint) {
-			add_likeness(a, &a->queue.items[i], &job->parcel->snapshot);
-			crash_job_destroy(job->parcel);
+			add_duplicate(a, &a->queue.items[i], &job->crash->snapshot);
+			crash_job_destroy(job->crash);
 			return true;
 		}
 	}
@@ -319,34 +319,34 @@ static bool enqueue(struct analyst *a, const struct job *job)
 	return true;
 }
 
-void analyst_submit(void *analyst, struct crash_job *parcel)
+void analyser_submit(void *analyser, struct crash_job *crash)
 {
-	struct job job = { parcel, crash_job_fingerprint(parcel), crash_job_weight(parcel) };
-	struct analyst *a = analyst;
+	struct job job = { crash, crash_job_fingerprint(crash), crash_job_weight(crash) };
+	struct analyser *a = analyser;
 
 	if (a->host)
-		parcel->snapshot.host = arena_strdup(&parcel->snapshot.arena, a->host);
+		crash->snapshot.host = arena_strdup(&crash->snapshot.arena, a->host);
 	if (enqueue(a, &job))
 		return;
 	file_blindly(a, &job, "too many crashes were waiting", false);
-	crash_job_destroy(parcel);
+	crash_job_destroy(crash);
 }
 
-int analyst_start(struct scribe *scribe, struct metrics *metrics, struct analyst **analyst,
-		  struct error *error)
+int analyser_start(struct store_writer *writer, struct metrics *metrics, struct analyser **analyser,
+		   struct error *error)
 {
-	struct analyst *a = *analyst = must_calloc(1, sizeof(*a));
+	struct analyser *a = *analyser = must_calloc(1, sizeof(*a));
 
-	a->scribe = scribe;
+	a->writer = writer;
 	a->metrics = metrics;
 	if (file_read(&a->boot, FT_PAGE_SIZE, "/proc/sys/kernel/random/boot_id"))
 		strbuf_deinit(&a->boot);
 	else
 		*strchrnul(strbuf_string(&a->boot), '\n') = '\0';
-	return task_start(&a->task, "analyst", run, a, error);
+	return task_start(&a->task, "analyser", run, a, error);
 }
 
-void analyst_stop(struct analyst *a)
+void analyser_stop(struct analyser *a)
 {
 	if (!a)
 		return;

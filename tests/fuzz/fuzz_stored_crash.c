@@ -16,7 +16,7 @@
 
 static bool show_record(const char *json, size_t size)
 {
-	CLEANUP(filed_crash_deinit) struct filed_crash crash = {};
+	CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
 	struct report_parser *parser;
 	struct page page = {};
 	struct error error;
@@ -27,7 +27,7 @@ static bool show_record(const char *json, size_t size)
 	report_parser_destroy(parser);
 	if (!parsed)
 		return false;
-	filed_crash_finish(&crash);
+	stored_crash_finish(&crash);
 	crash_line(&page, &crash.report, true);
 	crashes_html_report(&page.text, &crash.report, true, true);
 	report_to_json(&page.text, &crash.report);
@@ -50,16 +50,16 @@ static void file(const struct report *report)
 
 static void take_answer(const uint8_t *data, size_t size)
 {
-	CLEANUP(filed_crash_deinit) struct filed_crash crash = {};
-	CLEANUP(filed_crash_deinit) struct filed_crash likeness = {};
+	CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
+	CLEANUP(stored_crash_deinit) struct stored_crash duplicate = {};
 	AUTO_STRBUF record = {};
 	AUTO_STRBUF row = {};
 
 	if (!crash_decode(data, size, &crash.snapshot, &crash.report))
 		return;
 	file(&crash.report);
-	excerpt_likeness(&crash.report, &likeness);
-	file(&likeness.report);
+	excerpt_duplicate(&crash.report, &duplicate);
+	file(&duplicate.report);
 	fleet_table_row(&row, &crash, size % (EXCERPT_ALL + 1));
 	require(strchr(strbuf_string(&row), '\n') == row.data + row.size - 1);
 	report_to_json(&record, &crash.report);

@@ -1,0 +1,19 @@
+/*
+ * The thread that writes crashes to the store, as many at once as have gathered, and then counts
+ * and logs them. While the store takes none, they wait in a bounded amount of memory.
+ */
+#pragma once
+
+#include "daemon/delivery.h"
+#include "daemon/metrics.h"
+
+struct store_writer;
+
+int store_writer_start(struct metrics *metrics, struct store_writer **writer, struct error *error);
+/* Once this returns, the ones before are no longer in use. delivery may be NULL. */
+void store_writer_connect(struct store_writer *writer, struct store *store,
+			  struct delivery *delivery);
+/* Takes over the entry. If too many are waiting it waits too, or else drops and counts it. */
+void store_writer_submit(struct store_writer *writer, struct store_entry *entry, bool may_wait);
+/* Stores what is left, and returns how many crashes it could not. */
+uint64_t store_writer_stop(struct store_writer *writer);
