@@ -15,10 +15,10 @@ COMPLETIONS := $(addprefix $(BUILD)/,$(wildcard deploy/completions/*))
 
 all: $(MAN_PAGES) $(COMPLETIONS)
 
-$(MAN_PAGES) $(COMPLETIONS): $(BUILD)/%: % tools/from_help.py $(BUILD)/faulttrace \
+$(MAN_PAGES) $(COMPLETIONS): $(BUILD)/%: % tools/helpers/from_help.py $(BUILD)/faulttrace \
 		$(BUILD)/faulttraced $(wildcard docs/*)
 	@mkdir -p $(@D)
-	$(PYTHON) -I tools/from_help.py $(BUILD) $< > $@
+	$(PYTHON) -I tools/helpers/from_help.py $(BUILD) $< > $@
 
 # Each is KIND:FILE:DESTINATION. A template gets the version and the prefix filled in.
 SHARE = $(PREFIX)/share/faulttrace

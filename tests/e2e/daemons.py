@@ -16,7 +16,7 @@ from pathlib import Path
 from harness import FAULTTRACE, ROOT, TIMEOUT, UNSANITIZED
 from harness import build, eventually, faulttrace, parse_records
 
-sys.path.append(str(ROOT / "tools"))
+sys.path.append(str(ROOT / "tools" / "helpers"))
 from local_cluster import READER, WRITER, Cluster, free_ports  # noqa: E402, F401
 
 FAULTTRACED = FAULTTRACE + "d"

@@ -48,7 +48,7 @@ def test_text_pointer_is_answered_in_the_first_three_lines():
 
 def test_holder_is_found_in_memory_where_the_code_does_not_show_it():
     result = trace(
-        build(ROOT / "tools" / "demo.c", "-Dnoipa=noinline"), options=["--probe", "shop:*"]
+        build(ROOT / "tools/helpers/demo.c", "-Dnoipa=noinline"), options=["--probe", "shop:*"]
     )
     freed = result.args("object-free")[0][0]
     related = result.crash["cause"]["related_events"]

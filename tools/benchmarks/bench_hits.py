@@ -24,7 +24,7 @@ PAUSE_SECONDS = 0.02
 RESIDENT_MEBIBYTES = 2048
 
 
-class Subject:
+class Workload:
     """A process of hits.c, from a file of its own, since a breakpoint belongs to a file."""
 
     def __init__(self, stack: ExitStack, program: str, name: str, *wrapper: str) -> None:
@@ -60,33 +60,33 @@ class Subject:
             raise SystemExit(f"tools/bench: {self.file}: {seen} of {self.done} events were seen")
 
 
-def floor(stack: ExitStack, program: str) -> Subject:
-    subject = Subject(stack, program, "floor")
-    subject.trace(FLOOR, subject.file, subject.pid)
-    return subject
+def floor(stack: ExitStack, program: str) -> Workload:
+    workload = Workload(stack, program, "floor")
+    workload.trace(FLOOR, workload.file, workload.pid)
+    return workload
 
 
-def under_bpftrace(stack: ExitStack, program: str, name: str, action: str) -> Subject:
-    subject = Subject(stack, program, name)
-    script = f"usdt:{subject.file}:bench:hit {{ {action} }} {BPFTRACE_READY}"
-    subject.trace(*BPFTRACE, "-p", subject.pid, "-e", script)
-    return subject
+def under_bpftrace(stack: ExitStack, program: str, name: str, action: str) -> Workload:
+    workload = Workload(stack, program, name)
+    script = f"usdt:{workload.file}:bench:hit {{ {action} }} {BPFTRACE_READY}"
+    workload.trace(*BPFTRACE, "-p", workload.pid, "-e", script)
+    return workload
 
 
 def count_and_record(program: str, host: Host, rounds: int) -> None:
     with ExitStack() as stack:
-        ours = Subject(stack, program, "d")
+        ours = Workload(stack, program, "d")
         ours.trace(FAULTTRACE, "--json", "-p", ours.pid, "-n", "bench$target:::hit { @ = count() }")
         theirs = under_bpftrace(stack, program, "count", "@hits = count();")
-        recorded = Subject(stack, program, "recorded", *host.enter)
+        recorded = Workload(stack, program, "recorded", *host.enter)
         stack.enter_context(host.daemon(watch="probes = bench:hit"))
-        subjects = {
+        workloads = {
             "count() in D": ours,
             "flight recorder": recorded,
             "floor": floor(stack, program),
             "count() in bpftrace": theirs,
         }
-        sides = {name: partial(it.nanoseconds, "probe", HITS) for name, it in subjects.items()}
+        sides = {name: partial(it.nanoseconds, "probe", HITS) for name, it in workloads.items()}
         samples = take_turns(sides, 3 * rounds, PAUSE_SECONDS)
         ours.require(sum(map(int, re.findall(r'"value":(\d+)', ours.finish()))))
         theirs.require(sum(map(int, re.findall(r"@hits: (\d+)", theirs.finish()))))
@@ -105,15 +105,16 @@ def stream_once(program: str, by_bpftrace: bool) -> float:
     """A run long enough that the reader has to keep up, so the time of a hit gives the rate."""
     with ExitStack() as stack:
         if by_bpftrace:
-            subject = under_bpftrace(stack, program, "print", r'printf("hit %d %d\n", arg0, arg1);')
+            action = r'printf("hit %d %d\n", arg0, arg1);'
+            workload = under_bpftrace(stack, program, "print", action)
         else:
-            subject = Subject(stack, program, "stream")
-            subject.trace(FAULTTRACE, "--json", "-p", subject.pid, "--probe", "bench:hit")
-        each = subject.nanoseconds("probe", STREAMED_BY_BPFTRACE if by_bpftrace else STREAMED)
-        written = subject.finish().count("hit " if by_bpftrace else '"type":"probe"')
+            workload = Workload(stack, program, "stream")
+            workload.trace(FAULTTRACE, "--json", "-p", workload.pid, "--probe", "bench:hit")
+        each = workload.nanoseconds("probe", STREAMED_BY_BPFTRACE if by_bpftrace else STREAMED)
+        written = workload.finish().count("hit " if by_bpftrace else '"type":"probe"')
     if not by_bpftrace:
-        subject.require(written)
-    return each * subject.done / written
+        workload.require(written)
+    return each * workload.done / written
 
 
 def stream(program: str, rounds: int) -> None:
@@ -129,13 +130,13 @@ def stream(program: str, rounds: int) -> None:
     show_ratio(samples, "faulttrace", "bpftrace", 1 / 6)
 
 
-def recover_once(subject: Subject, watched: Subject | None) -> float:
+def recover_once(workload: Workload, watched: Workload | None) -> float:
     """The hooks run for every process, so the untraced side needs them gone."""
     if watched:
         watched.done = 0
         watched.trace(FAULTTRACE, "--json", "-p", watched.pid, "--no-probes")
         time.sleep(SETTLE_SECONDS)
-    each = min(subject.nanoseconds("fault", HITS // SLICES) for _ in range(SLICES))
+    each = min(workload.nanoseconds("fault", HITS // SLICES) for _ in range(SLICES))
     if watched:
         watched.require(json.loads(watched.finish().splitlines()[-1])["recovered_faults"])
     return each
@@ -144,11 +145,11 @@ def recover_once(subject: Subject, watched: Subject | None) -> float:
 def recovery(program: str, rounds: int) -> None:
     """The floor is a process that is not watched, for which the hooks return at once."""
     with ExitStack() as stack:
-        subject, other = (Subject(stack, program, name) for name in ("faults", "other"))
+        workload, other = (Workload(stack, program, name) for name in ("faults", "other"))
         sides = {
-            "faulttrace": partial(recover_once, subject, subject),
-            "floor": partial(recover_once, subject, other),
-            "untraced": partial(recover_once, subject, None),
+            "faulttrace": partial(recover_once, workload, workload),
+            "floor": partial(recover_once, workload, other),
+            "untraced": partial(recover_once, workload, None),
         }
         samples = take_turns(sides, rounds)
     show(f"A recovered SIGSEGV, in the fastest of {SLICES} slices", samples, "ns")
@@ -156,26 +157,26 @@ def recovery(program: str, rounds: int) -> None:
     show_ratio(samples, "floor", "untraced")
 
 
-def die_once(subject: Subject, traced: bool) -> float:
+def die_once(workload: Workload, traced: bool) -> float:
     if traced:
-        subject.done = 0
-        subject.trace(FAULTTRACE, "--json", "-p", subject.pid, "--no-probes")
-        subject.nanoseconds("die", 1)  # the first report reads debug info
+        workload.done = 0
+        workload.trace(FAULTTRACE, "--json", "-p", workload.pid, "--no-probes")
+        workload.nanoseconds("die", 1)  # the first report reads debug info
         time.sleep(SETTLE_SECONDS)
-    each = subject.nanoseconds("die", 1)
+    each = workload.nanoseconds("die", 1)
     if traced:
-        subject.require(json.loads(subject.finish().splitlines()[-1])["crashes"])
+        workload.require(json.loads(workload.finish().splitlines()[-1])["crashes"])
     return each
 
 
 def death(program: str, rounds: int) -> None:
     """Its memory is shared and so is not freed, which takes 200 ms and varies by ten."""
     with ExitStack() as stack:
-        subject = Subject(stack, program, "deaths", "prlimit", "--core=0")
-        subject.nanoseconds("resident", RESIDENT_MEBIBYTES)
+        workload = Workload(stack, program, "deaths", "prlimit", "--core=0")
+        workload.nanoseconds("resident", RESIDENT_MEBIBYTES)
         sides = {
-            "faulttrace": partial(die_once, subject, True),
-            "untraced": partial(die_once, subject, False),
+            "faulttrace": partial(die_once, workload, True),
+            "untraced": partial(die_once, workload, False),
         }
         samples = take_turns(sides, rounds)
     samples["delay; target 1"] = [ours - alone for ours, alone in zip(*samples.values())]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from bench_hits import Subject
+from bench_hits import Workload
 from daemon_host import own_cgroup
 from measure import FAULTTRACE, build_target, read_until, running, show, take_turns
 
@@ -25,12 +25,12 @@ SEARCHES = (
 def slowest_fault(directory: Path, rounds: int) -> None:
     """The whole fault's time bounds that of the signal hooks."""
     with ExitStack() as stack:
-        subject = Subject(stack, build_target(directory, "hits", "tools/benchmarks"), "slow")
-        subject.nanoseconds("map", MAPPINGS)
+        workload = Workload(stack, build_target(directory, "hits", "tools/benchmarks"), "slow")
+        workload.nanoseconds("map", MAPPINGS)
         options = ["--probe", "bench:hit", "--history", str(LONGEST_HISTORY)]
-        subject.trace(FAULTTRACE, "--json", "-p", subject.pid, *options)
-        subject.nanoseconds("probe", LONGEST_HISTORY)
-        samples = take_turns({"faulttrace": partial(subject.nanoseconds, "fault", 1)}, rounds)
+        workload.trace(FAULTTRACE, "--json", "-p", workload.pid, *options)
+        workload.nanoseconds("probe", LONGEST_HISTORY)
+        samples = take_turns({"faulttrace": partial(workload.nanoseconds, "fault", 1)}, rounds)
     work = f"A fault that copies {LONGEST_HISTORY} events, with {MAPPINGS} mappings; target 1 ms"
     show(work, samples, f"ms, at most {max(samples['faulttrace']) / 1e6:.2f}", 1e-6)
 

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 FLAG = re.compile(r"(?<![\w-])(--[a-z][a-z-]*|-[A-Za-z])(?![\w-])(?: '?([A-Z]+)\b)?")
 USAGE = re.compile(r"^(?:Usage:| {6}) ")
 KEYS_HEADER = "| Section | Key | Default | Meaning |"

@@ -11,7 +11,7 @@ import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
-FAULTTRACE = Path(__file__).resolve().parents[1] / "build" / "faulttrace"
+FAULTTRACE = Path(__file__).resolve().parents[2] / "build" / "faulttrace"
 NAME = "crashes"
 START_SECONDS = 60
 # Besides the default user, who has no password.
