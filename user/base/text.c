@@ -152,7 +152,7 @@ size_t edit_distance(const char *a, const char *b)
 
 bool matches_any(const char *text, const char *globs)
 {
-	while (text && *globs) {
+	while (text && globs && *globs) {
 		int length = (int)strcspn(globs, " ");
 		char glob[128];
 

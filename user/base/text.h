@@ -50,5 +50,5 @@ static inline const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
-/* Whether text matches one of the globs, which are separated by spaces. NULL matches none. */
+/* Whether text matches one of the globs, which are separated by spaces. Either may be NULL. */
 bool matches_any(const char *text, const char *globs);

@@ -1,19 +1,22 @@
 /* What a process said, or had in hand, as it gave up. All strings live as long as the report. */
 #pragma once
 
-#include "diagnose/scene.h"
+#include "diagnose/wording.h"
+
+#define MAX_MESSAGE 1000
 
 /* glibc's message for a failed assertion or a failed check of its own, or NULL. */
 const char *last_words_of_libc(const struct snapshot *snapshot, const struct address_space *space,
 			       struct arena *arena);
 
-struct exception {
-	const char *type;    /* or NULL */
-	const char *message; /* what(), or what else it holds; or NULL */
-};
+/* 0 if it was not copied. */
+uint64_t word_at(const struct scene *scene, uint64_t address);
+/* Exactly `length` bytes of text, or NULL. */
+const char *counted_text(const struct scene *scene, uint64_t address, uint64_t length);
 
-/* The C++ exception that the thread was handling. `thrown` if the stack shows that there is one. */
-bool last_words_of_exception(const struct scene *scene, bool thrown, struct exception *exception);
-
-/* The message of a Rust panic, or NULL. */
-const char *last_words_of_panic(const struct scene *scene);
+/* These are in rules/abort.c. */
+bool aborted(const struct scene *scene);
+/* Records the message, and returns as much of it as suits a summary. */
+const char *quote_message(struct scene *scene, const char *message);
+/* Ends a rule for an abort() that the program called for reasons of its own. */
+bool say_aborted(struct scene *scene);

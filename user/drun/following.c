@@ -10,14 +10,13 @@
 /* Without uprobe_multi, each site takes tens of milliseconds to release. */
 #define MAX_SLOW_SITES 1024
 #define SPARE_DESCRIPTORS 8
-#define RUBY_FILES "ruby* libruby*"
 
 static struct usdt_file *choose(void *context, pid_t pid, const struct cached_file *pin,
 				const char *path)
 {
 	struct d_following *f = context;
 
-	f->has_ruby_extension |= path && streq(base_name(path), D_RUBY_EXTENSION);
+	f->has_ruby_extension |= path && streq(base_name(path), RUBY_EXTENSION);
 	return d_user_probes_choose(&f->user, pid, &pin->id, pin->fd, path ?: "");
 }
 
@@ -95,13 +94,15 @@ static void add_program(struct d_following *f, pid_t pid, const char *program)
 	AUTO_VEC string_vec paths = {};
 
 	linked_files_list(program, f->options->target.command.user, &f->arena, &paths);
-	/* Java's launcher loads its virtual machine by name, from beside its own library. */
-	for (size_t i = paths.count; i--;)
-		if (streq(base_name(paths.items[i]), "libjli.so"))
-			vec_push(&paths,
-				 arena_printf(&f->arena, "%.*sserver/libjvm.so",
-					      (int)(base_name(paths.items[i]) - paths.items[i]),
-					      paths.items[i]));
+	for (size_t i = paths.count; i--;) {
+		const char *path = paths.items[i], *name = base_name(path);
+
+		for_each_runtime(runtime)
+			if (streq(name, runtime->launcher))
+				vec_push(&paths,
+					 arena_printf(&f->arena, "%.*s%s", (int)(name - path), path,
+						      runtime->launched));
+	}
 	armer_add_command(f->armer, pid, &paths);
 }
 
@@ -140,8 +141,8 @@ static void expect_ruby_extension(struct d_following *f)
 {
 	vec_for_each(wanted, &f->user.wanted)
 		if (d_ruby_needs_extension(wanted) && !f->client.companions.count)
-			d_ruby_list_extensions(f->options->target.command.argv, &f->arena,
-					       &f->client.companions);
+			ruby_list_extensions(f->options->target.command.argv, &f->arena,
+					     &f->client.companions);
 }
 
 /* With too few, a file that could not be opened would look like one that has no probes. */
@@ -167,7 +168,7 @@ static int find_probes(struct d_following *f, const int_vec *pids, struct error 
 	add_processes(f, pids);
 	if (!f->armer)
 		return 0;
-	if (argv && d_ruby_loads_extension(argv)) {
+	if (argv && ruby_loads_extension(argv)) {
 		f->has_ruby_extension = true;
 		expect_ruby_extension(f);
 		armer_add_command(f->armer, f->given->command.pid, &f->client.companions);

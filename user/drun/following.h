@@ -8,6 +8,7 @@
 #include "drun/programs.h"
 #include "drun/providers/user_probes.h"
 #include "drun/run.h"
+#include "runtime/ruby/extension.h"
 #include "stack/user_stacks.h"
 #include "target/armer.h"
 #include "target/file_openers.h"
@@ -50,5 +51,7 @@ void d_following_forget(struct d_following *following, uint64_t before);
 
 /* unmatched.c */
 
+/* Whether a description can only be met by our extension for Ruby. */
+bool d_ruby_needs_extension(const struct d_wanted *wanted);
 int d_explain_unmatched(struct d_following *following, struct error *error);
 void d_warn_of_unmatched(struct d_following *following);

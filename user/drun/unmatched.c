@@ -14,11 +14,22 @@ static bool has_wildcard(const struct d_wanted *wanted)
 	return !wanted->pid && strpbrk(wanted->provider, "*?[");
 }
 
+static bool is_of_ruby(const struct d_wanted *wanted, const char *name)
+{
+	return starts_with(wanted->provider, "ruby") && *wanted->description->fields[D_NAME] &&
+	       d_matching_name(wanted, "ruby", name);
+}
+
+bool d_ruby_needs_extension(const struct d_wanted *wanted)
+{
+	return is_of_ruby(wanted, "object-free");
+}
+
 static void hint_extension(struct d_following *f, struct error *error)
 {
 	AUTO_VEC string_vec paths = {};
 
-	d_ruby_list_extensions(NULL, &f->arena, &paths);
+	ruby_list_extensions(NULL, &f->arena, &paths);
 	error_hint(error,
 		   "today's Ruby has this probe only with our extension: run ruby -rfaulttrace");
 	if (paths.count)
@@ -86,8 +97,8 @@ int d_explain_unmatched(struct d_following *f, struct error *error)
 		noticed = true;
 	}
 	vec_for_each(wanted, &f->user.wanted) {
-		if (d_ruby_needs_tracing_on(wanted) && wanted->provider_seen &&
-		    !f->has_ruby_extension && f->programs) {
+		if ((is_of_ruby(wanted, "method-entry") || is_of_ruby(wanted, "method-return")) &&
+		    wanted->provider_seen && !f->has_ruby_extension && f->programs) {
 			notice("Ruby fires its method probes only once they are turned on: run "
 			       "ruby -rfaulttrace");
 			break;

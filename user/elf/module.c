@@ -19,7 +19,7 @@ struct module {
 	struct dwarf_index *index;
 	struct symtab symbols;
 	struct map call_sites;
-	bool go, searched, dwarf_loaded, symbols_loaded;
+	bool searched, dwarf_loaded, symbols_loaded;
 };
 
 /*
@@ -47,7 +47,6 @@ struct module *module_create(struct elf_file *file, struct file_origin origin,
 	module->origin.path = must_strdup(origin.path);
 	module->origin.root_fd = fcntl(origin.root_fd, F_DUPFD_CLOEXEC, 0);
 	read_frame_tables(module);
-	module->go = elf_file_has(file, ".go.buildinfo");
 	return module;
 }
 
@@ -77,11 +76,6 @@ const struct elf_file *module_file(const struct module *module)
 	return module->file;
 }
 
-bool module_is_go(const struct module *module)
-{
-	return module->go;
-}
-
 /* The file that has the DWARF, if any has. */
 static const struct elf_file *debug_file(struct module *module)
 {
@@ -104,6 +98,13 @@ const struct symtab *module_symbols(struct module *module)
 	symtab_add_file(&module->symbols, module->debug_file ?: module->mini_file);
 	symtab_finish(&module->symbols);
 	return &module->symbols;
+}
+
+const char *module_symbol_name(struct module *module, uint64_t address)
+{
+	const struct symbol *symbol = symtab_at(module_symbols(module), address);
+
+	return symbol ? symbol->name : NULL;
 }
 
 /* Joins on the file that dwz made, if the DWARF depends on one. Returns NULL, or the problem. */

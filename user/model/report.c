@@ -1,6 +1,7 @@
 #include "model/report.h"
 
 #include "base/text.h"
+#include "runtime/runtime.h"
 
 #define LONGEST_CYCLE 64
 #define LONGEST_OPERATOR 8 /* with the brackets of its template */
@@ -71,24 +72,14 @@ enum cause_kind cause_kind_parse(const char *name)
 	return kind;
 }
 
-#define RUNTIME_MODULES                                                                           \
-	"libc.so* libc-2.* libpthread* ld-linux* ld-musl* libstdc++* libc++* libgcc_s* libstd-* " \
-	"libunwind* \\[vdso\\]"
-
-/* In a static program, and for templates, only the name tells. */
-#define RUNTIME_FUNCTIONS                                                                        \
-	"__* _start _IO_* _int_* _Unwind_* _dl_* abort raise gsignal pthread_kill start_thread " \
-	"clone clone3 malloc_printerr malloc_consolidate munmap_chunk unlink_chunk* sysmalloc "  \
-	"malloc free cfree realloc calloc std::* core::* alloc::* <std::* <core::* <alloc::* "   \
-	"<&*core::* <fn(*core::* panic_abort::* panic_unwind::* rust_panic* rust_begin_unwind"
-
-#define RUNTIME_HEADERS "*/include/c++/* */include/*intrin.h /usr/include/*/bits/* /rustc/*"
-
 bool frame_is_runtime(const struct frame *frame)
 {
-	return frame->signal_frame || matches_any(frame->function, RUNTIME_FUNCTIONS) ||
-	       (frame->module && matches_any(base_name(frame->module), RUNTIME_MODULES)) ||
-	       (frame->inlined && matches_any(frame->file, RUNTIME_HEADERS));
+	for_each_runtime(runtime)
+		if (matches_any(frame->function, runtime->functions) ||
+		    (frame->module && matches_any(base_name(frame->module), runtime->modules)) ||
+		    (frame->inlined && matches_any(frame->file, runtime->inlined_files)))
+			return true;
+	return frame->signal_frame;
 }
 
 const struct frame *backtrace_own_frame(const struct backtrace *backtrace)

@@ -101,7 +101,7 @@ const char *cause_kind_name(enum cause_kind kind);
 /* CAUSE_KINDS if there is none of that name. */
 enum cause_kind cause_kind_parse(const char *name);
 
-/* Whether a frame is the C or C++ or Rust runtime's, or a library template's, not the program's. */
+/* Whether a frame is a runtime's, or a library template's, not the program's. */
 bool frame_is_runtime(const struct frame *frame);
 /* The innermost frame that is the program's own; else the innermost; else NULL. */
 const struct frame *backtrace_own_frame(const struct backtrace *backtrace);

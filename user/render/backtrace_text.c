@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "runtime/runtime.h"
+
 #define MAX_CYCLE 32
 #define MIN_CYCLE_REPEATS 3
 #define MAX_SHOWN_FRAMES 160
@@ -154,7 +156,8 @@ static void put_plumbing(struct table *table, size_t start, size_t length)
 
 	for (size_t i = 0; i < length; i++) {
 		one_module &= streq(frames[i].module, frames->module);
-		templates |= matches_any(frames[i].function, "std::* core::* <*");
+		for_each_runtime(runtime)
+			templates |= matches_any(frames[i].function, runtime->library_functions);
 	}
 	text = must_printf("%zu frames of %s", length,
 			   templates	? "the standard library"

@@ -1,10 +1,8 @@
 #include "unwind/rules.h"
 
-#include "base/text.h"
+#include "runtime/runtime.h"
 
 #define MAX_RULE_OPS 1024
-#define GO_OUTERMOST \
-	"runtime.goexit* runtime.mstart runtime.mstart.abi0 runtime.rt0_go* runtime.mcall*"
 
 typedef VEC(Dwarf_Op) op_vec;
 
@@ -41,20 +39,6 @@ struct frame_rules *frame_rules_read(struct module *module, uint64_t address)
 	return copy;
 }
 
-/* Go and V8's built-in functions may have no tables, but never call without a frame pointer. */
-static void add_conventions(struct frame_rules *rules, struct module *module, uint64_t address)
-{
-	bool go = module_is_go(module);
-	const struct symbol *symbol =
-		go || !rules->count ? symtab_at(module_symbols(module), address) : NULL;
-	const char *name = symbol ? symbol->name : NULL;
-
-	rules->keeps_frame_pointer = go || starts_with(name, "Builtins_");
-	rules->outermost = go && matches_any(name, GO_OUTERMOST);
-	/* A goroutine begins with a return address that was put there, with no call. */
-	rules->follows_call |= go;
-}
-
 const struct frame_rules *frame_rules_of_call(const struct address_space *space,
 					      const struct code_range *range,
 					      uint64_t return_address)
@@ -67,7 +51,9 @@ const struct frame_rules *frame_rules_of_call(const struct address_space *space,
 	if (!rules) {
 		rules = frame_rules_read(range->module, address);
 		rules->follows_call = space_call_before(space, return_address, &call);
-		add_conventions(rules, range->module, address);
+		for_each_runtime(runtime)
+			if (runtime->add_unwind_rules)
+				runtime->add_unwind_rules(range->module, address, rules);
 		map_put(known, KEY(address), rules);
 	}
 	return rules;

@@ -148,7 +148,7 @@ void arguments_compile(struct argument_scope *scope, const struct usdt_note *not
 		       const struct probe_spec *spec, struct arena *arena,
 		       struct site_arguments *compiled)
 {
-	const struct catalogue_entry *entry = catalogue_find(note->provider, note->name);
+	const struct known_probe *entry = catalogue_find(note->provider, note->name);
 	const char *catalogued = entry ? entry->arguments : "";
 	AUTO_FREE char *list = must_strdup(note->arguments);
 	struct ft_site *site = &compiled->kernel;

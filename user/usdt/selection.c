@@ -57,7 +57,7 @@ static struct probe_tally *tally_of(struct reading *r, const struct usdt_note *n
 /* A probe is armed at all of its sites or at none, so that its counts can be trusted. */
 static bool wanted_by_default(struct reading *r, const struct usdt_note *note, size_t *budget)
 {
-	const struct catalogue_entry *entry = catalogue_find(note->provider, note->name);
+	const struct known_probe *entry = catalogue_find(note->provider, note->name);
 	struct probe_tally *tally = tally_of(r, note);
 
 	if (entry && entry->hazard)
@@ -66,9 +66,8 @@ static bool wanted_by_default(struct reading *r, const struct usdt_note *note, s
 		return true;
 	if (!tally->decided) {
 		tally->decided = true;
-		tally->wanted =
-			tally->sites <= *budget &&
-			(entry ? entry->preferred : !catalogue_has_provider(note->provider));
+		tally->wanted = tally->sites <= *budget &&
+				(entry ? entry->preferred : !catalogue_find(note->provider, NULL));
 		*budget -= tally->wanted ? tally->sites : 0;
 		r->file->bounded |= !tally->wanted;
 	}
@@ -120,7 +119,7 @@ const struct usdt_note *usdt_file_add_companion(struct usdt_file *file,
 						const struct usdt_notes *notes)
 {
 	const struct usdt_probe *probe = site->probe;
-	const struct catalogue_entry *entry = catalogue_find(probe->provider, probe->name);
+	const struct known_probe *entry = catalogue_find(probe->provider, probe->name);
 
 	if (!entry || !entry->companion)
 		return NULL;

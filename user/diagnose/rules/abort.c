@@ -11,13 +11,8 @@
 	"double?free* corrupted?* invalid?fastbin* tcache* break?adjusted* int_mallinfo(* " \
 	"_int_* *malloc.c:[0-9]*:?sysmalloc* *malloc.c:[0-9]*:?_int_* Fatal?glibc?error:?malloc*"
 
-#define THROWING_FUNCTIONS                                                              \
-	"__cxa_throw __cxa_rethrow __cxxabiv1::__cxa_throw __cxxabiv1::__cxa_rethrow "  \
-	"std::rethrow_exception __gxx_personality_v0 __cxxabiv1::__gxx_personality_v0 " \
-	"__cxa_call_terminate __clang_call_terminate"
-
 /* The first process of a PID namespace cannot signal itself, so its abort() ends in a fault. */
-static bool aborted(const struct scene *s)
+bool aborted(const struct scene *s)
 {
 	const struct sender *sender = &s->report->sender;
 
@@ -41,8 +36,7 @@ static const char *libc_message(const struct scene *s)
 	return last_words_of_libc(s->snapshot, s->space, s->arena);
 }
 
-/* Records the message, and returns as much of it as suits a summary. */
-static const char *quote_message(struct scene *s, const char *message)
+const char *quote_message(struct scene *s, const char *message)
 {
 	size_t length = strcspn(message, "\n");
 
@@ -50,22 +44,6 @@ static const char *quote_message(struct scene *s, const char *message)
 	if (length <= MAX_SUMMARY_MESSAGE && !message[length])
 		return message;
 	return arena_printf(s->arena, "%.*s...", (int)MIN(length, MAX_SUMMARY_MESSAGE), message);
-}
-
-bool explain_panic(struct scene *s)
-{
-	bool trapped = s->fault->signal == SIGILL && s->instruction &&
-		       s->instruction->kind == INSTRUCTION_TRAP;
-	const char *message;
-
-	if ((!aborted(s) && !trapped) ||
-	    !scene_frame_named(s, "*rust_panic* std::panicking::*panic_handler* "
-				  "std::panicking::begin_panic* core::panicking::*"))
-		return false;
-	message = last_words_of_panic(s);
-	cite(s, "It panicked in %s, and did not unwind", phrase_place(s));
-	advise(s, "Handle the error there; the panic's own report is on the process's stderr");
-	return message ? say(s, "Rust panic: %s", quote_message(s, message)) : say(s, "Rust panic");
 }
 
 bool explain_stack_protector(struct scene *s)
@@ -117,51 +95,10 @@ bool explain_assertion(struct scene *s)
 	return true;
 }
 
-static bool called_terminate(const struct scene *s)
+bool say_aborted(struct scene *s)
 {
-	return scene_frame_named(s, "std::terminate __cxxabiv1::__terminate std::__terminate "
-				    "__gnu_cxx::__verbose_terminate_handler");
-}
-
-/* "TYPE: WHAT", as far as those are known; or NULL. */
-static const char *describe_exception(struct scene *s, const struct exception *exception)
-{
-	if (!exception->message)
-		return exception->type;
-	return arena_printf(s->arena, "%s: %s", exception->type ?: "of unknown type",
-			    exception->message);
-}
-
-bool explain_uncaught_exception(struct scene *s)
-{
-	struct exception exception;
-	const char *description;
-
-	if (!aborted(s) || !scene_frame_named(s, THROWING_FUNCTIONS) ||
-	    scene_frame_named(s, "*__cxa_pure_virtual"))
-		return false;
-	last_words_of_exception(s, true, &exception);
-	description = describe_exception(s, &exception);
-	if (scene_frame_named(s, "*__cxa_throw *__cxa_rethrow std::rethrow_exception"))
-		cite(s, "Thrown in %s", phrase_place(s));
-	else
-		cite(s, "It reached %s, which likely is noexcept", phrase_place(s));
-	advise(s, "Catch it before it reaches a noexcept function or the start of its thread");
-	s->report->cause.subject = exception.type;
-	return say(s, "Uncaught exception %s",
-		   description ? quote_message(s, description) : "of unknown type");
-}
-
-/* With no symbols, this may as well be one that nothing caught. */
-static bool cite_exception_in_hand(struct scene *s)
-{
-	struct exception exception;
-
-	if (!last_words_of_exception(s, false, &exception) || !exception.type)
-		return false;
-	cite(s, "It was handling an exception, %s",
-	     quote_message(s, describe_exception(s, &exception)));
-	return true;
+	advise(s, "Read its last log lines, and the condition that leads to that call");
+	return say(s, "Aborted in %s", phrase_place(s));
 }
 
 bool explain_abort(struct scene *s)
@@ -181,19 +118,8 @@ bool explain_abort(struct scene *s)
 		advise(s, "Check the arguments of that call");
 		return say(s, "glibc aborted: %s", quote_message(s, message));
 	}
-	if (scene_frame_named(s, "*__cxa_pure_virtual")) {
-		cite(s, "Called from %s", phrase_place(s));
-		advise(s, "The object was likely still being constructed, or already destroyed");
-		return say(s, "A pure virtual function was called");
-	}
-	if (called_terminate(s)) {
-		if (!cite_exception_in_hand(s))
-			cite(s, "No exception was found in flight");
-		advise(s, "Look for a std::thread destroyed while joinable, or a direct call");
-		return say(s, "std::terminate() was called in %s", phrase_place(s));
-	}
-	if (!cite_exception_in_hand(s))
-		cite(s, "The process sent itself SIGABRT, and left no message that we can read");
-	advise(s, "Read its last log lines, and the condition that leads to that call");
-	return say(s, "Aborted in %s", phrase_place(s));
+	if (explain_by_runtime(s))
+		return true;
+	cite(s, "The process sent itself SIGABRT, and left no message that we can read");
+	return say_aborted(s);
 }

@@ -1,6 +1,7 @@
 #include "diagnose/rules/rules.h"
 
 #include "model/signals.h"
+#include "runtime/runtime.h"
 
 bool explain_nothing(struct scene *s)
 {
@@ -14,6 +15,14 @@ bool explain_nothing(struct scene *s)
 	advise(s, "Read the backtrace, the instruction and the registers (--verbose)");
 	return say(s, "Cause unknown: %s in %s", signal_name(s->fault->signal).text,
 		   phrase_place(s));
+}
+
+bool explain_by_runtime(struct scene *s)
+{
+	for_each_runtime(runtime)
+		if (runtime->explain && runtime->explain(s, s->report->cause.kind))
+			return true;
+	return false;
 }
 
 #define RULE(kind, function) { kind, function },
@@ -36,9 +45,9 @@ void rules_apply(struct report *report, const struct address_space *space,
 	const struct rule *rule = rules;
 
 	scene_init(&scene, report, space, stack, modules);
-	while (!rule->explain(&scene))
-		rule++;
-	report->cause.kind = rule->kind;
+	do
+		report->cause.kind = rule->kind;
+	while (!rule++->explain(&scene));
 	for (size_t i = 0; i < ARRAY_SIZE(remarks); i++)
 		remarks[i](&scene);
 }

@@ -15,16 +15,16 @@ void rules_apply(struct report *report, const struct address_space *space,
 /*
  * The functions are in signal.c (the process was ended from outside), abort.c (it ended
  * itself), file.c (a file changed under it), cpu.c (an instruction could not run) and
- * memory.c (a bad address).
+ * memory.c (a bad address). explain_by_runtime() asks each runtime about the kind on its line.
  */
 #define RULES(X)                                                  \
 	X(CAUSE_SECCOMP, explain_seccomp)                         \
 	X(CAUSE_OOM_KILL, explain_oom_kill)                       \
-	X(CAUSE_PANIC, explain_panic)                             \
+	X(CAUSE_PANIC, explain_by_runtime)                        \
 	X(CAUSE_STACK_SMASHING, explain_stack_protector)          \
 	X(CAUSE_HEAP_CORRUPTION, explain_heap_corruption)         \
 	X(CAUSE_ASSERTION, explain_assertion)                     \
-	X(CAUSE_UNCAUGHT_EXCEPTION, explain_uncaught_exception)   \
+	X(CAUSE_UNCAUGHT_EXCEPTION, explain_by_runtime)           \
 	X(CAUSE_ABORT, explain_abort)                             \
 	X(CAUSE_KILLED, explain_killed)                           \
 	X(CAUSE_LIBRARY_OVERWRITTEN, explain_overwritten_library) \

@@ -9,15 +9,18 @@ static bool provider_matches(const struct d_wanted *wanted, const char *provider
 		d_field_matches(wanted->description->fields[D_PROVIDER], provider));
 }
 
-/* The name by which the description matches, or NULL. */
-static const char *matching_name(const struct d_wanted *wanted, const struct usdt_note *note)
+const char *d_matching_name(const struct d_wanted *wanted, const char *provider, const char *name)
 {
 	AUTO_FREE char *glob = must_strdup(wanted->description->fields[D_NAME]);
+	const struct known_probe *known = catalogue_find(provider, name);
 
 	usdt_normalize_name(glob);
-	if (d_field_matches(glob, note->name))
-		return note->name;
-	return streq(note->provider, "ruby") ? d_ruby_earlier_name(glob, note->name) : NULL;
+	if (d_field_matches(glob, name))
+		return name;
+	for (size_t i = 0; known && i < ARRAY_SIZE(known->former_names); i++)
+		if (known->former_names[i] && d_field_matches(glob, known->former_names[i]))
+			return known->former_names[i];
+	return NULL;
 }
 
 static void offer_note(struct d_search *s, const struct usdt_note *note)
@@ -31,17 +34,14 @@ static void offer_note(struct d_search *s, const struct usdt_note *note)
 		if (!provider_matches(wanted, note->provider))
 			continue;
 		wanted->provider_seen |= wanted->pid == s->pid;
-		name = matching_name(wanted, note);
+		name = d_matching_name(wanted, note->provider, note->name);
 		if (!name || !d_search_module_matches(s, wanted))
 			continue;
 		if (!probe.bits.count)
 			probe.fields[D_NAME] = name;
-		if (!probe.fields[D_FUNCTION_NAME]) {
-			const struct symbol *symbol =
-				symtab_at(module_symbols(s->module), note->address);
-
-			probe.fields[D_FUNCTION_NAME] = symbol ? symbol->name : "";
-		}
+		if (!probe.fields[D_FUNCTION_NAME])
+			probe.fields[D_FUNCTION_NAME] =
+				module_symbol_name(s->module, note->address) ?: "";
 		if (d_search_function_matches(s, wanted, probe.fields[D_FUNCTION_NAME]))
 			d_search_want(s, &probe, wanted);
 	}

@@ -48,17 +48,5 @@ struct usdt_file *d_user_probes_choose(struct d_user_probes *user, pid_t pid,
 /* Whether a description is about that process, or with ALL_PROCESSES about any. */
 bool d_user_probes_want(const struct d_user_probes *user, pid_t pid);
 
-/* ruby.c */
-
-/* The earlier name of a probe of Ruby's that a glob matches, or NULL. */
-const char *d_ruby_earlier_name(const char *glob, const char *name);
-/* Whether a description can only be met by our extension. */
-bool d_ruby_needs_extension(const struct d_wanted *wanted);
-/* Whether it is of a probe that Ruby fires only once that extension has turned it on. */
-bool d_ruby_needs_tracing_on(const struct d_wanted *wanted);
-/* Whether a command, in our environment, will load it. */
-bool d_ruby_loads_extension(char *const *argv);
-/* Appends the places where Ruby may find it, given that command or NULL. */
-void d_ruby_list_extensions(char *const *argv, struct arena *arena, string_vec *paths);
-
-#define D_RUBY_EXTENSION "faulttrace.so"
+/* The name, of today or of an older release, by which a description matches a probe; or NULL. */
+const char *d_matching_name(const struct d_wanted *wanted, const char *provider, const char *name);

@@ -1,0 +1,51 @@
+/*
+ * What is particular to one language's runtime. Each has a folder here, with a struct runtime whose
+ * members are all optional, and a line in RUNTIMES. The rest of the code knows only this header.
+ */
+#pragma once
+
+#include "model/report.h"
+
+struct frame_rules;
+struct module;
+struct scene;
+
+/* A note gives only the size of a probe's argument, so a string would print as its address. */
+struct known_probe {
+	const char *provider;
+	const char *names;     /* globs, separated by spaces */
+	const char *arguments; /* NAME or NAME:TYPE for each; strn has its length in the next */
+	bool preferred;	       /* worth a place where only a few sites can be armed */
+	const char *companion; /* a probe whose semaphore must be raised for this one to be exact */
+	const char *hazard; /* why arming it may harm the program, which keeps it from defaults */
+	const char *former_names[2]; /* that D scripts for older releases use */
+};
+
+struct runtime {
+	/* Globs for the frames that are its own and not the program's. */
+	const char *modules, *functions, *inlined_files;
+	const char *library_functions; /* those that are called "the standard library" */
+
+	/* Adds what its conventions say of a call at an address in the module, if that is its code.
+	 */
+	void (*add_unwind_rules)(struct module *module, uint64_t address,
+				 struct frame_rules *rules);
+	/* A rule (diagnose/rules/rules.h). It is asked about each kind that runtimes may explain.
+	 */
+	bool (*explain)(struct scene *scene, enum cause_kind kind);
+
+	const struct known_probe *probes; /* the first that matches is used; ends with {} */
+	/* A library of its launcher, and one that it loads by name, relative to that one's folder.
+	 */
+	const char *launcher, *launched;
+};
+
+#define RUNTIMES(X) X(c) X(cpp) X(rust) X(go) X(v8) X(hotspot) X(ruby) X(python) X(php)
+
+#define DECLARE_RUNTIME(name) extern const struct runtime name##_runtime;
+RUNTIMES(DECLARE_RUNTIME)
+
+extern const struct runtime *const runtimes[];
+
+#define for_each_runtime(runtime) \
+	for (const struct runtime *const *next = runtimes, *runtime; (runtime = *next); next++)
