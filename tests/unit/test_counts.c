@@ -32,7 +32,7 @@ static void scaling_days_of_counts_does_not_overflow(void **state)
 	assert_int_equal(count.value, (3ULL << 55) + 3);
 }
 
-static void a_subject_that_never_ran_counted_zero(void **state)
+static void a_group_that_never_ran_counted_zero(void **state)
 {
 	struct count count = after(&cycles, (struct counter_reading){});
 
@@ -88,7 +88,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_interval_is_scaled_by_its_own_share),
 		cmocka_unit_test(scaling_days_of_counts_does_not_overflow),
-		cmocka_unit_test(a_subject_that_never_ran_counted_zero),
+		cmocka_unit_test(a_group_that_never_ran_counted_zero),
 		cmocka_unit_test(shares_and_events_that_had_no_turn_are_shown),
 		cmocka_unit_test(names_have_the_numbers_of_the_kernel_interface),
 	};

@@ -1,8 +1,7 @@
 #include "base/arena.h"
 
 #include <stdalign.h>
-
-#include "base/strbuf.h"
+#include <string.h>
 
 #define FIRST_BLOCK_SIZE 512
 #define LARGEST_BLOCK_SIZE 65536
@@ -45,13 +44,9 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-	AUTO_STRBUF text = {};
-	va_list args;
+	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
 
-	va_start(args, format);
-	strbuf_vprintf(&text, format, args);
-	va_end(args);
-	return arena_copy(arena, text.data, text.size);
+	return arena_copy(arena, text, strlen(text));
 }
 
 void arena_deinit(struct arena *arena)

@@ -1,6 +1,5 @@
 #include "base/base.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,14 +27,14 @@ char *must_strdup(const char *text)
 	return checked(strdup(text));
 }
 
-char *must_printf(const char *format, ...)
+char *must_vprintf(const char *format, va_list args)
 {
-	va_list args;
 	char *text;
 
-	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
-	va_end(args);
-	return checked(text);
+	return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *must_printf(const char *format, ...)
+{
+	return FORMAT_ARGUMENTS(format);
 }

@@ -6,20 +6,17 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/param.h> /* MIN, MAX */
 #include <unistd.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define array_for_each(item, array) \
 	for (typeof((array)[0]) *item = (array); item < (array) + ARRAY_SIZE(array); item++)
-
-#ifndef MIN
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-#endif
 
 /* -1, 0 or 1, for comparison functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -55,3 +52,15 @@ void *must_calloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *must_realloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *must_strdup(const char *text) __attribute__((returns_nonnull));
 char *must_printf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+char *must_vprintf(const char *format, va_list args)
+	__attribute__((returns_nonnull, format(printf, 1, 0)));
+
+/* In a PRINTF_LIKE function: the text that its arguments make, for the caller to free. */
+#define FORMAT_ARGUMENTS(format)                              \
+	({                                                    \
+		va_list args;                                 \
+		va_start(args, format);                       \
+		char *formatted = must_vprintf(format, args); \
+		va_end(args);                                 \
+		formatted;                                    \
+	})

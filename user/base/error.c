@@ -1,63 +1,50 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "base/text.h"
 
-#define DESCRIPTOR_REMEDY "the limit on open files is %ju; raise it with: ulimit -n"
-
-static uintmax_t descriptor_limit(void)
-{
-	struct rlimit limit = {};
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	return limit.rlim_cur;
-}
+#define DESCRIPTOR_REMEDY "the limit on open files is %ld; raise it with: ulimit -n"
 
 int error_set(struct error *error, int code, const char *format, ...)
 {
-	va_list args;
+	AUTO_FREE char *message = FORMAT_ARGUMENTS(format);
 
-	va_start(args, format);
-	vsnprintf(error->message, sizeof(error->message), format, args);
-	va_end(args);
+	snprintf(error->message, sizeof(error->message), "%s", message);
 	error->hints[0] = '\0';
 	if (code == EMFILE)
-		error_hint(error, DESCRIPTOR_REMEDY, descriptor_limit());
+		error_hint(error, DESCRIPTOR_REMEDY, sysconf(_SC_OPEN_MAX));
 	return code ? -code : -EIO;
 }
 
 int error_set_errno(struct error *error, int code, const char *format, ...)
 {
-	char what[sizeof(error->message)];
-	va_list args;
+	AUTO_FREE char *what = FORMAT_ARGUMENTS(format);
 
-	va_start(args, format);
-	vsnprintf(what, sizeof(what), format, args);
-	va_end(args);
 	return error_set(error, code, "%s: %s", what, strerror(code));
 }
 
 void error_hint(struct error *error, const char *format, ...)
 {
-	size_t used = strlen(error->hints);
-	va_list args;
+	AUTO_FREE char *hint = FORMAT_ARGUMENTS(format);
+	size_t used = strlen(error->hints), left = sizeof(error->hints) - used;
 
-	if (used + 2 > sizeof(error->hints))
-		return;
-	va_start(args, format);
-	vsnprintf(error->hints + used, sizeof(error->hints) - used - 1, format, args);
-	va_end(args);
-	memcpy(error->hints + strlen(error->hints), "\n", 2);
+	if (left >= sizeof("\n"))
+		snprintf(error->hints + used, left, "%.*s\n", (int)(left - sizeof("\n")), hint);
 }
 
 bool is_run_as_dtrace(void)
 {
 	return streq(program_invocation_short_name, "dtrace");
+}
+
+void notice_raw(const char *format, ...)
+{
+	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
+
+	fputs(text, stderr);
 }
 
 /* Messages quote names that a target chose, so they are escaped like all its text. */
@@ -73,7 +60,7 @@ static void print_message(const char *prefix, const char *message, const char *h
 		text_escape(&out, hints, end - hints);
 		strbuf_putc(&out, '\n');
 	}
-	fputs(strbuf_string(&out), stderr);
+	notice_raw("%s", strbuf_string(&out));
 }
 
 void error_print(const struct error *error)
@@ -88,12 +75,8 @@ void warning_print(const struct error *error)
 
 void notice(const char *format, ...)
 {
-	char message[2048];
-	va_list args;
+	AUTO_FREE char *message = FORMAT_ARGUMENTS(format);
 
-	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
-	va_end(args);
 	print_message("", message, "");
 }
 
@@ -104,5 +87,5 @@ void notice_lack_of_descriptors(void)
 	if (!__atomic_exchange_n(&said, true, __ATOMIC_RELAXED))
 		notice("out of file descriptors, so probes may go unarmed and frames "
 		       "unnamed: " DESCRIPTOR_REMEDY,
-		       descriptor_limit());
+		       sysconf(_SC_OPEN_MAX));
 }

@@ -17,8 +17,8 @@
 
 #define READ_SIZE 65536
 #define BLOCK_BYTES 512
-#define FREE_HOLES (16 << 20)
-#define BEST_COMPRESSION 16 /* by a file system */
+#define ALLOWED_HOLE_BYTES (16 << 20)
+#define BEST_COMPRESSION 16 /* the most that a file system may shrink a file by */
 
 static int fd_or_error(long fd)
 {
@@ -113,27 +113,17 @@ int file_read_fd(int fd, size_t limit, struct strbuf *out)
 
 int file_read(struct strbuf *out, size_t limit, const char *format, ...)
 {
-	AUTO_CLOSE int fd = -1;
-	char path[PATH_MAX];
-	va_list args;
+	AUTO_FREE char *path = FORMAT_ARGUMENTS(format);
+	AUTO_CLOSE int fd = fd_or_error(open(path, O_RDONLY | O_CLOEXEC));
 
-	va_start(args, format);
-	vsnprintf(path, sizeof(path), format, args);
-	va_end(args);
-	fd = fd_or_error(open(path, O_RDONLY | O_CLOEXEC));
 	return fd < 0 ? fd : file_read_fd(fd, limit, out);
 }
 
 int file_read_link(struct strbuf *out, const char *format, ...)
 {
-	char path[PATH_MAX];
-	va_list args;
-	ssize_t size;
+	AUTO_FREE char *path = FORMAT_ARGUMENTS(format);
+	ssize_t size = readlink(path, strbuf_reserve(out, PATH_MAX), PATH_MAX);
 
-	va_start(args, format);
-	vsnprintf(path, sizeof(path), format, args);
-	va_end(args);
-	size = readlink(path, strbuf_reserve(out, PATH_MAX), PATH_MAX);
 	if (size < 0)
 		return -errno;
 	out->size += size;
@@ -161,7 +151,7 @@ uint64_t file_stored_size(int fd)
 
 	if (fstat(fd, &status))
 		return 0;
-	stored = FREE_HOLES + (uint64_t)status.st_blocks * BLOCK_BYTES * BEST_COMPRESSION;
+	stored = ALLOWED_HOLE_BYTES + (uint64_t)status.st_blocks * BLOCK_BYTES * BEST_COMPRESSION;
 	if ((uint64_t)status.st_size <= stored)
 		return status.st_size;
 	/* Some file systems count no blocks. */

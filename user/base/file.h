@@ -12,7 +12,7 @@ struct fd_path fd_path(int fd);
 
 /*
  * Opens for reading what an O_PATH descriptor refers to, if that is a regular file. Those of /proc
- * and /sys do not count: to read /proc/kmsg is to take its lines from their owner.
+ * and /sys do not count: a read can have side effects, as one of /proc/kmsg consumes its lines.
  */
 int file_reopen_regular(int path_fd);
 
@@ -38,8 +38,8 @@ int file_read_link(struct strbuf *out, const char *format, ...) PRINTF_LIKE(2);
 bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 
 /*
- * How much of a file is worth reading: its size, unless it is mostly holes. Those cost its maker
- * nothing, and would cost us memory. It moves the descriptor's offset.
+ * How much of a file is worth reading: its size, unless it is mostly holes. A huge sparse file is
+ * free to make, and would exhaust our memory. It moves the descriptor's offset.
  */
 uint64_t file_stored_size(int fd);
 

@@ -5,7 +5,7 @@
 
 #include "base/base.h"
 
-/* For one that a real-time thread takes: whoever holds it runs at that thread's priority. */
+/* With priority inheritance, for a mutex that a real-time thread takes. */
 static inline void lock_init_urgent(pthread_mutex_t *mutex)
 {
 	pthread_mutexattr_t attributes;

@@ -1,7 +1,6 @@
 /* The string buffer. It is empty when zeroed, and may hold any bytes. */
 #pragma once
 
-#include <stdarg.h>
 #include <string.h>
 
 #include "base/base.h"

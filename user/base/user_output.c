@@ -8,9 +8,9 @@
 
 #include "base/file.h"
 
-#define PATIENCE_MS 2000
+#define SIGNAL_CHECK_MS 2000
 
-static bool is_told_to_stop(void)
+static bool stop_signal_is_pending(void)
 {
 	sigset_t pending;
 
@@ -25,8 +25,8 @@ static int write_without_blocking(int fd, const char *bytes, size_t size)
 	int result = 0;
 
 	for (size_t done = 0; done < size && !result; done += PIPE_BUF) {
-		while (!poll(&(struct pollfd){ fd, POLLOUT }, 1, PATIENCE_MS))
-			if (is_told_to_stop())
+		while (!poll(&(struct pollfd){ fd, POLLOUT }, 1, SIGNAL_CHECK_MS))
+			if (stop_signal_is_pending())
 				return -ETIMEDOUT;
 		result = file_write_all(fd, bytes + done, MIN(size - done, PIPE_BUF));
 	}

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 /*
- * It waits for a reader without limit, unless a signal to stop is blocked and waiting for us.
+ * It waits for a slow reader for ever, unless SIGINT, SIGTERM or SIGQUIT is pending.
  * `name` is for the error.
  */
 int user_output_write(int fd, const char *name, const void *bytes, size_t size,

@@ -1,7 +1,6 @@
 /* faulttrace doctor: what this kernel and this user can do, and how to get the rest. */
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 
 #include "base/file.h"
@@ -77,10 +76,9 @@ static bool can_count(const char *name)
 {
 	AUTO_VEC counter_event_vec events = {};
 	struct error ignored;
-	bool supported;
 
 	return !counter_events_parse(name, &events, &ignored) &&
-	       !counter_event_probe(events.items, &supported, &ignored) && supported;
+	       !counter_event_probe(events.items, &ignored) && events.items->supported;
 }
 
 static bool has_software_counters(void)
@@ -100,9 +98,9 @@ static bool has_uprobes(void)
 
 static bool has_cgroup2(void)
 {
-	char path[PATH_MAX];
+	AUTO_FREE char *mount = cgroup_find_mount();
 
-	return cgroup_find_mount(path, sizeof(path));
+	return mount;
 }
 
 static bool libc_has_debug_info(void)

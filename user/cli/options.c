@@ -7,9 +7,13 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define MAX_TYPO_DISTANCE 2
+#define MAX_BUFFER_SIZE (1 << 30)
+#define MIN_SECONDS 0.001
+#define MAX_SECONDS 1e9
 
 static int unknown_option(const char *word, const struct option *known, struct error *error)
 {
@@ -91,6 +95,29 @@ int options_size(const char *flag, const char *text, uint64_t min, uint64_t max,
 			 "%s needs a size from %" PRIu64 "k to %" PRIu64
 			 "m, such as 64k or 8m, not '%s'",
 			 flag, min >> 10, max >> 20, text);
+}
+
+int options_buffer_size(const char *text, uint64_t min, size_t *size, struct error *error)
+{
+	uint64_t wanted;
+	int result = options_size("--buffer", text, min, MAX_BUFFER_SIZE, &wanted, error);
+
+	for (*size = 1; !result && *size < wanted;)
+		*size *= 2;
+	return result;
+}
+
+int options_duration(const char *text, uint64_t *nanoseconds, struct error *error)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (*end || text[strspn(text, "0123456789.")] || seconds < MIN_SECONDS ||
+	    seconds > MAX_SECONDS)
+		return error_set(error, EINVAL,
+				 "-d needs a number of seconds, such as 30 or 0.5, not '%s'", text);
+	*nanoseconds = (uint64_t)(seconds * NS_PER_SECOND);
+	return 0;
 }
 
 int options_debug_directory(const char *path, string_vec *directories, struct error *error)

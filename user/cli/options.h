@@ -35,6 +35,10 @@ int options_number(const char *flag, const char *text, uint64_t min, uint64_t ma
 /* "64k", "8M", "1 MiB" */
 int options_size(const char *flag, const char *text, uint64_t min, uint64_t max, uint64_t *bytes,
 		 struct error *error);
+/* Of --buffer. It is rounded up to a power of two, as the kernel requires. */
+int options_buffer_size(const char *text, uint64_t min, size_t *size, struct error *error);
+/* Of -d. */
+int options_duration(const char *text, uint64_t *nanoseconds, struct error *error);
 int options_debug_directory(const char *path, string_vec *directories, struct error *error);
 
 /* The exit status for a parser's result that is not 0. It prints the error, if it is one. */

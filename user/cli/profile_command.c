@@ -2,14 +2,13 @@
 #include <errno.h>
 
 #include "cli/commands.h"
-#include "cli/timed_arguments.h"
+#include "cli/target_arguments.h"
 #include "profile/run.h"
 
 /* Not a round number, so that it does not keep step with a program's own timers. */
 #define DEFAULT_FREQUENCY 99
 #define MAX_FREQUENCY 10000
 #define MIN_BUFFER_SIZE (512 << 10) /* holds the largest sample */
-#define MAX_BUFFER_SIZE (1 << 30)
 
 static const char usage[] =
 	"Usage: faulttrace profile TARGET [OPTION]...\n"
@@ -69,21 +68,14 @@ static int take_option(void *context, int option, char **argv, struct error *err
 		return result;
 	case OPTION_FORMAT:
 		return take_format(options, optarg, error);
-	case OPTION_VERBOSE:
-		options->run.output.verbose = true;
-		return 0;
 	case OPTION_DEBUG_DIR:
 		return options_debug_directory(optarg, &options->debug_directories, error);
 	case OPTION_BUFFER:
-		result = options_size("--buffer", optarg, MIN_BUFFER_SIZE, MAX_BUFFER_SIZE, &number,
-				      error);
-		/* The kernel takes only powers of two. */
-		for (options->buffer_size = 1; !result && options->buffer_size < number;)
-			options->buffer_size *= 2;
-		return result;
+		return options_buffer_size(optarg, MIN_BUFFER_SIZE, &options->buffer_size, error);
+	case 'd':
+		return options_duration(optarg, &options->run.duration, error);
 	default:
-		return timed_arguments_take(&options->run, option, argv, long_options, usage,
-					    error);
+		return options_fallback(option, argv, long_options, usage, error);
 	}
 }
 
@@ -102,28 +94,27 @@ static int choose_format(struct profiling_options *options, struct error *error)
 	return -EINVAL;
 }
 
-static int profile(struct profiling_options *options, struct error *error)
+static void free_directories(struct profiling_options *options)
 {
-	int status, result;
-
-	target_share_output(&options->run.target, &options->run.output,
-			    options->format->for_people);
-	result = profiling_run(options, &status, error);
-	return target_exit_status(&options->run.target, result, status, error);
+	vec_free(&options->debug_directories);
 }
 
 int profile_command(int argc, char **argv)
 {
+	CLEANUP(free_directories)
 	struct profiling_options options = { .frequency = DEFAULT_FREQUENCY };
-	CLEANUP(target_arguments_deinit) struct target_arguments target = { &options.run.target };
+	CLEANUP(target_arguments_deinit)
+	struct target_arguments target = { &options.run.target, &options.run.output };
 	struct error error;
-	int result = target_arguments_parse(&target, argc, argv, TIMED_LETTERS "F:", long_options,
-					    take_option, &options, &error);
+	int status, result = target_arguments_parse(&target, argc, argv,
+						    TARGET_LETTERS "d:F:", long_options,
+						    take_option, &options, &error);
 
 	result = result ?: target_arguments_check(&target, &error);
 	result = result ?: choose_format(&options, &error);
-	result = result ? options_exit_status(result, "faulttrace profile", &error)
-			: profile(&options, &error);
-	vec_free(&options.debug_directories);
-	return result;
+	if (result)
+		return options_exit_status(result, "faulttrace profile", &error);
+	target_share_output(&options.run.target, &options.run.output, options.format->for_people);
+	result = profiling_run(&options, &status, &error);
+	return target_exit_status(&options.run.target, result, status, &error);
 }

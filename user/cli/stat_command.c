@@ -1,7 +1,7 @@
 /* faulttrace stat */
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/timed_arguments.h"
+#include "cli/target_arguments.h"
 #include "stat/stat.h"
 
 #define MIN_INTERVAL_MS 10
@@ -55,37 +55,34 @@ static int take_option(void *context, int option, char **argv, struct error *err
 					error);
 		options->interval = number * NS_PER_MS;
 		return result;
-	case OPTION_JSON:
-		options->run.output.json = true;
-		return 0;
+	case 'd':
+		return options_duration(optarg, &options->run.duration, error);
 	default:
-		return timed_arguments_take(&options->run, option, argv, long_options, usage,
-					    error);
+		return options_fallback(option, argv, long_options, usage, error);
 	}
 }
 
-static int count(struct counting_options *options, struct error *error)
+static void free_events(struct counting_options *options)
 {
-	int status, result;
-
-	target_share_output(&options->run.target, &options->run.output, !options->run.output.json);
-	result = counting_run(options, &status, error);
-	return target_exit_status(&options->run.target, result, status, error);
+	vec_free(&options->events);
 }
 
 int stat_command(int argc, char **argv)
 {
-	struct counting_options options = {};
-	CLEANUP(target_arguments_deinit) struct target_arguments target = { &options.run.target };
+	CLEANUP(free_events) struct counting_options options = {};
+	CLEANUP(target_arguments_deinit)
+	struct target_arguments target = { &options.run.target, &options.run.output };
 	struct error error;
-	int result = target_arguments_parse(&target, argc, argv, TIMED_LETTERS "e:I:", long_options,
-					    take_option, &options, &error);
+	int status, result = target_arguments_parse(&target, argc, argv,
+						    TARGET_LETTERS "d:e:I:", long_options,
+						    take_option, &options, &error);
 
 	result = result ?: target_arguments_check(&target, &error);
 	if (!result && !options.events_named)
 		result = counter_events_parse(DEFAULT_EVENTS, &options.events, &error);
-	result = result ? options_exit_status(result, "faulttrace stat", &error)
-			: count(&options, &error);
-	vec_free(&options.events);
-	return result;
+	if (result)
+		return options_exit_status(result, "faulttrace stat", &error);
+	target_share_output(&options.run.target, &options.run.output, !options.run.output.json);
+	result = counting_run(&options, &status, &error);
+	return target_exit_status(&options.run.target, result, status, &error);
 }

@@ -7,20 +7,17 @@ void target_arguments_deinit(struct target_arguments *target)
 {
 	vec_free(&target->options->pids);
 	vec_free(&target->options->cgroups);
-	vec_for_each(word, &target->words)
-		free(*word);
+	arena_deinit(&target->arena);
 	vec_free(&target->words);
 }
 
 static int split_command(struct target_arguments *target, const char *text, struct error *error)
 {
-	const char *space = " \t\r\n";
+	char *rest = arena_strdup(&target->arena, text);
 
 	target->commands++;
-	for (size_t length; *(text += strspn(text, space)); text += length) {
-		length = strcspn(text, space);
-		vec_push(&target->words, must_printf("%.*s", (int)length, text));
-	}
+	for (char *word; (word = strtok_r(rest, " \t\r\n", &rest));)
+		vec_push(&target->words, word);
 	if (!target->words.count)
 		return error_set(error, EINVAL, "-c needs a command");
 	vec_push(&target->words, NULL);
@@ -49,6 +46,15 @@ int target_arguments_take(struct target_arguments *target, int option, struct er
 		return 0;
 	case OPTION_ALL:
 		options->all = true;
+		return 0;
+	case 'o':
+		target->output->path = optarg;
+		return 0;
+	case OPTION_JSON:
+		target->output->json = true;
+		return 0;
+	case OPTION_VERBOSE:
+		target->output->verbose = true;
 		return 0;
 	default:
 		return -ENOENT;

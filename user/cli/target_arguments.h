@@ -1,4 +1,4 @@
-/* The options that name a TARGET, for each command that takes one. */
+/* The options of each command that takes a TARGET: those that name it, and those of the output. */
 #pragma once
 
 #include "cli/options.h"
@@ -12,7 +12,7 @@ enum {
 };
 
 /* These begin getopt_long()'s short options, and go among its long ones. */
-#define TARGET_LETTERS "+:hp:c:u:"
+#define TARGET_LETTERS "+:hp:c:u:o:"
 #define TARGET_OPTIONS                                        \
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP }, \
 	{                                                     \
@@ -28,10 +28,12 @@ enum {
 	"  --all             the whole host\n"                                        \
 	"  -u USER           run the command as this user\n"
 
-/* Set the first member and zero the rest. */
+/* Set the first two members and zero the rest. */
 struct target_arguments {
 	struct target_options *options;
+	struct output_options *output; /* NULL if the command takes -o and --json itself */
 	int commands;
+	struct arena arena;
 	VEC(char *) words; /* of -c */
 };
 
@@ -43,7 +45,7 @@ int target_arguments_take(struct target_arguments *target, int option, struct er
 
 typedef int option_fn(void *context, int option, char **argv, struct error *error);
 
-/* Parses a whole command line, and gives `take` each option that is not a target's. */
+/* Parses a whole command line, and gives `take` each option that the above does not. */
 int target_arguments_parse(struct target_arguments *target, int argc, char **argv,
 			   const char *letters, const struct option *known, option_fn *take,
 			   void *context, struct error *error);
@@ -53,7 +55,7 @@ int target_arguments_kinds(const struct target_arguments *target);
 /* Fails unless that is one. */
 int target_arguments_check(const struct target_arguments *target, struct error *error);
 
-/* As with strace, a command keeps its output; but data must not be mixed with it. */
+/* A launched command keeps stdout, as with strace, unless we write data there: it gets stderr. */
 void target_share_output(struct target_options *target, struct output_options *output,
 			 bool for_people);
 

@@ -8,7 +8,6 @@
 #include "watch/watch.h"
 
 #define DEFAULT_BUFFER_SIZE (8 << 20)
-#define MAX_BUFFER_SIZE (1 << 30)
 #define DEFAULT_HISTORY 64
 
 static const char usage[] =
@@ -80,33 +79,20 @@ static void arguments_deinit(struct arguments *a)
 	vec_free(&a->files);
 }
 
-static int take_number(struct watch_options *watch, int option, struct error *error)
-{
-	uint64_t number = 0;
-	int result;
-
-	if (option == OPTION_HISTORY) {
-		result = options_number("--history", optarg, 0, FT_MAX_HISTORY, &number, error);
-		watch->history_size = number;
-	} else {
-		result = options_size("--buffer", optarg, FT_PAGE_SIZE, MAX_BUFFER_SIZE, &number,
-				      error);
-		/* The kernel takes only powers of two. */
-		for (watch->buffer_size = FT_PAGE_SIZE; !result && watch->buffer_size < number;)
-			watch->buffer_size *= 2;
-	}
-	return result;
-}
-
 static int take_option(void *context, int option, char **argv, struct error *error)
 {
 	struct arguments *a = context;
 	struct watch_options *watch = &a->watch;
+	uint64_t number = 0;
+	int result;
 
 	switch (option) {
 	case OPTION_HISTORY:
+		result = options_number("--history", optarg, 0, FT_MAX_HISTORY, &number, error);
+		watch->history_size = number;
+		return result;
 	case OPTION_BUFFER:
-		return take_number(watch, option, error);
+		return options_buffer_size(optarg, FT_PAGE_SIZE, &watch->buffer_size, error);
 	case OPTION_PROBE:
 		return probe_spec_parse(optarg, vec_add(&watch->specs), error);
 	case OPTION_DEBUG_DIR:
@@ -117,9 +103,6 @@ static int take_option(void *context, int option, char **argv, struct error *err
 	case OPTION_FILE:
 		vec_push(&a->files, optarg);
 		return 0;
-	case 'o':
-		watch->output.path = optarg;
-		return 0;
 	case OPTION_SAVE:
 		watch->save_directory = optarg;
 		return 0;
@@ -128,12 +111,6 @@ static int take_option(void *context, int option, char **argv, struct error *err
 		return 0;
 	case OPTION_NO_PROBES:
 		watch->no_probes = true;
-		return 0;
-	case OPTION_JSON:
-		watch->output.json = true;
-		return 0;
-	case OPTION_VERBOSE:
-		watch->output.verbose = true;
 		return 0;
 	default:
 		return options_fallback(option, argv, long_options, usage, error);
@@ -158,23 +135,6 @@ static int check_combination(const struct arguments *a, struct error *error)
 	return 0;
 }
 
-static int parse(struct arguments *a, int argc, char **argv, struct error *error)
-{
-	return target_arguments_parse(&a->target, argc, argv, TARGET_LETTERS "o:l", long_options,
-				      take_option, a, error)
-		       ?: check_combination(a, error);
-}
-
-static int watch(struct watch_options *options)
-{
-	struct error error;
-	int status, result;
-
-	target_share_output(&options->target, &options->output, !options->output.json);
-	result = watch_run(options, &status, &error);
-	return target_exit_status(&options->target, result, status, &error);
-}
-
 int watch_command(int argc, char **argv)
 {
 	CLEANUP(arguments_deinit)
@@ -182,21 +142,26 @@ int watch_command(int argc, char **argv)
 		.watch = { .output.default_fd = STDOUT_FILENO,
 			   .buffer_size = DEFAULT_BUFFER_SIZE,
 			   .history_size = DEFAULT_HISTORY },
-		.target.options = &a.watch.target,
+		.target = { .options = &a.watch.target, .output = &a.watch.output },
 	};
 	struct error error;
-	int result;
+	int status, result;
 
 	if (argc < 2) {
 		fputs(usage, stderr);
 		return EXIT_USAGE;
 	}
-	result = parse(&a, argc, argv, &error);
+	result = target_arguments_parse(&a.target, argc, argv, TARGET_LETTERS "l", long_options,
+					take_option, &a, &error);
+	result = result ?: check_combination(&a, &error);
 	if (result)
 		return options_exit_status(result, "faulttrace", &error);
-	if (!a.list)
-		return watch(&a.watch);
-	result = list_probes(&a.watch.target.pids, &a.files, &a.watch.specs, &a.watch.output,
-			     &error);
-	return command_exit_status(result, &error);
+	if (a.list) {
+		result = list_probes(&a.watch.target.pids, &a.files, &a.watch.specs,
+				     &a.watch.output, &error);
+		return command_exit_status(result, &error);
+	}
+	target_share_output(&a.watch.target, &a.watch.output, !a.watch.output.json);
+	result = watch_run(&a.watch, &status, &error);
+	return target_exit_status(&a.watch.target, result, status, &error);
 }

@@ -57,15 +57,10 @@ static void consider(struct wanted *wanted, int descriptor)
 
 static PRINTF_LIKE(3) void try_path(struct wanted *wanted, int root_fd, const char *format, ...)
 {
-	char path[PATH_MAX];
-	va_list args;
+	AUTO_FREE char *path = FORMAT_ARGUMENTS(format);
 
-	if (wanted->found)
-		return;
-	va_start(args, format);
-	vsnprintf(path, sizeof(path), format, args);
-	va_end(args);
-	consider(wanted, file_open_in_root(root_fd, path));
+	if (!wanted->found)
+		consider(wanted, file_open_in_root(root_fd, path));
 }
 
 static void try_build_id_trees(const struct debug_search *search, struct wanted *wanted,

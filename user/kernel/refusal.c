@@ -20,7 +20,12 @@ bool refusal_is_debugging(void)
 static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_level level,
 							      const char *format, va_list args)
 {
-	return level != LIBBPF_DEBUG && refusal_is_debugging() ? vfprintf(stderr, format, args) : 0;
+	if (level != LIBBPF_DEBUG && refusal_is_debugging()) {
+		AUTO_FREE char *text = must_vprintf(format, args);
+
+		notice_raw("%s", text);
+	}
+	return 0;
 }
 
 void refusal_route_libbpf(void)
@@ -89,6 +94,6 @@ int refusal_load_program(enum bpf_prog_type type, const char *name, const struct
 	options.log_size = log ? LOG_SIZE : 0;
 	fd = bpf_prog_load(type, name, "Dual BSD/GPL", code, length, &options);
 	if (log)
-		fprintf(stderr, "%s was %s:\n%s\n", name, fd < 0 ? "refused" : "loaded", log);
+		notice_raw("%s was %s:\n%s\n", name, fd < 0 ? "refused" : "loaded", log);
 	return fd;
 }

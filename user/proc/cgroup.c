@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
@@ -16,27 +15,23 @@
 #define MAX_LIST_SIZE (64 << 20)
 #define MAX_DEPTH 64
 
-bool cgroup_find_mount(char *path, size_t room)
+char *cgroup_find_mount(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	struct mntent *entry = NULL;
+	char *path = NULL;
 
-	if (!mounts)
-		return false;
-	do
-		entry = getmntent(mounts);
-	while (entry && !streq(entry->mnt_type, "cgroup2"));
-	if (entry)
-		snprintf(path, room, "%s", entry->mnt_dir);
+	for (struct mntent *entry; mounts && !path && (entry = getmntent(mounts));)
+		if (streq(entry->mnt_type, "cgroup2"))
+			path = must_strdup(entry->mnt_dir);
 	endmntent(mounts);
-	return entry;
+	return path;
 }
 
-static int refuse(struct error *error)
+static int hint_at_mount(struct error *error)
 {
-	char mount[PATH_MAX];
+	AUTO_FREE char *mount = cgroup_find_mount();
 
-	if (cgroup_find_mount(mount, sizeof(mount)))
+	if (mount)
 		error_hint(error, "give a directory under %s, where cgroup v2 is mounted", mount);
 	else
 		error_hint(error, "mount cgroup v2 first: mount -t cgroup2 none DIR");
@@ -52,13 +47,13 @@ int cgroup_open(struct cgroup *cgroup, const char *path, struct error *error)
 	if (fd < 0 || fstatfs(fd, &filesystem) || fstat(fd, &status)) {
 		int result = error_set_errno(error, errno, "cannot open cgroup %s", path);
 
-		return result == -EMFILE ? result : refuse(error);
+		return result == -EMFILE ? result : hint_at_mount(error);
 	}
 	if (filesystem.f_type != CGROUP2_SUPER_MAGIC) {
 		error_set(error, EINVAL, "%s is %s", path,
 			  filesystem.f_type == CGROUP_SUPER_MAGIC ? "a cgroup v1 directory"
 								  : "not a cgroup v2 directory");
-		return refuse(error);
+		return hint_at_mount(error);
 	}
 	*cgroup = (struct cgroup){ .path = path, .fd = take_fd(&fd), .id = status.st_ino };
 	return 0;
@@ -112,7 +107,6 @@ void cgroup_list_processes(const struct cgroup *cgroup, int_vec *pids)
 
 int cgroup_admit(const struct cgroup *cgroup, pid_t pid, struct error *error)
 {
-	AUTO_FREE char *number = must_printf("%d", pid);
 	AUTO_VEC int_vec members = {};
 	AUTO_CLOSE int fd = -1;
 	int result;
@@ -122,10 +116,9 @@ int cgroup_admit(const struct cgroup *cgroup, pid_t pid, struct error *error)
 		if (*member == pid)
 			return 0;
 	fd = openat(cgroup->fd, "cgroup.procs", O_WRONLY | O_CLOEXEC);
-	result = fd < 0 ? -errno : file_write_all(fd, number, strlen(number));
-	if (!result)
+	if (fd >= 0 && dprintf(fd, "%d", pid) > 0)
 		return 0;
-	error_set_errno(error, -result, "cannot start the command in %s", cgroup->path);
+	result = error_set_errno(error, errno, "cannot start the command in %s", cgroup->path);
 	error_hint(error, "give a cgroup that can have processes of its own");
 	return result;
 }

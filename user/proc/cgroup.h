@@ -20,5 +20,5 @@ int cgroup_admit(const struct cgroup *cgroup, pid_t pid, struct error *error);
 /* Appends the members' ids. One that is outside our PID namespace appears as 0. */
 void cgroup_list_processes(const struct cgroup *cgroup, int_vec *pids);
 
-/* Writes where the v2 hierarchy is mounted. False if it is not. */
-bool cgroup_find_mount(char *path, size_t room);
+/* Where the v2 hierarchy is mounted, for the caller to free; or NULL. */
+char *cgroup_find_mount(void);

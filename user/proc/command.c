@@ -75,7 +75,7 @@ static const struct passwd *find_user(const char *name)
 	return user || !name[0] || *end || uid != (uid_t)uid ? user : getpwuid(uid);
 }
 
-static int become(const struct passwd *user)
+static int change_user(const struct passwd *user)
 {
 	if (initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) || setuid(user->pw_uid))
 		return -1;
@@ -95,7 +95,7 @@ static _Noreturn void run_child(int channel, const char *path, const struct pass
 		dup2(options->stdout_fd, STDOUT_FILENO);
 	if (options->mute_stderr)
 		dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-	failure.changing_user = user && become(user);
+	failure.changing_user = user && change_user(user);
 	if (!failure.changing_user)
 		execvp(path, options->argv);
 	failure.code = errno;
@@ -126,11 +126,10 @@ int command_prepare(struct command *command, const struct command_options *optio
 		close(channel[0]);
 		run_child(channel[1], command->path, user, options);
 	}
-	result = command->pid < 0 ? errno : 0;
 	close(channel[1]);
-	if (result) {
+	if (command->pid < 0) {
 		command->pid = 0;
-		return error_set_errno(error, result, "cannot launch %s", command->path);
+		return error_set_errno(error, errno, "cannot launch %s", command->path);
 	}
 	/* If we were started with SIGCHLD ignored, the kernel would throw its exit status away. */
 	signal(SIGCHLD, SIG_DFL);

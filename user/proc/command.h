@@ -35,7 +35,7 @@ struct command {
 /* The command inherits our signal mask, dispositions and limits as they are now. */
 int command_prepare(struct command *command, const struct command_options *options,
 		    struct error *error);
-/* Lets it exec(), and waits to hear whether that worked. */
+/* Lets it exec(), and fails if that does. */
 int command_release(struct command *command, struct error *error);
 /* Whether it has ended. */
 bool command_reap(struct command *command, bool wait);

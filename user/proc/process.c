@@ -32,7 +32,7 @@ struct task_stat {
 };
 
 /* Such a failure says nothing of whether a process is there. */
-static bool is_lack_of_room(int code)
+static bool is_out_of_resources(int code)
 {
 	return code == EMFILE || code == ENFILE || code == ENOMEM;
 }
@@ -43,7 +43,7 @@ static int read_stat(pid_t tid, struct task_stat *stat)
 	int result = file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/task/%d/stat", tid, tid);
 	char *open = strchr(strbuf_string(&text), '('), *at = strrchr(text.data, ')');
 
-	if (is_lack_of_room(-result))
+	if (is_out_of_resources(-result))
 		return result;
 	if (result || !open || !at || strlen(at) < 4)
 		return -ESRCH;
@@ -88,9 +88,8 @@ void process_list_all(int_vec *pids)
 
 void process_list_threads(pid_t pid, int_vec *threads)
 {
-	char path[32];
+	AUTO_FREE char *path = must_printf("/proc/%d/task", pid);
 
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
 	list_numbers(path, threads);
 }
 
@@ -158,7 +157,7 @@ int process_read_status(pid_t id, struct process_status *status)
 	int result = file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/status", id);
 
 	if (result)
-		return is_lack_of_room(-result) ? result : -ESRCH;
+		return is_out_of_resources(-result) ? result : -ESRCH;
 	line = strstr(strbuf_string(&text), "\nTgid:");
 	status->pid = line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
 	result = read_stat(status->pid, &stat);
@@ -254,24 +253,21 @@ int process_read_code(pid_t tid, struct arena *arena, file_mapping_vec *mappings
 
 int process_locate_mapping(pid_t tid, const struct file_mapping *mapping)
 {
-	char path[80];
+	AUTO_FREE char *path = must_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
+					   mapping->start, mapping->end);
 
-	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
-		 mapping->end);
 	return file_locate_in_root(-1, path);
 }
 
 int process_locate_mapping_or_path(pid_t tid, const struct file_mapping *mapping)
 {
+	AUTO_FREE char *root_path = must_printf("/proc/%d/root", tid);
 	AUTO_CLOSE int fd = process_locate_mapping(tid, mapping);
-	AUTO_CLOSE int root = -1;
+	AUTO_CLOSE int root = fd < 0 ? file_locate_in_root(-1, root_path) : -1;
 	struct stat status;
-	char path[32];
 
 	if (fd >= 0)
 		return take_fd(&fd);
-	snprintf(path, sizeof(path), "/proc/%d/root", tid);
-	root = file_locate_in_root(-1, path);
 	fd = root < 0 ? root : file_locate_in_root(root, mapping->path);
 	if (fd < 0)
 		return fd;

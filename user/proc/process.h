@@ -32,9 +32,10 @@ void process_list_all(int_vec *pids);
 void process_list_threads(pid_t pid, int_vec *threads);
 void process_list_children(pid_t pid, int_vec *children);
 
+/* Whether we lack the permission to look at its files and memory. */
 bool process_is_closed_to_us(pid_t pid);
 bool thread_is_live(pid_t tid);
-/* A thread that has not exited, the main one for choice; or 0. /proc/PID needs the main one. */
+/* A thread that has not exited, or 0. Once the main one has, /proc/PID shows no maps or files. */
 pid_t process_live_thread(pid_t pid);
 
 /* The mappings of files. */
@@ -48,12 +49,12 @@ struct file_mapping {
 typedef VEC(struct file_mapping) file_mapping_vec;
 
 int process_read_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mappings);
-/* Those that are executable, with the ones that have no file, and so no inode. */
+/* The executable mappings, including anonymous ones, whose inode is 0. */
 int process_read_code(pid_t tid, struct arena *arena, file_mapping_vec *mappings);
 
 /* Opens a mapped file with O_PATH, even one that was deleted. Returns a descriptor or -errno. */
 int process_locate_mapping(pid_t tid, const struct file_mapping *mapping);
-/* The same, or without the privilege for that, the file if it is still under its name. */
+/* The same. Without the privilege for that, it opens the path, if that is still the same file. */
 int process_locate_mapping_or_path(pid_t tid, const struct file_mapping *mapping);
 
 /* NULL if unknown. */

@@ -124,11 +124,10 @@ static uint64_t take_samples(struct profiling *p, uint64_t until, uint64_t patie
 static void show_progress(const struct profiling *p)
 {
 	if (p->shows_progress)
-		fprintf(stderr,
-			"\r\033[K  %" PRIu64 " s, %" PRIu64 " samples, %" PRIu64
-			" lost; Ctrl-C to finish\r",
-			timed_run_elapsed(&p->run) / (uint64_t)NS_PER_SECOND, p->profile.samples,
-			sampler_lost(p->sampler));
+		notice_raw("\r\033[K  %" PRIu64 " s, %" PRIu64 " samples, %" PRIu64
+			   " lost; Ctrl-C to finish\r",
+			   timed_run_elapsed(&p->run) / (uint64_t)NS_PER_SECOND, p->profile.samples,
+			   sampler_lost(p->sampler));
 }
 
 static void sample_until_over(struct profiling *p)
@@ -203,7 +202,7 @@ static int record_profile(struct profiling *p, struct error *error)
 	profile->lost_mappings = user_stacks_lost(p->stacks);
 	user_stacks_name_generated(p->stacks);
 	if (p->shows_progress)
-		fputs("\r\033[K", stderr);
+		notice_raw("\r\033[K");
 	return 0;
 }
 

@@ -58,7 +58,7 @@ static void put_answer(struct page *page, const struct report *report)
 			       exit_signal ? signal_name(exit_signal).text : "exit");
 }
 
-/* Which instruction of kill() or of a sleep it was at is of no interest. */
+/* Registers and code explain a fault, but not a signal that was sent. */
 static bool shows_machine_state(const struct page *page, const struct report *report)
 {
 	return page->verbose || fault_is_synchronous(&report->fault);
@@ -228,6 +228,7 @@ static void put_meta(struct page *page, const struct report *report)
 static void put_footer(struct page *page, const struct report *report)
 {
 	const struct snapshot *snapshot = report->snapshot;
+	AUTO_ARENA arena = {};
 
 	page_end_line(page);
 	vec_for_each(note, &report->notes)
@@ -240,17 +241,15 @@ static void put_footer(struct page *page, const struct report *report)
 		page_clip_line(page);
 		page_end_line(page);
 	}
-	if (snapshot->ns_pid && snapshot->ns_pid != snapshot->pid) {
-		page_put(page, STYLE_DIM, "  pid        ");
-		page_put(page, STYLE_PLAIN, "%" PRIu32 " in its own namespace", snapshot->ns_pid);
-		page_end_line(page);
-	}
+	if (snapshot->ns_pid && snapshot->ns_pid != snapshot->pid)
+		put_label(
+			page, "pid",
+			arena_printf(&arena, "%" PRIu32 " in its own namespace", snapshot->ns_pid));
 	if (page->verbose || !streq(snapshot->cgroup, "/"))
 		put_label(page, "cgroup", snapshot->cgroup);
-	page_put(page, STYLE_DIM, "  signature  ");
-	page_put(page, STYLE_PLAIN, "%s (%s)", report->signature,
-		 cause_kind_name(report->cause.kind));
-	page_end_line(page);
+	put_label(page, "signature",
+		  arena_printf(&arena, "%s (%s)", report->signature,
+			       cause_kind_name(report->cause.kind)));
 	put_label(page, "saved", report->saved_path);
 }
 

@@ -28,23 +28,12 @@ static void put_styled(struct page *page, enum style style, const char *text, si
 	strbuf_puts(&page->text, styled ? RESET : "");
 }
 
-static __attribute__((format(printf, 2, 0))) void escape(struct strbuf *out, const char *format,
-							 va_list args)
-{
-	AUTO_STRBUF raw = {};
-
-	strbuf_vprintf(&raw, format, args);
-	text_escape(out, raw.data, raw.size);
-}
-
 void page_put(struct page *page, enum style style, const char *format, ...)
 {
+	AUTO_FREE char *raw = FORMAT_ARGUMENTS(format);
 	AUTO_STRBUF text = {};
-	va_list args;
 
-	va_start(args, format);
-	escape(&text, format, args);
-	va_end(args);
+	text_escape_string(&text, raw);
 	put_styled(page, style, text.data, text.size);
 }
 
@@ -65,12 +54,10 @@ static size_t fitting_length(const char *text, size_t width)
 
 void page_paragraph(struct page *page, size_t indent, enum style style, const char *format, ...)
 {
+	AUTO_FREE char *raw = FORMAT_ARGUMENTS(format);
 	AUTO_STRBUF text = {};
-	va_list args;
 
-	va_start(args, format);
-	escape(&text, format, args);
-	va_end(args);
+	text_escape_string(&text, raw);
 	for (const char *at = strbuf_string(&text); *at;) {
 		size_t margin = indent + (at == text.data ? 0 : 2);
 		size_t length = fitting_length(at, PAGE_WIDTH - margin);

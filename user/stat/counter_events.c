@@ -8,14 +8,8 @@
 
 #define MAX_TYPO_DISTANCE 3
 
-#define HARDWARE(name, id)                                   \
-	{                                                    \
-		name, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id \
-	}
-#define SOFTWARE(name, id)                                   \
-	{                                                    \
-		name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id \
-	}
+#define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
+#define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
 #define CACHE_EVENT(name, id, operation, result)                                             \
 	{                                                                                    \
 		name, PERF_TYPE_HW_CACHE,                                                    \
@@ -31,30 +25,30 @@
 		CACHE_EVENT(name "-prefetch-misses", id, PREFETCH, MISS)
 
 static const struct counter_event known_events[] = {
-	SOFTWARE("task-clock", TASK_CLOCK),
-	SOFTWARE("cpu-clock", CPU_CLOCK),
-	SOFTWARE("context-switches", CONTEXT_SWITCHES),
-	SOFTWARE("cs", CONTEXT_SWITCHES),
-	SOFTWARE("cpu-migrations", CPU_MIGRATIONS),
-	SOFTWARE("migrations", CPU_MIGRATIONS),
-	SOFTWARE("page-faults", PAGE_FAULTS),
-	SOFTWARE("faults", PAGE_FAULTS),
-	SOFTWARE("minor-faults", PAGE_FAULTS_MIN),
-	SOFTWARE("major-faults", PAGE_FAULTS_MAJ),
-	SOFTWARE("alignment-faults", ALIGNMENT_FAULTS),
-	SOFTWARE("emulation-faults", EMULATION_FAULTS),
-	HARDWARE("cycles", CPU_CYCLES),
-	HARDWARE("cpu-cycles", CPU_CYCLES),
-	HARDWARE("ref-cycles", REF_CPU_CYCLES),
-	HARDWARE("bus-cycles", BUS_CYCLES),
-	HARDWARE("stalled-cycles-frontend", STALLED_CYCLES_FRONTEND),
-	HARDWARE("stalled-cycles-backend", STALLED_CYCLES_BACKEND),
-	HARDWARE("instructions", INSTRUCTIONS),
-	HARDWARE("branches", BRANCH_INSTRUCTIONS),
-	HARDWARE("branch-instructions", BRANCH_INSTRUCTIONS),
-	HARDWARE("branch-misses", BRANCH_MISSES),
-	HARDWARE("cache-references", CACHE_REFERENCES),
-	HARDWARE("cache-misses", CACHE_MISSES),
+	{ "task-clock", SOFTWARE(TASK_CLOCK) },
+	{ "cpu-clock", SOFTWARE(CPU_CLOCK) },
+	{ "context-switches", SOFTWARE(CONTEXT_SWITCHES) },
+	{ "cs", SOFTWARE(CONTEXT_SWITCHES) },
+	{ "cpu-migrations", SOFTWARE(CPU_MIGRATIONS) },
+	{ "migrations", SOFTWARE(CPU_MIGRATIONS) },
+	{ "page-faults", SOFTWARE(PAGE_FAULTS) },
+	{ "faults", SOFTWARE(PAGE_FAULTS) },
+	{ "minor-faults", SOFTWARE(PAGE_FAULTS_MIN) },
+	{ "major-faults", SOFTWARE(PAGE_FAULTS_MAJ) },
+	{ "alignment-faults", SOFTWARE(ALIGNMENT_FAULTS) },
+	{ "emulation-faults", SOFTWARE(EMULATION_FAULTS) },
+	{ "cycles", HARDWARE(CPU_CYCLES) },
+	{ "cpu-cycles", HARDWARE(CPU_CYCLES) },
+	{ "ref-cycles", HARDWARE(REF_CPU_CYCLES) },
+	{ "bus-cycles", HARDWARE(BUS_CYCLES) },
+	{ "stalled-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND) },
+	{ "stalled-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND) },
+	{ "instructions", HARDWARE(INSTRUCTIONS) },
+	{ "branches", HARDWARE(BRANCH_INSTRUCTIONS) },
+	{ "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS) },
+	{ "branch-misses", HARDWARE(BRANCH_MISSES) },
+	{ "cache-references", HARDWARE(CACHE_REFERENCES) },
+	{ "cache-misses", HARDWARE(CACHE_MISSES) },
 	CACHE("L1-dcache", L1D),
 	CACHE("L1-icache", L1I),
 	CACHE("LLC", LL),
@@ -134,14 +128,14 @@ struct perf_event_attr counter_event_attr(const struct counter_event *event)
 	};
 }
 
-int counter_event_probe(const struct counter_event *event, bool *supported, struct error *error)
+int counter_event_probe(struct counter_event *event, struct error *error)
 {
 	struct perf_event_attr attr = counter_event_attr(event);
 	AUTO_CLOSE int fd = -1;
 
 	attr.disabled = 1;
 	fd = perf_event_create(attr, 0, -1, 0);
-	*supported = fd >= 0;
+	event->supported = fd >= 0;
 	/* Each kind of CPU has its own way to say that it lacks one. */
 	if (fd >= 0 || fd == -ENOENT || fd == -EOPNOTSUPP || fd == -ENODEV || fd == -ENXIO ||
 	    fd == -EINVAL)

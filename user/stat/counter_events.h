@@ -10,6 +10,7 @@ struct counter_event {
 	uint32_t type;
 	uint64_t config;
 	bool user_only, kernel_only;
+	bool supported; /* by this machine */
 };
 
 typedef VEC(struct counter_event) counter_event_vec;
@@ -19,8 +20,8 @@ int counter_events_parse(const char *list, counter_event_vec *events, struct err
 
 struct perf_event_attr counter_event_attr(const struct counter_event *event);
 
-/* Finds out, by trying it on ourselves, whether this machine has an event. */
-int counter_event_probe(const struct counter_event *event, bool *supported, struct error *error);
+/* Sets `supported`, by trying the event on ourselves. */
+int counter_event_probe(struct counter_event *event, struct error *error);
 
 /* Whether its count is of nanoseconds. */
 static inline bool counter_event_is_clock(const struct counter_event *event)

@@ -18,13 +18,14 @@ static int add_row(struct counters *counters, int target, int cpu, unsigned long
 	size_t first = counters->fds.count;
 
 	for (size_t i = 0; i < counters->events->count; i++) {
-		struct perf_event_attr attr = counter_event_attr(&counters->events->items[i]);
+		const struct counter_event *event = &counters->events->items[i];
+		struct perf_event_attr attr = counter_event_attr(event);
 		int fd;
 
 		attr.inherit = cpu < 0;
 		attr.disabled = attr.enable_on_exec = from_exec;
-		fd = counters->supported[i] ? perf_event_create(attr, target, cpu, flags) : -1;
-		if (fd < 0 && counters->supported[i]) {
+		fd = event->supported ? perf_event_create(attr, target, cpu, flags) : -1;
+		if (fd < 0 && event->supported) {
 			close_from(&counters->fds, first);
 			return fd;
 		}
@@ -34,32 +35,32 @@ static int add_row(struct counters *counters, int target, int cpu, unsigned long
 }
 
 /*
- * An event hangs up when its thread and all that inherited it have ended, but only if it has a
- * buffer, and only one that is bound to a CPU may have both. So this one counts nothing, and shares
- * a buffer with no room in it.
+ * Adds an event that tells poll() when a thread and all that inherited the event have ended. The
+ * kernel reports that only for an event with a ring buffer, and lets an inherited event have one
+ * only if it is bound to a CPU. So this is a dummy on one CPU, and all share one empty buffer.
  */
-static int add_life(struct counters *counters, pid_t tid)
+static int add_exit_event(struct counters *counters, pid_t tid)
 {
 	struct perf_event_attr attr = { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
 					.disabled = 1, .inherit = 1, .exclude_kernel = 1 };
 	AUTO_CLOSE int fd = -1;
 	void *page;
 
-	if (!counters->lives.count)
-		counters->lives_cpu = sched_getcpu();
-	fd = perf_event_create(attr, tid, counters->lives_cpu, 0);
+	if (!counters->exit_fds.count)
+		counters->exit_cpu = sched_getcpu();
+	fd = perf_event_create(attr, tid, counters->exit_cpu, 0);
 	if (fd < 0)
 		return fd;
-	if (counters->lives.count) {
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, counters->lives.items[0]))
+	if (counters->exit_fds.count) {
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, counters->exit_fds.items[0]))
 			return -errno;
 	} else {
 		page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
 		if (page == MAP_FAILED)
 			return errno == ENODEV ? -ESRCH : -errno;
-		counters->lives_page = page;
+		counters->exit_page = page;
 	}
-	vec_push(&counters->lives, take_fd(&fd));
+	vec_push(&counters->exit_fds, take_fd(&fd));
 	return 0;
 }
 
@@ -69,7 +70,7 @@ int counters_add_thread(struct counters *counters, pid_t tid, bool from_exec)
 	int result = add_row(counters, tid, -1, 0, from_exec);
 
 	if (!result && !from_exec)
-		result = add_life(counters, tid);
+		result = add_exit_event(counters, tid);
 	if (result)
 		close_from(&counters->fds, first);
 	return result;
@@ -82,20 +83,20 @@ int counters_add_cpu(struct counters *counters, int cpu, int cgroup_fd)
 
 void counters_close(struct counters *counters)
 {
-	if (counters->lives_page)
-		munmap(counters->lives_page, getpagesize());
-	counters->lives_page = NULL;
-	counters->lives_ended = 0;
+	if (counters->exit_page)
+		munmap(counters->exit_page, getpagesize());
+	counters->exit_page = NULL;
+	counters->exited = 0;
 	close_from(&counters->fds, 0);
-	close_from(&counters->lives, 0);
+	close_from(&counters->exit_fds, 0);
 	vec_free(&counters->fds);
-	vec_free(&counters->lives);
+	vec_free(&counters->exit_fds);
 }
 
 int counters_read(const struct counters *counters, size_t event, struct counter_reading *total)
 {
 	*total = (struct counter_reading){};
-	for (size_t i = event; counters->supported[event] && i < counters->fds.count;
+	for (size_t i = event; counters->events->items[event].supported && i < counters->fds.count;
 	     i += counters->events->count) {
 		struct counter_reading part;
 		ssize_t size = read(counters->fds.items[i], &part, sizeof(part));
@@ -109,13 +110,13 @@ int counters_read(const struct counters *counters, size_t event, struct counter_
 	return 0;
 }
 
-int counters_life_fd(struct counters *counters)
+int counters_exit_fd(struct counters *counters)
 {
-	for (; counters->lives_ended < counters->lives.count; counters->lives_ended++) {
-		struct pollfd life = { counters->lives.items[counters->lives_ended] };
+	for (; counters->exited < counters->exit_fds.count; counters->exited++) {
+		struct pollfd exit_poll = { counters->exit_fds.items[counters->exited] };
 
-		if (poll(&life, 1, 0) <= 0)
-			return life.fd;
+		if (poll(&exit_poll, 1, 0) <= 0)
+			return exit_poll.fd;
 	}
 	return -1;
 }

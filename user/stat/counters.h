@@ -1,5 +1,5 @@
 /*
- * The counters of one subject: some threads with all that they go on to start, a cgroup, or the
+ * The counters of one group: some threads with all that they go on to start, a cgroup, or the
  * host. The kernel needs one for each event on each thread or CPU, and these add them up.
  */
 #pragma once
@@ -8,24 +8,22 @@
 
 struct counter_reading {
 	uint64_t value;
-	uint64_t enabled, running; /* ns that the subject ran, and that it had a counter for */
+	uint64_t enabled, running; /* ns that the group ran, and that it had a counter for */
 };
 
-/* Set the first two members and zero the rest. */
+/* Set the first member and zero the rest. */
 struct counters {
 	const counter_event_vec *events;
-	const bool *supported; /* for each of them */
-
-	int_vec fds;   /* for each thread or CPU, one for each event or -1 */
-	int_vec lives; /* for each thread, one that hangs up when all that it counts has ended */
-	size_t lives_ended;
-	int lives_cpu;
-	void *lives_page;
+	int_vec fds;	  /* for each thread or CPU, one for each event or -1 */
+	int_vec exit_fds; /* for each thread, one that hangs up once all that it counts has ended */
+	size_t exited;
+	int exit_cpu;
+	void *exit_page;
 };
 
 /*
  * These return 0 or -errno, and leave the counters as they were on failure. A thread that is
- * counted from its exec is a command of ours, and has no part in counters_life_fd().
+ * counted from its exec is a command of ours, and has no part in counters_exit_fd().
  */
 int counters_add_thread(struct counters *counters, pid_t tid, bool from_exec);
 /* cgroup_fd is -1 for all that runs there. */
@@ -38,4 +36,4 @@ void counters_close(struct counters *counters);
 int counters_read(const struct counters *counters, size_t event, struct counter_reading *reading);
 
 /* A descriptor that hangs up before or when the last thread ends; -1 once it has. */
-int counters_life_fd(struct counters *counters);
+int counters_exit_fd(struct counters *counters);

@@ -16,7 +16,7 @@ struct count count_between(const struct counter_event *event, const struct count
 	uint64_t running = after->running - before->running;
 	struct count count = { event, true, true, raw, raw, 1 };
 
-	/* A software event needs no counter, whatever a cgroup's clocks say. */
+	/* A software event is never multiplexed, even if a cgroup's times suggest that it was. */
 	if (event->type == PERF_TYPE_SOFTWARE || running >= enabled)
 		return count;
 	count.known = running > 0;
@@ -145,7 +145,7 @@ void counts_text(struct page *page, const struct counts *counts)
 	page_tab(page, RUNNING_COLUMN);
 	page_put(page, STYLE_DIM, "RUNNING");
 	page_end_line(page);
-	/* Once is enough to say what the machine lacks. */
+	/* Only the first interval lists the events that the machine lacks. */
 	vec_for_each(count, &counts->counts)
 		if (count->supported || !counts->from)
 			put_row(page, counts, count);

@@ -1,4 +1,4 @@
-/* What one subject's counters came to over a span of time, and how that is shown. */
+/* What one group's counters came to over a span of time, and how that is shown. */
 #pragma once
 
 #include "render/page.h"
@@ -7,7 +7,7 @@
 struct count {
 	const struct counter_event *event;
 	bool supported;
-	bool known; /* not so if it never had a counter while the subject ran */
+	bool known; /* not so if it never had a counter while the group ran */
 	uint64_t value, raw;
 	double running;
 };

@@ -3,52 +3,51 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "stat/counted.h"
 #include "stat/counts.h"
+#include "stat/groups.h"
 
-/* How often we look for subjects that have ended. */
+/* How often we look for groups that have ended. */
 #define ROUND_NS (200 * NS_PER_MS)
 
 struct counting {
 	const struct counting_options *options;
 	struct timed_run run;
-	bool *supported;
-	subject_vec subjects;
+	counted_group_vec groups;
 	uint64_t reported_until;
 	bool wrote_table;
 };
 
 /* Appends the counts since the last call, unless `counts` is NULL. */
-static int read_subject(const struct counting *c, struct subject *subject, struct counts *counts,
-			struct error *error)
+static int read_group(const struct counting *c, struct counted_group *group, struct counts *counts,
+		      struct error *error)
 {
 	for (size_t i = 0; i < c->options->events.count; i++) {
 		const struct counter_event *event = &c->options->events.items[i];
 		struct counter_reading now;
-		int result = counters_read(&subject->counters, i, &now);
+		int result = counters_read(&group->counters, i, &now);
 
 		if (result)
 			return error_set_errno(error, -result, "cannot read %s of %s", event->name,
-					       subject->title);
+					       group->title);
 		if (counts)
 			vec_push(&counts->counts,
-				 c->supported[i] ? count_between(event, &subject->reported[i], &now)
-						 : (struct count){ event });
-		subject->reported[i] = now;
+				 event->supported ? count_between(event, &group->reported[i], &now)
+						  : (struct count){ event });
+		group->reported[i] = now;
 	}
 	return 0;
 }
 
-static int report_subject(struct counting *c, struct subject *subject, struct counts counts,
-			  struct error *error)
+static int report_group(struct counting *c, struct counted_group *group, struct counts counts,
+			struct error *error)
 {
 	struct output *output = &c->run.output;
-	int result = read_subject(c, subject, &counts, error);
+	int result = read_group(c, group, &counts, error);
 
-	counts.title = subject->title;
-	counts.cgroup = subject->cgroup ? subject->cgroup->path : NULL;
-	counts.pid = subject->pid;
-	counts.comm = subject->pid ? subject->comm : NULL;
+	counts.title = group->title;
+	counts.cgroup = group->cgroup ? group->cgroup->path : NULL;
+	counts.pid = group->pid;
+	counts.comm = group->pid ? group->comm : NULL;
 	if (!result && output->json) {
 		counts_json(&output->page.text, &counts);
 	} else if (!result) {
@@ -57,10 +56,10 @@ static int report_subject(struct counting *c, struct subject *subject, struct co
 		c->wrote_table = true;
 	}
 	vec_free(&counts.counts);
-	subject->finished = subject->ended;
+	group->finished = group->ended;
 	/* An open counter keeps the kernel from freeing a cgroup. */
-	if (subject->finished)
-		counters_close(&subject->counters);
+	if (group->finished)
+		counters_close(&group->counters);
 	return result;
 }
 
@@ -73,13 +72,13 @@ static int report(struct counting *c, struct error *error)
 	int result = 0;
 
 	c->reported_until = span.until;
-	vec_for_each(subject, &c->subjects)
-		if (!result && !subject->finished)
-			result = report_subject(c, subject, span, error);
+	vec_for_each(group, &c->groups)
+		if (!result && !group->finished)
+			result = report_group(c, group, span, error);
 	return result ?: output_flush(&c->run.output, 0, error);
 }
 
-/* As in a watch, a program is told when counting has begun and when it is complete. */
+/* As in a watch, JSON begins with a ready record and ends with a summary. */
 static int write_marker(struct counting *c, enum event_type type, struct error *error)
 {
 	if (c->run.output.json)
@@ -92,36 +91,36 @@ static int write_marker(struct counting *c, enum event_type type, struct error *
 static int find_ended(struct counting *c)
 {
 	bool all_ended = true;
-	int life_fd = -1;
+	int exit_fd = -1;
 
-	vec_for_each(subject, &c->subjects) {
-		if (subject->ended)
+	vec_for_each(group, &c->groups) {
+		if (group->ended)
 			continue;
-		if (subject->cgroup && !cgroup_exists(subject->cgroup)) {
-			notice("%s has been removed; its counts end here", subject->title);
-			subject->ended = true;
+		if (group->cgroup && !cgroup_exists(group->cgroup)) {
+			notice("%s has been removed; its counts end here", group->title);
+			group->ended = true;
 		} else if (c->run.target.processes.count) {
-			int fd = counters_life_fd(&subject->counters);
+			int fd = counters_exit_fd(&group->counters);
 
-			subject->ended = fd < 0;
-			life_fd = MAX(life_fd, fd);
+			group->ended = fd < 0;
+			exit_fd = MAX(exit_fd, fd);
 		}
-		all_ended &= subject->ended;
+		all_ended &= group->ended;
 	}
 	c->run.over |= all_ended;
-	return life_fd;
+	return exit_fd;
 }
 
 static int count_until_over(struct counting *c, struct error *error)
 {
 	uint64_t interval = c->options->interval, next_report = interval ?: UINT64_MAX;
-	struct pollfd life = { find_ended(c) };
+	struct pollfd exit_poll = { find_ended(c) };
 	int result = 0;
 
 	while (!c->run.over && !result) {
-		timed_run_wait(&c->run, &life, 1,
+		timed_run_wait(&c->run, &exit_poll, 1,
 			       MIN(next_report, timed_run_elapsed(&c->run) + ROUND_NS));
-		life.fd = find_ended(c);
+		exit_poll.fd = find_ended(c);
 		if (interval && !c->run.over && timed_run_elapsed(&c->run) >= next_report) {
 			result = report(c, error);
 			/* Intervals keep to their grid, even after one that we were late for. */
@@ -135,11 +134,10 @@ static int check_support(const struct counting *c, struct error *error)
 {
 	AUTO_STRBUF names = {};
 
-	for (size_t i = 0; c->options->events_named && i < c->options->events.count; i++)
-		if (!c->supported[i])
-			strbuf_printf(&names, "%s%s", names.size ? ", " : "",
-				      c->options->events.items[i].name);
-	if (!names.size)
+	vec_for_each(event, &c->options->events)
+		if (!event->supported)
+			strbuf_printf(&names, "%s%s", names.size ? ", " : "", event->name);
+	if (!names.size || !c->options->events_named)
 		return 0;
 	error_set(error, EOPNOTSUPP, "this machine cannot count %s", strbuf_string(&names));
 	error_hint(error, "a CPU has only some events, and a virtual machine often has none");
@@ -153,27 +151,27 @@ static int start_counting(struct counting *c, struct error *error)
 	const counter_event_vec *events = &c->options->events;
 	int result = 0;
 
-	for (size_t i = 0; !result && i < events->count; i++)
-		result = counter_event_probe(&events->items[i], &c->supported[i], error);
-	result = result ?: subjects_open(&c->subjects, &c->run.target, events, c->supported, error);
+	vec_for_each(event, events)
+		result = result ?: counter_event_probe(event, error);
+	result = result ?: counted_groups_open(&c->groups, &c->run.target, events, error);
 	result = result ?: output_open(&c->run.output, &c->options->run.output, error);
-	/* They were opened one after another, and begin together. */
-	vec_for_each(subject, &c->subjects)
-		result = result ?: read_subject(c, subject, NULL, error);
+	/* They were opened one after another. A first reading gives them all the same start. */
+	vec_for_each(group, &c->groups)
+		result = result ?: read_group(c, group, NULL, error);
 	return result ?: write_marker(c, EVENT_READY, error);
 }
 
-/* A run that may last until Ctrl-C says at once what it lacks, and ends if that is everything. */
-static void warn_of_lack(struct counting *c)
+/* A run may last until Ctrl-C, so it names unsupported events now, and ends if all of them are. */
+static void warn_of_unsupported(struct counting *c)
 {
 	struct error lack;
 
 	if (c->run.target.command.pid || !check_support(c, &lack))
 		return;
-	if (memchr(c->supported, true, c->options->events.count))
-		notice("%s; counting the rest", lack.message);
-	else
-		c->run.over = true;
+	vec_for_each(event, &c->options->events)
+		if (event->supported)
+			return notice("%s; counting the rest", lack.message);
+	c->run.over = true;
 }
 
 static int count(struct counting *c, struct error *error)
@@ -181,7 +179,7 @@ static int count(struct counting *c, struct error *error)
 	struct error later;
 	int result;
 
-	warn_of_lack(c);
+	warn_of_unsupported(c);
 	result = timed_run_start(&c->run, error) ?: count_until_over(c, error);
 	if (!result)
 		return write_marker(c, EVENT_SUMMARY, error);
@@ -191,14 +189,13 @@ static int count(struct counting *c, struct error *error)
 
 int counting_run(const struct counting_options *options, int *command_status, struct error *error)
 {
-	AUTO_FREE bool *supported = must_calloc(options->events.count, sizeof(bool));
-	struct counting c = { options, .supported = supported };
+	struct counting c = { options };
 	int result = timed_run_init(&c.run, &options->run, error);
 
 	result = result ?: start_counting(&c, error);
 	result = result ?: count(&c, error);
 	result = result ?: check_support(&c, error);
-	subjects_close(&c.subjects);
+	counted_groups_close(&c.groups);
 	*command_status = timed_run_end(&c.run, result, error);
 	return result;
 }

@@ -1,12 +1,11 @@
-/* The things in a target that are counted apart: each process or cgroup, its command, or the host.
- */
+/* The parts of a target that get counts of their own: a process, cgroup, command or the host. */
 #pragma once
 
 #include "model/event.h"
 #include "stat/counters.h"
 #include "target/target.h"
 
-struct subject {
+struct counted_group {
 	char *title;
 	const struct cgroup *cgroup; /* or NULL */
 	pid_t pid;		     /* or 0 */
@@ -16,9 +15,9 @@ struct subject {
 	bool ended, finished;		  /* the second, once its last counts have been shown */
 };
 
-typedef VEC(struct subject) subject_vec;
+typedef VEC(struct counted_group) counted_group_vec;
 
 /* They count from now on, or a command from its exec. Close them even on failure. */
-int subjects_open(subject_vec *subjects, const struct target *target,
-		  const counter_event_vec *events, const bool *supported, struct error *error);
-void subjects_close(subject_vec *subjects);
+int counted_groups_open(counted_group_vec *groups, const struct target *target,
+			const counter_event_vec *events, struct error *error);
+void counted_groups_close(counted_group_vec *groups);
