@@ -270,16 +270,15 @@ def test_prearmed_file_misses_nothing_in_new_processes(tmp_path, start):
 @kernel
 def test_governor_disarms_only_the_costly_probe_and_the_rest_stay_exact(start, watch):
     rounds = 3_000_000 if IN_GUEST else 30_000_000
-    target = start(build("probes.c"), "wait", f"hot={rounds}", "wait")
+    target = start(build("probes.c"), "wait", f"hot={rounds}", "fire=100", "wait")
     watcher = watch("-p", target.pid, "--buffer", "64m")
     target.step()
     target.go()
     result = watcher.finish()
-    disarmed = result.of("disarmed")
-    assert disarmed[0]["probes"] == ["test:hot"] and "governor" in disarmed[0]["reason"]
+    (disarmed,) = result.of("disarmed")
+    assert disarmed["probes"] == ["test:hot"] and "governor" in disarmed["reason"]
     assert len(result.args("hot")) < rounds / 2 and result.summary["lost"] == 0
-    assert numbers(result) == list(range(len(numbers(result))))
-    assert len(disarmed) == 2 or len(numbers(result)) == rounds // 1000
+    assert numbers(result) == list(range(1500 + 100))
 
 
 def test_governor_disarms_probes_that_are_costly_only_together(tmp_path):

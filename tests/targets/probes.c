@@ -49,12 +49,12 @@ NOINLINE void prepare_costly(const char *name, int *after)
 	*after = 1;
 }
 
-/* Fires the hot probe all the while, and the counting one now and then. */
+/* Fires the hot probe all the while, and the counting one too seldom for the governor to mind. */
 static void fire_hot(long count)
 {
 	for (long i = 0; i < count; i++) {
 		DTRACE_PROBE(test, hot);
-		if (i % 1000 == 0)
+		if (i % 1000 == 0 && i < 1500 * 1000)
 			fire(1);
 	}
 }
