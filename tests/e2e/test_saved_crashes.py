@@ -156,7 +156,7 @@ def saved_bytes(tmp_path_factory):
         (lambda whole: whole[:-1], "cut short"),
         (lambda whole: whole + b"\n", "longer than it says"),
         (lambda whole: whole[:99] + bytes([whole[99] ^ 1]) + whole[100:], "checksum"),
-        (lambda whole: whole[:8] + b"\x02" + whole[9:], "from a newer faulttrace"),
+        (lambda whole: whole[:8] + b"\x03" + whole[9:], "from a newer faulttrace"),
     ],
 )
 @pytest.mark.parametrize("command", ["show", "export"])
@@ -176,7 +176,7 @@ def test_damage_behind_a_right_checksum_never_crashes_us(tmp_path, saved_bytes):
             # The memory, in the middle, has the least structure.
             contents[chance.randrange(-3000, 3000)] = chance.randrange(128)
         (tmp_path / "bad").write_bytes(
-            HEADER.pack(b"FTCRASH\n", 1, zlib.crc32(contents), len(contents)) + contents
+            HEADER.pack(b"FTCRASH\n", 2, zlib.crc32(contents), len(contents)) + contents
         )
         arguments = [["show"], ["show", "--json"], ["export"]][attempt % 3]
         statuses.add(faulttrace("crashes", *arguments, tmp_path / "bad").returncode)

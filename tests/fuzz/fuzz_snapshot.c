@@ -10,6 +10,7 @@
 #include "store/core_file.h"
 #include "store/crash_codec.h"
 
+#define VERSION_OFFSET 8
 #define FILE_HEADER_SIZE 24
 
 static void require_lines_of_text(const struct strbuf *text)
@@ -55,7 +56,7 @@ static void require_readable_again(const struct report *report)
 	AUTO_STRBUF bytes = {};
 
 	crash_encode(report, &bytes);
-	require(crash_decode(bytes.data, bytes.size, &snapshot, &again));
+	require(crash_decode(CRASH_FILE_VERSION, bytes.data, bytes.size, &snapshot, &again));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -66,8 +67,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_FREE struct module **none = NULL;
 	size_t choice = 0;
 
-	if (size < FILE_HEADER_SIZE ||
-	    !crash_decode(data + FILE_HEADER_SIZE, size - FILE_HEADER_SIZE, &snapshot, &saved))
+	if (size < FILE_HEADER_SIZE || !crash_decode(data[VERSION_OFFSET], data + FILE_HEADER_SIZE,
+						     size - FILE_HEADER_SIZE, &snapshot, &saved))
 		return 0;
 	for (size_t i = 0; i < FILE_HEADER_SIZE; i++)
 		choice += data[i];

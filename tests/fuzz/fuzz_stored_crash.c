@@ -48,14 +48,14 @@ static void file(const struct report *report)
 	store_entry_destroy(entry);
 }
 
-static void take_answer(const uint8_t *data, size_t size)
+static void take_answer(unsigned int version, const uint8_t *data, size_t size)
 {
 	CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
 	CLEANUP(stored_crash_deinit) struct stored_crash duplicate = {};
 	AUTO_STRBUF record = {};
 	AUTO_STRBUF row = {};
 
-	if (!crash_decode(data, size, &crash.snapshot, &crash.report))
+	if (!crash_decode(version, data, size, &crash.snapshot, &crash.report))
 		return;
 	file(&crash.report);
 	excerpt_duplicate(&crash.report, &duplicate);
@@ -71,6 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size && data[0] == '{')
 		show_record((const char *)data, size);
 	else
-		take_answer(data, size);
+		for (unsigned int version = 1; version <= CRASH_FILE_VERSION; version++)
+			take_answer(version, data, size);
 	return 0;
 }

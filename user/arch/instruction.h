@@ -4,6 +4,7 @@
 #include "arch/registers.h"
 
 #define MAX_INSTRUCTION_SIZE 15
+#define INSTRUCTION_TEXT_SIZE 128
 
 enum instruction_kind {
 	INSTRUCTION_OTHER,
@@ -12,13 +13,13 @@ enum instruction_kind {
 	INSTRUCTION_BRANCH, /* conditional */
 	INSTRUCTION_RETURN,
 	INSTRUCTION_DIVIDE,
-	INSTRUCTION_TRAP,	/* meant to stop the program: ud2, int3 */
-	INSTRUCTION_PRIVILEGED, /* hlt, in, out */
+	INSTRUCTION_TRAP,	/* meant to stop the program */
+	INSTRUCTION_PRIVILEGED, /* only the kernel may run it */
 	INSTRUCTION_COPY,	/* destination = source + addend; source may be absent */
 	INSTRUCTION_LOAD,	/* destination = the word at accesses[0] */
 	INSTRUCTION_PUSH,	/* of source, if that is a register */
 	INSTRUCTION_POP,	/* into destination */
-	INSTRUCTION_LEAVE,
+	INSTRUCTION_LEAVE,	/* takes down a frame that has a frame pointer */
 };
 
 /* What a branch does if the value that was last tested is zero. */
@@ -42,7 +43,8 @@ struct instruction {
 	uint64_t address;
 	unsigned int size;
 	enum instruction_kind kind;
-	const char *extension; /* such as "AVX512_F_512" */
+	const char *extension; /* of the instruction set, by its usual name */
+	bool skippable_prefix; /* a jump may land after its first byte */
 
 	struct memory_access accesses[3];
 	unsigned int access_count;
@@ -54,54 +56,9 @@ struct instruction {
 	unsigned int source_size;
 	enum reg destination; /* of a copy */
 	int64_t addend;
-	uint32_t written; /* a bit for each register that it changes */
+	uint64_t written; /* a bit for each register that it changes */
 };
-
-bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
-			struct instruction *instruction);
-
-#define INSTRUCTION_TEXT_SIZE 128
-/* In AT&T syntax. */
-bool instruction_format(const uint8_t *code, size_t size, uint64_t address,
-			char text[INSTRUCTION_TEXT_SIZE]);
-
-/* Finds a call that ends exactly at the end of code, which is at return_address. */
-bool instruction_call_before(const uint8_t *code, size_t size, uint64_t return_address,
-			     struct instruction *call);
 
 /* False if a register that the address needs is not known. */
 bool access_address(const struct memory_access *access, const struct registers *regs,
 		    uint64_t *address);
-
-/* The exception numbers and page-fault bits that the kernel passes on. */
-enum {
-	TRAP_STACK_SEGMENT = 12,
-	TRAP_GENERAL_PROTECTION = 13,
-	TRAP_PAGE_FAULT = 14,
-	TRAP_ALIGNMENT = 17,
-	PAGE_FAULT_WRITE = 2,
-	PAGE_FAULT_FETCH = 16,
-};
-
-/* A breakpoint traps with the program counter after it. */
-#define BREAKPOINT_CODE 0xcc
-#define LOCK_PREFIX_CODE 0xf0
-
-/* Whether code can be replaced by a uprobe on any kernel: it begins with a plain `sub`. */
-static inline bool code_takes_uprobe(const uint8_t code[2])
-{
-	return code[0] == 0x48 && code[1] == 0x83;
-}
-
-/*
- * Whether a uprobe on an instruction is safe. The kernel refuses some prefixes, and some of its
- * versions take vector instructions for jumps and so skip them.
- */
-bool instruction_takes_uprobe(const uint8_t *code, const struct instruction *instruction);
-
-/* Whether code begins with one of the nops that probe macros emit. */
-static inline bool code_is_nop(const uint8_t code[3])
-{
-	return code[0] == 0x90 || (code[0] == 0x0f && code[1] == 0x1f) ||
-	       (code[0] == 0x66 && (code[1] == 0x90 || code[1] == 0x0f || code[1] == 0x2e));
-}

@@ -22,14 +22,5 @@ struct operand {
 	char symbol[256];
 };
 
-/* As a note would write them: a function's arguments as it is entered, and its result. */
-#define FUNCTION_ARGUMENT_OPERANDS                                                          \
-	"-8@%rdi -8@%rsi -8@%rdx -8@%rcx -8@%r8 -8@%r9 -8@8(%rsp) -8@16(%rsp) -8@24(%rsp) " \
-	"-8@32(%rsp)"
-#define FUNCTION_RESULT_OPERAND "-8@%rax"
-
-/*
- * Parses AT&T or Intel syntax. False for what is malformed and for what a probe cannot read, such
- * as a vector register.
- */
+/* False for what is malformed and for what a probe cannot read, such as a vector register. */
 bool operand_parse(const char *text, struct operand *operand);

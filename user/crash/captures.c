@@ -1,5 +1,8 @@
 #include "crash/captures.h"
 
+#include <unistd.h>
+
+#include "arch/host.h"
 #include "target/decode.h"
 
 #define MAX_HISTORY_COPIES 64
@@ -7,6 +10,15 @@
 static uint64_t key_of(const struct ft_header *header)
 {
 	return (uint64_t)header->serial << 32 | header->pid;
+}
+
+static struct capture *capture_create(void)
+{
+	struct capture *capture = must_calloc(1, sizeof(*capture));
+
+	capture->snapshot.arch = host_arch;
+	capture->snapshot.page_size = getpagesize();
+	return capture;
 }
 
 void capture_destroy(struct capture *capture)
@@ -38,8 +50,7 @@ struct capture *captures_take(struct captures *captures, const struct ft_header 
 {
 	uint64_t key = key_of(header);
 
-	return map_remove(&captures->by_process, KEY(key))
-		       ?: must_calloc(1, sizeof(struct capture));
+	return map_remove(&captures->by_process, KEY(key)) ?: capture_create();
 }
 
 uint32_t capture_file(struct capture *capture, const struct ft_file_id *id)
@@ -159,7 +170,8 @@ static void add_memory(struct capture *capture, const struct record *record)
 			   record_tail(record, memory->bytes, FT_PAGE_SIZE));
 }
 
-/* The copy that an entry belongs to. A new one takes the place of its forerunner, or the oldest. */
+/* The copy that an entry belongs to. A new one takes the place of the last like it, or the oldest.
+ */
 static struct history_copy *copy_for(struct capture *capture, const struct ft_history *entry)
 {
 	struct history_copy *found = NULL, *oldest = NULL;
@@ -211,7 +223,7 @@ bool captures_read(struct captures *captures, struct ring *ring)
 		uint64_t key = key_of(record.header);
 
 		if (!capture) {
-			capture = must_calloc(1, sizeof(*capture));
+			capture = capture_create();
 			map_put(&captures->by_process, KEY(key), capture);
 		}
 		if (record.header->type < ARRAY_SIZE(readers) && readers[record.header->type])

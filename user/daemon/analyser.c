@@ -131,7 +131,8 @@ static bool file_answer(struct analyser *a, const struct job *job, const struct 
 
 	if (!answer->size)
 		return true;
-	if (!crash_decode(answer->data, answer->size, &crash.snapshot, &crash.report))
+	if (!crash_decode(CRASH_FILE_VERSION, answer->data, answer->size, &crash.snapshot,
+			  &crash.report))
 		return false;
 	restore_identity(&job->crash->snapshot, &crash.snapshot);
 	if (problem) {

@@ -38,7 +38,7 @@ static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
 				   file ? files->modules[mapping->file - 1] : NULL,
 				   !file || file->not_elf });
 	}
-	a->space = (struct address_space){ &a->layout, &snapshot->memory };
+	a->space = (struct address_space){ &a->layout, &snapshot->memory, snapshot->arch };
 	a->symbolizer = (struct symbolizer){ &a->layout, files->perf_map, &report->arena };
 }
 

@@ -39,7 +39,7 @@ void function_code_read(const struct address_space *space, uint64_t address,
 	bytes = must_calloc(end - start, 1);
 	size = space_read(space, start, bytes, end - start);
 	for (size_t at = 0;
-	     at < size && instruction_decode(bytes + at, size - at, start + at, &instruction);
+	     at < size && space->arch->decode(bytes + at, size - at, start + at, &instruction);
 	     at += instruction.size)
 		vec_push(&code->instructions, instruction);
 }

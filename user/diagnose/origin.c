@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "arch/syscalls.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "diagnose/last_words.h"
@@ -98,9 +97,9 @@ static bool find_unrecovered(const struct snapshot *snapshot, const struct addre
 
 static bool ends_process(const struct snapshot *snapshot, const struct snapshot_thread *thread)
 {
-	return matches_any(syscall_name(thread->syscall), WTERMSIG(snapshot->wait_status)
-								  ? "kill tkill tgkill"
-								  : "exit exit_group");
+	return matches_any(snapshot->arch->syscall_name(thread->syscall),
+			   WTERMSIG(snapshot->wait_status) ? "kill tkill tgkill"
+							   : "exit exit_group");
 }
 
 /* The thread that took the fatal signal first. */

@@ -13,10 +13,10 @@ struct walk {
 	struct arena *arena;
 };
 
-static bool changes(const struct instruction *instruction, enum reg reg)
+static bool changes(const struct walk *w, const struct instruction *instruction, enum reg reg)
 {
 	if (instruction->kind == INSTRUCTION_CALL)
-		return reg != REGISTER_SP && !register_is_callee_saved(reg);
+		return reg != REGISTER_SP && !(w->space->arch->callee_saved & REGISTER_BIT(reg));
 	return instruction->written >> reg & 1;
 }
 
@@ -24,7 +24,7 @@ static const struct instruction *definition_of(const struct walk *w, const struc
 					       enum reg reg)
 {
 	for (int i = 0; i < MAX_STEPS && (use = function_code_previous(w->code, use)); i++)
-		if (changes(use, reg))
+		if (changes(w, use, reg))
 			return use;
 	return NULL;
 }
@@ -37,7 +37,7 @@ static bool surviving_value(const struct walk *w, const struct instruction *from
 		return false;
 	*value = w->frame->regs.value[reg];
 	for (const struct instruction *at = from; at < w->last; at++) {
-		if (!changes(at, reg))
+		if (!changes(w, at, reg))
 			continue;
 		if (at->kind != INSTRUCTION_COPY || at->source != reg)
 			return false;

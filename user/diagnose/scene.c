@@ -8,7 +8,6 @@
 #define LISTED_AFTER 1
 #define TOP_FRAMES 40
 #define MAX_RUNTIME_DEPTH 8
-#define TRACED_ARGUMENTS 4
 
 static void list_instructions(struct scene *s)
 {
@@ -20,9 +19,8 @@ static void list_instructions(struct scene *s)
 		char text[INSTRUCTION_TEXT_SIZE];
 		uint8_t code[MAX_INSTRUCTION_SIZE];
 
-		if (instruction_format(code,
-				       space_read(s->space, all[i].address, code, all[i].size),
-				       all[i].address, text))
+		if (s->arch->format(code, space_read(s->space, all[i].address, code, all[i].size),
+				    all[i].address, text))
 			vec_push(&s->report->listing,
 				 { all[i].address, arena_strdup(s->arena, text), i == at });
 	}
@@ -33,10 +31,10 @@ static void find_instruction(struct scene *s)
 	uint64_t pc = s->fault->regs.value[REGISTER_PC];
 	uint8_t before = 0;
 
-	if (!s->stack->frames.count || registers_are_32_bit(&s->fault->regs))
+	if (!s->stack->frames.count || s->arch->is_32_bit(&s->fault->regs))
 		return;
 	if (s->fault->signal == SIGTRAP && s->fault->code == SI_KERNEL &&
-	    space_read(s->space, pc - 1, &before, 1) && before == BREAKPOINT_CODE)
+	    space_read(s->space, pc - 1, &before, 1) && before == s->arch->breakpoint_byte)
 		pc--;
 	if (!layout_find(s->space->layout, pc))
 		return;
@@ -71,16 +69,16 @@ static bool branch_target(const struct scene *s, uint64_t *target)
 	       space_read(s->space, slot, target, sizeof(*target)) == sizeof(*target);
 }
 
-/* The first of the instruction's accesses for which `is_guilty` holds becomes the bad_access. */
-static bool blame_access(struct scene *s, bool is_guilty(const struct scene *,
-							 const struct memory_access *, uint64_t))
+/* The first of the instruction's accesses for which `is_at_fault` holds becomes the bad_access. */
+static bool blame_access(struct scene *s, bool is_at_fault(const struct scene *,
+							   const struct memory_access *, uint64_t))
 {
 	for (size_t i = 0; s->instruction && i < s->instruction->access_count; i++) {
 		const struct memory_access *access = &s->instruction->accesses[i];
 		uint64_t address;
 
 		if (access_address(access, &s->fault->regs, &address) &&
-		    is_guilty(s, access, address)) {
+		    is_at_fault(s, access, address)) {
 			s->access = access;
 			s->address = address;
 			s->bad_access = access->writes ? BAD_ACCESS_WRITE : BAD_ACCESS_READ;
@@ -97,12 +95,13 @@ static bool touches_reported(const struct scene *s, const struct memory_access *
 
 static bool is_non_canonical(const struct scene *s, const struct memory_access *access, uint64_t at)
 {
-	return !address_is_canonical(at) || !address_is_canonical(at + access->size - 1);
+	return !address_is_canonical(s->arch, at) ||
+	       !address_is_canonical(s->arch, at + access->size - 1);
 }
 
 static bool is_misaligned(const struct scene *s, const struct memory_access *access, uint64_t at)
 {
-	unsigned int wanted = s->fault->trap == TRAP_ALIGNMENT ? access->size : access->alignment;
+	unsigned int wanted = s->fault_class == FAULT_ALIGNMENT ? access->size : access->alignment;
 
 	return wanted > 1 && at % wanted;
 }
@@ -112,12 +111,13 @@ static void recover_address(struct scene *s)
 {
 	uint64_t pc = s->fault->regs.value[REGISTER_PC], target;
 
-	if (!address_is_canonical(pc)) {
+	if (!address_is_canonical(s->arch, pc)) {
 		/* Some CPUs and emulators take the jump before they object. */
 		s->bad_access = BAD_ACCESS_JUMP;
 		s->address = pc;
 	} else if (!blame_access(s, is_non_canonical) && !blame_access(s, is_misaligned) &&
-		   s->instruction && branch_target(s, &target) && !address_is_canonical(target)) {
+		   s->instruction && branch_target(s, &target) &&
+		   !address_is_canonical(s->arch, target)) {
 		s->bad_access = BAD_ACCESS_JUMP;
 		s->address = target;
 		s->by_return = s->instruction->kind == INSTRUCTION_RETURN;
@@ -131,18 +131,16 @@ static void find_bad_access(struct scene *s)
 
 	if (!fault_is_synchronous(fault) || (fault->signal != SIGSEGV && fault->signal != SIGBUS))
 		return;
-	if (fault->code == SI_KERNEL || fault->trap == TRAP_ALIGNMENT) {
+	if (fault->code == SI_KERNEL || s->fault_class == FAULT_ALIGNMENT) {
 		recover_address(s);
 		return;
 	}
 	blame_access(s, touches_reported);
 	s->address = fault->address;
-	if ((fault->error_code & PAGE_FAULT_FETCH) ||
-	    fault->address == fault->regs.value[REGISTER_PC])
+	if (s->fault_class == FAULT_FETCH || fault->address == fault->regs.value[REGISTER_PC])
 		s->bad_access = BAD_ACCESS_JUMP;
 	else
-		s->bad_access =
-			fault->error_code & PAGE_FAULT_WRITE ? BAD_ACCESS_WRITE : BAD_ACCESS_READ;
+		s->bad_access = s->fault_class == FAULT_WRITE ? BAD_ACCESS_WRITE : BAD_ACCESS_READ;
 }
 
 /* With two plain registers in an address, the larger is the pointer and the other an offset. */
@@ -200,8 +198,8 @@ static void trace_from_caller(struct scene *s, const struct stack_frame *caller,
 		trace_branch(s, caller, &code, call);
 		return;
 	}
-	for (unsigned int i = 0; i < TRACED_ARGUMENTS; i++) {
-		enum reg reg = register_of_argument(i);
+	for (unsigned int i = 0; i < ARRAY_SIZE(s->arch->arguments); i++) {
+		enum reg reg = s->arch->arguments[i];
 		struct pointer_trace trace;
 
 		pointer_trace_register(s->space, caller, &code, call, reg, s->arena, &trace);
@@ -266,9 +264,19 @@ static void trace_access(struct scene *s)
 void scene_init(struct scene *s, struct report *report, const struct address_space *space,
 		const struct stack *stack, struct module *const *modules)
 {
-	*s = (struct scene){ report, report->snapshot, &report->fault, space,
-			     stack,  modules,	       &report->arena };
-	s->pointer_register = REGISTER_NONE;
+	*s = (struct scene){
+		.report = report,
+		.snapshot = report->snapshot,
+		.fault = &report->fault,
+		.space = space,
+		.stack = stack,
+		.modules = modules,
+		.arena = &report->arena,
+		.arch = space->arch,
+		.fault_class =
+			space->arch->classify_fault(report->fault.trap, report->fault.error_code),
+		.pointer_register = REGISTER_NONE,
+	};
 	find_instruction(s);
 	find_bad_access(s);
 	s->pointer = s->address;

@@ -22,6 +22,8 @@ struct scene {
 	const struct stack *stack;
 	struct module *const *modules; /* by file */
 	struct arena *arena;
+	const struct arch *arch;
+	enum fault_class fault_class;
 
 	struct function_code code;
 	const struct instruction *instruction; /* NULL if it cannot be read */

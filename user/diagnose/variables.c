@@ -27,7 +27,7 @@ static bool locate(struct expression_context *context, Dwarf_Die *die, unsigned 
 	found = expression_evaluate(context, ops, count, location);
 	context->attribute = NULL;
 	return found || (name == DW_AT_location && location->kind == LOCATION_REGISTER &&
-			 location->reg < REGISTER_PC);
+			 location->reg != REGISTER_NONE && location->reg != REGISTER_PC);
 }
 
 static bool locate_constant(Dwarf_Die *die, struct location *location)
@@ -75,7 +75,7 @@ static struct dwarf_index *dwarf_at(const struct address_space *space, uint64_t 
 void variables_list(const struct address_space *space, const struct stack_frame *frame, uint64_t pc,
 		    source_variable_vec *variables)
 {
-	struct expression_context context = { &frame->regs, space->memory, .cfa = frame->cfa };
+	struct expression_context context = { space, &frame->regs, .cfa = frame->cfa };
 	struct dwarf_index *index = dwarf_at(space, pc, &context.bias);
 	AUTO_VEC die_vec scopes = {};
 	struct source_variable variable = {};
@@ -119,7 +119,7 @@ bool variables_find_global(const struct address_space *space, uint64_t pc, uint6
 			   struct source_variable *variable)
 {
 	const struct registers none = {};
-	struct global_search search = { { &none, space->memory }, pc, address, variable };
+	struct global_search search = { { space, &none }, pc, address, variable };
 	struct dwarf_index *index = dwarf_at(space, pc, &search.context.bias);
 	Dwarf_Die unit;
 

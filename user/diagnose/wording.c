@@ -75,7 +75,7 @@ const char *phrase_holder(const struct scene *s, const char *otherwise)
 	if (s->trace.name)
 		return s->trace.name;
 	return s->pointer_register == REGISTER_NONE ? otherwise
-						    : register_name(s->pointer_register);
+						    : register_name(s->arch, s->pointer_register);
 }
 
 const char *phrase_mapping(const struct scene *s, const struct mapping *mapping)

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "arch/registers.h"
+#include "arch/host.h"
 #include "base/text.h"
 #include "dlang/compiler.h"
 

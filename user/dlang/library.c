@@ -4,6 +4,7 @@
  * check/probe.c. A ?: with a constant condition has only the chosen branch checked.
  */
 #include "base/text.h"
+#include "d_text.h"
 #include "dlang/parse/parser.h"
 
 static const struct {
@@ -60,8 +61,8 @@ static const struct {
 	{ "ustackdepth", "inline uint32_t ustackdepth = $stack_depth(1);" },
 	{ "caller", "inline uintptr_t caller = $caller(0);" },
 	/* At a function's first or last instruction, its return address is on top of the stack. */
-	{ "ucaller", "inline uint64_t ucaller = $at_function_edge() ?"
-		     "	*(uint64_t *)copyin(uregs[R_SP], 8) : $caller(1);" },
+	{ "ucaller",
+	  "inline uint64_t ucaller = $at_function_edge() ?" D_CALLER_AT_ENTRY " : $caller(1);" },
 
 	{ "timestamp",
 	  "this uint64_t $now;"

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "arch/registers.h"
+#include "arch/arch.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -104,7 +104,7 @@ static int check_header(int fd, const char *name, struct error *error)
 		return error_set(error, ENOTSUP,
 				 "%s is a 32-bit file, which faulttrace does not read", name);
 	if (size == sizeof(header) &&
-	    (header.e_ident[EI_DATA] != ELFDATA2LSB || header.e_machine != ELF_MACHINE))
+	    (header.e_ident[EI_DATA] != ELFDATA2LSB || !arch_by_elf_machine(header.e_machine)))
 		return error_set(error, ENOTSUP, "%s is not for this kind of CPU", name);
 	if (has_too_many_sections(fd, &header))
 		return error_set(error, EBADMSG, "%s has more than %d sections", name,
@@ -236,7 +236,7 @@ bool elf_file_bias(const struct elf_file *file, uint64_t start, uint64_t offset,
 	/* Segments can share a page of the file, so the offset alone does not tell them apart. */
 	vec_for_each(segment, &file->segments) {
 		if (segment->p_type != PT_LOAD || !!(segment->p_flags & PF_X) != executable ||
-		    offset < (segment->p_offset & ~(FT_PAGE_SIZE - 1)) ||
+		    offset < (segment->p_offset & -(uint64_t)getpagesize()) ||
 		    offset >= segment->p_offset + segment->p_filesz)
 			continue;
 		*bias = start - offset + segment->p_offset - segment->p_vaddr;

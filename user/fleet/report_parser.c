@@ -262,9 +262,9 @@ static void read_fault(struct report_parser *p, const json_t *from, struct repor
 	for (fault->code = HIGHEST_SIGNAL_CODE; fault->code > NAMELESS_SIGNAL_CODE; fault->code--)
 		if (streq(code, signal_code_name(fault->signal, fault->code)))
 			break;
-	for (enum reg reg = 0; reg < REGISTER_COUNT; reg++)
-		if (address(p, member(p, from, "registers"), register_name(reg), &value))
-			register_set(&fault->regs, reg, value);
+	arch_for_each_register(info, report->snapshot->arch)
+		if (address(p, member(p, from, "registers"), info->name, &value))
+			register_set(&fault->regs, info->reg, value);
 	report->has_fault_address = address(p, from, "fault_address", &report->fault_address);
 	report->sender = read_sender(p, from);
 	if (instruction)
@@ -313,6 +313,8 @@ bool report_parse(struct report_parser *p, const char *json, size_t size,
 		size > MAX_RECORD_SIZE ? NULL : p->api.json_loadb(json, size, JSON_ALLOW_NUL, NULL);
 	bool valid = streq(p->api.json_string_value(member(p, record, "type")), "crash");
 
+	crash->snapshot.arch = arch_by_name(p->api.json_string_value(member(p, record, "machine")));
+	valid = valid && crash->snapshot.arch;
 	if (valid) {
 		p->arena = &crash->snapshot.arena;
 		crash->report.snapshot = &crash->snapshot;

@@ -18,6 +18,7 @@ void stored_crash_blank(struct stored_crash *crash, const char *kind)
 {
 	enum cause_kind parsed = cause_kind_parse(kind);
 
+	crash->snapshot.arch = arch_by_name(NULL);
 	crash->report = (struct report){
 		.snapshot = &crash->snapshot,
 		.thread_name = "",

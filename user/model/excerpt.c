@@ -51,7 +51,10 @@ static void copy_snapshot(const struct snapshot *from, const struct limits *limi
 	struct snapshot *to = &excerpt->snapshot;
 	size_t room = limits->parts & EXCERPT_ARGV ? limits->argv_bytes : 0, size = 0;
 
-	*to = (struct snapshot){ .id = from->id,
+	*to = (struct snapshot){ .arch = from->arch,
+				 .page_size = from->page_size,
+				 .trigger = from->trigger,
+				 .id = from->id,
 				 .host = from->host,
 				 .exe = from->exe,
 				 .cgroup = from->cgroup,

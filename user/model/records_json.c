@@ -269,10 +269,11 @@ static void put_fault(struct strbuf *out, const struct report *report)
 	put_signal(out, "exit_signal", WTERMSIG(status));
 	put_status(out, "exit_status", WTERMSIG(status), WEXITSTATUS(status));
 	json_string(out, "instruction", report_instruction(report));
+	json_string(out, "machine", report->snapshot->arch->name);
 	json_open(out, "registers", '{');
-	for (enum reg reg = 0; reg < REGISTER_COUNT; reg++)
-		put_address(out, register_name(reg), register_known(&fault->regs, reg),
-			    fault->regs.value[reg]);
+	arch_for_each_register(info, report->snapshot->arch)
+		put_address(out, info->name, register_known(&fault->regs, info->reg),
+			    fault->regs.value[info->reg]);
 	json_close(out, '}');
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "arch/registers.h"
+#include "arch/arch.h"
 #include "model/event.h"
 #include "model/memory.h"
 #include "records.h"
@@ -85,8 +85,17 @@ struct oom_kill {
 	uint64_t limit, usage;
 };
 
+/* Why a snapshot was taken. Saved crashes hold these numbers: add only at the end. */
+enum trigger {
+	TRIGGER_SIGNAL,
+	TRIGGERS,
+};
+
 struct snapshot {
 	struct arena arena;
+	const struct arch *arch; /* whoever makes a snapshot sets this */
+	uint32_t page_size;
+	enum trigger trigger;
 	const char *id, *host, *exe, *cgroup;
 	string_vec argv;
 	uint64_t time, start_time;

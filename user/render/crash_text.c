@@ -78,18 +78,21 @@ static void put_listing(struct page *page, const struct report *report)
 
 static void put_registers(struct page *page, const struct report *report)
 {
+	const struct arch *arch = report->snapshot->arch;
 	size_t shown = 0;
 
 	if (!report->fault.regs.known || !shows_machine_state(page, report))
 		return;
 	page_end_line(page);
-	for (enum reg reg = 0; reg < (page->verbose ? REGISTER_COUNT : UNWOUND_REGISTERS); reg++) {
+	for (size_t i = 0; i < (page->verbose ? arch->register_count : arch->dwarf_count); i++) {
+		enum reg reg = arch->registers[i].reg;
+
 		if (!register_known(&report->fault.regs, reg))
 			continue;
 		if (shown && shown % REGISTERS_A_LINE == 0)
 			page_end_line(page);
 		page_tab(page, INDENT + shown++ % REGISTERS_A_LINE * REGISTER_WIDTH);
-		page_put(page, STYLE_DIM, "%-3s", register_name(reg));
+		page_put(page, STYLE_DIM, "%-3s", arch->registers[i].name);
 		page_put(page, STYLE_PLAIN, " 0x%" PRIx64, report->fault.regs.value[reg]);
 	}
 	page_end_line(page);

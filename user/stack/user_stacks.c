@@ -381,7 +381,8 @@ void user_stacks_unwind(struct user_stacks *stacks, const struct stack_copy *cop
 			size_t max_frames, struct named_stack *named)
 {
 	struct image *image = code_history_image(&stacks->history, copy->pid, copy->time);
-	struct address_space space = { layout_at(stacks, image, copy->time), &copy->memory };
+	struct address_space space = { layout_at(stacks, image, copy->time), &copy->memory,
+				       host_arch };
 	CLEANUP(stack_deinit) struct stack stack = {};
 
 	/* Code can come to be where no record said, as by mremap(). */

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "arch/registers.h"
+#include "arch/host.h"
 #include "model/memory.h"
 #include "symbols/places.h"
 #include "target/file_cache.h"

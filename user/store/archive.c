@@ -70,3 +70,46 @@ void archive_name(struct archive *archive, char *name, size_t room)
 	if (!archive->out)
 		snprintf(name, room, "%s", text);
 }
+
+static void write_part(struct archive *archive, const struct archive_part *part, void *object)
+{
+	AUTO_STRBUF bytes = {};
+	size_t zeroes = 0;
+
+	part->describe(&(struct archive){ .out = &bytes, .context = archive->context }, object);
+	while (zeroes < bytes.size && !bytes.data[zeroes])
+		zeroes++;
+	if (zeroes == bytes.size)
+		return;
+	archive_number(archive, part->tag, 0);
+	archive_count(archive, bytes.size);
+	strbuf_put(archive->out, bytes.data, bytes.size);
+}
+
+static void read_part(struct archive *archive, const struct archive_part *parts, uint64_t tag,
+		      void *object)
+{
+	size_t size = archive_count(archive, 0);
+	struct archive inner = *archive;
+
+	inner.in = cursor_over(cursor_take(&archive->in, size), size);
+	for (; parts && parts->tag && !archive->in.failed; parts++)
+		if (parts->tag == tag)
+			parts->describe(&inner, object);
+	archive->in.failed |= inner.in.failed;
+}
+
+void archive_parts(struct archive *archive, const struct archive_part *parts, void *object)
+{
+	if (archive->out) {
+		for (; parts && parts->tag; parts++)
+			write_part(archive, parts, object);
+		archive_number(archive, 0, 0);
+		return;
+	}
+	for (uint64_t last = 0, tag;
+	     !archive->version_1 && (tag = archive_number(archive, 0, UINT32_MAX)); last = tag) {
+		archive->in.failed |= tag <= last;
+		read_part(archive, parts, tag, object);
+	}
+}

@@ -13,6 +13,8 @@ struct archive {
 	struct strbuf *out; /* NULL when reading */
 	struct cursor in;
 	struct arena *arena; /* for what is read */
+	const void *context; /* for the functions that describe structures */
+	bool version_1;	     /* what is read has no optional parts */
 };
 
 /* Writes value, or reads one that must be at most `max`. Returns it either way. */
@@ -25,6 +27,18 @@ void archive_optional_string(struct archive *archive, const char **text);
 void archive_string(struct archive *archive, const char **text);
 /* A string in an array. */
 void archive_name(struct archive *archive, char *name, size_t room);
+
+/*
+ * A structure may end with optional parts: each a tag, a size and that many bytes, and then a zero
+ * tag. A reader passes over a part that it does not know, and leaves as zeroes one that is absent.
+ */
+struct archive_part {
+	unsigned int tag;
+	void (*describe)(struct archive *archive, void *object);
+};
+
+/* `parts` ends with a zero tag, or is NULL. A part that is all zeroes is not written. */
+void archive_parts(struct archive *archive, const struct archive_part *parts, void *object);
 
 /* Writing changes nothing, so what is written may really be const. */
 #define ARCHIVE_MAX(archive, field, max)                                             \

@@ -32,12 +32,16 @@ static void put_thread(struct strbuf *notes, const struct report *report, uint32
 {
 	struct elf_prstatus status = { .pr_cursig = (short)report->fault.signal,
 				       .pr_pid = (pid_t)tid };
-	uint64_t words[CORE_REGISTER_WORDS];
+	const struct arch *arch = report->snapshot->arch;
+	uint64_t words[MAX_CORE_WORDS + 1] = {}; /* the last says that no FPU state follows */
+	AUTO_STRBUF note = {};
 
-	_Static_assert(sizeof(words) == sizeof(status.pr_reg), "the core's registers");
-	registers_to_core(regs, words);
-	memcpy(status.pr_reg, words, sizeof(words));
-	put_note(notes, NT_PRSTATUS, &status, sizeof(status));
+	memcpy(words, arch->core_defaults, sizeof(arch->core_defaults));
+	arch_for_each_register(info, arch)
+		words[info->slot] = regs->value[info->reg];
+	strbuf_put(&note, &status, offsetof(struct elf_prstatus, pr_reg));
+	strbuf_put(&note, words, (arch->core_words + 1) * sizeof(*words));
+	put_note(notes, NT_PRSTATUS, note.data, note.size);
 }
 
 static void put_process(struct strbuf *notes, const struct report *report)
@@ -72,13 +76,13 @@ static void put_mapped_files(struct strbuf *notes, const struct snapshot *snapsh
 {
 	AUTO_STRBUF table = {};
 	AUTO_STRBUF names = {};
-	uint64_t header[2] = { 0, FT_PAGE_SIZE };
+	uint64_t header[2] = { 0, snapshot->page_size };
 
 	strbuf_put(&table, header, sizeof(header));
 	vec_for_each(mapping, &snapshot->mappings) {
 		const struct snapshot_file *file = real_file(snapshot, mapping);
 		uint64_t entry[3] = { mapping->start, mapping->end,
-				      mapping->offset / FT_PAGE_SIZE };
+				      mapping->offset / snapshot->page_size };
 
 		/* gdb would warn of each one that it cannot open. */
 		if (!file || file->unlinked)
@@ -185,7 +189,7 @@ void core_file_build(const struct report *report, struct strbuf *core)
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 			     EV_CURRENT },
 		.e_type = ET_CORE,
-		.e_machine = ELF_MACHINE,
+		.e_machine = snapshot->arch->elf_machine,
 		.e_version = EV_CURRENT,
 		.e_phoff = sizeof(header),
 		.e_ehsize = sizeof(header),

@@ -2,17 +2,35 @@
 
 #define MAX_SIGNAL 127
 #define MAX_VARIABLES 1024
+#define VERSION_1_REGISTERS 19
+#define VERSION_1_PAGE_SIZE 4096
 
 static void check(struct archive *a, bool holds)
 {
 	a->in.failed |= !a->out && !holds;
 }
 
+/* Their count, a bit for each that is known, and their values: all in the architecture's order. */
 static void archive_registers(struct archive *a, struct registers *regs)
 {
-	ARCHIVE(a, regs->known);
-	array_for_each(value, regs->value)
-		ARCHIVE(a, *value);
+	const struct arch *arch = a->context;
+	size_t count =
+		a->version_1 ? VERSION_1_REGISTERS : archive_number(a, arch->register_count, 64);
+	uint64_t known = 0;
+
+	for (size_t i = 0; i < arch->register_count; i++)
+		known |= (uint64_t)register_known(regs, arch->registers[i].reg) << i;
+	ARCHIVE(a, known);
+	for (size_t i = 0; i < count; i++) {
+		enum reg reg = i < arch->register_count ? arch->registers[i].reg : REGISTER_NONE;
+		uint64_t value =
+			archive_number(a, reg == REGISTER_NONE ? 0 : regs->value[reg], UINT64_MAX);
+
+		if (!a->out && reg != REGISTER_NONE) {
+			regs->value[reg] = value;
+			regs->known |= (known >> i & 1) << reg;
+		}
+	}
 }
 
 static void archive_fault(struct archive *a, struct fault *fault)
@@ -28,6 +46,7 @@ static void archive_fault(struct archive *a, struct fault *fault)
 	ARCHIVE(a, fault->moved_stack);
 	ARCHIVE(a, fault->recovered_before);
 	archive_registers(a, &fault->regs);
+	archive_parts(a, NULL, fault);
 }
 
 static void archive_sender(struct archive *a, struct sender *sender)
@@ -35,6 +54,7 @@ static void archive_sender(struct archive *a, struct sender *sender)
 	ARCHIVE(a, sender->known);
 	ARCHIVE(a, sender->pid);
 	archive_name(a, sender->comm, sizeof(sender->comm));
+	archive_parts(a, NULL, sender);
 }
 
 static void archive_arg(struct archive *a, struct probe_arg *arg)
@@ -67,6 +87,7 @@ static void archive_event(struct archive *a, struct event *event)
 	ARCHIVE(a, event->status);
 	archive_sender(a, &event->sender);
 	ARCHIVE(a, event->ignored);
+	archive_parts(a, NULL, event);
 	check(a, event->type == EVENT_PROBE ? event->provider && event->name : !event->arg_count);
 }
 
@@ -81,6 +102,7 @@ static void archive_thread(struct archive *a, struct snapshot_thread *thread)
 	ARCHIVE(a, thread->killed_by_seccomp);
 	archive_fault(a, &thread->fatal);
 	ARCHIVE_VEC(a, &thread->handled, archive_fault);
+	archive_parts(a, NULL, thread);
 	vec_for_each(fault, &thread->handled)
 		check(a, ft_signal_in(fault->signal, FT_FAULT_SIGNALS));
 }
@@ -100,6 +122,7 @@ static void archive_file(struct archive *a, struct snapshot_file *file)
 	ARCHIVE(a, file->not_elf);
 	ARCHIVE(a, file->dynamic);
 	ARCHIVE(a, file->debug_slot);
+	archive_parts(a, NULL, file);
 	/* It becomes part of a path. */
 	check(a, !file->build_id || !file->build_id[strspn(file->build_id, "0123456789abcdef")]);
 }
@@ -112,6 +135,7 @@ static void archive_mapping(struct archive *a, struct mapping *mapping)
 	ARCHIVE(a, mapping->flags);
 	ARCHIVE(a, mapping->file);
 	ARCHIVE(a, mapping->bias);
+	archive_parts(a, NULL, mapping);
 }
 
 static void archive_former_module(struct archive *a, struct former_module *former)
@@ -169,8 +193,27 @@ static void check_snapshot(struct archive *a, const struct snapshot *snapshot)
 	check(a, snapshot->exe_file <= files);
 }
 
+/* It comes first, since the registers are read by it. */
+static void archive_machine(struct archive *a, struct snapshot *snapshot)
+{
+	const char *name = a->out ? snapshot->arch->name : NULL;
+
+	if (a->version_1) {
+		snapshot->page_size = VERSION_1_PAGE_SIZE;
+	} else {
+		archive_string(a, &name);
+		ARCHIVE_MAX(a, snapshot->page_size, UINT32_MAX);
+		ARCHIVE_MAX(a, snapshot->trigger, TRIGGERS - 1);
+	}
+	check(a, arch_by_name(name) && __builtin_popcount(snapshot->page_size) == 1);
+	if (!a->out)
+		snapshot->arch = arch_by_name(name) ?: arch_by_name(NULL);
+	a->context = snapshot->arch;
+}
+
 void archive_snapshot(struct archive *a, struct snapshot *snapshot)
 {
+	archive_machine(a, snapshot);
 	archive_string(a, &snapshot->id);
 	archive_optional_string(a, &snapshot->host);
 	archive_optional_string(a, &snapshot->exe);
@@ -205,6 +248,7 @@ void archive_snapshot(struct archive *a, struct snapshot *snapshot)
 	ARCHIVE(a, snapshot->history_size);
 	ARCHIVE_VEC(a, &snapshot->histories, archive_history);
 	ARCHIVE_VEC(a, &snapshot->events, archive_event);
+	archive_parts(a, NULL, snapshot);
 	check_snapshot(a, snapshot);
 }
 
@@ -215,8 +259,22 @@ static void archive_variable(struct archive *a, struct variable *variable)
 	ARCHIVE(a, variable->argument);
 }
 
+static void frame_language(struct archive *a, void *frame)
+{
+	ARCHIVE_MAX(a, ((struct frame *)frame)->language, LANGUAGES - 1);
+}
+
+static void frame_withheld(struct archive *a, void *frame)
+{
+	ARCHIVE(a, ((struct frame *)frame)->withheld);
+}
+
 static void archive_frame(struct archive *a, struct frame *frame)
 {
+	static const struct archive_part parts[] = { { 1, frame_language },
+						     { 2, frame_withheld },
+						     {} };
+
 	ARCHIVE(a, frame->address);
 	archive_optional_string(a, &frame->module);
 	archive_optional_string(a, &frame->build_id);
@@ -229,12 +287,14 @@ static void archive_frame(struct archive *a, struct frame *frame)
 	ARCHIVE(a, frame->signal_frame);
 	ARCHIVE(a, frame->guessed);
 	ARCHIVE_ARRAY(a, frame->variables, frame->variable_count, MAX_VARIABLES, archive_variable);
+	archive_parts(a, parts, frame);
 }
 
 static void archive_backtrace(struct archive *a, struct backtrace *backtrace)
 {
 	ARCHIVE_VEC(a, &backtrace->frames, archive_frame);
 	archive_optional_string(a, &backtrace->incomplete);
+	archive_parts(a, NULL, backtrace);
 }
 
 static void archive_report_thread(struct archive *a, struct report_thread *thread)
@@ -242,6 +302,7 @@ static void archive_report_thread(struct archive *a, struct report_thread *threa
 	ARCHIVE(a, thread->tid);
 	archive_string(a, &thread->name);
 	archive_backtrace(a, &thread->backtrace);
+	archive_parts(a, NULL, thread);
 }
 
 static void archive_listed(struct archive *a, struct listed_instruction *line)
@@ -266,6 +327,7 @@ static void archive_cause(struct archive *a, struct cause *cause)
 	archive_optional_string(a, &cause->message);
 	archive_optional_string(a, &cause->variable);
 	ARCHIVE_VEC(a, &cause->related, archive_index);
+	archive_parts(a, NULL, cause);
 }
 
 static void archive_report(struct archive *a, struct report *report)
@@ -285,6 +347,7 @@ static void archive_report(struct archive *a, struct report *report)
 	ARCHIVE_VEC(a, &report->timeline, archive_event);
 	archive_cause(a, &report->cause);
 	ARCHIVE_VEC(a, &report->notes, archive_string);
+	archive_parts(a, NULL, report);
 	vec_for_each(index, &report->cause.related)
 		check(a, *index < report->timeline.count);
 }
@@ -297,12 +360,15 @@ void crash_encode(const struct report *report, struct strbuf *out)
 	archive_report(&archive, (struct report *)report);
 }
 
-bool crash_decode(const void *bytes, size_t size, struct snapshot *snapshot, struct report *report)
+bool crash_decode(unsigned int version, const void *bytes, size_t size, struct snapshot *snapshot,
+		  struct report *report)
 {
-	struct archive archive = { .in = cursor_over(bytes, size), .arena = &snapshot->arena };
+	struct archive archive = { .in = cursor_over(bytes, size),
+				   .arena = &snapshot->arena,
+				   .version_1 = version == 1 };
 
 	report->snapshot = snapshot;
 	archive_snapshot(&archive, snapshot);
 	archive_report(&archive, report);
-	return !archive.in.failed && !archive.in.left;
+	return version && version <= CRASH_FILE_VERSION && !archive.in.failed && !archive.in.left;
 }

@@ -150,7 +150,7 @@ int crash_file_load(const char *path, struct snapshot *snapshot, struct report *
 		return result;
 	if (crc32_z(0, (const uint8_t *)contents.data, contents.size) != header.crc)
 		return damaged(path, "its checksum is wrong", error);
-	if (!crash_decode(contents.data, contents.size, snapshot, report))
+	if (!crash_decode(header.version, contents.data, contents.size, snapshot, report))
 		return damaged(path, "its contents make no sense", error);
 	return 0;
 }

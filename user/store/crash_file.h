@@ -4,8 +4,6 @@
 #include "base/error.h"
 #include "model/report.h"
 
-#define CRASH_FILE_VERSION 1
-
 /* Makes the directory if need be, and checks that we can write there. */
 int crash_directory_prepare(const char *directory, struct error *error);
 

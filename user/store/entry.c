@@ -33,7 +33,10 @@ static void pack_bare(const struct report *report, const struct store_entry *ent
 {
 	CLEANUP(stored_crash_deinit) struct stored_crash bare = {};
 
-	bare.snapshot = (struct snapshot){ .id = "",
+	bare.snapshot = (struct snapshot){ .arch = report->snapshot->arch,
+					   .page_size = report->snapshot->page_size,
+					   .trigger = report->snapshot->trigger,
+					   .id = "",
 					   .pid = entry->pid,
 					   .wait_status = report->snapshot->wait_status };
 	comm_copy(bare.snapshot.comm, entry->comm);

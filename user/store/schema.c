@@ -5,7 +5,6 @@
 #include <zlib.h>
 
 #include "store/crash_codec.h"
-#include "store/crash_file.h"
 
 #define APPLICATION_ID 0x46545354 /* FTST */
 #define MAX_ENCODED_SIZE (256U << 20)
@@ -91,7 +90,7 @@ static bool blob_unpack(struct db_rows *rows, int column, struct stored_crash *c
 	if (version && whole &&
 	    uncompress((Bytef *)strbuf_reserve(&encoded, whole), &whole, archive.in.at,
 		       archive.in.left) == Z_OK &&
-	    crash_decode(encoded.data, whole, &crash->snapshot, &crash->report))
+	    crash_decode(version, encoded.data, whole, &crash->snapshot, &crash->report))
 		return true;
 	stored_crash_deinit(crash);
 	*crash = (struct stored_crash){};

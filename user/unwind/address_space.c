@@ -23,8 +23,8 @@ bool space_decode(const struct address_space *space, uint64_t address,
 {
 	uint8_t code[MAX_INSTRUCTION_SIZE];
 
-	return instruction_decode(code, space_read(space, address, code, sizeof(code)), address,
-				  instruction);
+	return space->arch->decode(code, space_read(space, address, code, sizeof(code)), address,
+				   instruction);
 }
 
 bool space_call_before(const struct address_space *space, uint64_t return_address,
@@ -34,10 +34,10 @@ bool space_call_before(const struct address_space *space, uint64_t return_addres
 
 	if (!layout_find(space->layout, return_address - 1))
 		return false;
-	/* Made-at-run-time code can have a call right at the start of its mapping. */
+	/* Generated code can have a call right at the start of its mapping. */
 	for (size_t size = sizeof(code); size >= 2; size--)
 		if (space_read(space, return_address - size, code, size) == size)
-			return instruction_call_before(code, size, return_address, call);
+			return space->arch->call_before(code, size, return_address, call);
 	return false;
 }
 
@@ -46,7 +46,7 @@ bool space_is_stub(const struct address_space *space, uint64_t address)
 	struct instruction stub;
 
 	for (uint64_t at = address; at < address + MAX_STUB_SIZE; at += stub.size) {
-		if (!space_decode(space, at, &stub) || stub.written & ~(1U << REGISTER_NONE))
+		if (!space_decode(space, at, &stub) || stub.written & ~REGISTER_BIT(REGISTER_NONE))
 			return false;
 		if (stub.kind == INSTRUCTION_JUMP)
 			return !stub.target;

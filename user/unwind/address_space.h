@@ -1,7 +1,7 @@
 /* A process's memory, as far as the copied parts and its modules' files can supply it. */
 #pragma once
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "base/arena.h"
 #include "elf/layout.h"
 #include "model/memory.h"
@@ -9,6 +9,7 @@
 struct address_space {
 	const struct layout *layout;
 	const struct memory *memory;
+	const struct arch *arch;
 };
 
 /* Reads from the files, whose code has none of our breakpoints, or else from the copied memory. */

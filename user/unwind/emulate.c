@@ -20,7 +20,7 @@ static bool decode(const struct address_space *space, struct code_window *window
 		window->size = space_read(space, pc, window->bytes, sizeof(window->bytes));
 		into = 0;
 	}
-	return instruction_decode(window->bytes + into, window->size - into, pc, instruction);
+	return space->arch->decode(window->bytes + into, window->size - into, pc, instruction);
 }
 
 static void copy(struct registers *to, enum reg destination, const struct registers *from,
@@ -68,8 +68,7 @@ static void execute(const struct address_space *space, const struct instruction 
 	case INSTRUCTION_LEAVE:
 		return pop(space, regs, REGISTER_FP, &before, REGISTER_FP);
 	case INSTRUCTION_CALL:
-		for (enum reg reg = 0; reg < REGISTER_PC; reg++)
-			regs->known &= ~((uint32_t)!register_is_callee_saved(reg) << reg);
+		regs->known &= space->arch->callee_saved | REGISTER_BIT(REGISTER_PC);
 		return copy(regs, REGISTER_SP, &before, REGISTER_SP, 0);
 	default:
 		return;

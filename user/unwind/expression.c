@@ -33,10 +33,17 @@ static uint64_t pop(struct machine *m)
 	return value;
 }
 
-static uint64_t read_register(struct machine *m, uint64_t reg)
+static enum reg from_dwarf(const struct machine *m, uint64_t number)
 {
-	m->failed |= reg >= UNWOUND_REGISTERS || !register_known(m->context->regs, reg);
-	return m->failed ? 0 : m->context->regs->value[reg];
+	const struct arch *arch = m->context->space->arch;
+
+	return number < arch->dwarf_count ? arch->registers[number].reg : REGISTER_NONE;
+}
+
+static uint64_t read_register(struct machine *m, uint64_t number)
+{
+	m->failed |= !register_known(m->context->regs, from_dwarf(m, number));
+	return m->failed ? 0 : m->context->regs->value[from_dwarf(m, number)];
 }
 
 static uint64_t required(struct machine *m, uint64_t value)
@@ -49,8 +56,8 @@ static uint64_t dereference(struct machine *m, uint64_t address, uint64_t size)
 {
 	uint64_t value = 0;
 
-	m->failed |=
-		size > sizeof(value) || !memory_read(m->context->memory, address, &value, size);
+	m->failed |= size > sizeof(value) ||
+		     !memory_read(m->context->space->memory, address, &value, size);
 	return value;
 }
 
@@ -164,7 +171,8 @@ bool expression_evaluate(const struct expression_context *context, const Dwarf_O
 		uint64_t reg =
 			ops->atom == DW_OP_regx ? ops->number : (uint64_t)ops->atom - DW_OP_reg0;
 
-		*location = (struct location){ LOCATION_REGISTER, read_register(&m, reg), reg };
+		*location = (struct location){ LOCATION_REGISTER, read_register(&m, reg),
+					       from_dwarf(&m, reg) };
 		return !m.failed;
 	}
 	for (size_t i = 0; i < count - is_value && !m.failed; i++)

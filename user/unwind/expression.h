@@ -3,12 +3,11 @@
 
 #include <elfutils/libdw.h>
 
-#include "arch/registers.h"
-#include "model/memory.h"
+#include "unwind/address_space.h"
 
 struct expression_context {
+	const struct address_space *space;
 	const struct registers *regs;
-	const struct memory *memory;
 	uint64_t bias;
 	uint64_t cfa, frame_base;   /* 0 if unknown */
 	Dwarf_Attribute *attribute; /* that the expression is from, or NULL */

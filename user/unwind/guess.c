@@ -50,16 +50,13 @@ static bool is_caller(const struct address_space *space, const struct callee *ca
 static bool step_by_epilogue(const struct address_space *space, const struct callee *callee,
 			     struct stack_frame *caller)
 {
-	uint64_t word;
+	struct stack_frame end = { .regs = callee->frame->regs };
 
-	*caller = (struct stack_frame){ .regs = callee->frame->regs };
-	if (!callee->range || !emulate_to_return(space, &caller->regs, EMULATE_ANY_PATH) ||
-	    !register_known(&caller->regs, REGISTER_SP) ||
-	    frame_sp(caller) < frame_sp(callee->frame) ||
-	    !memory_word(space->memory, frame_sp(caller), &word))
+	if (!callee->range || !emulate_to_return(space, &end.regs, EMULATE_ANY_PATH) ||
+	    frame_sp(&end) < frame_sp(callee->frame))
 		return false;
-	step_return_through(frame_sp(caller), word, caller);
-	return is_caller(space, callee, caller, true);
+	*caller = end;
+	return step_undo_call(space, &end.regs, caller) && is_caller(space, callee, caller, true);
 }
 
 static bool step_by_scanning(const struct address_space *space, const struct callee *callee,

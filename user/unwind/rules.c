@@ -16,7 +16,8 @@ static void add_rule(struct frame_rules *rules, op_vec *all, enum reg reg, const
 		vec_push(all, ops[i]);
 }
 
-struct frame_rules *frame_rules_read(struct module *module, uint64_t address)
+struct frame_rules *frame_rules_read(const struct arch *arch, struct module *module,
+				     uint64_t address)
 {
 	AUTO_FREE Dwarf_Frame *frame = module_unwind_rules(module, address);
 	struct frame_rules rules = {}, *copy;
@@ -24,13 +25,17 @@ struct frame_rules *frame_rules_read(struct module *module, uint64_t address)
 	Dwarf_Op storage[3], *ops;
 	size_t count;
 
-	if (frame && dwarf_frame_info(frame, NULL, NULL, &rules.signal_frame) == REGISTER_PC &&
+	if (frame &&
+	    dwarf_frame_info(frame, NULL, NULL, &rules.signal_frame) == (int)arch->return_column &&
 	    !dwarf_frame_cfa(frame, &ops, &count)) {
 		add_rule(&rules, &all, REGISTER_NONE, ops, count);
-		/* libdw's default for a register with no rule is wrong for rbx, so it gets none. */
-		for (enum reg reg = 0; reg <= REGISTER_PC; reg++)
-			if (!dwarf_frame_register(frame, (int)reg, storage, &ops, &count) && count)
-				add_rule(&rules, &all, reg, ops, count);
+		/* libdw's default for a register with no rule can be wrong, so it gets none. */
+		for (unsigned int i = 0; i < arch->dwarf_count; i++)
+			if (!dwarf_frame_register(frame, (int)i, storage, &ops, &count) && count)
+				add_rule(&rules, &all,
+					 i == arch->return_column ? REGISTER_PC
+								  : arch->registers[i].reg,
+					 ops, count);
 	}
 	copy = must_calloc(1, sizeof(rules) + all.count * sizeof(Dwarf_Op));
 	*copy = rules;
@@ -49,7 +54,7 @@ const struct frame_rules *frame_rules_of_call(const struct address_space *space,
 	struct instruction call;
 
 	if (!rules) {
-		rules = frame_rules_read(range->module, address);
+		rules = frame_rules_read(space->arch, range->module, address);
 		rules->follows_call = space_call_before(space, return_address, &call);
 		for_each_runtime(runtime)
 			if (runtime->add_unwind_rules)

@@ -21,12 +21,13 @@ struct frame_rules {
 
 	bool signal_frame;
 	size_t count; /* 0 if the tables say nothing; the CFA's rule comes first */
-	struct frame_rule rules[UNWOUND_REGISTERS + 1];
+	struct frame_rule rules[MAX_REGISTERS + 1];
 	Dwarf_Op ops[];
 };
 
 /* For an address in the module's own terms. The caller frees them. */
-struct frame_rules *frame_rules_read(struct module *module, uint64_t address);
+struct frame_rules *frame_rules_read(const struct arch *arch, struct module *module,
+				     uint64_t address);
 
 /* For a return address in a range that has a module, which owns them. */
 const struct frame_rules *frame_rules_of_call(const struct address_space *space,

@@ -6,11 +6,12 @@
 
 #define PROLOGUE_INSTRUCTIONS 3
 
-static void keep_callee_saved(const struct stack_frame *frame, struct stack_frame *caller)
+static void keep_callee_saved(const struct address_space *space, const struct stack_frame *frame,
+			      struct stack_frame *caller)
 {
-	for (enum reg reg = 0; reg < REGISTER_COUNT; reg++)
-		if (register_is_callee_saved(reg) && register_known(&frame->regs, reg))
-			register_set(&caller->regs, reg, frame->regs.value[reg]);
+	for (uint64_t left = frame->regs.known & space->arch->callee_saved; left; left &= left - 1)
+		register_set(&caller->regs, __builtin_ctzll(left),
+			     frame->regs.value[__builtin_ctzll(left)]);
 }
 
 /* False if the rule gives the register a place that we cannot read. */
@@ -21,9 +22,9 @@ static bool restore_register(const struct expression_context *context,
 	struct location location;
 	uint64_t value;
 
-	caller->regs.known &= ~(1U << rule->reg);
+	caller->regs.known &= ~REGISTER_BIT(rule->reg);
 	if (!expression_evaluate(context, rules->ops + rule->first_op, rule->op_count, &location) ||
-	    !location_read(&location, context->memory, WORD, &value))
+	    !location_read(&location, context->space->memory, WORD, &value))
 		return false;
 	register_set(&caller->regs, rule->reg, value);
 	return true;
@@ -42,10 +43,11 @@ static int step_by_rules(const struct address_space *space, const struct code_ra
 			 struct stack_frame *frame, struct stack_frame *caller)
 {
 	AUTO_FREE struct frame_rules *own =
-		frame->interrupted ? frame_rules_read(range->module, frame_pc(frame) - range->bias)
+		frame->interrupted ? frame_rules_read(space->arch, range->module,
+						      frame_pc(frame) - range->bias)
 				   : NULL;
 	const struct frame_rules *rules = own ?: frame_rules_of_call(space, range, frame_pc(frame));
-	struct expression_context context = { &frame->regs, space->memory, range->bias };
+	struct expression_context context = { space, &frame->regs, range->bias };
 	struct location cfa;
 
 	if (rules->outermost)
@@ -57,14 +59,15 @@ static int step_by_rules(const struct address_space *space, const struct code_ra
 	if (!expression_evaluate(&context, rules->ops, rules->rules[0].op_count, &cfa))
 		return STACK_NOT_COPIED;
 	frame->cfa = context.cfa = cfa.value;
-	keep_callee_saved(frame, caller);
+	keep_callee_saved(space, frame, caller);
 	register_set(&caller->regs, REGISTER_SP, frame->cfa);
 	for (const struct frame_rule *rule = rules->rules + 1; rule < rules->rules + rules->count;
 	     rule++) {
 		if (restore_register(&context, rules, rule, caller) || rule->reg != REGISTER_PC)
 			continue;
 		/* A stack grows down, so a frame below this one was never there to be copied. */
-		return frame->cfa <= frame_sp(frame) || !address_is_canonical(frame->cfa)
+		return frame->cfa <= frame_sp(frame) ||
+				       !address_is_canonical(space->arch, frame->cfa)
 			       ? STACK_CORRUPT
 			       : STACK_NOT_COPIED;
 	}
@@ -76,14 +79,25 @@ static int step_by_rules(const struct address_space *space, const struct code_ra
 static bool step_by_signal_context(const struct address_space *space, struct stack_frame *frame,
 				   struct stack_frame *caller)
 {
-	uint8_t code[sizeof(SIGNAL_RETURN_CODE) - 1], context[SIGNAL_CONTEXT_SIZE];
+	size_t size = space->arch->signal_return_size;
+	struct stack_frame interrupted = {};
+	uint8_t code[MAX_SIGNAL_RETURN_SIZE];
 
-	if (space_read(space, frame_pc(frame), code, sizeof(code)) != sizeof(code) ||
-	    memcmp(code, SIGNAL_RETURN_CODE, sizeof(code)) != 0 ||
-	    !memory_read(space->memory, frame_sp(frame), context, sizeof(context)))
+	if (space_read(space, frame_pc(frame), code, size) != size ||
+	    memcmp(code, space->arch->signal_return, size) != 0)
 		return false;
-	keep_callee_saved(frame, caller);
-	registers_from_signal_context(&caller->regs, context);
+	keep_callee_saved(space, frame, &interrupted);
+	arch_for_each_register(info, space->arch) {
+		uint64_t value;
+
+		if (!info->context_word)
+			continue;
+		if (!memory_word(space->memory, frame_sp(frame) + info->context_word * WORD,
+				 &value))
+			return false;
+		register_set(&interrupted.regs, info->reg, value);
+	}
+	*caller = interrupted;
 	frame->signal_frame = true;
 	return true;
 }
@@ -94,21 +108,31 @@ void step_return_through(uint64_t slot, uint64_t return_address, struct stack_fr
 	register_set(&caller->regs, REGISTER_SP, slot + WORD);
 }
 
+bool step_undo_call(const struct address_space *space, const struct registers *regs,
+		    struct stack_frame *caller)
+{
+	uint64_t top;
+	bool copied = memory_word(space->memory, regs->value[REGISTER_SP], &top);
+
+	return register_known(regs, REGISTER_SP) &&
+	       space->arch->undo_call(regs, copied ? &top : NULL, &caller->regs);
+}
+
 /* For a function that has pushed nothing, or for a call that arrived at no function at all. */
 bool step_by_top_of_stack(const struct address_space *space, const struct stack_frame *frame,
 			  struct stack_frame *caller)
 {
+	struct stack_frame found = {};
 	struct instruction call;
-	uint64_t return_address;
 
-	if (!frame->interrupted || !memory_word(space->memory, frame_sp(frame), &return_address) ||
-	    !space_call_before(space, return_address, &call))
-		return false;
-	keep_callee_saved(frame, caller);
+	keep_callee_saved(space, frame, &found);
 	/* Nothing has run since a call that went nowhere, so it left every register as it was. */
 	if (!layout_find(space->layout, frame_pc(frame)))
-		caller->regs = frame->regs;
-	step_return_through(frame_sp(frame), return_address, caller);
+		found.regs = frame->regs;
+	if (!frame->interrupted || !step_undo_call(space, &frame->regs, &found) ||
+	    !space_call_before(space, frame_pc(&found), &call))
+		return false;
+	*caller = found;
 	return true;
 }
 
@@ -134,7 +158,7 @@ bool step_by_frame_pointer(const struct address_space *space, const struct stack
 	return true;
 }
 
-/* Generated code is taken to. In a file's, a chain that it does not keep would skip callers. */
+/* Assumed of generated code. A file's prologue must show it, or the chain may skip callers. */
 static bool keeps_frame_pointer(const struct address_space *space, const struct code_range *range,
 				uint64_t pc)
 {
@@ -162,15 +186,12 @@ static bool step_by_straight_return(const struct address_space *space,
 	const struct symbol *function =
 		symbols ? symtab_at(symbols, frame_lookup_pc(frame) - range->bias) : NULL;
 	struct stack_frame end = { .regs = frame->regs };
-	uint64_t return_address;
 
 	if (!function || !emulate_to_return(space, &end.regs, EMULATE_EXACTLY) ||
 	    symtab_at(symbols, frame_pc(&end) - range->bias) != function ||
-	    !register_known(&end.regs, REGISTER_SP) ||
-	    !memory_word(space->memory, frame_sp(&end), &return_address))
+	    !step_undo_call(space, &end.regs, caller))
 		return false;
-	keep_callee_saved(&end, caller);
-	step_return_through(frame_sp(&end), return_address, caller);
+	keep_callee_saved(space, &end, caller);
 	return true;
 }
 
@@ -204,6 +225,7 @@ int step_surely(const struct address_space *space, struct stack_frame *frame,
 	caller->interrupted = frame->signal_frame;
 	if (frame->signal_frame)
 		return STEPPED;
+	caller->regs.value[REGISTER_PC] &= space->arch->return_address_mask;
 	/* vfork() holds its return address in a register, so its frame has no size. */
 	if (!register_known(&caller->regs, REGISTER_SP) ||
 	    frame_sp(caller) < frame_sp(frame) + !frame->interrupted)

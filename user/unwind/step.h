@@ -15,7 +15,10 @@ bool step_by_frame_pointer(const struct address_space *space, const struct stack
 			   struct stack_frame *caller);
 bool step_by_top_of_stack(const struct address_space *space, const struct stack_frame *frame,
 			  struct stack_frame *caller);
-/* Sets the caller's pc and sp for a return address that is in the stack at `slot`. */
+/* Sets the caller's pc and sp from the registers at a function's entry or return. */
+bool step_undo_call(const struct address_space *space, const struct registers *regs,
+		    struct stack_frame *caller);
+/* The same for a return address that is in the stack at `slot`. */
 void step_return_through(uint64_t slot, uint64_t return_address, struct stack_frame *caller);
 
 /* guess.c: for when step_surely() gave `result`, and that or its caller will not do. */

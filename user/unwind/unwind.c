@@ -41,7 +41,7 @@ void unwind_briefly(const struct address_space *space, const struct registers *r
 
 	*stack = (struct stack){ .end = STACK_TOO_DEEP };
 	while (stack->frames.count < max_frames) {
-		int result = !stack->frames.count && registers_are_32_bit(regs)
+		int result = !stack->frames.count && space->arch->is_32_bit(regs)
 				     ? STACK_32_BIT
 				     : step(space, &frame, max_guesses > 0, &caller);
 

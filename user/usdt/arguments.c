@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "arch/host.h"
 #include "arch/operand.h"
 
 /* Each operand that names a symbol has the whole table searched. */
@@ -73,10 +74,10 @@ static bool add_symbol(struct argument_scope *scope, const struct usdt_note *not
 	if (!symbol || (symbol->type == STT_TLS) != operand->thread_local)
 		return false;
 	if (operand->thread_local) {
-		/* Only a program uses this form. Its block ends at the thread pointer. */
+		/* Only a program uses this form. */
 		if (!tls)
 			return false;
-		from = tls->p_memsz + (-(tls->p_vaddr + tls->p_memsz) & (MAX(tls->p_align, 1) - 1));
+		from = -tls_block_offset(tls->p_vaddr, tls->p_memsz, tls->p_align);
 	} else {
 		arg->origin = FT_PC;
 	}

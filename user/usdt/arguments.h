@@ -1,4 +1,4 @@
-/* Compiles a note's argument list, such as "-4@%eax 8@16(%rsp)", for the kernel's handler. */
+/* Compiles a note's argument list, of the form "SIZE@OPERAND ...", for the kernel's handler. */
 #pragma once
 
 #include "elf/symtab.h"

@@ -1,6 +1,6 @@
 #include "usdt/notes.h"
 
-#include "arch/instruction.h"
+#include "arch/host.h"
 #include "base/cursor.h"
 #include "base/text.h"
 
@@ -26,7 +26,7 @@ void usdt_normalize_name(char *name)
 static bool is_probe_site(const struct elf_file *file, uint64_t address)
 {
 	const GElf_Phdr *segment = elf_file_segment_at(file, address);
-	uint8_t code[3] = {};
+	uint8_t code[4] = {};
 
 	elf_file_read(file, address, code, sizeof(code));
 	return segment && (segment->p_flags & PF_X) && code_is_nop(code);

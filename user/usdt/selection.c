@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "arch/instruction.h"
+#include "arch/host.h"
 #include "base/text.h"
 
 #define NEAREST_COUNT 3
@@ -96,7 +96,7 @@ static const struct probe_spec *matching_spec(struct usdt_selection *selection,
  */
 static uint64_t quiet_offset(const struct elf_file *file, const struct usdt_note *companion)
 {
-	uint8_t code[2] = {};
+	uint8_t code[4] = {};
 	GElf_Shdr fini;
 
 	if (elf_file_section(file, ".fini", &fini))

@@ -82,7 +82,7 @@ bool explain_illegal_instruction(struct scene *s)
 		cite(s, "The CPU refused '%s', which belongs to %s", instruction_text(s),
 		     s->instruction->extension);
 		advise(s, "It was likely built for a newer CPU: compare -march with /proc/cpuinfo");
-	} else if (registers_are_32_bit(&s->fault->regs)) {
+	} else if (s->arch->is_32_bit(&s->fault->regs)) {
 		cite(s, "It is 32-bit code, which faulttrace does not decode");
 		advise(s, "Disassemble that place with objdump -d");
 	} else {
@@ -100,7 +100,7 @@ bool explain_misaligned_access(struct scene *s)
 	if (!s->address_recovered || !s->access || !s->mapping)
 		return false;
 	alignment = MAX(s->access->alignment, 1);
-	if (s->fault->trap == TRAP_ALIGNMENT)
+	if (s->fault_class == FAULT_ALIGNMENT)
 		alignment = MAX(alignment, s->access->size);
 	cite(s, "'%s' needs a multiple of %u, and the address is %" PRIu64 " past one",
 	     instruction_text(s), alignment, s->address % alignment);

@@ -53,7 +53,7 @@ static bool used_unrelocated_address(const struct scene *s, const struct snapsho
 
 	if (!s->bad_access || s->mapping || s->pointer >= MAX(file->loaded_size, file->id.size))
 		return false;
-	if (s->pointer >= FT_PAGE_SIZE)
+	if (s->pointer >= s->snapshot->page_size)
 		return true;
 	return s->bad_access == BAD_ACCESS_JUMP && s->stack->frames.count > 1 &&
 	       space_call_before(s->space, frame_pc(caller), &call) &&

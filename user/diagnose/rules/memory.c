@@ -4,7 +4,9 @@
 #include "diagnose/rules/rules.h"
 
 #define NEAR_NULL 65536 /* the usual vm.mmap_min_addr */
+#define NEAR_BELOW_NULL 4096ULL
 #define NEAR_MAPPING (64ULL << 20)
+#define NEAR_START 128
 #define SAME_REGION (1ULL << 36)
 #define LOWEST_TELLING_BIT 28
 #define SAFE_LINKING_SHIFT 12
@@ -74,7 +76,7 @@ static const struct mapping *find_stack(const struct scene *s)
 /* At the stack pointer, or at a fixed distance below it, as a probe for room is. */
 static bool is_push_or_probe(const struct scene *s, uint64_t sp)
 {
-	return s->address + FT_RED_ZONE >= sp ||
+	return s->address + s->arch->red_zone >= sp ||
 	       (s->access && s->access->base == REGISTER_SP && s->access->index == REGISTER_NONE &&
 		sp - s->address < FARTHEST_STACK_PROBE);
 }
@@ -145,7 +147,7 @@ bool explain_bad_return(struct scene *s)
 
 bool explain_null_call(struct scene *s)
 {
-	if (s->bad_access != BAD_ACCESS_JUMP || s->address >= FT_PAGE_SIZE)
+	if (s->bad_access != BAD_ACCESS_JUMP || s->address >= s->snapshot->page_size)
 		return false;
 	cite_access(s);
 	advise(s, "Find why the callback or table entry was never set, or was cleared");
@@ -199,13 +201,13 @@ bool explain_poisoned_pointer(struct scene *s)
 
 static bool is_near_null(uint64_t address)
 {
-	return address < NEAR_NULL || address >= -FT_PAGE_SIZE;
+	return address < NEAR_NULL || address >= -NEAR_BELOW_NULL;
 }
 
 bool explain_null_dereference(struct scene *s)
 {
 	/* With no scale, the register that is zero may be the index and the other the pointer. */
-	bool zero_base = s->pointer == 0 && s->address + FT_PAGE_SIZE < 1ULL << 32 &&
+	bool zero_base = s->pointer == 0 && s->address + NEAR_BELOW_NULL < 1ULL << 32 &&
 			 (!s->access || s->access->scale != 1 ||
 			  s->access->index == REGISTER_NONE || s->trace.name);
 	const char *offset;
@@ -271,7 +273,7 @@ static const char *describe_neighbourhood(struct scene *s)
 	const struct mapping *below = snapshot_mapping_below(s->snapshot, s->address);
 	const struct mapping *above = snapshot_mapping_above(s->snapshot, s->address);
 	bool from_below = has_access(below, FT_MAP_READ | FT_MAP_WRITE) &&
-			  (s->address - below->end < FT_PAGE_SIZE ||
+			  (s->address - below->end < s->snapshot->page_size ||
 			   snapshot_mapping_at(s->snapshot, s->pointer) == below);
 
 	if (from_below) {
@@ -289,7 +291,7 @@ static const char *describe_neighbourhood(struct scene *s)
 		return "is in a guard page or other mapping with no access";
 	}
 	if (has_access(above, FT_MAP_READ | FT_MAP_WRITE) &&
-	    above->start - s->address <= FT_RED_ZONE) {
+	    above->start - s->address <= NEAR_START) {
 		advise(s, "Likely a negative index");
 		return arena_printf(s->arena, "is %s before the start of %s",
 				    phrase_size(s, above->start - s->address),
@@ -314,8 +316,8 @@ static const char *describe_value(struct scene *s)
 			s->arena, "is far outside %s, which its base points into",
 			phrase_mapping(s, snapshot_mapping_at(s->snapshot, s->pointer)));
 	}
-	if (s->pointer < FT_USER_END >> SAFE_LINKING_SHIFT &&
-	    unmangled + FT_PAGE_SIZE > s->snapshot->heap_start &&
+	if (s->pointer < s->arch->user_end >> SAFE_LINKING_SHIFT &&
+	    unmangled + (1 << SAFE_LINKING_SHIFT) > s->snapshot->heap_start &&
 	    unmangled < s->snapshot->heap_end) {
 		advise(s, "Likely a use after free of the object that held the pointer");
 		return "looks like the link that glibc stores in a freed block";
@@ -348,14 +350,14 @@ static bool explain_wild(struct scene *s, const char *what)
 	if (has_access(s->mapping, FT_MAP_READ | FT_MAP_WRITE | FT_MAP_EXEC))
 		return false;
 	/* With neither the instruction nor the stack, a stack overflow looks the same. */
-	if (registers_are_32_bit(&s->fault->regs))
+	if (s->arch->is_32_bit(&s->fault->regs))
 		return false;
 	cite_access(s);
 	description = describe_neighbourhood(s) ?: describe_value(s);
 	if (!description) {
 		advise(s, "Likely an unset or dangling pointer; -fsanitize=address finds most");
-		description =
-			address_is_canonical(s->address) ? "is not mapped" : "is no valid address";
+		description = address_is_canonical(s->arch, s->address) ? "is not mapped"
+									: "is no valid address";
 	}
 	if (scene_frame_named(s, "_int_malloc _int_free* malloc_consolidate unlink_chunk*"))
 		cite(s, "The fault is inside the allocator, whose records were likely damaged "

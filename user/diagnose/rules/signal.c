@@ -1,6 +1,5 @@
 #include <signal.h>
 
-#include "arch/syscalls.h"
 #include "diagnose/rules/rules.h"
 #include "model/signals.h"
 
@@ -19,9 +18,9 @@ bool explain_seccomp(struct scene *s)
 	const struct snapshot_thread *thread = crashed_thread(s);
 	bool strict = s->fault->signal == SIGKILL && thread && thread->killed_by_seccomp;
 	int number = strict ? thread->syscall : s->fault->syscall;
-	bool native = strict ? !registers_are_32_bit(&s->fault->regs)
-			     : syscall_arch_is_native(s->fault->audit_arch);
-	const char *name = native ? syscall_name(number) : NULL;
+	bool native = strict ? !s->arch->is_32_bit(&s->fault->regs)
+			     : s->fault->audit_arch == s->arch->audit_arch;
+	const char *name = native ? s->arch->syscall_name(number) : NULL;
 
 	if (!strict && (s->fault->signal != SIGSYS || s->fault->code != SYS_SECCOMP))
 		return false;

@@ -92,7 +92,7 @@ static void list_user_frames(struct d_decoder *decoder, size_t limit, struct str
 	struct named_stack stack = {};
 
 	/* A kernel thread has no such stack. */
-	if (!namer->unwind || !decoder->stack || !(decoder->stack->regs[FT_CS] & 3))
+	if (!namer->unwind || !decoder->stack || !FT_IN_USER_MODE(decoder->stack->regs))
 		return;
 	namer->unwind(namer->context, decoder->pid, decoder->time, decoder->stack,
 		      decoder->stack_size, limit, &stack);

@@ -2,8 +2,9 @@
 
 #include <dwarf.h>
 
-#include "arch/instruction.h"
+#include "arch/host.h"
 #include "base/text.h"
+#include "d_text.h"
 
 #define MAX_FUNCTION_SIZE (16 << 20)
 #define COLD_PART "*.cold *.cold.*"
@@ -21,7 +22,7 @@ bool function_entry_takes_probe(struct module *module, const struct symbol *func
 	size_t size = elf_file_read(module_file(module), function->address, code, sizeof(code));
 	struct instruction first;
 
-	return instruction_decode(code, size, function->address, &first) &&
+	return host_arch->decode(code, size, function->address, &first) &&
 	       instruction_takes_uprobe(code, &first);
 }
 
@@ -33,8 +34,9 @@ static bool has_no_frame(struct module *module, uint64_t address)
 	size_t count;
 
 	return frame && !dwarf_frame_cfa(frame, &ops, &count) && count == 1 &&
-	       ops->atom == DW_OP_bregx && ops->number == REGISTER_SP &&
-	       ops->number2 == sizeof(uint64_t);
+	       ops->atom == DW_OP_bregx && ops->number < host_arch->dwarf_count &&
+	       host_arch->registers[ops->number].reg == REGISTER_SP &&
+	       ops->number2 == FUNCTION_ENTRY_FRAME_SIZE;
 }
 
 static bool is_inside(const struct symbol *symbol, uint64_t address)
@@ -82,11 +84,11 @@ static bool scan_part(struct scan *scan, const struct symbol *part)
 	for (size_t at = 0; at < part->size; at += now.size, before = now) {
 		struct function_site site = { part->address + at };
 
-		if (!instruction_decode(code + at, part->size - at, site.address, &now))
+		if (!host_arch->decode(code + at, part->size - at, site.address, &now))
 			return false;
 		starts[at] = true;
 		/* The C library jumps over a lock prefix while a process has one thread. */
-		starts[at + 1] = code[at] == LOCK_PREFIX_CODE;
+		starts[at + 1] = now.skippable_prefix;
 		if (now.target && is_inside(part, now.target))
 			vec_push(&targets, now.target - part->address);
 		site.leaves = leaves(scan, &now, &before);

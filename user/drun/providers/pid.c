@@ -1,9 +1,8 @@
 /* The pid provider: the entry, the returns and each instruction of a process's functions. */
 #include <stdio.h>
 
-#include "arch/operand.h"
-#include "arch/registers.h"
 #include "base/text.h"
+#include "d_text.h"
 #include "drun/providers/file_search.h"
 #include "drun/providers/function_sites.h"
 

@@ -1,7 +1,7 @@
 /* The syscall provider: one program for all entries, and one for all returns. */
 #include <stdio.h>
 
-#include "arch/syscalls.h"
+#include "arch/host.h"
 #include "drun/probes.h"
 #include "drun/providers/syscall_text.h"
 
@@ -20,7 +20,7 @@ static struct d_way *syscall_way(struct d_probes *probes, bool is_return)
 			     number, SYSCALL_LIMIT, D_FIRST_SYSCALL_SITE + is_return, number);
 	for (unsigned int i = 0; !is_return && i < SYSCALL_ARGUMENTS; i++)
 		hook.arguments[i] = (struct d_argument){ arena_printf(arena, SYSCALL_REGISTER("%d"),
-								      syscall_argument_slot(i)),
+								      syscall_argument_slots[i]),
 							 "int64_t" };
 	if (is_return) {
 		hook.arguments[0] =
@@ -42,14 +42,15 @@ int d_match_syscalls(struct d_probes *probes, struct d_description *description,
 		    !d_field_matches(description->fields[D_NAME], probe.fields[D_NAME]))
 			continue;
 		for (int number = 0; number < SYSCALL_LIMIT; number++) {
+			const char *name = host_arch->syscall_name(number);
 			char unknown[32] = "";
 
 			/* The kernel may be newer than our list. */
-			if (!syscall_name(number))
+			if (!name)
 				snprintf(unknown, sizeof(unknown), "syscall_%d", number);
-			probe.fields[D_FUNCTION_NAME] = syscall_name(number) ?: unknown;
-			probe.unlisted = !syscall_name(number) &&
-					 strcmp(description->fields[D_FUNCTION_NAME], unknown) != 0;
+			probe.fields[D_FUNCTION_NAME] = name ?: unknown;
+			probe.unlisted =
+				!name && strcmp(description->fields[D_FUNCTION_NAME], unknown) != 0;
 			probe.site = D_FIRST_SYSCALL_SITE + 2 * number + is_return;
 			if (!d_description_matches(description, probe.fields))
 				continue;

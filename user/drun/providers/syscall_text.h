@@ -1,12 +1,12 @@
 /* Pieces of D for the providers on the system calls' tracepoints: (regs, number or result). */
 #pragma once
 
+#include "d_text.h"
 #include "dlang/format.h"
 
 #define SYSCALL_REGISTER(slot) "((int64_t *)$context(0))[" slot "]"
-#define SYSCALL_NUMBER SYSCALL_REGISTER("R_ORIG_RAX")
-/* A 32-bit program's numbers mean other calls. */
-#define IS_NATIVE_SYSCALL SYSCALL_REGISTER("R_CS") " == " NUMBER_TEXT(FT_USER_CS)
+#define SYSCALL_NUMBER SYSCALL_REGISTER(D_SYSCALL_NUMBER)
+#define IS_NATIVE_SYSCALL D_IS_NATIVE_SYSCALL(SYSCALL_REGISTER)
 /* The codes with which the kernel restarts a call are an interruption to the program. */
 #define SYSCALL_ERRNO                               \
 	"((uint64_t)-$context(1) - 1 >= 4095 ? 0 :" \

@@ -1,6 +1,7 @@
 /* The profile provider: tick-N on one CPU, and profile-N on all. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "d_text.h"
 #include "drun/probes.h"
 
 #define MAX_RATE 5000
@@ -33,8 +34,8 @@ static int offer(struct d_probes *probes, struct d_description *description, con
 		D_CONTEXT_SAMPLE,
 		.unconfined = way.kind == D_WAY_TICK,
 		.interrupts_off = way.kind == D_WAY_PROFILE,
-		.arguments = { { "$context(R_CS) & 3 ? 0 : $context(R_PC)" },
-			       { "$context(R_CS) & 3 ? $context(R_PC) : 0" } },
+		.arguments = { { D_TIMER_IN_USER_MODE " ? 0 : $context(R_PC)" },
+			       { D_TIMER_IN_USER_MODE " ? $context(R_PC) : 0" } },
 	};
 
 	if (!d_description_matches(description, probe.fields) ||

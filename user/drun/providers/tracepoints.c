@@ -22,7 +22,7 @@
 #define IS_FIRST_RETURN "!$context(1) && (" MAKES_THREAD ") && " IS_NATIVE_SYSCALL
 #define EXEC_PATH                      \
 	IS_CALL("$context(1)", execve) \
-	" ? " SYSCALL_REGISTER("R_RDI") " : " SYSCALL_REGISTER("R_RSI")
+	" ? " SYSCALL_REGISTER(D_SYSCALL_ARG0) " : " SYSCALL_REGISTER(D_SYSCALL_ARG1)
 #define EXIT_CODE                                                                     \
 	"(curthread->signal->group_exit_code ? curthread->signal->group_exit_code : " \
 	"curthread->exit_code)"

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "arch/registers.h"
+#include "arch/host.h"
 #include "base/text.h"
 #include "drun/providers/file_search.h"
 
@@ -98,7 +98,7 @@ static void search_file(struct d_search *s, int fd)
 	s->module = module_create(elf, (struct file_origin){ path, -1 }, &s->user->search);
 	s->scope.file = elf;
 	d_offer_notes(s);
-	if (elf->header.e_machine == ELF_MACHINE)
+	if (elf->header.e_machine == host_arch->elf_machine)
 		d_offer_functions(s);
 	if (s->unsafe)
 		notice("leaving out %zu probe%s of %s, where a breakpoint could change what the "

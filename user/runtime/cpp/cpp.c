@@ -50,7 +50,7 @@ static const char *run_what(const struct scene *s, uint64_t function, uint64_t o
 	struct registers regs = {};
 
 	register_set(&regs, REGISTER_PC, function);
-	register_set(&regs, register_of_argument(0), object);
+	register_set(&regs, s->arch->arguments[0], object);
 	if (!emulate_to_return(s->space, &regs, EMULATE_EXACTLY) ||
 	    !register_known(&regs, REGISTER_RESULT))
 		return NULL;

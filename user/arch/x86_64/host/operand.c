@@ -4,11 +4,10 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "arch/registers.h"
 #include "base/text.h"
 
 /*
- * The two syntaxes spell the same few parts in many orders: 8+sym(%rip), sym(,%rax,8),
+ * AT&T and Intel syntax spell the same few parts in many orders: 8+sym(%rip), sym(,%rax,8),
  * QWORD PTR sym[rip+8], dword ptr [rbp + 4*rax - 20]. So this reads an operand as a sum of terms,
  * and lets the punctuation say only whether it is in memory.
  */
@@ -21,6 +20,42 @@ struct parser {
 	unsigned int pending_scale; /* Intel: 4*rax */
 	unsigned int registers;
 };
+
+/* Finds a register by any of its names, such as "eax" or "ah". */
+static bool register_by_name(const char *name, enum ft_slot *slot, unsigned int *size,
+			     bool *high_byte)
+{
+	/* For 8, 4, 2 and 1 bytes, then for the second byte. */
+	static const char *const names[FT_SLOTS][5] = {
+		[FT_RAX] = { "rax", "eax", "ax", "al", "ah" },
+		[FT_RDX] = { "rdx", "edx", "dx", "dl", "dh" },
+		[FT_RCX] = { "rcx", "ecx", "cx", "cl", "ch" },
+		[FT_RBX] = { "rbx", "ebx", "bx", "bl", "bh" },
+		[FT_RSI] = { "rsi", "esi", "si", "sil" },
+		[FT_RDI] = { "rdi", "edi", "di", "dil" },
+		[FT_RBP] = { "rbp", "ebp", "bp", "bpl" },
+		[FT_SP] = { "rsp", "esp", "sp", "spl" },
+		[FT_R8] = { "r8", "r8d", "r8w", "r8b" },
+		[FT_R9] = { "r9", "r9d", "r9w", "r9b" },
+		[FT_R10] = { "r10", "r10d", "r10w", "r10b" },
+		[FT_R11] = { "r11", "r11d", "r11w", "r11b" },
+		[FT_R12] = { "r12", "r12d", "r12w", "r12b" },
+		[FT_R13] = { "r13", "r13d", "r13w", "r13b" },
+		[FT_R14] = { "r14", "r14d", "r14w", "r14b" },
+		[FT_R15] = { "r15", "r15d", "r15w", "r15b" },
+		[FT_PC] = { "rip" },
+	};
+
+	for (*slot = 0; *slot < FT_SLOTS; ++*slot) {
+		for (unsigned int i = 0; i < ARRAY_SIZE(*names); i++) {
+			*high_byte = i == 4;
+			*size = *high_byte ? 1 : 8 >> i;
+			if (streq(name, names[*slot][i]))
+				return true;
+		}
+	}
+	return false;
+}
 
 static bool is_name_character(char c)
 {

@@ -37,8 +37,8 @@ struct ft_regs {
 	__u64 slot[FT_SLOTS];
 };
 
+#define FT_IN_USER_MODE(slots) ((slots)[FT_CS] & 3)
 #define FT_PAGE_SIZE 4096ULL
-/* Of 64-bit code. Its low bits are those of any that is not the kernel's. */
-#define FT_USER_CS 0x33
+#define FT_USER_CS 0x33 /* of 64-bit code */
 #define FT_RED_ZONE 128
 #define FT_USER_END (1ULL << 47)

@@ -1,18 +1,21 @@
-#include "arch/instruction.h"
-
+/* Decodes with Zydis, and formats in AT&T syntax. */
 #include <Zydis/Zydis.h>
-#include <string.h>
+
+#include "arch/x86_64/x86_64.h"
+
+#define LOCK_PREFIX 0xf0
 
 static enum reg to_register(ZydisRegister zydis)
 {
 	static const enum reg in_encoding_order[] = {
 		X86_RAX, X86_RCX, X86_RDX, X86_RBX, REGISTER_SP, REGISTER_FP, X86_RSI, X86_RDI,
-		X86_R8,	 X86_R9,  X86_R10, X86_R11, X86_R12,	 X86_R13,     X86_R14, X86_R15,
 	};
 	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, zydis);
 
 	if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
 		return REGISTER_NONE;
+	if (whole >= ZYDIS_REGISTER_R8)
+		return X86_R(8 + whole - ZYDIS_REGISTER_R8);
 	return in_encoding_order[whole - ZYDIS_REGISTER_RAX];
 }
 
@@ -176,8 +179,8 @@ static bool decode(const uint8_t *code, size_t size, ZydisDecodedInstruction *de
 	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, decoded, operands));
 }
 
-bool instruction_format(const uint8_t *code, size_t size, uint64_t address,
-			char text[INSTRUCTION_TEXT_SIZE])
+bool x86_format(const uint8_t *code, size_t size, uint64_t address,
+		char text[INSTRUCTION_TEXT_SIZE])
 {
 	static const ZydisFormatterProperty unpadded[] = {
 		ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
@@ -199,8 +202,7 @@ bool instruction_format(const uint8_t *code, size_t size, uint64_t address,
 							    INSTRUCTION_TEXT_SIZE, address, NULL));
 }
 
-bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
-			struct instruction *instruction)
+bool x86_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *instruction)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction decoded;
@@ -212,6 +214,7 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 		.size = decoded.length,
 		.extension = ZydisISASetGetString(decoded.meta.isa_set),
 		.source = REGISTER_NONE,
+		.skippable_prefix = code[0] == LOCK_PREFIX,
 	};
 	for (const ZydisDecodedOperand *op = operands; op < operands + decoded.operand_count;
 	     op++) {
@@ -221,7 +224,7 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 			instruction->target = address + decoded.length + op->imm.value.u;
 		else if (op->type == ZYDIS_OPERAND_TYPE_REGISTER &&
 			 (op->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-			instruction->written |= 1U << to_register(op->reg.value);
+			instruction->written |= REGISTER_BIT(to_register(op->reg.value));
 	}
 	if (decoded.operand_count_visible && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER) {
 		instruction->source = to_register(operands[0].reg.value);
@@ -234,54 +237,17 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 	return true;
 }
 
-bool instruction_call_before(const uint8_t *code, size_t size, uint64_t return_address,
-			     struct instruction *call)
+bool x86_call_before(const uint8_t *code, size_t size, uint64_t return_address,
+		     struct instruction *call)
 {
 	/* A direct call first, since it can be checked; then longer before its own tail. */
 	static const size_t lengths[] = { 5, 8, 7, 6, 4, 3, 2 };
 
 	array_for_each(length, lengths) {
 		if (*length <= size &&
-		    instruction_decode(code + size - *length, *length, return_address - *length,
-				       call) &&
+		    x86_decode(code + size - *length, *length, return_address - *length, call) &&
 		    call->kind == INSTRUCTION_CALL && call->size == *length)
 			return true;
 	}
 	return false;
-}
-
-bool access_address(const struct memory_access *access, const struct registers *regs,
-		    uint64_t *address)
-{
-	const struct {
-		enum reg reg;
-		uint64_t factor;
-	} terms[] = {
-		{ access->base, 1 },
-		{ access->index, access->scale },
-		{ access->thread_local ? REGISTER_TLS : REGISTER_NONE, 1 },
-	};
-
-	*address = access->displacement;
-	array_for_each(term, terms) {
-		if (term->reg == REGISTER_NONE)
-			continue;
-		if (!register_known(regs, term->reg))
-			return false;
-		*address += regs->value[term->reg] * term->factor;
-	}
-	return true;
-}
-
-bool instruction_takes_uprobe(const uint8_t *code, const struct instruction *instruction)
-{
-	/* Segments other than fs and gs, lock, and the VEX, EVEX and XOP escapes. */
-	static const char refused[] = "\x26\x2e\x36\x3e\xf0\xc4\xc5\x62\x8f";
-	size_t at = 0;
-
-	while (at + 1 < instruction->size && code[at] &&
-	       strchr("\x64\x65\x66\x67\xf2\xf3", code[at]))
-		at++;
-	return !(code[at] && strchr(refused, code[at])) && instruction->kind != INSTRUCTION_TRAP &&
-	       instruction->kind != INSTRUCTION_PRIVILEGED;
 }

@@ -1,0 +1,54 @@
+#include "arch/arch.h"
+
+#include "arch/x86_64/x86_64.h"
+#include "base/text.h"
+
+/* The first is the only one that releases before format version 2 knew. */
+static const struct arch *const architectures[] = { &arch_x86_64 };
+
+const struct arch *arch_by_name(const char *name)
+{
+	array_for_each(arch, architectures)
+		if (!name || streq(name, (*arch)->name))
+			return *arch;
+	return NULL;
+}
+
+const struct arch *arch_by_elf_machine(unsigned int machine)
+{
+	array_for_each(arch, architectures)
+		if ((*arch)->elf_machine == machine)
+			return *arch;
+	return NULL;
+}
+
+const char *register_name(const struct arch *arch, enum reg reg)
+{
+	arch_for_each_register(info, arch)
+		if (info->reg == reg)
+			return info->name;
+	return NULL;
+}
+
+bool access_address(const struct memory_access *access, const struct registers *regs,
+		    uint64_t *address)
+{
+	const struct {
+		enum reg reg;
+		uint64_t factor;
+	} terms[] = {
+		{ access->base, 1 },
+		{ access->index, access->scale },
+		{ access->thread_local ? REGISTER_TLS : REGISTER_NONE, 1 },
+	};
+
+	*address = access->displacement;
+	array_for_each(term, terms) {
+		if (term->reg == REGISTER_NONE)
+			continue;
+		if (!register_known(regs, term->reg))
+			return false;
+		*address += regs->value[term->reg] * term->factor;
+	}
+	return true;
+}

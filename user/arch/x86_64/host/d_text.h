@@ -1,0 +1,19 @@
+/* What D's providers and built-in variables need to say of x86-64, as pieces of D. */
+#pragma once
+
+/* Indexes into the registers of a system call; `at` makes one into that register's value. */
+#define D_SYSCALL_NUMBER "R_ORIG_RAX"
+#define D_SYSCALL_ARG0 "R_RDI"
+#define D_SYSCALL_ARG1 "R_RSI"
+/* A 32-bit program's numbers mean other calls. */
+#define D_IS_NATIVE_SYSCALL(at) at("R_CS") " == " NUMBER_TEXT(FT_USER_CS)
+#define D_TIMER_IN_USER_MODE "$context(R_CS) & 3"
+#define D_CALLER_AT_ENTRY "*(uint64_t *)copyin(uregs[R_SP], 8)"
+
+/* As a note would write them: a function's arguments as it is entered, and its result. */
+#define FUNCTION_ARGUMENT_OPERANDS                                                          \
+	"-8@%rdi -8@%rsi -8@%rdx -8@%rcx -8@%r8 -8@%r9 -8@8(%rsp) -8@16(%rsp) -8@24(%rsp) " \
+	"-8@32(%rsp)"
+#define FUNCTION_RESULT_OPERAND "-8@%rax"
+/* From the stack pointer to the canonical frame address, as a function is entered. */
+#define FUNCTION_ENTRY_FRAME_SIZE 8

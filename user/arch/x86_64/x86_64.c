@@ -1,0 +1,88 @@
+#include "arch/x86_64/x86_64.h"
+
+#include <elf.h>
+#include <linux/audit.h>
+
+#include "x86_64/machine.h"
+
+#define USER_SS 0x2b
+#define TRAP_ALIGNMENT 17
+#define PAGE_FAULT_WRITE 2
+#define PAGE_FAULT_FETCH 16
+#define SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" /* mov $15, %rax; syscall */
+#define GREG(index) (5 + (index))			     /* in a ucontext_t */
+
+static const struct arch_register registers[] = {
+	{ X86_RAX, "rax", FT_RAX, GREG(13) },	  { X86_RDX, "rdx", FT_RDX, GREG(12) },
+	{ X86_RCX, "rcx", FT_RCX, GREG(14) },	  { X86_RBX, "rbx", FT_RBX, GREG(11) },
+	{ X86_RSI, "rsi", FT_RSI, GREG(9) },	  { X86_RDI, "rdi", FT_RDI, GREG(8) },
+	{ REGISTER_FP, "rbp", FT_RBP, GREG(10) }, { REGISTER_SP, "rsp", FT_SP, GREG(15) },
+	{ X86_R(8), "r8", FT_R8, GREG(0) },	  { X86_R(9), "r9", FT_R9, GREG(1) },
+	{ X86_R(10), "r10", FT_R10, GREG(2) },	  { X86_R(11), "r11", FT_R11, GREG(3) },
+	{ X86_R(12), "r12", FT_R12, GREG(4) },	  { X86_R(13), "r13", FT_R13, GREG(5) },
+	{ X86_R(14), "r14", FT_R14, GREG(6) },	  { X86_R(15), "r15", FT_R15, GREG(7) },
+	{ REGISTER_PC, "rip", FT_PC, GREG(16) },  { REGISTER_FLAGS, "eflags", FT_FLAGS, GREG(17) },
+	{ REGISTER_TLS, "fs_base", FT_TLS },
+};
+
+static const char *syscall_name(int number)
+{
+	static const char *const names[] = {
+#include "syscall_names_x86_64.h"
+	};
+
+	return (size_t)number < ARRAY_SIZE(names) ? names[number] : NULL;
+}
+
+static bool is_32_bit(const struct registers *regs)
+{
+	return register_known(regs, REGISTER_FLAGS) && !register_known(regs, X86_R(8));
+}
+
+static bool undo_call(const struct registers *regs, const uint64_t *top, struct registers *caller)
+{
+	if (!top)
+		return false;
+	register_set(caller, REGISTER_PC, *top);
+	register_set(caller, REGISTER_SP, regs->value[REGISTER_SP] + sizeof(*top));
+	return true;
+}
+
+static enum fault_class classify_fault(uint32_t trap, uint32_t error_code)
+{
+	if (trap == TRAP_ALIGNMENT)
+		return FAULT_ALIGNMENT;
+	if (error_code & PAGE_FAULT_FETCH)
+		return FAULT_FETCH;
+	return error_code & PAGE_FAULT_WRITE ? FAULT_WRITE : FAULT_READ;
+}
+
+const struct arch arch_x86_64 = {
+	.name = "x86_64",
+	.elf_machine = EM_X86_64,
+	.audit_arch = AUDIT_ARCH_X86_64,
+	.syscall_name = syscall_name,
+	.registers = registers,
+	.register_count = ARRAY_SIZE(registers),
+	.dwarf_count = 17,
+	.return_column = 16,
+	.is_32_bit = is_32_bit,
+	.core_words = 27,
+	.core_defaults = { [FT_SYSCALL] = -1ULL, [FT_CS] = FT_USER_CS, [FT_SS] = USER_SS },
+	.arguments = { X86_RDI, X86_RSI, X86_RDX, X86_RCX },
+	.callee_saved = REGISTER_BIT(X86_RBX) | REGISTER_BIT(REGISTER_FP) |
+			REGISTER_BIT(X86_R(12)) | REGISTER_BIT(X86_R(13)) |
+			REGISTER_BIT(X86_R(14)) | REGISTER_BIT(X86_R(15)) |
+			REGISTER_BIT(REGISTER_TLS),
+	.red_zone = FT_RED_ZONE,
+	.undo_call = undo_call,
+	.signal_return = SIGNAL_RETURN,
+	.signal_return_size = sizeof(SIGNAL_RETURN) - 1,
+	.user_end = FT_USER_END,
+	.return_address_mask = UINT64_MAX,
+	.classify_fault = classify_fault,
+	.breakpoint_byte = 0xcc,
+	.decode = x86_decode,
+	.format = x86_format,
+	.call_before = x86_call_before,
+};
