@@ -22,6 +22,7 @@ from harness import (
 )
 
 HEADER = struct.Struct("<8sIIQ")
+VERSION_2 = ROOT / "tests" / "fixtures" / "version-2.crash"
 
 
 def save(directory, *command, **options):
@@ -175,12 +176,35 @@ def test_damage_behind_a_right_checksum_never_crashes_us(tmp_path, saved_bytes):
         for _ in range(3):
             # The memory, in the middle, has the least structure.
             contents[chance.randrange(-3000, 3000)] = chance.randrange(128)
-        (tmp_path / "bad").write_bytes(
-            HEADER.pack(b"FTCRASH\n", 2, zlib.crc32(contents), len(contents)) + contents
-        )
+        with_contents(tmp_path / "bad", contents)
         arguments = [["show"], ["show", "--json"], ["export"]][attempt % 3]
         statuses.add(faulttrace("crashes", *arguments, tmp_path / "bad").returncode)
     assert statuses == {0, 1}
+
+
+def with_contents(path, contents):
+    path.write_bytes(HEADER.pack(b"FTCRASH\n", 2, zlib.crc32(contents), len(contents)) + contents)
+    return path
+
+
+def test_file_of_format_version_2_still_opens():
+    """It is the crash of version-1.crash, with the last frame's address withheld."""
+    expected = show(ROOT / "tests" / "fixtures" / "version-1.crash")
+    expected["frames"][-1]["address"] = None
+    assert expected["machine"] == "x86_64"
+    assert_same_report(show(VERSION_2), expected)
+
+
+def test_part_that_a_later_release_added_is_passed_over(tmp_path):
+    # The last byte is the zero tag that ends the report's parts.
+    contents = VERSION_2.read_bytes()[HEADER.size : -1] + b"\x63\x03new\x00"
+    assert_same_report(show(with_contents(tmp_path / "later", contents)), show(VERSION_2))
+
+
+def test_file_from_an_unknown_machine_says_so(tmp_path):
+    contents = VERSION_2.read_bytes()[HEADER.size :].replace(b"x86_64", b"mips64", 1)
+    result = faulttrace("crashes", "show", with_contents(tmp_path / "other", contents))
+    assert result.returncode == 1 and b"kind of CPU" in result.stderr
 
 
 def test_file_of_format_version_1_still_opens():

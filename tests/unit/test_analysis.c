@@ -1,7 +1,7 @@
 #include "diagnose/bad_value.h"
 #include "elf/symtab.h"
 #include "model/report.h"
-#include "store/archive.h"
+#include "store/crash_codec.h"
 #include "unit.h"
 
 static void memory_reads_back_overlapping_parts_in_any_order(void **state)
@@ -106,6 +106,29 @@ static void archive_reads_what_it_wrote_and_refuses_less(void **state)
 	}
 }
 
+static void a_frame_keeps_its_language_when_saved(void **state)
+{
+	CLEANUP(snapshot_deinit) struct snapshot snapshot = {}, snapshot_again = {};
+	CLEANUP(report_deinit) struct report report = {}, again = {};
+	AUTO_STRBUF bytes = {};
+
+	snapshot =
+		(struct snapshot){ .arch = arch_by_name("x86_64"), .page_size = 65536, .id = "" };
+	report = (struct report){ .snapshot = &snapshot,
+				  .signature = "",
+				  .thread_name = "",
+				  .cause = { .summary = "", .next_step = "" } };
+	vec_push(&report.backtrace.frames, { .language = LANGUAGE_RUBY });
+	vec_push(&report.backtrace.frames, { .withheld = true });
+	crash_encode(&report, &bytes);
+	assert_true(
+		crash_decode(CRASH_FILE_VERSION, bytes.data, bytes.size, &snapshot_again, &again));
+	assert_int_equal(snapshot_again.page_size, 65536);
+	assert_int_equal(again.backtrace.frames.items[0].language, LANGUAGE_RUBY);
+	assert_int_equal(again.backtrace.frames.items[1].language, LANGUAGE_NATIVE);
+	assert_true(again.backtrace.frames.items[1].withheld);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -115,6 +138,7 @@ int main(void)
 		cmocka_unit_test(text_survives_an_offset_in_its_first_character),
 		cmocka_unit_test(long_names_lose_only_their_template_arguments),
 		cmocka_unit_test(archive_reads_what_it_wrote_and_refuses_less),
+		cmocka_unit_test(a_frame_keeps_its_language_when_saved),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

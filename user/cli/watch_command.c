@@ -92,7 +92,7 @@ static int take_option(void *context, int option, char **argv, struct error *err
 		watch->history_size = number;
 		return result;
 	case OPTION_BUFFER:
-		return options_buffer_size(optarg, FT_PAGE_SIZE, &watch->buffer_size, error);
+		return options_buffer_size(optarg, getpagesize(), &watch->buffer_size, error);
 	case OPTION_PROBE:
 		return probe_spec_parse(optarg, vec_add(&watch->specs), error);
 	case OPTION_DEBUG_DIR:

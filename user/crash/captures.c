@@ -167,7 +167,7 @@ static void add_memory(struct capture *capture, const struct record *record)
 
 	if (memory)
 		memory_add(&capture->snapshot.memory, memory->address, memory->bytes,
-			   record_tail(record, memory->bytes, FT_PAGE_SIZE));
+			   record_tail(record, memory->bytes, FT_CHUNK_SIZE));
 }
 
 /* The copy that an entry belongs to. A new one takes the place of the last like it, or the oldest.

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-#define MAX_ABORT_MAPPING (16 * FT_PAGE_SIZE)
+#define MAX_ABORT_PAGES 16ULL
 #define SHORTEST_LIBC_MESSAGE 8
 
 /* An assertion is known by its words, so it may have any bytes: colours, or Latin-1. */
@@ -20,14 +20,16 @@ const char *last_words_of_libc(const struct snapshot *snapshot, const struct add
 			       struct arena *arena)
 {
 	vec_for_each(region, &snapshot->memory.regions) {
-		uint64_t page = (region->address + FT_PAGE_SIZE - 1) & -FT_PAGE_SIZE;
+		uint64_t page = (region->address + snapshot->page_size - 1) &
+				-(uint64_t)snapshot->page_size;
 
-		for (; page - region->address < region->bytes.size; page += FT_PAGE_SIZE) {
+		for (; page - region->address < region->bytes.size; page += snapshot->page_size) {
 			uint32_t size = 0;
 			char *text;
 
 			memory_read(&snapshot->memory, page, &size, sizeof(size));
-			if (!size || size % FT_PAGE_SIZE || size > MAX_ABORT_MAPPING ||
+			if (!size || size % snapshot->page_size ||
+			    size > MAX_ABORT_PAGES * snapshot->page_size ||
 			    snapshot_file_of(snapshot, snapshot_mapping_at(snapshot, page)))
 				continue;
 			text = (char *)space_text(space, page + sizeof(size), MAX_MESSAGE, arena);

@@ -38,8 +38,8 @@ static struct sender sender_of(const struct snapshot *snapshot, const struct fau
 }
 
 /* The handler returned, having reset the action or raised the signal again, and that was fatal. */
-static bool came_back_to_die(const struct snapshot *snapshot, const struct snapshot_thread *thread,
-			     const struct fault *handled)
+static bool died_after_handler(const struct snapshot *snapshot,
+			       const struct snapshot_thread *thread, const struct fault *handled)
 {
 	const struct fault *fatal = &thread->fatal;
 
@@ -84,7 +84,7 @@ static bool find_unrecovered(const struct snapshot *snapshot, const struct addre
 	vec_for_each(handled, &thread->handled) {
 		size_t frames = 0;
 
-		if (!came_back_to_die(snapshot, thread, handled) &&
+		if (!died_after_handler(snapshot, thread, handled) &&
 		    !handler_was_running(thread, &origin->last_stack, handled, &frames))
 			continue;
 		origin->fault = *handled;
@@ -103,16 +103,16 @@ static bool ends_process(const struct snapshot *snapshot, const struct snapshot_
 }
 
 /* The thread that took the fatal signal first. */
-static const struct snapshot_thread *find_victim(const struct snapshot *snapshot)
+static const struct snapshot_thread *find_signalled(const struct snapshot *snapshot)
 {
-	const struct snapshot_thread *victim = NULL;
+	const struct snapshot_thread *signalled = NULL;
 
 	vec_for_each(thread, &snapshot->threads)
 		if (thread->fatal.signal &&
 		    thread->fatal.signal == WTERMSIG(snapshot->wait_status) &&
-		    (!victim || thread->fatal.time < victim->fatal.time))
-			victim = thread;
-	return victim;
+		    (!signalled || thread->fatal.time < signalled->fatal.time))
+			signalled = thread;
+	return signalled;
 }
 
 /*
@@ -120,21 +120,20 @@ static const struct snapshot_thread *find_victim(const struct snapshot *snapshot
  * A runtime that uses faults for its own ends may be in a handler whenever its process ends.
  */
 static enum blame blame(const struct snapshot *snapshot, const struct address_space *space,
-			const struct snapshot_thread *victim, const struct origin *candidate)
+			const struct snapshot_thread *signalled, const struct origin *candidate)
 {
 	const struct snapshot_thread *thread = candidate->thread;
 	AUTO_ARENA arena = {};
 
-	if (thread == victim)
+	if (thread == signalled)
 		return BLAME_DIED_IN_HANDLER;
-	if (victim && fault_is_synchronous(&victim->fatal))
+	if (signalled && fault_is_synchronous(&signalled->fatal))
 		return BLAME_NONE;
 	if (ends_process(snapshot, thread))
 		return BLAME_ENDED_PROCESS;
-	/* Another thread ended it. That may have been on the handler's behalf, or for its own
-	 * reasons. */
+	/* Another thread ended the process, perhaps for the handler and perhaps not. */
 	if (!snapshot->wait_status || candidate->fault.recovered_before ||
-	    (victim && last_words_of_libc(snapshot, space, &arena)))
+	    (signalled && last_words_of_libc(snapshot, space, &arena)))
 		return BLAME_NONE;
 	if (thread->waiting || snapshot->time - candidate->fault.time > STUCK_HANDLER_NS)
 		return BLAME_WAS_WAITING;
@@ -142,14 +141,14 @@ static enum blame blame(const struct snapshot *snapshot, const struct address_sp
 }
 
 static void find_handled(const struct snapshot *snapshot, const struct address_space *space,
-			 const struct snapshot_thread *victim, struct origin *best)
+			 const struct snapshot_thread *signalled, struct origin *best)
 {
 	enum blame best_blame = BLAME_NONE;
 
 	vec_for_each(thread, &snapshot->threads) {
 		struct origin candidate;
 		enum blame score = find_unrecovered(snapshot, space, thread, &candidate)
-					   ? blame(snapshot, space, victim, &candidate)
+					   ? blame(snapshot, space, signalled, &candidate)
 					   : BLAME_NONE;
 
 		if (score > best_blame ||
@@ -180,15 +179,15 @@ static void describe_kill(const struct snapshot *snapshot, struct origin *origin
 bool origin_find(const struct snapshot *snapshot, const struct address_space *space,
 		 struct origin *origin)
 {
-	const struct snapshot_thread *victim = find_victim(snapshot);
+	const struct snapshot_thread *signalled = find_signalled(snapshot);
 
-	find_handled(snapshot, space, victim, origin);
+	find_handled(snapshot, space, signalled, origin);
 	if (!origin->handled) {
 		if (!ft_signal_in(WTERMSIG(snapshot->wait_status), FT_CRASH_SIGNALS))
 			return false;
-		origin->thread = victim;
-		if (victim)
-			origin->fault = victim->fatal;
+		origin->thread = signalled;
+		if (signalled)
+			origin->fault = signalled->fatal;
 		else
 			describe_kill(snapshot, origin);
 	}

@@ -54,13 +54,13 @@ void remark_related_events(struct scene *s)
 
 	for (size_t i = report->timeline.count; i-- && report->cause.related.count < MAX_RELATED;) {
 		const struct event *event = &report->timeline.items[i];
-		const char *subject = NULL;
+		const char *what = NULL;
 
-		for (size_t arg = 0; arg < event->arg_count && !subject; arg++)
-			subject = relation(s, &event->args[arg]);
-		if (!subject)
+		for (size_t arg = 0; arg < event->arg_count && !what; arg++)
+			what = relation(s, &event->args[arg]);
+		if (!what)
 			continue;
-		cite(s, "%s was passed to %s:%s %s earlier, by thread %s", subject, event->provider,
+		cite(s, "%s was passed to %s:%s %s earlier, by thread %s", what, event->provider,
 		     event->name, phrase_duration(s, s->fault->time - event->time), event->comm);
 		vec_push(&report->cause.related, i);
 	}

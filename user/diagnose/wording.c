@@ -9,15 +9,10 @@ static const char *keep(const struct scene *s, struct strbuf *text)
 	return arena_copy(s->arena, text->data, text->size);
 }
 
-#define FORMATTED(scene, format)                     \
-	({                                           \
-		AUTO_STRBUF text = {};               \
-		va_list args;                        \
-                                                     \
-		va_start(args, format);              \
-		strbuf_vprintf(&text, format, args); \
-		va_end(args);                        \
-		keep(scene, &text);                  \
+#define FORMATTED(scene, format)                                 \
+	({                                                       \
+		AUTO_FREE char *text = FORMAT_ARGUMENTS(format); \
+		arena_strdup((scene)->arena, text);              \
 	})
 
 bool say(struct scene *s, const char *format, ...)

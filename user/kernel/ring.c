@@ -11,26 +11,26 @@ int ring_init(struct ring *ring, int fd, size_t size)
 
 int ring_init_bounded(struct ring *ring, int fd, size_t size, size_t largest_record)
 {
-	void *mapping = mmap(NULL, FT_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *mapping = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	*ring = (struct ring){ .fd = fd, .size = size };
 	if (mapping == MAP_FAILED)
 		return -errno;
 	ring->consumer = mapping;
 	/* The kernel offers the data twice in a row, so that a record never wraps. */
-	ring->mapped_size = FT_PAGE_SIZE + size + MIN(size, largest_record + FT_PAGE_SIZE);
-	mapping = mmap(NULL, ring->mapped_size, PROT_READ, MAP_SHARED, fd, FT_PAGE_SIZE);
+	ring->mapped_size = getpagesize() + size + MIN(size, largest_record + getpagesize());
+	mapping = mmap(NULL, ring->mapped_size, PROT_READ, MAP_SHARED, fd, getpagesize());
 	if (mapping == MAP_FAILED)
 		return -errno;
 	ring->producer = mapping;
-	ring->data = (const uint8_t *)mapping + FT_PAGE_SIZE;
+	ring->data = (const uint8_t *)mapping + getpagesize();
 	return 0;
 }
 
 void ring_deinit(struct ring *ring)
 {
 	if (ring->consumer)
-		munmap(ring->consumer, FT_PAGE_SIZE);
+		munmap(ring->consumer, getpagesize());
 	if (ring->producer)
 		munmap((void *)ring->producer, ring->mapped_size);
 	*ring = (struct ring){};

@@ -6,8 +6,6 @@
 
 #include "base/base.h"
 
-#define SYS_SECCOMP 1
-
 struct signal_name signal_name(int signal)
 {
 	const char *known = signal == SIGIO ? "IO" : sigabbrev_np(signal);

@@ -1,6 +1,8 @@
 /* The names of signals and of their si_code values. */
 #pragma once
 
+#define SYS_SECCOMP 1 /* a code of SIGSYS that the C library lacks */
+
 struct signal_name {
 	char text[16];
 };

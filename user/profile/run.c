@@ -70,10 +70,10 @@ static void add_user_frames(struct profiling *p, const struct record *record,
 	registers_from_kernel(&copy.regs, &sample->regs);
 	for (size_t i = 0; i < MIN(sample->page_count, FT_SAMPLE_PAGES); i++) {
 		uint64_t page =
-			(sample->stack_start / FT_PAGE_SIZE + sample->pages[i]) * FT_PAGE_SIZE;
+			(sample->stack_start / FT_CHUNK_SIZE + sample->pages[i]) * FT_CHUNK_SIZE;
 		uint64_t start = MAX(page, sample->stack_start);
 		size_t size = record_tail(record, bytes,
-					  MIN(page + FT_PAGE_SIZE, sample->stack_end) - start);
+					  MIN(page + FT_CHUNK_SIZE, sample->stack_end) - start);
 
 		memory_add(&copy.memory, start, bytes, size);
 		bytes += size;

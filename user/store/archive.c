@@ -62,13 +62,13 @@ void archive_string(struct archive *archive, const char **text)
 	}
 }
 
-void archive_name(struct archive *archive, char *name, size_t room)
+void archive_name(struct archive *archive, char *name, size_t size)
 {
 	const char *text = name;
 
 	archive_string(archive, &text);
 	if (!archive->out)
-		snprintf(name, room, "%s", text);
+		snprintf(name, size, "%s", text);
 }
 
 static void write_part(struct archive *archive, const struct archive_part *part, void *object)

@@ -26,7 +26,7 @@ void archive_optional_string(struct archive *archive, const char **text);
 /* Never NULL after reading. */
 void archive_string(struct archive *archive, const char **text);
 /* A string in an array. */
-void archive_name(struct archive *archive, char *name, size_t room);
+void archive_name(struct archive *archive, char *name, size_t size);
 
 /*
  * A structure may end with optional parts: each a tag, a size and that many bytes, and then a zero

@@ -205,10 +205,10 @@ static void archive_machine(struct archive *a, struct snapshot *snapshot)
 		ARCHIVE_MAX(a, snapshot->page_size, UINT32_MAX);
 		ARCHIVE_MAX(a, snapshot->trigger, TRIGGERS - 1);
 	}
-	check(a, arch_by_name(name) && __builtin_popcount(snapshot->page_size) == 1);
 	if (!a->out)
-		snapshot->arch = arch_by_name(name) ?: arch_by_name(NULL);
-	a->context = snapshot->arch;
+		snapshot->arch = arch_by_name(name);
+	check(a, snapshot->arch && __builtin_popcount(snapshot->page_size) == 1);
+	a->context = snapshot->arch ?: arch_by_name(NULL);
 }
 
 void archive_snapshot(struct archive *a, struct snapshot *snapshot)

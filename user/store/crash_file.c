@@ -150,7 +150,12 @@ int crash_file_load(const char *path, struct snapshot *snapshot, struct report *
 		return result;
 	if (crc32_z(0, (const uint8_t *)contents.data, contents.size) != header.crc)
 		return damaged(path, "its checksum is wrong", error);
-	if (!crash_decode(header.version, contents.data, contents.size, snapshot, report))
+	if (crash_decode(header.version, contents.data, contents.size, snapshot, report))
+		return 0;
+	if (snapshot->arch)
 		return damaged(path, "its contents make no sense", error);
-	return 0;
+	error_set(error, ENOTSUP, "%s is from a kind of CPU that this faulttrace does not know",
+		  path);
+	error_hint(error, "upgrade faulttrace, or read it on the host that saved it");
+	return -ENOTSUP;
 }

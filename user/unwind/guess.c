@@ -12,13 +12,13 @@ struct callee {
 };
 
 /* Whether unwinding on from a guess goes well, which it seldom does from a stale address. */
-static bool leads_on(const struct address_space *space, struct stack_frame frame)
+static bool unwinds_further(const struct address_space *space, struct stack_frame frame)
 {
 	struct instruction call;
 
 	for (int i = 0; i < CONFIRMING_FRAMES; i++) {
 		struct stack_frame caller;
-		int result = step_surely(space, &frame, &caller);
+		int result = step_without_guessing(space, &frame, &caller);
 
 		/* It may come to more code with no tables, such as musl's start-up. */
 		if (result != STEPPED)
@@ -30,7 +30,7 @@ static bool leads_on(const struct address_space *space, struct stack_frame frame
 	return true;
 }
 
-/* A call to the callee's own entry settles it. One that only may have gone there has to lead on. */
+/* A direct call to the callee is proof. After any other, unwinding must go on working. */
 static bool is_caller(const struct address_space *space, const struct callee *callee,
 		      const struct stack_frame *caller, bool by_epilogue)
 {
@@ -44,7 +44,7 @@ static bool is_caller(const struct address_space *space, const struct callee *ca
 		return true;
 	return (!call.target || !callee->range || into_module ||
 		space_is_stub(space, call.target)) &&
-	       leads_on(space, *caller);
+	       unwinds_further(space, *caller);
 }
 
 static bool step_by_epilogue(const struct address_space *space, const struct callee *callee,
@@ -85,8 +85,7 @@ static bool step_by_scanning(const struct address_space *space, const struct cal
 static bool find_caller(const struct address_space *space, const struct callee *callee, int result,
 			struct stack_frame *caller)
 {
-	/* The code's own way out is far less easily misled than a search, which meets stale
-	 * addresses. */
+	/* Emulating the epilogue is more reliable than a scan, which meets stale addresses. */
 	if (step_by_epilogue(space, callee, caller))
 		return true;
 	/* Where there are tables, it is more likely the stack that is damaged. */

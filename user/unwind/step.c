@@ -209,8 +209,8 @@ static int step_without_rules(const struct address_space *space, const struct co
 	return STACK_NO_RULES;
 }
 
-int step_surely(const struct address_space *space, struct stack_frame *frame,
-		struct stack_frame *caller)
+int step_without_guessing(const struct address_space *space, struct stack_frame *frame,
+			  struct stack_frame *caller)
 {
 	const struct code_range *range = layout_find(space->layout, frame_lookup_pc(frame));
 	int result = STACK_NO_RULES;

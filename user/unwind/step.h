@@ -1,4 +1,4 @@
-/* The unwinder's inside: from one frame to its caller. */
+/* Private to the unwinder: the ways to step from a frame to its caller. */
 #pragma once
 
 #include "unwind/unwind.h"
@@ -8,9 +8,9 @@
 /* How a step ended: this, or an enum stack_end. */
 #define STEPPED (-1)
 
-/* step.c: by what the code's tables or its kind say. It sets the frame's cfa and signal_frame. */
-int step_surely(const struct address_space *space, struct stack_frame *frame,
-		struct stack_frame *caller);
+/* step.c: by unwind tables or the code's conventions. It sets the frame's cfa and signal_frame. */
+int step_without_guessing(const struct address_space *space, struct stack_frame *frame,
+			  struct stack_frame *caller);
 bool step_by_frame_pointer(const struct address_space *space, const struct stack_frame *frame,
 			   struct stack_frame *caller);
 bool step_by_top_of_stack(const struct address_space *space, const struct stack_frame *frame,
@@ -21,6 +21,6 @@ bool step_undo_call(const struct address_space *space, const struct registers *r
 /* The same for a return address that is in the stack at `slot`. */
 void step_return_through(uint64_t slot, uint64_t return_address, struct stack_frame *caller);
 
-/* guess.c: for when step_surely() gave `result`, and that or its caller will not do. */
+/* guess.c: for when the above failed with `result`, or found an implausible caller. */
 bool step_by_guessing(const struct address_space *space, const struct stack_frame *frame,
 		      int result, struct stack_frame *caller);

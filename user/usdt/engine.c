@@ -43,15 +43,14 @@ struct usdt_engine {
 	struct usdt_selection selection;
 	struct tracer *tracer;
 	struct usdt_programs programs;
-	bool other_programs; /* than the tracer's, which alone can tell a hit that two links report
-			      */
+	bool other_programs; /* not the tracer's, so a hit that two links report counts twice */
 	usdt_report_fn *report;
 	void *context;
 	struct closer *closer;
 	struct map processes;
 	int_vec dirty;
 	int event_type;
-	size_t event_count;
+	size_t event_count; /* of links that are perf events */
 	uint32_t generation;
 };
 

@@ -3,7 +3,7 @@
  *
  * With its strings and what it pushes out of the cache, a hit costs up to 2.5 us. The probes
  * therefore share an allowance of 4,000 hits a second, over all processes. They may run ahead of
- * it for a short burst, and past that the one with the most to answer for goes.
+ * it for a short burst, and past that the one with the most excess hits is disarmed.
  */
 #pragma once
 

@@ -56,7 +56,7 @@ static void add_note(const struct elf_file *file, uint64_t base, struct cursor c
 	    strlen(name) > MAX_NAME_SIZE || strlen(arguments) > MAX_ARGUMENTS_SIZE ||
 	    !is_probe_site(file, note.address) || (semaphore && !locate_semaphore(file, &note))) {
 		/* A linker leaves the note of a discarded function, at an address near 0. */
-		notes->damaged += address >= FT_PAGE_SIZE || cursor.failed;
+		notes->damaged += address >= (uint64_t)getpagesize() || cursor.failed;
 		return;
 	}
 	elf_file_offset_of(file, note.address, &note.offset);
@@ -96,12 +96,14 @@ void usdt_notes_deinit(struct usdt_notes *notes)
 
 bool usdt_semaphore_is_aliased(const struct elf_file *file, uint64_t semaphore_offset)
 {
-	uint64_t page = semaphore_offset / FT_PAGE_SIZE;
+	uint64_t page = semaphore_offset / (uint64_t)getpagesize();
 	int mappings = 0;
 
 	vec_for_each(segment, &file->segments)
 		mappings += segment->p_type == PT_LOAD && (segment->p_flags & PF_W) &&
-			    segment->p_filesz && page >= segment->p_offset / FT_PAGE_SIZE &&
-			    page <= (segment->p_offset + segment->p_filesz - 1) / FT_PAGE_SIZE;
+			    segment->p_filesz &&
+			    page >= segment->p_offset / (uint64_t)getpagesize() &&
+			    page <= (segment->p_offset + segment->p_filesz - 1) /
+					    (uint64_t)getpagesize();
 	return mappings > 1;
 }

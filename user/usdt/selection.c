@@ -7,7 +7,7 @@
 
 #define NEAREST_COUNT 3
 
-struct reading {
+struct file_scan {
 	struct usdt_selection *selection;
 	struct usdt_file *file;
 	struct argument_scope scope;
@@ -41,7 +41,7 @@ struct probe_tally {
 	bool decided, wanted;
 };
 
-static struct probe_tally *tally_of(struct reading *r, const struct usdt_note *note)
+static struct probe_tally *tally_of(struct file_scan *r, const struct usdt_note *note)
 {
 	AUTO_FREE char *name = must_printf("%s:%s", note->provider, note->name);
 	struct probe_tally *tally = map_get(&r->site_counts, name, strlen(name));
@@ -55,7 +55,7 @@ static struct probe_tally *tally_of(struct reading *r, const struct usdt_note *n
 }
 
 /* A probe is armed at all of its sites or at none, so that its counts can be trusted. */
-static bool wanted_by_default(struct reading *r, const struct usdt_note *note, size_t *budget)
+static bool wanted_by_default(struct file_scan *r, const struct usdt_note *note, size_t *budget)
 {
 	const struct known_probe *entry = catalogue_find(note->provider, note->name);
 	struct probe_tally *tally = tally_of(r, note);
@@ -91,8 +91,8 @@ static const struct probe_spec *matching_spec(struct usdt_selection *selection,
 }
 
 /*
- * Only a breakpoint can hold a semaphore up in a way that survives our death. A companion's own
- * site would trap on every line of the program; the file's .fini runs once.
+ * A semaphore is raised through a uprobe, so that the kernel lowers it even if we are killed. The
+ * companion's own site would trap on every line of the program; the file's .fini runs once.
  */
 static uint64_t quiet_offset(const struct elf_file *file, const struct usdt_note *companion)
 {
@@ -134,7 +134,8 @@ const struct usdt_note *usdt_file_add_companion(struct usdt_file *file,
 	return NULL;
 }
 
-static void add_site(struct reading *r, const struct usdt_site *site, const struct usdt_note *note)
+static void add_site(struct file_scan *r, const struct usdt_site *site,
+		     const struct usdt_note *note)
 {
 	const struct usdt_note *companion;
 
@@ -146,7 +147,7 @@ static void add_site(struct reading *r, const struct usdt_site *site, const stru
 	r->selection->companion_noticed |= companion != NULL;
 }
 
-static void choose_sites(struct reading *r)
+static void choose_sites(struct file_scan *r)
 {
 	struct usdt_selection *selection = r->selection;
 	size_t budget = BOUNDED_DEFAULT_SITES, refused = 0;
@@ -166,15 +167,14 @@ static void choose_sites(struct reading *r)
 	}
 	if (refused)
 		notice("%zu probe sites in %s are not armed: the limit is %d probes at %d sites; "
-		       "choose "
-		       "fewer with --probe",
+		       "choose fewer with --probe",
 		       refused, r->file->path, FT_MAX_PROBES, FT_MAX_SITES - 1);
 }
 
 static struct usdt_file *read_file(struct usdt_selection *selection, const struct ft_file_id *id,
 				   struct elf_file *elf, const char *path)
 {
-	struct reading r = { .selection = selection };
+	struct file_scan r = { .selection = selection };
 
 	usdt_notes_read(elf, &r.notes);
 	if (r.notes.sites.count || r.notes.damaged) {

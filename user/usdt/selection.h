@@ -32,8 +32,7 @@ struct usdt_file {
 
 void usdt_file_add_site(struct usdt_file *file, const struct usdt_site *site,
 			const struct elf_file *elf, const struct usdt_note *note);
-/* Raises the semaphore that the catalogue says a site's probe depends on. Returns whose, or NULL.
- */
+/* Raises the semaphore of the probe that a site depends on, its companion. Returns that or NULL. */
 const struct usdt_note *usdt_file_add_companion(struct usdt_file *file,
 						const struct usdt_site *site,
 						const struct elf_file *elf,

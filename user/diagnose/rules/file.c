@@ -61,7 +61,7 @@ static bool used_unrelocated_address(const struct scene *s, const struct snapsho
 }
 
 /* The loader finds a library's symbols through addresses that it relocated, in the same pages. */
-static bool misled_the_loader(const struct scene *s, const struct snapshot_file *file)
+static bool faulted_in_loader(const struct scene *s, const struct snapshot_file *file)
 {
 	const struct snapshot_file *running = file_at(s, s->fault->regs.value[REGISTER_PC]);
 
@@ -73,7 +73,7 @@ static bool misled_the_loader(const struct scene *s, const struct snapshot_file 
 static bool overwriting_explains(const struct scene *s, const struct snapshot_file *file)
 {
 	bool involved = is_in_stack(s, file) || snapshot_file_of(s->snapshot, s->mapping) == file;
-	bool unrelocated = used_unrelocated_address(s, file) || misled_the_loader(s, file);
+	bool unrelocated = used_unrelocated_address(s, file) || faulted_in_loader(s, file);
 	uint32_t flags = flags_of(s, file);
 
 	if (involved && (file->contents_differ || is_past_end(s, file)))
@@ -102,7 +102,7 @@ bool explain_overwritten_library(struct scene *s)
 			continue;
 		if (is_past_end(s, file))
 			cite(s, "%s, which is now past the end of the file", phrase_bad_access(s));
-		else if (used_unrelocated_address(s, file) || misled_the_loader(s, file))
+		else if (used_unrelocated_address(s, file) || faulted_in_loader(s, file))
 			cite(s,
 			     "%s, an unrelocated address: overwriting discards what the loader set "
 			     "up",

@@ -8,7 +8,7 @@
 #define NEAR_MAPPING (64ULL << 20)
 #define NEAR_START 128
 #define SAME_REGION (1ULL << 36)
-#define LOWEST_TELLING_BIT 28
+#define LOWEST_FLIPPED_BIT 28
 #define SAFE_LINKING_SHIFT 12
 #define MALLOC_ALIGNMENT 16
 #define FARTHEST_STACK_PROBE (256 << 10)
@@ -81,8 +81,7 @@ static bool is_push_or_probe(const struct scene *s, uint64_t sp)
 		sp - s->address < FARTHEST_STACK_PROBE);
 }
 
-/* When a signal's frame does not fit, the kernel raises a SIGSEGV that no instruction accounts for.
- */
+/* When a signal's frame does not fit, the kernel raises a SIGSEGV with no bad access. */
 static bool had_no_room_for_signal(const struct scene *s, uint64_t room)
 {
 	return s->fault->signal == SIGSEGV && s->fault->code == SI_KERNEL && !s->bad_access &&
@@ -328,7 +327,7 @@ static const char *describe_value(struct scene *s)
 		return arena_printf(s->arena, "matches the low 32 bits of an address in %s",
 				    phrase_mapping(s, whole));
 	}
-	for (int bit = LOWEST_TELLING_BIT;
+	for (int bit = LOWEST_FLIPPED_BIT;
 	     bit < 64 && distance_to_mapping(s, s->pointer) > NEAR_MAPPING; bit++) {
 		uint64_t flipped = s->pointer ^ 1ULL << bit;
 

@@ -3,8 +3,6 @@
 #include "diagnose/rules/rules.h"
 #include "model/signals.h"
 
-#define SYS_SECCOMP 1
-
 static const struct snapshot_thread *crashed_thread(const struct scene *s)
 {
 	vec_for_each(thread, &s->snapshot->threads)

@@ -33,20 +33,20 @@ static void copy_user_stack(struct d_emitter *e, uint32_t size, uint32_t total)
 	asm_set(a, R2, sizeof(struct d_user_stack));
 	asm_call(a, BPF_FUNC_probe_read_kernel);
 	asm_load(a, R0, R_FRAME, regs + FT_SP * WORD, WORD);
-	asm_apply(a, R0, BPF_AND, -(int32_t)FT_PAGE_SIZE);
+	asm_apply(a, R0, BPF_AND, -(int32_t)FT_CHUNK_SIZE);
 	asm_store(a, R_FRAME, page, WORD, R0);
 	size += sizeof(struct d_user_stack);
-	for (uint32_t at = 0; at < e->script->options.ustacksize; at += FT_PAGE_SIZE) {
+	for (uint32_t at = 0; at < e->script->options.ustacksize; at += FT_CHUNK_SIZE) {
 		asm_store_value(a, R_FRAME, total, WORD, (int32_t)(size + at));
 		asm_offset(a, R1, R_FRAME, e->record + size + at);
-		asm_set(a, R2, FT_PAGE_SIZE);
+		asm_set(a, R2, FT_CHUNK_SIZE);
 		asm_load(a, R3, R_FRAME, page, WORD);
 		asm_offset(a, R3, R3, at);
 		asm_call(a, BPF_FUNC_probe_read_user);
 		asm_if(a, R0, BPF_JNE, 0, done);
 	}
 	asm_store_value(a, R_FRAME, total, WORD,
-			(int32_t)(size + d_align(e->script->options.ustacksize, FT_PAGE_SIZE)));
+			(int32_t)(size + d_align(e->script->options.ustacksize, FT_CHUNK_SIZE)));
 	asm_bind(a, done);
 }
 

@@ -31,7 +31,8 @@ static const char *panic_payload(const struct scene *s, const struct stack_frame
 		const struct mapping *mapping = snapshot_mapping_at(s->snapshot, pointer);
 		const char *text;
 
-		if (!mapping || (pointer >= frame_sp(frame) && pointer < frame->cfa + FT_PAGE_SIZE))
+		if (!mapping ||
+		    (pointer >= frame_sp(frame) && pointer < frame->cfa + s->snapshot->page_size))
 			continue;
 		if ((mapping->flags & FT_MAP_WRITE) && next && next < length)
 			length = next;

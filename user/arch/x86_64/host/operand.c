@@ -62,15 +62,15 @@ static bool is_name_character(char c)
 	return isalnum((unsigned char)c) || c == '_' || c == '.' || c == '$' || (c & 0x80);
 }
 
-static bool take_name(struct parser *p, char *name, size_t room)
+static bool take_name(struct parser *p, char *name, size_t size)
 {
 	size_t length = 0;
 
 	while (is_name_character(p->at[length]))
 		length++;
-	snprintf(name, room, "%.*s", (int)length, p->at);
+	snprintf(name, size, "%.*s", (int)length, p->at);
 	p->at += length;
-	return length && length < room;
+	return length && length < size;
 }
 
 static bool take(struct parser *p, char c)
@@ -232,8 +232,7 @@ bool operand_parse(const char *text, struct operand *operand)
 		operand->kind = OPERAND_MEMORY;
 		return !p.registers || operand->register_size == sizeof(uint64_t);
 	}
-	/* A bare number is Intel's constant. In AT&T it would be an address that no compiler uses.
-	 */
+	/* A bare number is Intel's constant: no compiler uses AT&T's absolute address. */
 	operand->kind = p.registers ? OPERAND_REGISTER : OPERAND_CONSTANT;
 	return !p.registers || (p.registers == 1 && !operand->displacement && !operand->scale);
 }
