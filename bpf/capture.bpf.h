@@ -194,7 +194,7 @@ static __always_inline void capture_if_crashing(struct task_struct *task,
 	thread->captured = true;
 	s->lost_records = 0;
 	fill_header(&s->header, FT_THREAD, task, process);
-	forget_leaf(s);
+	forget_leaf(&s->vmas);
 	/* Before another thread can have captured itself and gone, or it would not be counted. */
 	thread_count = KERNEL_READ(task, signal, nr_threads);
 	if (__sync_fetch_and_add(&process->captures, 1) == 0)

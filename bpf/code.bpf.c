@@ -60,13 +60,13 @@ static __always_inline bool may_have_size(struct vm_area_struct *vma, __u64 page
 
 static __always_inline int code_step(struct scratch *s, __u32 index)
 {
-	struct vm_area_struct *vma = vma_from(s, s->cursor);
+	struct vm_area_struct *vma = vma_from(&s->vmas, s->cursor);
 
 	if (!vma || KERNEL_READ(vma, vm_start) >= s->cursor_end) {
 		s->partial = false;
 		return 1;
 	}
-	s->cursor = s->range_last + 1;
+	s->cursor = s->vmas.range_last + 1;
 	if ((KERNEL_READ(vma, vm_flags) & FT_MAP_EXEC) && may_have_size(vma, s->budget))
 		announce_code(s, (__u64)vma);
 	return 0;
@@ -76,7 +76,7 @@ SCRATCH_LOOP(code_step)
 /* Announces the code between two addresses; if pages is not 0, only what may have that many. */
 static __always_inline void list_code(struct scratch *s, __u64 start, __u64 end, __u32 pages)
 {
-	forget_leaf(s);
+	forget_leaf(&s->vmas);
 	s->cursor = start;
 	s->cursor_end = end;
 	s->budget = pages;

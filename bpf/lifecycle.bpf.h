@@ -185,8 +185,8 @@ int on_exec(__u64 *args)
 	announce_and_pin(args, s, exe);
 
 	/* The kernel maps the dynamic loader too, and the process starts in it. */
-	forget_leaf(s);
-	vma = vma_from(s, user_regs(typed_task())->slot[FT_PC]);
+	forget_leaf(&s->vmas);
+	vma = vma_from(&s->vmas, user_regs(typed_task())->slot[FT_PC]);
 	interpreter = (__u64)KERNEL_READ(vma, vm_file);
 	if (!interpreter || interpreter == exe)
 		return 0;

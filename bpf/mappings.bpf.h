@@ -74,10 +74,10 @@ static __always_inline int mapping_step(struct scratch *s, __u32 index)
 {
 	struct vm_area_struct *vma;
 
-	vma = vma_from(s, s->cursor);
+	vma = vma_from(&s->vmas, s->cursor);
 	if (!vma)
 		return 1;
-	s->cursor = s->range_last + 1;
+	s->cursor = s->vmas.range_last + 1;
 	if (index < FULLY_LISTED_MAPPINGS || (KERNEL_READ(vma, vm_flags) & FT_MAP_EXEC))
 		emit_mapping(s, (__u64)vma);
 	else
@@ -105,10 +105,10 @@ VERIFIED_ONCE int list_mappings_near(struct scratch *s, __u64 address)
 	address = address > FT_PAGE_SIZE ? address - FT_PAGE_SIZE : 0;
 	UNROLLED
 	for (int i = 0; i < 3; i++) {
-		vma = vma_from(s, address);
+		vma = vma_from(&s->vmas, address);
 		if (!vma)
 			break;
-		address = s->range_last + 1;
+		address = s->vmas.range_last + 1;
 		emit_mapping(s, (__u64)vma);
 	}
 	return 0;

@@ -6,12 +6,13 @@
  */
 #pragma once
 
-#include "vma.bpf.h"
+#include "state.bpf.h"
 
 #define BLOCK_SIZE 1024ULL
 #define LOWEST_POINTER 0x10000
 #define MAX_STACK_SCAN_PAGES 2560 /* a large frame leaves untouched pages behind it */
 #define MAX_LIBRARY_DATA_PAGES 32
+#define MAX_UNWRITABLE 8 /* guards below a stack, or segments between code and data */
 
 /* How a C++ exception's unwind header begins, less its last byte: "GNUCC++" and "CLNGC++". */
 #define GNU_EXCEPTION 0x474e5543432b2bULL
@@ -62,6 +63,28 @@ static __always_inline int copy_stack_page(struct scratch *s, __u32 index)
 	return 0;
 }
 SCRATCH_LOOP(copy_stack_page)
+
+/* Finds the first writable mapping, looking past a few that are not. */
+static __always_inline int writable_step(struct scratch *s, __u32 index)
+{
+	struct vm_area_struct *vma;
+
+	find_mapping(&s->vmas, s->cursor);
+	vma = (struct vm_area_struct *)s->vmas.range_vma;
+	if (!vma || (KERNEL_READ(vma, vm_flags) & FT_MAP_WRITE))
+		return 1;
+	s->cursor = s->vmas.range_last + 1;
+	s->vmas.range_vma = 0;
+	return 0;
+}
+SCRATCH_LOOP(writable_step)
+
+static __always_inline struct vm_area_struct *writable_vma_from(struct scratch *s, __u64 address)
+{
+	s->cursor = address;
+	REPEAT(MAX_UNWRITABLE, writable_step, s);
+	return (struct vm_area_struct *)s->vmas.range_vma;
+}
 
 /* Copies up to `pages` resident pages of the stack above sp, which may lie in its guard. */
 VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
@@ -233,7 +256,7 @@ VERIFIED_ONCE int copy_abort_message(struct scratch *s, __u64 pc)
 		return 0;
 	end = KERNEL_READ(vma, vm_end);
 	s->cursor = KERNEL_READ(vma, vm_start);
-	vma = vma_from(s, end); /* the rest of .bss */
+	vma = vma_from(&s->vmas, end); /* the rest of .bss */
 	s->cursor_end = KERNEL_READ(vma, vm_start) == end ? KERNEL_READ(vma, vm_end) : end;
 	s->budget = 32;
 	REPEAT(MAX_LIBRARY_DATA_PAGES, scan_library_page, s);

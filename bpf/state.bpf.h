@@ -2,8 +2,8 @@
 /* The maps and globals that the programs share, and how they write to a stream. */
 #pragma once
 
-#include "reading.bpf.h"
 #include "records.h"
+#include "vma.bpf.h"
 
 const volatile __u32 scope = FT_SCOPE_DESCENDANTS;
 const volatile __u32 history_size = 64;
@@ -51,7 +51,6 @@ TABLE(processes, __u32, struct ft_process, FT_MAX_PROCESSES);
 /* The source for new table entries that are too large for the stack. */
 const volatile __u8 zeroes[3072];
 
-#define MAPLE_NODE_WORDS 32
 #define SEEN_BLOCKS 512
 
 /* Working memory that does not fit on the stack. */
@@ -61,12 +60,7 @@ struct scratch {
 	__u32 lost_records;
 	struct ft_regs regs;
 
-	/* vma.bpf.h: the leaf that was read last, and the range that was found in it. */
-	__u64 node[MAPLE_NODE_WORDS];
-	__u64 node_min, node_max;
-	__u64 range_vma, range_last;
-	__u32 node_pivots;
-	bool node_is_leaf;
+	struct vma_finder vmas;
 
 	/* files.bpf.h: the state of a walk towards the root. */
 	__u64 walk_node, walk_mount, root_dentry, root_mount;
