@@ -51,6 +51,7 @@ struct d_translator {
 	struct d_type *output, *input;
 	const char *parameter;
 	struct d_translation *translations;
+	uint32_t count;
 };
 
 /* One of these is set. They are checked in the order that they were written. */
@@ -140,10 +141,20 @@ void d_apply_directives(struct d_compiler *c, struct d_source *source);
 
 /* library.c */
 
+/* Whether a word is one of those that spaces separate. It is much faster than matches_any(). */
+bool d_has_word(const char *words, const char *word);
+
 /* Parses the built-in definition of a name or type, the first time. False if there is none. */
 bool d_library_load(struct d_compiler *c, const char *name);
 
 /* constants.c */
+struct d_number {
+	const char *name;
+	int64_t value;
+};
+
+/* The table ends with an entry of zeroes. */
+bool d_number_find(const struct d_number *table, const char *name, int64_t *value);
 
 bool d_library_constant(const char *name, int64_t *value);
 

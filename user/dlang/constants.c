@@ -14,10 +14,7 @@
 #define MAX_ERRNO 200
 #define NAMED(constant) .name = #constant, .value = constant
 
-static const struct {
-	const char *name;
-	int64_t value;
-} constants[] = {
+static const struct d_number constants[] = {
 	{ "NULL", 0 },
 	{ NAMED(O_RDONLY) },
 	{ NAMED(O_WRONLY) },
@@ -73,15 +70,21 @@ static const struct {
 	{ "DTRACEFLT_NOSCRATCH", D_FAULT_SCRATCH },
 	{ "DTRACEFLT_BADSIZE", D_FAULT_SIZE },
 	{ "DTRACEFLT_BADINDEX", D_FAULT_INDEX },
+	{},
 };
+
+bool d_number_find(const struct d_number *table, const char *name, int64_t *value)
+{
+	while (table->name && !streq(table->name, name))
+		table++;
+	*value = table->value;
+	return table->name;
+}
 
 bool d_library_constant(const char *name, int64_t *value)
 {
-	array_for_each(constant, constants) {
-		*value = constant->value;
-		if (streq(constant->name, name))
-			return true;
-	}
+	if (d_number_find(constants, name, value))
+		return true;
 	for (*value = 1; *value < MAX_ERRNO; ++*value)
 		if (streq(strerrorname_np((int)*value), name) ||
 		    (starts_with(name, "SIG") && streq(sigabbrev_np((int)*value), name + 3)))

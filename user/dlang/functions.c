@@ -7,24 +7,16 @@
 
 #define MAX_KERNEL_FRAMES 127 /* the kernel's perf_event_max_stack, unless that was changed */
 
-static void use_scratch(struct d_compiler *c, const struct d_node *size)
+static void check_allocation(struct d_compiler *c, struct d_node *call)
 {
+	const struct d_node *size = call->arguments[call->count - 1];
+
 	if (size->kind == D_NODE_CONSTANT &&
 	    (uint64_t)size->value > (uint64_t)c->options->scratchsize)
 		d_fail(c, NULL, "ALLOCA_SIZE",
 		       "size %llu larger than scratchsize %lld; raise that option",
 		       (unsigned long long)size->value, (long long)c->options->scratchsize);
 	c->uses_scratch = true;
-}
-
-static void check_alloca(struct d_compiler *c, struct d_node *call)
-{
-	use_scratch(c, call->arguments[0]);
-}
-
-static void check_copyin(struct d_compiler *c, struct d_node *call)
-{
-	use_scratch(c, call->arguments[1]);
 }
 
 static void check_destination(struct d_compiler *c, struct d_node *call)
@@ -68,9 +60,12 @@ static uint32_t frame_count(struct d_compiler *c, const struct d_node *call, int
 	return MIN(call->value ? frames->value : unless_given, c->options->maxframes);
 }
 
-static const char *stack_name(struct d_compiler *c, uint32_t frames)
+static struct d_type *stack_type(struct d_compiler *c, enum d_type_kind kind, uint32_t frames,
+				 uint32_t size)
 {
-	return arena_printf(c->arena, "stack of %u frame%s", frames, plural(frames));
+	const char *name = arena_printf(c->arena, "stack of %u frame%s", frames, plural(frames));
+
+	return d_type_new(c->types, (struct d_type){ kind, name, size, .count = frames });
 }
 
 static void note_user_addresses(struct d_compiler *c)
@@ -85,9 +80,7 @@ static void check_stack(struct d_compiler *c, struct d_node *call)
 	uint32_t frames = frame_count(c, call, c->options->stackframes, "STACK_SIZE");
 
 	/* The tracer's own frames come first, and are left out when it is printed. */
-	call->type = d_type_new(c->types, (struct d_type){ D_STACK, stack_name(c, frames),
-							   8 * MIN(frames + 4, MAX_KERNEL_FRAMES),
-							   .count = frames });
+	call->type = stack_type(c, D_STACK, frames, 8 * MIN(frames + 4, MAX_KERNEL_FRAMES));
 }
 
 static void check_user_stack(struct d_compiler *c, struct d_node *call)
@@ -103,8 +96,7 @@ static void check_user_stack(struct d_compiler *c, struct d_node *call)
 		       "%s( ) is not available here: this probe fires before the thread has its "
 		       "memory back",
 		       call->function->name);
-	call->type = d_type_new(
-		c->types, (struct d_type){ D_USER_STACK, stack_name(c, frames), .count = frames });
+	call->type = stack_type(c, D_USER_STACK, frames, 0);
 	note_user_addresses(c);
 	if (c->clause.enabled)
 		c->clause.enabled->copies_stack = true;
@@ -131,11 +123,11 @@ static void check_symbol(struct d_compiler *c, struct d_node *call)
 	"void", "uintptr_t", .emit = d_emit_misplaced, .absent = style, .check = check_symbol
 
 static const struct d_function functions[] = {
-	{ "alloca", "void *", "size_t", .emit = d_emit_alloca, .check = check_alloca },
+	{ "alloca", "void *", "size_t", .emit = d_emit_alloca, .check = check_allocation },
 	{ "bcopy", "void", "void *, void *, size_t", .emit = d_emit_bcopy,
 	  .check = check_destination },
 	{ "copyin", "void *", "uintptr_t, size_t", .emit = d_emit_copyin, OF_TASK,
-	  .check = check_copyin },
+	  .check = check_allocation },
 	{ "copyinto", "void", "uintptr_t, size_t, void *", .emit = d_emit_copyinto, OF_TASK,
 	  .check = check_destination },
 	{ "copyinstr", "string", "uintptr_t, size_t?", ROUTINE(copyinstr), .absent = INT_MAX,

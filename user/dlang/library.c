@@ -163,12 +163,12 @@ static const struct {
 		       "	pid_t si_pid; uid_t si_uid; } siginfo_t;" },
 };
 
-static bool has_word(const char *words, const char *word)
+bool d_has_word(const char *words, const char *word)
 {
 	size_t length = strlen(word);
 
-	for (; *words; words += strcspn(words, " "), words += *words == ' ')
-		if (!strncmp(words, word, length) && (!words[length] || words[length] == ' '))
+	for (const char *at = words; length && (at = strstr(at, word)); at++)
+		if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
 			return true;
 	return false;
 }
@@ -178,7 +178,7 @@ bool d_library_load(struct d_compiler *c, const char *name)
 	array_for_each(definition, definitions) {
 		size_t index = definition - definitions;
 
-		if (!has_word(definition->names, name))
+		if (!d_has_word(definition->names, name))
 			continue;
 		if (!map_get(&c->library_loaded, KEY(index))) {
 			map_put(&c->library_loaded, KEY(index), c);

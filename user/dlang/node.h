@@ -87,6 +87,12 @@ static inline bool d_is_place(const struct d_node *node)
 	return node->kind >= D_NODE_VARIABLE && node->kind <= D_NODE_ELEMENT;
 }
 
+/* A pointer to translated data has no address, and so is not one. */
+static inline bool d_has_scalar(const struct d_node *node)
+{
+	return d_is_scalar(node->type) && node->kind != D_NODE_TRANSLATED;
+}
+
 static inline bool d_is_null(const struct d_node *node)
 {
 	return node->kind == D_NODE_CONSTANT && !node->value;

@@ -82,11 +82,14 @@ static void show_line(struct error *error, const struct d_position *position, co
 	error_hint(error, "%*s | %*s^", margin, "", column, "");
 }
 
-static int set_error(const struct d_script *script, struct error *error, struct d_position position,
-		     const char *tag, const char *message)
+__attribute__((format(printf, 5, 0))) static void
+set_error(const struct d_script *script, struct error *error, struct d_position position,
+	  const char *tag, const char *format, va_list args)
 {
 	const char *first = d_source_start(position.source).at, *start;
+	char message[sizeof(error->message)];
 
+	vsnprintf(message, sizeof(message), format, args);
 	/* What is missing at the end is missing from the last line that has something. */
 	for (bool at_end = !*position.at;
 	     at_end && position.at > first && position.at[-1] <= ' ' && position.at[-1] >= 0;)
@@ -97,33 +100,29 @@ static int set_error(const struct d_script *script, struct error *error, struct 
 		  position.at - start + 1, script->options.errtags ? "[D_" : "",
 		  script->options.errtags ? tag : "", script->options.errtags ? "] " : "", message);
 	show_line(error, &position, start);
-	return -EINVAL;
 }
 
 int d_script_error(const struct d_script *script, struct error *error,
 		   const struct d_position *position, const char *tag, const char *format, ...)
 {
-	char message[sizeof(error->message)];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
+	set_error(script, error, *position, tag, format, args);
 	va_end(args);
-	return set_error(script, error, *position, tag, message);
+	return -EINVAL;
 }
 
 void d_fail(struct d_compiler *c, const struct d_position *position, const char *tag,
 	    const char *format, ...)
 {
-	char message[sizeof(c->error->message)];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
-	va_end(args);
 	set_error(c->script, c->error,
 		  position && !position->source->library ? *position : c->user_position, tag,
-		  message);
+		  format, args);
+	va_end(args);
 	longjmp(c->failed, 1);
 }
 

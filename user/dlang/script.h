@@ -141,7 +141,8 @@ struct d_aggregation {
 	/* base, limit and step; or factor, low and high magnitudes, and steps */
 	int64_t parameters[4];
 	struct d_values keys;
-	bool in_user_space; /* a key is a ustack(), so each update is a record */
+	struct d_member *signature; /* the types of its keys, as first used */
+	bool in_user_space;	    /* a key is a ustack(), so each update is a record */
 	uint32_t map;
 	struct d_position first_use;
 };

@@ -148,20 +148,17 @@ static int by_order(const void *a, const void *b)
 
 int d_programs_attach(struct d_programs *programs, struct error *error)
 {
-	AUTO_VEC VEC(struct loaded) attached = {};
 	int result = 0;
 
-	vec_for_each(loaded, &programs->loaded)
-		if (loaded->way->kind == D_WAY_TRACEPOINT || is_function(loaded->way))
-			vec_push(&attached, *loaded);
-	vec_sort(&attached, by_order);
-	vec_for_each(loaded, &attached) {
+	vec_sort(&programs->loaded, by_order);
+	vec_for_each(loaded, &programs->loaded) {
 		const struct d_way *way = loaded->way;
-		int link = result
-				   ?: bpf_raw_tracepoint_open(is_function(way) ? NULL : way->target,
-							      loaded->fd);
+		int link;
 
-		result = result ?: tolerate(programs, way, link, error);
+		if (result || (way->kind != D_WAY_TRACEPOINT && !is_function(way)))
+			continue;
+		link = bpf_raw_tracepoint_open(is_function(way) ? NULL : way->target, loaded->fd);
+		result = tolerate(programs, way, link, error);
 		if (link >= 0)
 			vec_push(&programs->links, link);
 	}

@@ -92,8 +92,7 @@ static struct d_node *check_tracemem(struct d_compiler *c, const struct d_syntax
 	const struct d_node *size = arguments[1];
 	struct d_node *address = d_node_decay(c, arguments[0]);
 
-	if (address->kind == D_NODE_TRANSLATED ||
-	    !(d_is_scalar(address->type) || address->type->kind == D_STRING))
+	if (!d_has_scalar(address) && address->type->kind != D_STRING)
 		d_fail_argument(c, "TRACEMEM_ADDR", call, 0, "pointer or integer", address);
 	if (size->kind != D_NODE_CONSTANT || size->value <= 0 || size->value > MAX_TRACEMEM_SIZE)
 		d_fail(c, &size->position, "TRACEMEM_SIZE",

@@ -6,12 +6,6 @@
 
 #define MAX_16_BITS 65535
 
-/* What the compiler keeps of one. */
-struct aggregation {
-	struct d_aggregation public;
-	struct d_member *signature;
-};
-
 struct aggregating {
 	const char *name, *parameters;
 	uint32_t weight_index; /* of the argument that says how much to add to a bucket */
@@ -139,26 +133,25 @@ bool d_is_aggregating_function(const char *name)
 	return find_function(name);
 }
 
-static struct aggregation *find_or_add(struct d_compiler *c, const struct d_syntax *syntax)
+static struct d_aggregation *find_or_add(struct d_compiler *c, const struct d_syntax *syntax)
 {
-	struct aggregation *found = map_get(&c->aggregations, syntax->text, strlen(syntax->text));
+	struct d_aggregation *found = map_get(&c->aggregations, syntax->text, strlen(syntax->text));
 
 	if (found)
 		return found;
 	if (c->script->aggregations.count > MAX_16_BITS)
 		d_fail(c, NULL, "LIMIT", "a script may have at most %d aggregations", MAX_16_BITS);
-	found = D_NEW(
-		c, struct aggregation,
-		{ syntax->text, c->script->aggregations.count, .first_use = syntax->position });
+	found = D_NEW(c, struct d_aggregation, syntax->text, c->script->aggregations.count,
+		      .first_use = syntax->position);
 	map_put(&c->aggregations, syntax->text, strlen(syntax->text), found);
-	vec_push(&c->script->aggregations, &found->public);
+	vec_push(&c->script->aggregations, found);
 	return found;
 }
 
 struct d_node *d_check_aggregation(struct d_compiler *c, const struct d_syntax *syntax)
 {
 	return d_node_new(c, (struct d_node){ D_NODE_AGGREGATION, c->types->aggregation,
-					      .aggregation = &find_or_add(c, syntax)->public });
+					      .aggregation = find_or_add(c, syntax) });
 }
 
 static void define(struct d_compiler *c, struct d_aggregation *aggregation,
@@ -217,18 +210,15 @@ struct d_node *d_check_aggregating(struct d_compiler *c, const struct d_syntax *
 	const struct aggregating *function = assigned_function(c, assignment);
 	const struct d_syntax *target = assignment->left, *call = assignment->right;
 	uint32_t count = target->kind == D_SYNTAX_INDEX ? target->count : 0;
-	struct aggregation *found = find_or_add(c, count ? target->left : target);
+	struct d_aggregation *found = find_or_add(c, count ? target->left : target);
 	struct d_node **keys =
-		count ? d_check_keys(c, target, found->public.name, &found->signature, false)
-		      : NULL;
+		count ? d_check_keys(c, target, found->name, &found->signature, false) : NULL;
 	struct d_node **arguments = d_check_arguments(c, call, function->parameters);
-	struct d_node update = { D_NODE_AGGREGATE, c->types->void_type,
-				 .aggregation = &found->public };
+	struct d_node update = { D_NODE_AGGREGATE, c->types->void_type, .aggregation = found };
 	int64_t parameters[4] = {};
 	struct d_node *recorded;
 
-	if (call->count &&
-	    (!d_is_scalar(arguments[0]->type) || arguments[0]->kind == D_NODE_TRANSLATED))
+	if (call->count && !d_has_scalar(arguments[0]))
 		d_fail_argument(c, "AGG_SCALAR", call, 0, "a scalar", arguments[0]);
 	update.left = function->weight_index < call->count
 			      ? arguments[function->weight_index]
@@ -237,8 +227,8 @@ struct d_node *d_check_aggregating(struct d_compiler *c, const struct d_syntax *
 					: d_node_constant(c, c->types->long_type, 0);
 	update.keys = d_lay_out(c, keys, count, sizeof(struct d_aggregation_key));
 	define(c, update.aggregation, function, parameters, update.keys);
-	if (!keys || !found->public.in_user_space) {
-		found->public.map = d_map_for(
+	if (!keys || !found->in_user_space) {
+		found->map = d_map_for(
 			c, (struct d_map){ D_MAP_AGGREGATIONS, update.keys.size,
 					   sizeof(struct d_aggregation_value),
 					   update.keys.size + sizeof(struct d_aggregation_value) });

@@ -31,9 +31,7 @@ static struct d_node *check_comma(struct d_compiler *c, const struct d_syntax *s
 
 static bool is_address_or_number(const struct d_node *node)
 {
-	return node->kind != D_NODE_TRANSLATED &&
-	       (d_is_scalar(node->type) || node->type->kind == D_ARRAY ||
-		node->type->kind == D_STRING);
+	return d_has_scalar(node) || node->type->kind == D_ARRAY || node->type->kind == D_STRING;
 }
 
 static struct d_node *check_cast(struct d_compiler *c, const struct d_syntax *syntax)
@@ -170,7 +168,7 @@ struct d_node *d_check_condition(struct d_compiler *c, const struct d_syntax *sy
 {
 	struct d_node *node = d_check_value(c, syntax);
 
-	if (!d_is_scalar(node->type) || node->kind == D_NODE_TRANSLATED)
+	if (!d_has_scalar(node))
 		d_fail(c, &syntax->position, tag, "%s must be of scalar type, not %s", what,
 		       d_node_type_name(c, node));
 	return node;

@@ -77,8 +77,7 @@ static bool accepts(const struct d_format *item, const struct d_node *value)
 	case D_TAKES_STACK:
 		return kind == D_STACK || kind == D_USER_STACK;
 	default:
-		return (d_is_scalar(value->type) && value->kind != D_NODE_TRANSLATED) ||
-		       (kind == D_SYMBOL && item->letter == 'a') ||
+		return d_has_scalar(value) || (kind == D_SYMBOL && item->letter == 'a') ||
 		       (kind == D_USER_SYMBOL && item->letter == 'A');
 	}
 }

@@ -59,12 +59,9 @@ struct d_node *d_translate(struct d_compiler *c, struct d_node *input, struct d_
 struct d_node *d_build_translated(struct d_compiler *c, const struct d_node *translated)
 {
 	const struct d_translator *translator = translated->translator;
-	struct d_values members = {};
+	struct d_values members = { arena_alloc(c->arena,
+						translator->count * sizeof(struct d_value)) };
 
-	for (const struct d_translation *t = translator->translations; t; t = t->next)
-		members.count++;
-	members.items = arena_alloc(c->arena, members.count * sizeof(*members.items));
-	members.count = 0;
 	for (const struct d_translation *t = translator->translations; t; t = t->next) {
 		if (t->member.bit_size)
 			d_fail(c, NULL, "XLATE_INCOMPAT",

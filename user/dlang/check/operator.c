@@ -12,11 +12,6 @@ static bool is_pointer(const struct d_node *node)
 	return node->type->kind == D_POINTER && node->kind != D_NODE_TRANSLATED;
 }
 
-static bool is_scalar(const struct d_node *node)
-{
-	return is_integer(node) || is_pointer(node);
-}
-
 static struct d_type *promoted(struct d_compiler *c, const struct d_node *node)
 {
 	struct d_type *type = node->type;
@@ -62,7 +57,7 @@ static struct d_node *compare(struct d_compiler *c, const struct d_syntax *synta
 	if (is_integer(left) && is_integer(right))
 		return compare_as(c, syntax->op, common_type(c, left, right), left, right);
 	if (has_string ? !d_is_null(left) && !d_is_null(right)
-		       : !is_scalar(left) || !is_scalar(right))
+		       : !d_has_scalar(left) || !d_has_scalar(right))
 		fail_operands(c, syntax->text, left, right);
 	return compare_as(c, syntax->op, c->types->ulong_type, left, right);
 }
@@ -110,7 +105,7 @@ static struct d_node *apply(struct d_compiler *c, const struct d_syntax *syntax,
 	enum d_operator op = syntax->op;
 	struct d_type *type;
 
-	if (op <= D_OP_AND && !(is_scalar(left) && is_scalar(right)))
+	if (op <= D_OP_AND && !(d_has_scalar(left) && d_has_scalar(right)))
 		d_fail(c, NULL, "OP_SCALAR", "operator %s requires operands of scalar type",
 		       syntax->text);
 	if (op <= D_OP_AND)
@@ -264,7 +259,7 @@ static void require_writable(struct d_compiler *c, const struct d_syntax *syntax
 		       d_node_type_name(c, place));
 	if (!d_type_complete(c->types, place->type))
 		d_fail(c, NULL, "OP_INCOMPLETE", "%s has no definition", place->type->name);
-	if (syntax->op && !is_scalar(place))
+	if (syntax->op && !d_has_scalar(place))
 		d_fail(c, NULL, "OP_SCALAR", "operator %s requires operand of scalar type",
 		       syntax->text);
 }

@@ -12,33 +12,28 @@ static struct d_node *read_only(struct d_compiler *c, struct d_node *node, struc
 	return node;
 }
 
-static bool fact(struct d_compiler *c, const struct d_hook *hook, const char *name, uint64_t *value)
+/* What is known of the run and of the hook while compiling. NULL for any other name. */
+static struct d_node *check_fact(struct d_compiler *c, const struct d_hook *hook, const char *name)
 {
 	const struct d_environment *environment = &c->script->environment;
-	const struct {
-		const char *name;
-		uint64_t value;
-	} facts[] = {
-		{ "$pid_namespace", environment->pid_namespace },
-		{ "$to_wall_clock", environment->to_wall_clock },
-		{ "$cgroup", environment->cgroup },
+	const struct d_number facts[] = {
+		{ "$pid_namespace", (int64_t)environment->pid_namespace },
+		{ "$to_wall_clock", (int64_t)environment->to_wall_clock },
+		{ "$cgroup", (int64_t)environment->cgroup },
 		{ "$is_current", !hook->task },
 		{ "$provider_has_pid", hook->provider_has_pid },
 		{ "$clause", c->clause.enabled ? c->clause.enabled->id + 1 : 0 },
+		{},
 	};
+	int64_t value;
 
-	array_for_each(entry, facts) {
-		*value = entry->value;
-		if (streq(entry->name, name))
-			return true;
-	}
-	return false;
+	return d_number_find(facts, name, &value) ? d_node_constant(c, c->types->ulong_type, value)
+						  : NULL;
 }
 
 struct d_node *d_check_probe_name(struct d_compiler *c, const char *name)
 {
 	const struct d_hook *hook = c->hook ?: &no_hook;
-	uint64_t value;
 
 	if (starts_with(name, "arg") && matches_any(name, "arg[0-9]")) {
 		/* Those of a timer say where it interrupted the task. */
@@ -56,7 +51,7 @@ struct d_node *d_check_probe_name(struct d_compiler *c, const char *name)
 		return d_check_text(c, hook->task ?: "$task()");
 	if (streq(name, "$errno"))
 		return d_check_text(c, hook->error_number ?: "0");
-	return fact(c, hook, name, &value) ? d_node_constant(c, c->types->ulong_type, value) : NULL;
+	return check_fact(c, hook, name);
 }
 
 static struct d_node *check_typed_argument(struct d_compiler *c, uint64_t index)

@@ -48,9 +48,9 @@ static void parse_translator(struct d_parser *p)
 			       "translator from %s to %s has already been declared",
 			       d_type_name(c->types, input.type), translator->output->name);
 	d_expect(p, "{");
-	for (int count = 0; !d_accept(p, "}"); tail = &(*tail)->next) {
+	for (; !d_accept(p, "}"); tail = &(*tail)->next) {
 		*tail = parse_translation(p, translator->output);
-		if (++count > MAX_TRANSLATIONS)
+		if (++translator->count > MAX_TRANSLATIONS)
 			d_fail(c, &translator->position, "LIMIT",
 			       "a translator may have at most %d members", MAX_TRANSLATIONS);
 	}
@@ -130,22 +130,6 @@ static void declare(struct d_parser *p, const char *storage, const struct d_decl
 	}
 }
 
-/* C's headers define small functions, which D has no way to call. */
-static bool skip_inline_function(struct d_parser *p)
-{
-	struct d_token next;
-
-	if (!d_at(p, "static") || (next = d_peek(p, 1), !d_token_is(&next, "inline")))
-		return false;
-	for (int depth = 0; !d_at(p, "}") || --depth > 0; d_lexer_advance(&p->lexer)) {
-		if (p->lexer.token.kind == D_TOKEN_END)
-			d_syntax_error(p, "}");
-		depth += d_at(p, "{");
-	}
-	d_lexer_advance(&p->lexer);
-	return true;
-}
-
 /* declaration: translator | specifiers [declarator ["=" assignment] {"," ...}] ";" */
 void d_parse_declaration(struct d_parser *p)
 {
@@ -155,8 +139,11 @@ void d_parse_declaration(struct d_parser *p)
 		parse_translator(p);
 		return;
 	}
-	if (skip_inline_function(p))
+	/* C's headers define small functions, which D has no way to call. */
+	if (d_at(p, "static") && streq(d_peek(p, 1).text, "inline")) {
+		d_skip_group(p, "{", "}");
 		return;
+	}
 	specifiers = d_parse_specifiers(p);
 	if (matches_any(specifiers.storage, "register auto static"))
 		d_fail(p->compiler, &specifiers.position, "DECL_BADCLASS",

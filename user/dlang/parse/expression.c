@@ -113,9 +113,8 @@ static bool at_type_in_parentheses(struct d_parser *p, bool in_sizeof)
 /* offsetof: "offsetof" "(" type "," name ")" */
 static struct d_syntax *parse_offsetof(struct d_parser *p)
 {
-	struct d_syntax *syntax = d_new_syntax(p, D_SYNTAX_OFFSETOF);
+	struct d_syntax *syntax = d_take_syntax(p, D_SYNTAX_OFFSETOF);
 
-	d_lexer_advance(&p->lexer);
 	d_expect(p, "(");
 	syntax->type = d_parse_type_name(p);
 	d_expect(p, ",");
@@ -127,9 +126,8 @@ static struct d_syntax *parse_offsetof(struct d_parser *p)
 /* xlate: "xlate" "<" type ">" "(" expression ")" */
 static struct d_syntax *parse_xlate(struct d_parser *p)
 {
-	struct d_syntax *syntax = d_new_syntax(p, D_SYNTAX_XLATE);
+	struct d_syntax *syntax = d_take_syntax(p, D_SYNTAX_XLATE);
 
-	d_lexer_advance(&p->lexer);
 	d_expect(p, "<");
 	syntax->type = d_parse_type_name(p);
 	d_expect(p, ">");
@@ -215,10 +213,9 @@ static struct d_syntax *parse_postfix(struct d_parser *p)
 			d_lexer_advance(&p->lexer);
 			if (p->lexer.token.kind != D_TOKEN_WORD)
 				d_syntax_error(p, "a member's name");
-			outer = d_new_syntax(p, D_SYNTAX_MEMBER);
+			outer = d_take_syntax(p, D_SYNTAX_MEMBER);
 			outer->left = syntax;
 			outer->arrow = arrow;
-			d_lexer_advance(&p->lexer);
 		} else if (d_at(p, "++") || d_at(p, "--")) {
 			outer = new_step(p);
 			outer->left = syntax;
@@ -255,10 +252,9 @@ static struct d_syntax *parse_unary(struct d_parser *p)
 		note_store(p, syntax);
 	} else if (at_one_of(&p->lexer.token, "&*+-~!") || d_at(p, "sizeof") ||
 		   d_at(p, "stringof")) {
-		syntax = d_new_syntax(p, d_at(p, "sizeof")     ? D_SYNTAX_SIZEOF
-					 : d_at(p, "stringof") ? D_SYNTAX_STRINGOF
-							       : D_SYNTAX_UNARY);
-		d_lexer_advance(&p->lexer);
+		syntax = d_take_syntax(p, d_at(p, "sizeof")	? D_SYNTAX_SIZEOF
+					  : d_at(p, "stringof") ? D_SYNTAX_STRINGOF
+								: D_SYNTAX_UNARY);
 		if (syntax->kind == D_SYNTAX_SIZEOF && d_at(p, "(") &&
 		    at_type_in_parentheses(p, true))
 			syntax->type = parse_type_in_parentheses(p);
@@ -293,9 +289,8 @@ static struct d_syntax *parse_binary(struct d_parser *p, int lowest)
 
 	while ((op = current_operator(p, "")) && operators[op].precedence >= lowest &&
 	       !at_end_of_predicate(p)) {
-		struct d_syntax *binary = d_new_syntax(p, D_SYNTAX_BINARY);
+		struct d_syntax *binary = d_take_syntax(p, D_SYNTAX_BINARY);
 
-		d_lexer_advance(&p->lexer);
 		binary->op = op;
 		binary->left = left;
 		binary->right = parse_binary(p, operators[op].precedence + 1);
@@ -311,8 +306,7 @@ struct d_syntax *d_parse_conditional(struct d_parser *p)
 
 	if (!d_at(p, "?"))
 		return condition;
-	syntax = d_new_syntax(p, D_SYNTAX_CONDITIONAL);
-	d_lexer_advance(&p->lexer);
+	syntax = d_take_syntax(p, D_SYNTAX_CONDITIONAL);
 	d_enter_nesting(p);
 	syntax->left = condition;
 	syntax->right = d_parse_expression(p);
@@ -330,8 +324,7 @@ struct d_syntax *d_parse_assignment(struct d_parser *p)
 
 	if (!d_at(p, "=") && op < D_OP_BIT_OR)
 		return left;
-	syntax = d_new_syntax(p, D_SYNTAX_ASSIGN);
-	d_lexer_advance(&p->lexer);
+	syntax = d_take_syntax(p, D_SYNTAX_ASSIGN);
 	d_enter_nesting(p);
 	syntax->op = op;
 	syntax->left = left;
@@ -347,9 +340,8 @@ struct d_syntax *d_parse_expression(struct d_parser *p)
 	struct d_syntax *left = d_parse_assignment(p);
 
 	while (d_at(p, ",")) {
-		struct d_syntax *comma = d_new_syntax(p, D_SYNTAX_COMMA);
+		struct d_syntax *comma = d_take_syntax(p, D_SYNTAX_COMMA);
 
-		d_lexer_advance(&p->lexer);
 		comma->left = left;
 		comma->right = d_parse_assignment(p);
 		left = comma;

@@ -125,23 +125,15 @@ static void read_character_constant(struct d_lexer *lexer)
 	token->value = d_type_wrap(size == 1 ? c->types->char_type : token->type, bits);
 }
 
-static bool own_id(const char *name, long *id)
+static bool own_id(const char *name, int64_t *id)
 {
-	const struct {
-		const char *name;
-		long id;
-	} ids[] = {
+	const struct d_number ids[] = {
 		{ "pid", getpid() },  { "ppid", getppid() }, { "pgid", getpgid(0) },
 		{ "sid", getsid(0) }, { "uid", getuid() },   { "euid", geteuid() },
-		{ "gid", getgid() },  { "egid", getegid() },
+		{ "gid", getgid() },  { "egid", getegid() }, {},
 	};
 
-	array_for_each(entry, ids) {
-		*id = entry->id;
-		if (streq(entry->name, name))
-			return true;
-	}
-	return false;
+	return d_number_find(ids, name, id);
 }
 
 /* Takes the $name or $$name at lexer->next, and returns its text. */
@@ -152,7 +144,7 @@ static const char *read_macro(struct d_lexer *lexer, bool *quoted)
 	struct d_position start = lexer->next;
 	const char *at = start.at + 1, *name;
 	size_t length, index;
-	long id = environment->target;
+	int64_t id = environment->target;
 
 	*quoted = *at == '$';
 	at += *quoted;

@@ -2,13 +2,10 @@
 
 #include "base/text.h"
 
-static const char *const keywords[] = {
-	"auto",	   "break",  "case",	 "char",       "const",	   "continue", "default", "do",
-	"double",  "else",   "enum",	 "extern",     "float",	   "for",      "goto",	  "if",
-	"inline",  "int",    "long",	 "offsetof",   "register", "restrict", "return",  "self",
-	"short",   "signed", "sizeof",	 "static",     "stringof", "struct",   "switch",  "this",
-	"typedef", "union",  "unsigned", "translator", "void",	   "volatile", "while",	  "xlate",
-};
+#define KEYWORDS                                                                                 \
+	"auto break case char const continue default do double else enum extern float for goto " \
+	"if inline int long offsetof register restrict return self short signed sizeof static "  \
+	"stringof struct switch this translator typedef union unsigned void volatile while xlate"
 
 bool d_token_is(const struct d_token *token, const char *text)
 {
@@ -18,12 +15,7 @@ bool d_token_is(const struct d_token *token, const char *text)
 
 bool d_token_is_identifier(const struct d_token *token)
 {
-	if (token->kind != D_TOKEN_WORD)
-		return false;
-	array_for_each(keyword, keywords)
-		if (**keyword == *token->text && streq(*keyword, token->text))
-			return false;
-	return true;
+	return token->kind == D_TOKEN_WORD && !d_has_word(KEYWORDS, token->text);
 }
 
 bool d_at(const struct d_parser *p, const char *text)
@@ -86,6 +78,24 @@ struct d_syntax *d_new_syntax(struct d_parser *p, enum d_syntax_kind kind)
 	d_spend(p->compiler, 0);
 	return D_NEW(p->compiler, struct d_syntax, kind, p->lexer.token.position,
 		     .text = p->lexer.token.text);
+}
+
+struct d_syntax *d_take_syntax(struct d_parser *p, enum d_syntax_kind kind)
+{
+	struct d_syntax *syntax = d_new_syntax(p, kind);
+
+	d_lexer_advance(&p->lexer);
+	return syntax;
+}
+
+void d_skip_group(struct d_parser *p, const char *open, const char *close)
+{
+	for (int depth = 0; !d_at(p, close) || --depth > 0; d_lexer_advance(&p->lexer)) {
+		if (p->lexer.token.kind == D_TOKEN_END)
+			d_syntax_error(p, close);
+		depth += d_at(p, open);
+	}
+	d_lexer_advance(&p->lexer);
 }
 
 void d_enter_nesting(struct d_parser *p)

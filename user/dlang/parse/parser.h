@@ -46,6 +46,10 @@ const char *d_expect_identifier(struct d_parser *p);
 struct d_token d_peek(const struct d_parser *p, int distance);
 _Noreturn void d_syntax_error(struct d_parser *p, const char *expected);
 struct d_syntax *d_new_syntax(struct d_parser *p, enum d_syntax_kind kind);
-/* Each of the grammar's cycles goes through these. */
+/* The same, and moves past the token. */
+struct d_syntax *d_take_syntax(struct d_parser *p, enum d_syntax_kind kind);
+/* Moves past the first `open` and the `close` that pairs with it. */
+void d_skip_group(struct d_parser *p, const char *open, const char *close);
+/* Every recursive rule calls these, so that a script cannot overflow our stack. */
 void d_enter_nesting(struct d_parser *p);
 void d_leave_nesting(struct d_parser *p);

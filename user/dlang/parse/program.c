@@ -21,9 +21,8 @@ static struct d_syntax *parse_block(struct d_parser *p)
 /* if: "if" "(" expression ")" statement ["else" statement] */
 static struct d_syntax *parse_if(struct d_parser *p)
 {
-	struct d_syntax *syntax = d_new_syntax(p, D_SYNTAX_IF);
+	struct d_syntax *syntax = d_take_syntax(p, D_SYNTAX_IF);
 
-	d_lexer_advance(&p->lexer);
 	d_expect(p, "(");
 	syntax->left = d_parse_expression(p);
 	d_expect(p, ")");
@@ -109,16 +108,6 @@ static void parse_clause(struct d_parser *p)
 	p->clause = NULL;
 }
 
-/* A provider's definition is for the build of a program, and means nothing here. */
-static void skip_provider(struct d_parser *p)
-{
-	while (!d_accept(p, "}")) {
-		if (p->lexer.token.kind == D_TOKEN_END)
-			d_syntax_error(p, "}");
-		d_lexer_advance(&p->lexer);
-	}
-}
-
 /* A description can begin with any word, even "int" or "string". */
 static bool at_declaration(struct d_parser *p)
 {
@@ -148,8 +137,9 @@ void d_parse_source(struct d_compiler *c, struct d_source *source)
 			c->user_position = p.lexer.token.position;
 		if (d_accept(&p, ";"))
 			continue;
+		/* A provider's definition is for the build of a program, and means nothing here. */
 		if (d_at(&p, "provider") && d_peek(&p, 1).kind == D_TOKEN_WORD)
-			skip_provider(&p);
+			d_skip_group(&p, "{", "}");
 		else if (at_declaration(&p))
 			d_parse_declaration(&p);
 		else

@@ -19,13 +19,7 @@ struct words {
 
 static bool at_word(const struct d_token *token, const char *words)
 {
-	size_t length = strlen(token->text);
-
-	for (const char *at = words; token->kind == D_TOKEN_WORD && (at = strstr(at, token->text));
-	     at++)
-		if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
-			return true;
-	return false;
+	return token->kind == D_TOKEN_WORD && d_has_word(words, token->text);
 }
 
 /* vmlinux`pid_t is pid_t. */
@@ -305,14 +299,6 @@ static struct d_type *parse_suffixes(struct d_parser *p, struct d_type *base)
 	return type;
 }
 
-static void skip_parentheses(struct d_parser *p)
-{
-	for (int depth = 0; depth += d_at(p, "(") - d_at(p, ")"), depth; d_lexer_advance(&p->lexer))
-		if (p->lexer.token.kind == D_TOKEN_END)
-			d_syntax_error(p, ")");
-	d_lexer_advance(&p->lexer);
-}
-
 static void require_shallow(struct d_parser *p, const struct d_type *type)
 {
 	if (type->depth > MAX_TYPE_DEPTH)
@@ -347,7 +333,7 @@ struct d_declarator d_parse_declarator(struct d_parser *p, struct d_type *base)
 	}
 	/* What follows the parentheses applies first. */
 	inside = p->lexer;
-	skip_parentheses(p);
+	d_skip_group(p, "(", ")");
 	base = parse_suffixes(p, base);
 	after = p->lexer;
 	p->lexer = inside;

@@ -79,38 +79,27 @@ static void do_printa(struct d_consumer *c, const struct d_action *action,
 	print_tables(c, tables.items, tables.count, action->format, false);
 }
 
-static void do_clear(struct d_consumer *c, const struct d_action *action,
-		     const struct d_datum *values)
-{
-	d_table_clear(table_at(c, *action->aggregations, values->number));
-}
-
-static void do_trunc(struct d_consumer *c, const struct d_action *action,
-		     const struct d_datum *values)
-{
-	d_table_truncate(table_at(c, *action->aggregations, values->number), values[1].number,
-			 &c->script->options);
-}
-
 static uint32_t clause_number(const struct d_consumer *c)
 {
 	return c->script->enabled_clauses.items[c->writer.firing.clause]->clause->number;
 }
 
-static void do_normalize(struct d_consumer *c, const struct d_action *action,
-			 const struct d_datum *values)
+static void do_on_table(struct d_consumer *c, const struct d_action *action,
+			const struct d_datum *values)
 {
-	if (values[1].number > 0)
-		d_aggregations_table(&c->aggregations, action->aggregations[0]->id)->normal =
-			values[1].number;
+	const struct d_aggregation *aggregation = *action->aggregations;
+
+	if (action->kind == D_AGGREGATE)
+		d_aggregations_add(&c->aggregations, aggregation->id, values);
+	else if (action->kind == D_CLEAR)
+		d_table_clear(table_at(c, aggregation, values->number));
+	else if (action->kind == D_TRUNC)
+		d_table_truncate(table_at(c, aggregation, values->number), values[1].number,
+				 &c->script->options);
+	else if (values[1].number > 0)
+		d_aggregations_table(&c->aggregations, aggregation->id)->normal = values[1].number;
 	else
 		d_report_failure(c, clause_number(c), "normalize() needs a factor above zero");
-}
-
-static void do_aggregate(struct d_consumer *c, const struct d_action *action,
-			 const struct d_datum *values)
-{
-	d_aggregations_add(&c->aggregations, action->aggregations[0]->id, values);
 }
 
 static void do_identify(struct d_consumer *c, const struct d_action *action,
@@ -165,11 +154,11 @@ static void do_setopt(struct d_consumer *c, const struct d_action *action,
 }
 
 static action_fn *const actions[D_ACTION_KINDS] = {
-	[D_IDENTIFY] = do_identify,   [D_PRINTF] = do_write,	    [D_TRACE] = do_write,
-	[D_TRACEMEM] = do_write,      [D_PRINT] = do_write,	    [D_SYSTEM] = do_on_output,
-	[D_FREOPEN] = do_on_output,   [D_FTRUNCATE] = do_on_output, [D_SETOPT] = do_setopt,
-	[D_AGGREGATE] = do_aggregate, [D_PRINTA] = do_printa,	    [D_CLEAR] = do_clear,
-	[D_TRUNC] = do_trunc,	      [D_NORMALIZE] = do_normalize,
+	[D_IDENTIFY] = do_identify,  [D_PRINTF] = do_write,	   [D_TRACE] = do_write,
+	[D_TRACEMEM] = do_write,     [D_PRINT] = do_write,	   [D_SYSTEM] = do_on_output,
+	[D_FREOPEN] = do_on_output,  [D_FTRUNCATE] = do_on_output, [D_SETOPT] = do_setopt,
+	[D_AGGREGATE] = do_on_table, [D_PRINTA] = do_printa,	   [D_CLEAR] = do_on_table,
+	[D_TRUNC] = do_on_table,     [D_NORMALIZE] = do_on_table,
 };
 
 static uint64_t word_at(const struct d_record *record, uint32_t offset)
@@ -219,7 +208,7 @@ static void speculate(struct d_consumer *c, const struct d_record *record, size_
 		d_held_add(&speculation->held, record, size);
 }
 
-/* Returns whether the record has anything else to say. */
+/* Runs its commit() and discard() actions. Returns whether it has any that print. */
 static bool end_speculations(struct d_consumer *c, const struct d_record *record,
 			     const struct d_enabled_clause *enabled)
 {
@@ -270,7 +259,7 @@ static void carry_out_clause(struct d_consumer *c, const struct d_record *record
 	if (is_shown)
 		c->writer.ops->begin(&c->writer, enabled->is_default);
 	run_actions(c, record, rest, NULL);
-	if (is_shown)
+	if (is_shown && c->writer.ops->end)
 		c->writer.ops->end(&c->writer);
 }
 

@@ -1,4 +1,5 @@
 #include "drun/output/histogram.h"
+#include "drun/output/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -100,12 +101,6 @@ void d_histogram_list(const struct d_table *table, const struct d_entry *entry,
 	}
 }
 
-static void put_repeated(struct strbuf *out, char byte, int count)
-{
-	memset(strbuf_reserve(out, count), byte, count);
-	out->size += count;
-}
-
 void d_histogram_text(struct strbuf *out, const struct d_table *table, const struct d_entry *entry)
 {
 	AUTO_VEC d_histogram_rows rows = {};
@@ -129,9 +124,9 @@ void d_histogram_text(struct strbuf *out, const struct d_table *table, const str
 		int up = share > 0 ? (int)(0.5L + share * right) : 0;
 
 		strbuf_printf(out, "%16s %*s", row->label, left - down, "");
-		put_repeated(out, '@', down);
+		d_put_repeated(out, '@', down);
 		strbuf_putc(out, '|');
-		put_repeated(out, '@', up);
+		d_put_repeated(out, '@', up);
 		strbuf_printf(out, "%*s %-9" PRId64 "\n", right - up, "",
 			      row->count / table->normal);
 	}

@@ -59,23 +59,17 @@ static struct d_entry *find_or_add(struct d_table *table, const struct d_datum *
 
 static void add_to_bucket(struct d_entry *entry, int64_t value, uint64_t count)
 {
-	size_t at = 0;
+	d_bucket_vec *buckets = &entry->buckets;
+	uint64_t order = (uint64_t)value ^ 1ULL << 63;
+	size_t at = vec_rank(buckets, order, order);
 
-	for (size_t end = entry->buckets.count; at < end;) {
-		size_t middle = (at + end) / 2;
-
-		if (entry->buckets.items[middle].value < value)
-			at = middle + 1;
-		else
-			end = middle;
+	if (!at || buckets->items[at - 1].value != value) {
+		vec_add(buckets);
+		memmove(&buckets->items[at + 1], &buckets->items[at],
+			(buckets->count - at - 1) * sizeof(struct d_bucket));
+		buckets->items[at++] = (struct d_bucket){ value, .order = order };
 	}
-	if (at == entry->buckets.count || entry->buckets.items[at].value != value) {
-		vec_add(&entry->buckets);
-		memmove(&entry->buckets.items[at + 1], &entry->buckets.items[at],
-			(entry->buckets.count - at - 1) * sizeof(struct d_bucket));
-		entry->buckets.items[at] = (struct d_bucket){ value };
-	}
-	entry->buckets.items[at].count = (int64_t)(entry->buckets.items[at].count + count);
+	buckets->items[at - 1].count = (int64_t)(buckets->items[at - 1].count + count);
 }
 
 static uint128 squares_of(const struct d_aggregation_value *value)

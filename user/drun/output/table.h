@@ -5,6 +5,7 @@
 
 struct d_bucket {
 	int64_t value, count;
+	uint64_t order; /* the value with its sign bit flipped, to search by */
 };
 
 typedef VEC(struct d_bucket) d_bucket_vec;

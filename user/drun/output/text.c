@@ -42,26 +42,26 @@ static void put_escaped(struct d_printer *printer, const char *text, size_t size
 	}
 }
 
-static void put_spaces(struct strbuf *out, long count)
+void d_put_repeated(struct strbuf *out, char byte, long count)
 {
 	if (count > 0) {
-		memset(strbuf_reserve(out, count), ' ', count);
+		memset(strbuf_reserve(out, count), byte, count);
 		out->size += count;
 	}
 }
 
 void d_put_text(struct d_printer *printer, const char *text, size_t size, int width)
 {
-	put_spaces(printer->out, width - (long)size);
+	d_put_repeated(printer->out, ' ', width - (long)size);
 	put_escaped(printer, text, size);
-	put_spaces(printer->out, -width - (long)size);
+	d_put_repeated(printer->out, ' ', -width - (long)size);
 }
 
 void d_put_stack(struct d_printer *printer, const struct d_datum *stack, int indent)
 {
 	strbuf_putc(printer->out, '\n');
 	for (const char *line = stack->bytes, *end; (end = strchr(line, '\n')); line = end + 1) {
-		put_spaces(printer->out, indent);
+		d_put_repeated(printer->out, ' ', indent);
 		strbuf_put(printer->out, line, end + 1 - line);
 	}
 }
@@ -80,7 +80,7 @@ void d_put_dump(struct strbuf *out, const char *bytes, size_t size)
 		strbuf_printf(out, "%10zx:", start);
 		for (size_t i = start; i < start + count; i++)
 			strbuf_printf(out, " %02x", (uint8_t)bytes[i]);
-		put_spaces(out, 3 * (long)(DUMP_COLUMNS - count) + 2);
+		d_put_repeated(out, ' ', 3 * (long)(DUMP_COLUMNS - count) + 2);
 		for (size_t i = start; i < start + count; i++)
 			strbuf_putc(out, bytes[i] < ' ' || bytes[i] > '~' ? '.' : bytes[i]);
 		strbuf_putc(out, '\n');
@@ -109,7 +109,7 @@ static bool put_unless_scalar(struct d_printer *printer, const struct d_datum *d
 		strbuf_puts(printer->out, "  ");
 		d_put_text(printer, datum->bytes, datum->size, -KEY_WIDTH);
 	} else if (datum->bytes && d_datum_is_text(datum) && !options->rawbytes) {
-		put_spaces(printer->out, width ? 2 : 0);
+		d_put_repeated(printer->out, ' ', width ? 2 : 0);
 		d_put_text(printer, datum->bytes, strlen(datum->bytes), -width);
 	} else if (datum->bytes) {
 		put_raw(printer->out, datum);
@@ -135,7 +135,7 @@ void d_put_traced(struct d_printer *printer, const struct d_datum *datum)
 		return;
 	}
 	width = options->quiet ? 0 : widths[type->size] + (type->size == 8 && !type->is_signed);
-	put_spaces(printer->out, !options->quiet);
+	d_put_repeated(printer->out, ' ', !options->quiet);
 	if (type->is_signed)
 		strbuf_printf(printer->out, "%*" PRId64, width, datum->number);
 	else

@@ -19,6 +19,8 @@ struct d_printer {
 
 /* text.c */
 
+/* A count below 1 appends nothing. */
+void d_put_repeated(struct strbuf *out, char byte, long count);
 /* Padded as "%*s" would pad it. The script's own strings are never escaped. */
 void d_put_text(struct d_printer *printer, const char *text, size_t size, int width);
 /* A line for each frame, after an empty one. */

@@ -76,10 +76,6 @@ static void begin(struct d_writer *writer, bool is_default)
 	json_end_record(writer->printer.out);
 }
 
-static void end(struct d_writer *writer)
-{
-}
-
 static void write_values(struct d_writer *writer, const struct d_action *action,
 			 const struct d_datum *values)
 {
@@ -155,5 +151,5 @@ static void write_dropped(struct d_writer *writer, const char *kind, uint64_t co
 	json_end_record(out);
 }
 
-const struct d_writer_ops d_json_writer = { begin,	end,	     write_values,
+const struct d_writer_ops d_json_writer = { begin,	NULL,	     write_values,
 					    write_rows, write_fault, write_dropped };

@@ -27,7 +27,7 @@ struct d_flow {
 };
 
 struct d_writer_ops {
-	/* These two surround a record that has something to say, if only that its probe fired. */
+	/* Called around a record that prints anything, even just its probe. `end` may be NULL. */
 	void (*begin)(struct d_writer *writer, bool is_default);
 	void (*end)(struct d_writer *writer);
 	/* printf(), trace(), tracemem() or print() */
