@@ -169,11 +169,6 @@ static __always_inline long give_ipv6(struct d_work *w, __u64 address, bool stri
 	return give_ipv4(w, 12);
 }
 
-ROUTINE1(d_inet_ntoa, __u64 address)
-{
-	return load_bytes(w, address, 4) ?: give_ipv4(w, 0);
-}
-
 ROUTINE2(d_inet_ntoa6, __u64 address, __u64 strict)
 {
 	return give_ipv6(w, address, strict);

@@ -131,23 +131,13 @@ ROUTINE2(d_strstr, __u64 text, __u64 part)
 	return load_both(w, text, part) ?: search(w, 0, 1) ?: give_found(w);
 }
 
-static __always_inline long find_character(struct d_work *w, __u64 text, __u8 byte, int direction)
+ROUTINE3(d_find_character, __u64 text, __u8 byte, int direction)
 {
 	if (load_first(w, text))
 		return D_FAULT_ADDRESS;
 	*at(w, SECOND, 0) = byte;
 	w->other_length = byte ? 1 : 0;
 	return search(w, direction < 0 || !byte ? w->length : 0, direction) ?: give_found(w);
-}
-
-ROUTINE2(d_strchr, __u64 text, __u8 byte)
-{
-	return find_character(w, text, byte, 1);
-}
-
-ROUTINE2(d_strrchr, __u64 text, __u8 byte)
-{
-	return find_character(w, text, byte, -1);
 }
 
 /*
@@ -187,7 +177,7 @@ ROUTINE2(d_strtok, __u64 text, __u64 delimiters)
 	return give_string(w, OUT, 0, w->end - w->start);
 }
 
-/* values[0] is the first letter of the case to leave. */
+/* values[0] is 'a' to change lower case to upper, and 'A' for the reverse. */
 STEP(change_case)
 {
 	__u8 *byte = at(w, FIRST, index);
@@ -197,21 +187,11 @@ STEP(change_case)
 	return false;
 }
 
-static __always_inline long give_in_other_case(struct d_work *w, __u64 text, __u8 first)
+ROUTINE2(d_change_case, __u64 text, __u8 first)
 {
 	if (load_first(w, text))
 		return D_FAULT_ADDRESS;
 	w->values[0] = first;
 	repeat(w, w->length, change_case);
 	return give_string(w, FIRST, 0, w->length);
-}
-
-ROUTINE1(d_toupper, __u64 text)
-{
-	return give_in_other_case(w, text, 'a');
-}
-
-ROUTINE1(d_tolower, __u64 text)
-{
-	return give_in_other_case(w, text, 'A');
 }

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from d_harness import aggregated, command, in_cgroup, output_of, printed, records_of, run_d
-from harness import TARGETS, build, copy, eventually, run
+from harness import IN_GUEST, TARGETS, build, copy, eventually, run
 
 
 @pytest.mark.kernel
@@ -138,11 +138,20 @@ def test_one_site_serves_a_wildcard_and_a_pid_once_each(cgroup):
     }
 
 
-def test_hits_are_exact_after_the_main_thread_has_left():
-    steps = command(build("probes.c"), "fire=10", "leave", "fire=200000")
-    records = records_of("test$target:::count { @ = count(); }", *steps)
-    armed = [record["type"] for record in records if record["type"].endswith("armed")]
-    assert aggregated(records) == {(): 200_010} or "disarmed" in armed
+@pytest.mark.kernel
+def test_hits_are_exact_after_the_main_thread_has_left(start, watch, has_multi_links):
+    hits = 2000 if IN_GUEST else 200_000
+    target = start(build("probes.c"), "wait", "fire=10", "leave", "wait", f"fire={hits}")
+    script = watch("-p", target.pid, "-n", "test$target:::count { @ = count(); }")
+    target.step()
+    # Perf events end with the thread that they were attached through, and are attached again.
+    if not has_multi_links:
+        script.wait_for("disarmed")
+        script.wait_for("armed")
+    target.finish()
+    script.wait_for("summary")
+    assert aggregated(script.records) == {(): 10 + hits}
+    assert any(record["type"] == "disarmed" for record in script.records) != has_multi_links
 
 
 def test_a_description_that_matches_nothing_is_an_error_unless_z():

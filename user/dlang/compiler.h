@@ -113,7 +113,7 @@ struct d_compiler {
 
 	uint32_t globals_size, locals_size, variable_count, largest_value;
 	VEC(struct d_name *) locals;
-	bool uses_scratch, uses_speculation;
+	bool uses_scratch;
 	struct d_emitter *emitter;
 };
 

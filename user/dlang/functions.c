@@ -43,11 +43,6 @@ static void check_destructive(struct d_compiler *c, struct d_node *call)
 		       call->function->name);
 }
 
-static void check_speculation(struct d_compiler *c, struct d_node *call)
-{
-	c->uses_speculation = true;
-}
-
 static uint32_t frame_count(struct d_compiler *c, const struct d_node *call, int64_t unless_given,
 			    const char *tag)
 {
@@ -139,17 +134,17 @@ static const struct d_function functions[] = {
 	{ "index", "int", "char *, char *, int?", ROUTINE(index) },
 	{ "rindex", "int", "char *, char *, int?", ROUTINE(rindex), .absent = INT_MAX },
 	{ "strstr", "string", "char *, char *", ROUTINE(strstr) },
-	{ "strchr", "string", "char *, char", ROUTINE(strchr) },
-	{ "strrchr", "string", "char *, char", ROUTINE(strrchr) },
+	{ "strchr", "string", "char *, char", .definition = "$find_character(a, b, 1)" },
+	{ "strrchr", "string", "char *, char", .definition = "$find_character(a, b, -1)" },
 	{ "strtok", "string", "char *, char *", ROUTINE(strtok) },
-	{ "toupper", "string", "char *", ROUTINE(toupper) },
-	{ "tolower", "string", "char *", ROUTINE(tolower) },
+	{ "toupper", "string", "char *", .definition = "$change_case(a, 'a')" },
+	{ "tolower", "string", "char *", .definition = "$change_case(a, 'A')" },
 	{ "basename", "string", "char *", ROUTINE(basename) },
 	{ "dirname", "string", "char *", ROUTINE(dirname) },
 	{ "cleanpath", "string", "char *", ROUTINE(cleanpath) },
 	{ "lltostr", "string", "int64_t, int?", ROUTINE(lltostr), .absent = 10 },
 	{ "strtoll", "int64_t", "char *, int?", ROUTINE(strtoll), .absent = 10 },
-	{ "inet_ntoa", "string", "ipaddr_t *", ROUTINE(inet_ntoa) },
+	{ "inet_ntoa", "string", "ipaddr_t *", .definition = "inet_ntop(AF_INET, a)" },
 	{ "inet_ntoa6", "string", "struct in6_addr *, int?", ROUTINE(inet_ntoa6),
 	  .check = check_last_is_constant },
 	{ "inet_ntop", "string", "int, void *", ROUTINE(inet_ntop) },
@@ -173,7 +168,7 @@ static const struct d_function functions[] = {
 	{ "mutex_type_adaptive", "int", "struct mutex *", .definition = "1" },
 	{ "mutex_type_spin", "int", "struct mutex *", .definition = "0" },
 
-	{ "speculation", "int", "", .emit = d_emit_speculation, .check = check_speculation },
+	{ "speculation", "int", "", .emit = d_emit_speculation },
 	{ "raise", "void", "int", .emit = d_emit_raise, OF_TASK, .check = check_destructive },
 	{ "stop", "void", "", .definition = "raise(SIGSTOP)", .check = check_destructive },
 
@@ -213,10 +208,12 @@ static const struct d_function functions[] = {
 	{ "$cookie", "uint32_t", "", .emit = d_emit_cookie },
 	{ "$moment", "uint64_t", "", .emit = d_emit_moment },
 	{ "$end_epoch", "uint64_t", "", .emit = d_emit_end_epoch },
-	{ "$speculate", "void", "int", .emit = d_emit_speculate, .check = check_speculation },
-	{ "$settle", "uint32_t", "int", .emit = d_emit_settle, .check = check_speculation },
+	{ "$speculate", "void", "int", .emit = d_emit_speculate },
+	{ "$settle", "uint32_t", "int", .emit = d_emit_settle },
 	{ "$exit", "int", "int", .emit = d_emit_exit },
 	{ "$compare", "int", "char *, char *", ROUTINE(compare) },
+	{ "$find_character", "string", "char *, char, int", ROUTINE(find_character) },
+	{ "$change_case", "string", "char *, char", ROUTINE(change_case) },
 	{ "$quantize", "int64_t", "int64_t", ROUTINE(quantize) },
 	{ "$lquantize", "int64_t", "int64_t, int, int, int", ROUTINE(lquantize) },
 	{ "$llquantize", "int64_t", "int64_t, int, int, int", ROUTINE(llquantize) },

@@ -49,13 +49,12 @@ static uint32_t find(struct d_types *types, const char *name, int kind)
 static uint32_t find_declared(struct d_types *types, const char *name)
 {
 	const char *space = strchr(name, ' ');
+	int kind = !space	  ? BTF_KIND_TYPEDEF
+		   : *name == 's' ? BTF_KIND_STRUCT
+		   : *name == 'u' ? BTF_KIND_UNION
+				  : BTF_KIND_ENUM;
 
-	if (!space)
-		return find(types, name, BTF_KIND_TYPEDEF);
-	return find(types, space + 1,
-		    starts_with(name, "struct")	 ? BTF_KIND_STRUCT
-		    : starts_with(name, "union") ? BTF_KIND_UNION
-						 : BTF_KIND_ENUM);
+	return find(types, space ? space + 1 : name, kind);
 }
 
 static const char *name_at(const struct d_types *types, uint32_t offset)

@@ -4,11 +4,6 @@
 
 #define MAX_MAPS 60 /* a program may use 64 */
 
-static int height_of(const struct d_node *node)
-{
-	return node ? node->height : 0;
-}
-
 void d_require_depth(struct d_compiler *c, int depth)
 {
 	if (depth > D_MAX_NESTING)
@@ -19,9 +14,11 @@ void d_require_depth(struct d_compiler *c, int depth)
 
 struct d_node *d_node_new(struct d_compiler *c, struct d_node model)
 {
-	int below = MAX(height_of(model.left), height_of(model.right));
+	const struct d_node *const children[] = { model.left, model.right, model.otherwise };
+	int below = 0;
 
-	below = MAX(below, height_of(model.otherwise));
+	array_for_each(child, children)
+		below = *child ? MAX(below, (*child)->height) : below;
 	for (uint32_t i = 0; i < model.count; i++)
 		below = MAX(below, model.arguments[i]->height);
 	for (uint32_t i = 0; i < model.keys.count; i++)
@@ -81,15 +78,6 @@ static bool fold_comparison(enum d_operator op, bool is_signed, uint64_t a, uint
 	return holds[op];
 }
 
-static uint64_t fold_division(enum d_operator op, bool is_signed, uint64_t a, uint64_t b)
-{
-	if (!is_signed)
-		return op == D_OP_DIVIDE ? a / b : a % b;
-	if (b == UINT64_MAX) /* the CPU traps on the lowest number over -1 */
-		return op == D_OP_DIVIDE ? -a : 0;
-	return op == D_OP_DIVIDE ? (int64_t)a / (int64_t)b : (int64_t)a % (int64_t)b;
-}
-
 static uint64_t fold(enum d_operator op, bool is_signed, uint64_t a, uint64_t b)
 {
 	switch (op) {
@@ -115,9 +103,10 @@ static uint64_t fold(enum d_operator op, bool is_signed, uint64_t a, uint64_t b)
 		return a - b;
 	case D_OP_MULTIPLY:
 		return a * b;
-	case D_OP_DIVIDE:
+	case D_OP_DIVIDE: /* in 128 bits, since the CPU traps on the lowest number over -1 */
+		return is_signed ? (uint64_t)((__int128)(int64_t)a / (int64_t)b) : a / b;
 	case D_OP_REMAINDER:
-		return fold_division(op, is_signed, a, b);
+		return is_signed ? (uint64_t)((__int128)(int64_t)a % (int64_t)b) : a % b;
 	default:
 		return fold_comparison(op, is_signed, a, b);
 	}

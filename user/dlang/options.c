@@ -15,7 +15,7 @@
 
 struct option_entry {
 	const char *names;
-	const struct value_kind *kind;
+	const struct value_kind *kind; /* NULL takes any value */
 	size_t offset;
 	enum d_option_time latest;
 	int64_t min, max;
@@ -122,18 +122,12 @@ static bool parse_version(const struct option_entry *entry, const char *text, vo
 	return matches_any(text, "[0-9]*.[0-9]*") && strtol(text, NULL, 10) <= NEWEST_VERSION;
 }
 
-static bool parse_anything(const struct option_entry *entry, const char *text, void *field)
-{
-	return true;
-}
-
 static const struct value_kind flag_kind = { parse_flag, "yes, no, or no value" };
 static const struct value_kind size_kind = { parse_size, "a whole number" };
 static const struct value_kind rate_kind = { parse_rate, "a rate or a time, as in 10hz or 100ms" };
 static const struct value_kind policy_kind = { parse_policy, "switch or ring" };
 static const struct value_kind stdc_kind = { parse_stdc, "a, c, s or t" };
 static const struct value_kind version_kind = { parse_version, "a version of D below 3.0" };
-static const struct value_kind anything_kind = { parse_anything };
 
 #define AT(member) offsetof(struct d_options, member)
 #define FLAG(member, latest) #member, &flag_kind, AT(member), latest
@@ -180,9 +174,9 @@ static const struct option_entry entries[] = {
 	{ "jstackstrsize bpflogsize pcapsize", &size_kind, AT(ignored), D_IN_SCRIPT, 0, GIB },
 	{ "iregs tregs", &size_kind, AT(ignored), D_IN_SCRIPT, 1, 8 },
 	{ "version", &version_kind, AT(ignored), D_IN_SCRIPT },
-	{ "bufresize quietresize lockmem evaltime droptags lazyload nolibs late", &anything_kind,
-	  AT(ignored), D_IN_SCRIPT },
-	{ "ldpath modpath libdir syslibdir ctfpath procfspath", &anything_kind, AT(ignored),
+	{ "bufresize quietresize lockmem evaltime droptags lazyload nolibs late", NULL, AT(ignored),
+	  D_IN_SCRIPT },
+	{ "ldpath modpath libdir syslibdir ctfpath procfspath", NULL, AT(ignored),
 	  D_ON_COMMAND_LINE },
 };
 
@@ -309,7 +303,7 @@ int d_option_apply(struct d_options *options, const char *setting, enum d_option
 		error_hint(error, "set it with -x");
 		return -EINVAL;
 	}
-	if (!entry->kind->parse(entry, value, (char *)&changed + entry->offset))
+	if (entry->kind && !entry->kind->parse(entry, value, (char *)&changed + entry->offset))
 		return refuse_value(entry, error);
 	*options = changed;
 	return 0;

@@ -81,9 +81,9 @@ static struct d_node *check_trace(struct d_compiler *c, const struct d_syntax *c
 
 static struct d_node *bytes_at(struct d_compiler *c, struct d_node *address, uint32_t size)
 {
-	return d_node_new(c, (struct d_node){ D_NODE_DEREFERENCE,
-					      d_type_array(c->types, c->types->char_type, size),
-					      address });
+	struct d_type *bytes = d_type_array(c->types, c->types->char_type, size);
+
+	return d_node_new(c, (struct d_node){ D_NODE_DEREFERENCE, bytes, address });
 }
 
 static struct d_node *check_tracemem(struct d_compiler *c, const struct d_syntax *call,

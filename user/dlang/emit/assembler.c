@@ -126,40 +126,36 @@ static uint8_t size_code(uint32_t size)
 	return size == 1 ? BPF_B : size == 2 ? BPF_H : size == 4 ? BPF_W : BPF_DW;
 }
 
-/* Returns the offset that is left once a far one has been added to *base, in `spare`. */
-static int16_t reach(struct d_assembler *a, int *base, uint32_t offset, int spare)
+/* An offset too far for the instruction is added to the base first, in a spare register. */
+static void access_memory(struct d_assembler *a, uint8_t code, int base, uint32_t offset, int reg,
+			  int32_t value)
 {
-	if (offset <= INT16_MAX)
-		return (int16_t)offset;
-	asm_offset(a, spare, *base, offset);
-	*base = spare;
-	return 0;
+	bool loads = BPF_CLASS(code) == BPF_LDX;
+
+	if (offset > INT16_MAX) {
+		asm_offset(a, loads ? reg : R5, base, offset);
+		base = loads ? reg : R5;
+		offset = 0;
+	}
+	asm_raw(a, code, loads ? reg : base, loads ? base : reg, (int16_t)offset, value);
 }
 
 void asm_load(struct d_assembler *a, int to, int base, uint32_t offset, uint32_t size)
 {
-	int16_t near = reach(a, &base, offset, to);
-
-	asm_raw(a, BPF_LDX | BPF_MEM | size_code(size), to, base, near, 0);
+	access_memory(a, BPF_LDX | BPF_MEM | size_code(size), base, offset, to, 0);
 }
 
 void asm_store(struct d_assembler *a, int base, uint32_t offset, uint32_t size, int from)
 {
-	int16_t near = reach(a, &base, offset, R5);
-
-	asm_raw(a, BPF_STX | BPF_MEM | size_code(size), base, from, near, 0);
+	access_memory(a, BPF_STX | BPF_MEM | size_code(size), base, offset, from, 0);
 }
 
 void asm_store_value(struct d_assembler *a, int base, uint32_t offset, uint32_t size, int32_t value)
 {
-	int16_t near = reach(a, &base, offset, R5);
-
-	asm_raw(a, BPF_ST | BPF_MEM | size_code(size), base, 0, near, value);
+	access_memory(a, BPF_ST | BPF_MEM | size_code(size), base, offset, 0, value);
 }
 
 void asm_atomic(struct d_assembler *a, int base, uint32_t offset, uint32_t size, int op, int reg)
 {
-	int16_t near = reach(a, &base, offset, R5);
-
-	asm_raw(a, BPF_STX | BPF_ATOMIC | size_code(size), base, reg, near, op);
+	access_memory(a, BPF_STX | BPF_ATOMIC | size_code(size), base, offset, reg, op);
 }

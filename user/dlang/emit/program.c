@@ -16,9 +16,7 @@ static void lay_out_globals(struct d_emitter *e)
 
 	e->speculations = d_align(
 		IN_GLOBALS(drops) + e->script->environment.cpus * D_DROP_KINDS * WORD, CACHE_LINE);
-	e->zeroes =
-		e->speculations +
-		d_align(c->uses_speculation ? c->options->nspec * sizeof(uint32_t) : 0, CACHE_LINE);
+	e->zeroes = e->speculations + d_align(c->options->nspec * sizeof(uint32_t), CACHE_LINE);
 	e->variables = e->zeroes + d_align(c->largest_value, CACHE_LINE);
 	size = e->variables + c->globals_size;
 	map_for_each(literal, &e->script->literals) {

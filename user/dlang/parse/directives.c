@@ -34,20 +34,19 @@ static void split(struct directive *d, const char *end)
 		d->count++;
 }
 
-static const char *join(const struct directive *d, char *const *words, const char *between)
+static const char *join(const struct directive *d, char *const *words)
 {
 	const char *text = "";
 
 	for (; *words; words++)
-		text = arena_printf(d->compiler->arena, "%s%s%s", text, *text ? between : "",
-				    *words);
+		text = arena_printf(d->compiler->arena, "%s%s%s", text, *text ? " " : "", *words);
 	return text;
 }
 
 static void set_option(struct directive *d, char *const *words)
 {
 	struct d_compiler *c = d->compiler;
-	char *setting = arena_strdup(c->arena, join(d, words, " "));
+	char *setting = arena_strdup(c->arena, join(d, words));
 	struct error problem;
 
 	setting[strcspn(setting, "#")] = '\0';
@@ -72,7 +71,7 @@ static void apply_pragma(struct directive *d, char *const *words)
 	if (*words && strcasecmp(*words, "option") == 0)
 		set_option(d, words + 1);
 	else if (streq(*words, "error"))
-		d_fail(c, &d->position, "PRAGERR", "#error: %s", join(d, words + 1, " "));
+		d_fail(c, &d->position, "PRAGERR", "#error: %s", join(d, words + 1));
 	else if (streq(*words, "depends_on") && streq(words[1], "library"))
 		d_fail(c, &d->position, "PRAGMA_DEPEND",
 		       "main program may not explicitly depend on a library");

@@ -110,14 +110,22 @@ static bool at_type_in_parentheses(struct d_parser *p, bool in_sizeof)
 	return distance > 2 || d_is_kernel_typedef(p, &word);
 }
 
+static struct d_type *parse_type_between(struct d_parser *p, const char *open, const char *close)
+{
+	struct d_type *type;
+
+	d_expect(p, open);
+	type = d_parse_type_name(p);
+	d_expect(p, close);
+	return type;
+}
+
 /* offsetof: "offsetof" "(" type "," name ")" */
 static struct d_syntax *parse_offsetof(struct d_parser *p)
 {
 	struct d_syntax *syntax = d_take_syntax(p, D_SYNTAX_OFFSETOF);
 
-	d_expect(p, "(");
-	syntax->type = d_parse_type_name(p);
-	d_expect(p, ",");
+	syntax->type = parse_type_between(p, "(", ",");
 	syntax->text = d_expect_identifier(p);
 	d_expect(p, ")");
 	return syntax;
@@ -128,9 +136,7 @@ static struct d_syntax *parse_xlate(struct d_parser *p)
 {
 	struct d_syntax *syntax = d_take_syntax(p, D_SYNTAX_XLATE);
 
-	d_expect(p, "<");
-	syntax->type = d_parse_type_name(p);
-	d_expect(p, ">");
+	syntax->type = parse_type_between(p, "<", ">");
 	d_expect(p, "(");
 	syntax->left = d_parse_expression(p);
 	d_expect(p, ")");
@@ -227,16 +233,6 @@ static struct d_syntax *parse_postfix(struct d_parser *p)
 	}
 }
 
-static struct d_type *parse_type_in_parentheses(struct d_parser *p)
-{
-	struct d_type *type;
-
-	d_expect(p, "(");
-	type = d_parse_type_name(p);
-	d_expect(p, ")");
-	return type;
-}
-
 /*
  * unary: postfix | ("++" | "--" | "&" | "*" | "+" | "-" | "~" | "!" | "sizeof" | "stringof") unary
  *      | "sizeof" "(" type ")" | "(" type ")" unary
@@ -257,12 +253,12 @@ static struct d_syntax *parse_unary(struct d_parser *p)
 								: D_SYNTAX_UNARY);
 		if (syntax->kind == D_SYNTAX_SIZEOF && d_at(p, "(") &&
 		    at_type_in_parentheses(p, true))
-			syntax->type = parse_type_in_parentheses(p);
+			syntax->type = parse_type_between(p, "(", ")");
 		else
 			syntax->left = parse_unary(p);
 	} else if (d_at(p, "(") && at_type_in_parentheses(p, false)) {
 		syntax = d_new_syntax(p, D_SYNTAX_CAST);
-		syntax->type = parse_type_in_parentheses(p);
+		syntax->type = parse_type_between(p, "(", ")");
 		syntax->left = parse_unary(p);
 	} else {
 		syntax = parse_postfix(p);

@@ -24,14 +24,10 @@ struct d_aggregation_state {
 	uint32_t firing;
 };
 
-static size_t count_of(const struct d_aggregations *all)
-{
-	return all->memory->script->aggregations.count;
-}
-
 void d_aggregations_init(struct d_aggregations *all)
 {
-	all->states = must_calloc(count_of(all) + 1, sizeof(*all->states));
+	all->count = all->memory->script->aggregations.count;
+	all->states = must_calloc(all->count + 1, sizeof(*all->states));
 	vec_for_each(aggregation, &all->memory->script->aggregations)
 		all->states[(*aggregation)->id] =
 			(struct d_aggregation_state){ .table = { *aggregation, 1 },
@@ -40,7 +36,7 @@ void d_aggregations_init(struct d_aggregations *all)
 
 void d_aggregations_deinit(struct d_aggregations *all)
 {
-	for (size_t id = 0; all->states && id < count_of(all); id++) {
+	for (size_t id = 0; id < all->count; id++) {
 		struct d_aggregation_state *state = &all->states[id];
 
 		d_table_deinit(&state->table);
@@ -146,7 +142,7 @@ static void scan(struct d_aggregations *all)
 			result = take_from(all, i);
 		all->failure = all->failure ?: result;
 	}
-	for (size_t id = 0; id < count_of(all); id++)
+	for (size_t id = 0; id < all->count; id++)
 		vec_sort(&all->states[id].taken, by_later_epoch);
 }
 
@@ -203,7 +199,7 @@ void d_aggregations_add(struct d_aggregations *all, uint32_t id, const struct d_
 
 void d_aggregations_finish(struct d_aggregations *all)
 {
-	for (size_t id = 0; id < count_of(all); id++)
+	for (size_t id = 0; id < all->count; id++)
 		d_table_merge(&all->states[id].table, &all->states[id].recorded);
 }
 

@@ -13,6 +13,7 @@ struct d_aggregations {
 	const struct d_decoder *decoder;
 
 	struct d_aggregation_state *states; /* by id */
+	size_t count;
 	uint32_t unscanned_epoch;
 	uint64_t keys_at_last_scan;
 	size_t waiting; /* entries that are out of the maps, and in no table yet */
