@@ -21,7 +21,7 @@ static __always_inline __u32 trim(struct d_work *w, bool slashes)
 }
 
 /* For a path of which nothing is left: "/" if it began with one, or else ".". */
-static __always_inline long give_top(struct d_work *w)
+static __always_inline long give_root_or_dot(struct d_work *w)
 {
 	*at(w, OUT, 0) = *at(w, FIRST, 0) == '/' ? '/' : '.';
 	return give_string(w, OUT, 0, 1);
@@ -33,7 +33,7 @@ ROUTINE1(d_basename, __u64 path)
 		return D_FAULT_ADDRESS;
 	w->end = trim(w, true);
 	if (!w->end)
-		return give_top(w);
+		return give_root_or_dot(w);
 	trim(w, false);
 	return give_string(w, FIRST, w->length, w->end);
 }
@@ -44,7 +44,7 @@ ROUTINE1(d_dirname, __u64 path)
 		return D_FAULT_ADDRESS;
 	trim(w, true);
 	trim(w, false);
-	return trim(w, true) ? give_string(w, FIRST, 0, w->length) : give_top(w);
+	return trim(w, true) ? give_string(w, FIRST, 0, w->length) : give_root_or_dot(w);
 }
 
 /* Takes the last component off OUT, but leaves its first values[0] bytes. */
@@ -89,5 +89,6 @@ ROUTINE1(d_cleanpath, __u64 path)
 	w->values[0] = w->start = w->end = 0;
 	put(w, '/');
 	repeat(w, MAX_STEPS, clean_byte);
-	return w->start ? give_string(w, OUT, *at(w, FIRST, 0) != '/', w->start) : give_top(w);
+	return w->start ? give_string(w, OUT, *at(w, FIRST, 0) != '/', w->start)
+			: give_root_or_dot(w);
 }

@@ -3,8 +3,8 @@
  * How a routine is written. It takes its memory and four numbers, puts its result in that memory,
  * and returns a fault or 0. It is verified once for a program, however often it is called.
  *
- * A loop keeps all of its state in that memory, of which the verifier knows nothing, so that one
- * pass through its body stands for all. An index is masked where it is used.
+ * A loop keeps all of its state in that memory. The verifier does not track it, and so checks the
+ * loop's body only once. An index is masked where it is used.
  */
 #pragma once
 
@@ -21,18 +21,18 @@ static __always_inline bool spend(struct d_work *w, __s64 cost)
 	return (w->budget -= cost) < 0;
 }
 
-static __always_inline long settle(struct d_work *w, long fault)
+static __always_inline long finish_routine(struct d_work *w, long fault)
 {
 	return spend(w, D_COST_OF_ROUTINE) ? D_FAULT_BUDGET : fault;
 }
 
-#define ROUTINE(name, a, b, c, d)                                                        \
-	static __always_inline long name##_body(struct d_work *w, a, b, c, d);           \
-	__attribute__((noinline)) long name(struct d_work *w, __u64 first, __u64 second, \
-					    __u64 third, __u64 fourth)                   \
-	{                                                                                \
-		return w ? settle(w, name##_body(w, first, second, third, fourth)) : 0;  \
-	}                                                                                \
+#define ROUTINE(name, a, b, c, d)                                                               \
+	static __always_inline long name##_body(struct d_work *w, a, b, c, d);                  \
+	__attribute__((noinline)) long name(struct d_work *w, __u64 first, __u64 second,        \
+					    __u64 third, __u64 fourth)                          \
+	{                                                                                       \
+		return w ? finish_routine(w, name##_body(w, first, second, third, fourth)) : 0; \
+	}                                                                                       \
 	static __always_inline long name##_body(struct d_work *w, a, b, c, d)
 
 #define ROUTINE1(name, a) ROUTINE(name, a, __u64 unused2, __u64 unused3, __u64 unused4)

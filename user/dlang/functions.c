@@ -115,7 +115,7 @@ static void check_symbol(struct d_compiler *c, struct d_node *call)
 #define ROUTINE(name) .routine = "d_" #name
 #define OF_TASK .reads_task = true
 #define SYMBOL(style) \
-	"void", "uintptr_t", .emit = d_emit_misplaced, .absent = style, .check = check_symbol
+	"void", "uintptr_t", .emit = d_emit_not_a_value, .absent = style, .check = check_symbol
 
 static const struct d_function functions[] = {
 	{ "alloca", "void *", "size_t", .emit = d_emit_alloca, .check = check_allocation },
@@ -173,10 +173,10 @@ static const struct d_function functions[] = {
 	{ "stop", "void", "", .definition = "raise(SIGSTOP)", .check = check_destructive },
 
 	/* These can only be recorded or be keys, so they are emitted where they are stored. */
-	{ "stack", "void", "uint32_t?", .emit = d_emit_misplaced, OF_TASK, .check = check_stack },
-	{ "ustack", "void", "uint32_t?, uint32_t?", .emit = d_emit_misplaced, OF_TASK,
+	{ "stack", "void", "uint32_t?", .emit = d_emit_not_a_value, OF_TASK, .check = check_stack },
+	{ "ustack", "void", "uint32_t?, uint32_t?", .emit = d_emit_not_a_value, OF_TASK,
 	  .check = check_user_stack },
-	{ "jstack", "void", "uint32_t?, uint32_t?", .emit = d_emit_misplaced, OF_TASK,
+	{ "jstack", "void", "uint32_t?, uint32_t?", .emit = d_emit_not_a_value, OF_TASK,
 	  .check = check_user_stack },
 	{ "func", SYMBOL(D_AS_FUNCTION) },
 	{ "sym", SYMBOL(D_AS_FUNCTION) },
@@ -209,7 +209,7 @@ static const struct d_function functions[] = {
 	{ "$moment", "uint64_t", "", .emit = d_emit_moment },
 	{ "$end_epoch", "uint64_t", "", .emit = d_emit_end_epoch },
 	{ "$speculate", "void", "int", .emit = d_emit_speculate },
-	{ "$settle", "uint32_t", "int", .emit = d_emit_settle },
+	{ "$end_speculation", "uint32_t", "int", .emit = d_emit_end_speculation },
 	{ "$exit", "int", "int", .emit = d_emit_exit },
 	{ "$compare", "int", "char *, char *", ROUTINE(compare) },
 	{ "$find_character", "string", "char *, char, int", ROUTINE(find_character) },

@@ -1,4 +1,4 @@
-/* Making nodes: conversions, the folding of constants, and the room that values take. */
+/* Making nodes: conversions, the folding of constants, and the layout of values. */
 #include "base/text.h"
 #include "dlang/check/check.h"
 

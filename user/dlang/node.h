@@ -104,5 +104,5 @@ static inline bool d_is_dynamic(const struct d_name *variable)
 	return variable->scope == D_THREAD || variable->parameters;
 }
 
-/* The room that a value takes in a variable, key or record. A string keeps all of its size. */
+/* The bytes that a value takes in a variable, key or record. A string keeps all of its size. */
 uint32_t d_stored_size(const struct d_type *type);

@@ -3,8 +3,8 @@
  * output. Nothing here touches the kernel.
  *
  * The runner says which probes there are. It gives each description to one or more hooks; a hook
- * is one way into the kernel, such as all system calls' entries, and becomes one program. All that
- * hangs from a script belongs to it.
+ * is one source of events, such as all system calls' entries, and becomes one program. A script
+ * owns all that it points to.
  */
 #pragma once
 
@@ -58,7 +58,7 @@ struct d_clause {
 	struct d_syntax *predicate, *body;
 };
 
-/* A description that a hook serves. Its index there is that of its bit in each site. */
+/* A description that a hook serves. Each site has a bit for it, set if the site matches it. */
 struct d_enabling {
 	struct d_description *description;
 	int pid; /* of the only process that it is about, or 0 */
@@ -94,10 +94,10 @@ struct d_hook {
 	const char *task;  /* if that is not the current one; or NULL */
 	const char *error_number;
 	bool provider_has_pid;
-	bool interrupts_off;	 /* or they may be; a timer's are if it reads its task */
-	int64_t period;		 /* of a timer, in ns */
-	bool library_first;	 /* its clauses run before the script's, and not after */
-	unsigned int own_frames; /* that the way into the program adds to the kernel's stack */
+	bool interrupts_off; /* when it fires, possibly; also so for a tick that reads its task */
+	int64_t period;	     /* of a timer, in ns */
+	bool library_first;  /* its clauses run before the script's, and not after */
+	unsigned int own_frames; /* on top of the kernel's stack, that are the tracer's */
 	struct d_argument arguments[FT_MAX_ARGS];
 	VEC(struct d_enabling) enablings;
 
@@ -185,7 +185,7 @@ struct d_enabled_clause {
 	uint32_t id;
 	struct d_node *predicate, *body, *identify;
 	struct d_action *actions;
-	uint32_t record_size; /* less a stack's copy */
+	uint32_t record_size; /* without the copy of a user stack */
 	bool is_default;      /* it has no actions, so it only says that it fired */
 	bool exits, copies_stack;
 };

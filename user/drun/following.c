@@ -29,9 +29,9 @@ static int publish(void *context, const struct d_probe *probe)
 
 static bool names_any_process(const struct d_probes *probes)
 {
-	vec_for_each(way, &probes->ways)
-		if ((*way)->hook->names_user_addresses && (*way)->kind != D_WAY_RUN &&
-		    (*way)->kind != D_WAY_USER)
+	vec_for_each(trigger, &probes->triggers)
+		if ((*trigger)->hook->names_user_addresses && (*trigger)->kind != D_TRIGGER_RUN &&
+		    (*trigger)->kind != D_TRIGGER_USER)
 			return true;
 	return false;
 }
@@ -185,7 +185,7 @@ static int find_probes(struct d_following *f, const int_vec *pids, struct error 
 
 int d_following_start(struct d_following *f, struct error *error)
 {
-	bool arms = f->probes->user_way,
+	bool arms = f->probes->user_trigger,
 	     names = f->probes->script->names_user_addresses && f->programs;
 	AUTO_VEC int_vec pids = {};
 	int result;

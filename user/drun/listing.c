@@ -7,9 +7,9 @@
 /* NULL past the last. */
 static const char *argument_type(struct d_script *script, const struct d_probe *probe, size_t index)
 {
-	const struct d_argument *argument = &probe->way->hook->arguments[index];
+	const struct d_argument *argument = &probe->trigger->hook->arguments[index];
 
-	if (probe->way->kind == D_WAY_USER && !probe->arguments[index].size)
+	if (probe->trigger->kind == D_TRIGGER_USER && !probe->arguments[index].size)
 		return NULL;
 	return argument->kernel_type ? d_type_name(&script->types, argument->kernel_type)
 				     : argument->type;
@@ -59,7 +59,7 @@ void d_list_probes(struct strbuf *out, struct d_probes *probes, bool verbose)
 
 		if (probe->unlisted)
 			continue;
-		if (probe->way->kind == D_WAY_USER)
+		if (probe->trigger->kind == D_TRIGGER_USER)
 			provider = probe->pid ? arena_printf(&arena, "%s%d", provider, probe->pid)
 					      : arena_printf(&arena, "%s*", provider);
 		if (script->options.json) {

@@ -19,7 +19,7 @@
 #define MIN_ENTRIES 16
 #define MAX_KERNEL_GIB 4
 #define LOWER_OPTIONS "lower the options bufsize, aggsize, dynvarsize or strsize"
-#define SETTLE_TIMEOUT_NS NS_PER_SECOND
+#define FIRING_TIMEOUT_NS NS_PER_SECOND
 
 static int too_small(struct error *error, const char *option, uint32_t needed)
 {
@@ -28,7 +28,7 @@ static int too_small(struct error *error, const char *option, uint32_t needed)
 	return -ENOSPC;
 }
 
-/* 0 if there is no telling. */
+/* The most that a script of only BEGIN, END and ERROR can write; 0 for any other. */
 static uint64_t most_output(const struct d_script *script)
 {
 	uint64_t firings = 1, size = script->largest_record + BPF_RINGBUF_HDR_SZ;
@@ -83,7 +83,7 @@ static int count_entries(const struct d_script *script, const struct d_probes *p
 {
 	*entries = map->kind == D_MAP_FRAMES ? script->frame_count : 1;
 	if (map->kind == D_MAP_SITES)
-		*entries += probes->all.count + (probes->user_way ? D_MAX_USER_SITES : 0);
+		*entries += probes->all.count + (probes->user_trigger ? D_MAX_USER_SITES : 0);
 	if (map->kind == D_MAP_RECORDS)
 		return size_ring(script, entries, error);
 	return map->kind >= D_MAP_VARIABLES ? size_table(script, map, entries, error) : 0;
@@ -129,7 +129,7 @@ static int create_map(struct d_memory *memory, struct d_map map, const struct d_
 		type = BPF_MAP_TYPE_ARRAY;
 		options.map_flags = BPF_F_MMAPABLE;
 	} else if (map.kind == D_MAP_SITES) {
-		options.map_flags = probes->user_way ? BPF_F_NO_PREALLOC : 0;
+		options.map_flags = probes->user_trigger ? BPF_F_NO_PREALLOC : 0;
 	} else if (map.kind == D_MAP_RECORDS) {
 		type = BPF_MAP_TYPE_RINGBUF;
 	}
@@ -218,10 +218,10 @@ int d_memory_publish(struct d_memory *memory, const struct d_probe *probe)
 }
 
 /* A firing that waits for a page from a stuck file system is not waited for. */
-void d_memory_settle(const struct d_memory *memory)
+void d_memory_wait_for_firings(const struct d_memory *memory)
 {
 	size_t frame_size = memory->script->maps.items[D_MAP_FRAMES].value_size;
-	uint64_t deadline = monotonic_ns() + SETTLE_TIMEOUT_NS;
+	uint64_t deadline = monotonic_ns() + FIRING_TIMEOUT_NS;
 
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	for (size_t i = 0; i < memory->script->frame_count; i++) {

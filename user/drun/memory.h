@@ -22,4 +22,4 @@ void d_memory_deinit(struct d_memory *memory);
 int d_memory_publish(struct d_memory *memory, const struct d_probe *probe);
 
 /* Waits until each firing that had begun has ended. */
-void d_memory_settle(const struct d_memory *memory);
+void d_memory_wait_for_firings(const struct d_memory *memory);

@@ -33,8 +33,8 @@ void d_probes_deinit(struct d_probes *probes)
 	vec_for_each(probe, &probes->all)
 		vec_free(&(*probe)->bits);
 	vec_free(&probes->all);
-	vec_free(&probes->ways);
-	map_deinit(&probes->ways_by_name);
+	vec_free(&probes->triggers);
+	map_deinit(&probes->triggers_by_name);
 	map_deinit(&probes->by_site);
 	map_deinit(&probes->by_name);
 	arena_deinit(&probes->arena);
@@ -108,25 +108,25 @@ void d_probe_encode(const struct d_probe *probe, const struct d_script *script, 
 				D_NAME_SIZE - 1);
 }
 
-struct d_way *d_probes_way(struct d_probes *probes, const char *name, struct d_way model,
-			   struct d_hook hook)
+struct d_trigger *d_probes_trigger(struct d_probes *probes, const char *name,
+				   struct d_trigger model, struct d_hook hook)
 {
-	struct d_way *way = map_get(&probes->ways_by_name, name, strlen(name));
+	struct d_trigger *trigger = map_get(&probes->triggers_by_name, name, strlen(name));
 	struct arena *arena = &probes->script->arena;
 
-	if (way)
-		return way;
-	way = arena_copy(arena, &model, sizeof(model));
-	way->target = arena_strdup(arena, way->target ?: name);
+	if (trigger)
+		return trigger;
+	trigger = arena_copy(arena, &model, sizeof(model));
+	trigger->target = arena_strdup(arena, trigger->target ?: name);
 	if (!hook.site) {
-		way->site = way->site ?: probes->next_site++;
-		hook.site = arena_printf(arena, "%u", way->site);
+		trigger->site = trigger->site ?: probes->next_site++;
+		hook.site = arena_printf(arena, "%u", trigger->site);
 	}
-	way->hook = d_script_add_hook(probes->script, &hook);
-	map_put(&probes->ways_by_name, name, strlen(name), way);
-	vec_push(&probes->ways, way);
-	probes->way_counts[way->kind]++;
-	return way;
+	trigger->hook = d_script_add_hook(probes->script, &hook);
+	map_put(&probes->triggers_by_name, name, strlen(name), trigger);
+	vec_push(&probes->triggers, trigger);
+	probes->trigger_counts[trigger->kind]++;
+	return trigger;
 }
 
 void d_probes_enable(struct d_probes *probes, struct d_description *description,
@@ -134,9 +134,9 @@ void d_probes_enable(struct d_probes *probes, struct d_description *description,
 {
 	struct d_probe *probe;
 
-	model.site = model.site ?: model.way->site;
+	model.site = model.site ?: model.trigger->site;
 	probe = map_get(&probes->by_site, KEY(model.site)) ?: d_probes_add(probes, &model);
-	vec_push(&probe->bits, (int)d_script_enable(model.way->hook, description, 0));
+	vec_push(&probe->bits, (int)d_script_enable(model.trigger->hook, description, 0));
 	description->matched += !model.unlisted;
 }
 
@@ -156,8 +156,9 @@ static int match_own(struct d_probes *probes, struct d_description *description,
 		for (int i = 1; role == D_ROLE_ERROR && i < D_ERROR_ARGS; i++)
 			hook.arguments[i].raw =
 				arena_printf(&probes->script->arena, "$error_argument(%d)", i);
-		probe.way = d_probes_way(probes, names[role],
-					 (struct d_way){ D_WAY_RUN, .site = role }, hook);
+		probe.trigger =
+			d_probes_trigger(probes, names[role],
+					 (struct d_trigger){ D_TRIGGER_RUN, .site = role }, hook);
 		d_probes_enable(probes, description, probe);
 	}
 	return 0;

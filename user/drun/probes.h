@@ -1,5 +1,5 @@
 /*
- * The probes that a script has asked for, and the ways to them. A provider looks at each
+ * The probes that a script has asked for, and their triggers. A provider looks at each
  * description, and offers it the probes that it has.
  */
 #pragma once
@@ -11,20 +11,20 @@
 
 #define D_MAX_USER_SITES 65536
 
-enum d_way_kind {
-	D_WAY_RUN, /* BEGIN, END and ERROR */
-	D_WAY_TRACEPOINT,
-	D_WAY_TICK,
-	D_WAY_PROFILE,
-	D_WAY_FUNCTION_ENTRY,
-	D_WAY_FUNCTION_RETURN,
-	D_WAY_USER,
-	D_WAY_KINDS,
+enum d_trigger_kind {
+	D_TRIGGER_RUN, /* BEGIN, END and ERROR */
+	D_TRIGGER_TRACEPOINT,
+	D_TRIGGER_TICK,
+	D_TRIGGER_PROFILE,
+	D_TRIGGER_FUNCTION_ENTRY,
+	D_TRIGGER_FUNCTION_RETURN,
+	D_TRIGGER_USER,
+	D_TRIGGER_KINDS,
 };
 
-/* How a hook's program comes to run. */
-struct d_way {
-	enum d_way_kind kind;
+/* What makes the kernel run a hook's program: a tracepoint, a timer, a breakpoint, or we do. */
+struct d_trigger {
+	enum d_trigger_kind kind;
 	const char *target; /* a tracepoint or function; or else what messages call it */
 	uint32_t btf_id;
 	uint32_t site; /* if it has only one; lower ones are attached first, and so run first */
@@ -32,12 +32,12 @@ struct d_way {
 	struct d_hook *hook;
 };
 
-/* One place where a probe fires. It never moves, and only its bits change. */
+/* One place where a probe fires. Its address is stable, and only `bits` changes. */
 struct d_probe {
 	uint32_t site;
 	uint32_t id; /* that all the probe's sites share */
 	const char *fields[D_FIELDS];
-	struct d_way *way;
+	struct d_trigger *trigger;
 	pid_t pid;    /* of the one process that has it, or 0 */
 	int_vec bits; /* its hook's descriptions that match it */
 	bool unlisted, at_function_edge;
@@ -46,10 +46,11 @@ struct d_probe {
 
 struct d_probes {
 	struct d_script *script;
-	VEC(struct d_way *) ways;
-	struct map ways_by_name;
-	size_t way_counts[D_WAY_KINDS];
-	struct d_way *user_way; /* NULL unless a description may be about a process's probes */
+	VEC(struct d_trigger *) triggers;
+	struct map triggers_by_name;
+	size_t trigger_counts[D_TRIGGER_KINDS];
+	struct d_trigger
+		*user_trigger; /* NULL unless a description may be about a process's probes */
 	uint32_t next_site;
 	size_t matched; /* by all descriptions, but for those of processes' probes */
 
@@ -89,9 +90,9 @@ char *d_probe_name_by_id(unsigned long id);
 bool d_field_matches(const char *glob, const char *text);
 bool d_description_matches(const struct d_description *description,
 			   const char *const fields[D_FIELDS]);
-/* Makes the way of that name unless there is one. A hook with no `site` is given one of its own. */
-struct d_way *d_probes_way(struct d_probes *probes, const char *name, struct d_way way,
-			   struct d_hook hook);
+/* Finds or makes the trigger of that name. A hook with no `site` is given a new number. */
+struct d_trigger *d_probes_trigger(struct d_probes *probes, const char *name,
+				   struct d_trigger trigger, struct d_hook hook);
 /* Gives a description a probe that it matches. */
 void d_probes_enable(struct d_probes *probes, struct d_description *description,
 		     struct d_probe model);

@@ -13,7 +13,7 @@
 #include "kernel/refusal.h"
 
 struct loaded {
-	const struct d_way *way;
+	const struct d_trigger *trigger;
 	int fd;
 };
 
@@ -26,31 +26,33 @@ struct d_programs {
 	size_t refused; /* of the optional ones */
 };
 
-static bool is_function(const struct d_way *way)
+static bool is_function(const struct d_trigger *trigger)
 {
-	return way->kind == D_WAY_FUNCTION_ENTRY || way->kind == D_WAY_FUNCTION_RETURN;
+	return trigger->kind == D_TRIGGER_FUNCTION_ENTRY ||
+	       trigger->kind == D_TRIGGER_FUNCTION_RETURN;
 }
 
-static bool is_sampled(const struct d_way *way)
+static bool is_sampled(const struct d_trigger *trigger)
 {
-	return way->kind == D_WAY_PROFILE || (way->kind == D_WAY_TICK && way->hook->reads_task);
+	return trigger->kind == D_TRIGGER_PROFILE ||
+	       (trigger->kind == D_TRIGGER_TICK && trigger->hook->reads_task);
 }
 
-static enum bpf_prog_type program_type(const struct d_way *way)
+static enum bpf_prog_type program_type(const struct d_trigger *trigger)
 {
-	return is_sampled(way)		 ? BPF_PROG_TYPE_PERF_EVENT
-	       : is_function(way)	 ? BPF_PROG_TYPE_TRACING
-	       : way->kind == D_WAY_USER ? BPF_PROG_TYPE_KPROBE
-					 : BPF_PROG_TYPE_RAW_TRACEPOINT;
+	return is_sampled(trigger)		 ? BPF_PROG_TYPE_PERF_EVENT
+	       : is_function(trigger)		 ? BPF_PROG_TYPE_TRACING
+	       : trigger->kind == D_TRIGGER_USER ? BPF_PROG_TYPE_KPROBE
+						 : BPF_PROG_TYPE_RAW_TRACEPOINT;
 }
 
-static int load(struct d_programs *programs, const struct d_way *way, int attach_type)
+static int load(struct d_programs *programs, const struct d_trigger *trigger, int attach_type)
 {
-	const struct d_hook *hook = way->hook;
+	const struct d_hook *hook = trigger->hook;
 	AUTO_FREE struct bpf_insn *code = must_calloc(hook->code.count, sizeof(*code));
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
-		    .attach_btf_id = way->btf_id,
-		    .prog_flags = way->kind == D_WAY_USER ? BPF_F_SLEEPABLE : 0);
+		    .attach_btf_id = trigger->btf_id,
+		    .prog_flags = trigger->kind == D_TRIGGER_USER ? BPF_F_SLEEPABLE : 0);
 	int fd;
 
 	for (size_t i = 0; i < hook->code.count; i++) {
@@ -65,13 +67,14 @@ static int load(struct d_programs *programs, const struct d_way *way, int attach
 		options.func_info_cnt = hook->functions.count;
 		options.func_info_rec_size = sizeof(*hook->functions.items);
 	}
-	fd = refusal_load_program(program_type(way), "d_clauses", code, hook->code.count, options);
+	fd = refusal_load_program(program_type(trigger), "d_clauses", code, hook->code.count,
+				  options);
 	if (fd >= 0)
-		vec_push(&programs->loaded, { way, fd });
+		vec_push(&programs->loaded, { trigger, fd });
 	return fd;
 }
 
-static int refused(const struct d_way *way, int result, struct error *error)
+static int refused(const struct d_trigger *trigger, int result, struct error *error)
 {
 	struct error privilege;
 
@@ -79,13 +82,13 @@ static int refused(const struct d_way *way, int result, struct error *error)
 		*error = privilege;
 		return result;
 	}
-	error_set_errno(error, -result, "the kernel cannot run the clauses of %s", way->target);
+	error_set_errno(error, -result, "the kernel cannot run the clauses of %s", trigger->target);
 	if (result == -EMFILE || refusal_blame_kernel(error))
 		return result;
-	if (is_function(way) && !feature_function_probes())
+	if (is_function(trigger) && !feature_function_probes())
 		error_hint(error,
 			   "the fbt provider needs fentry programs, which this kernel refuses");
-	else if (is_function(way))
+	else if (is_function(trigger))
 		error_hint(error,
 			   "it does not let every function be traced; try one that calls it");
 	else if (result == -E2BIG || result == -EFAULT || result == -ERANGE)
@@ -97,13 +100,13 @@ static int refused(const struct d_way *way, int result, struct error *error)
 	return result;
 }
 
-static int tolerate(struct d_programs *programs, const struct d_way *way, int result,
-		    struct error *error)
+static int skip_if_optional(struct d_programs *programs, const struct d_trigger *trigger,
+			    int result, struct error *error)
 {
 	if (result >= 0)
 		return 0;
-	if (!way->optional || result == -EMFILE || !feature_function_probes())
-		return refused(way, result, error);
+	if (!trigger->optional || result == -EMFILE || !feature_function_probes())
+		return refused(trigger, result, error);
 	programs->refused++;
 	return 0;
 }
@@ -120,30 +123,31 @@ int d_programs_create(const struct d_probes *probes, const struct d_memory *memo
 	if (result)
 		return error_set_errno(error, -result,
 				       "the kernel refuses the types of D's routines");
-	vec_for_each(each, &probes->ways) {
-		const struct d_way *way = *each;
-		int attach_type = way->kind == D_WAY_FUNCTION_ENTRY    ? BPF_TRACE_FENTRY
-				  : way->kind == D_WAY_FUNCTION_RETURN ? BPF_TRACE_FEXIT
-								       : 0;
+	vec_for_each(each, &probes->triggers) {
+		const struct d_trigger *trigger = *each;
+		int attach_type = trigger->kind == D_TRIGGER_FUNCTION_ENTRY    ? BPF_TRACE_FENTRY
+				  : trigger->kind == D_TRIGGER_FUNCTION_RETURN ? BPF_TRACE_FEXIT
+									       : 0;
 
-		if (!result && way->hook->code.count && way->kind != D_WAY_USER)
-			result = tolerate(programs, way, load(programs, way, attach_type), error);
+		if (!result && trigger->hook->code.count && trigger->kind != D_TRIGGER_USER)
+			result = skip_if_optional(programs, trigger,
+						  load(programs, trigger, attach_type), error);
 	}
 	return result;
 }
 
 int d_programs_load_user(struct d_programs *programs, bool multi, struct error *error)
 {
-	const struct d_way *way = programs->probes->user_way;
-	int fd = load(programs, way, multi ? ATTACH_UPROBE_MULTI : 0);
+	const struct d_trigger *trigger = programs->probes->user_trigger;
+	int fd = load(programs, trigger, multi ? ATTACH_UPROBE_MULTI : 0);
 
-	return fd < 0 ? refused(way, fd, error) : fd;
+	return fd < 0 ? refused(trigger, fd, error) : fd;
 }
 
 static int by_order(const void *a, const void *b)
 {
-	return COMPARE(((const struct loaded *)a)->way->site,
-		       ((const struct loaded *)b)->way->site);
+	return COMPARE(((const struct loaded *)a)->trigger->site,
+		       ((const struct loaded *)b)->trigger->site);
 }
 
 int d_programs_attach(struct d_programs *programs, struct error *error)
@@ -152,13 +156,14 @@ int d_programs_attach(struct d_programs *programs, struct error *error)
 
 	vec_sort(&programs->loaded, by_order);
 	vec_for_each(loaded, &programs->loaded) {
-		const struct d_way *way = loaded->way;
+		const struct d_trigger *trigger = loaded->trigger;
 		int link;
 
-		if (result || (way->kind != D_WAY_TRACEPOINT && !is_function(way)))
+		if (result || (trigger->kind != D_TRIGGER_TRACEPOINT && !is_function(trigger)))
 			continue;
-		link = bpf_raw_tracepoint_open(is_function(way) ? NULL : way->target, loaded->fd);
-		result = tolerate(programs, way, link, error);
+		link = bpf_raw_tracepoint_open(is_function(trigger) ? NULL : trigger->target,
+					       loaded->fd);
+		result = skip_if_optional(programs, trigger, link, error);
 		if (link >= 0)
 			vec_push(&programs->links, link);
 	}
@@ -172,7 +177,7 @@ static int start_sampling(struct d_programs *programs, const struct loaded *load
 			  struct error *error)
 {
 	struct perf_event_attr attr = { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK,
-					.sample_period = loaded->way->hook->period };
+					.sample_period = loaded->trigger->hook->period };
 	int64_t only = programs->probes->script->options.cpu;
 	AUTO_VEC int_vec cpus = {};
 	int result = cpus_list_online(&cpus, error);
@@ -187,10 +192,10 @@ static int start_sampling(struct d_programs *programs, const struct loaded *load
 			vec_push(&programs->timers, event);
 		if (event < 0 || ioctl(event, PERF_EVENT_IOC_SET_BPF, loaded->fd)) {
 			result = error_set_errno(error, event < 0 ? -event : errno,
-						 "cannot start %s", loaded->way->target);
+						 "cannot start %s", loaded->trigger->target);
 			perf_event_hint(error, result);
 		}
-		if (result || loaded->way->kind == D_WAY_TICK)
+		if (result || loaded->trigger->kind == D_TRIGGER_TICK)
 			break;
 	}
 	return result;
@@ -201,11 +206,11 @@ int d_programs_start_timers(struct d_programs *programs, struct error *error)
 	int result = 0;
 
 	vec_for_each(loaded, &programs->loaded) {
-		if (is_sampled(loaded->way))
+		if (is_sampled(loaded->trigger))
 			result = result ?: start_sampling(programs, loaded, error);
-		else if (loaded->way->kind == D_WAY_TICK)
+		else if (loaded->trigger->kind == D_TRIGGER_TICK)
 			vec_push(&programs->ticker.ticks,
-				 { loaded->fd, loaded->way->hook->period });
+				 { loaded->fd, loaded->trigger->hook->period });
 	}
 	if (result)
 		return result;
@@ -224,10 +229,10 @@ void d_programs_stop_timers(struct d_programs *programs)
 int d_programs_run(struct d_programs *programs, enum d_role role, struct error *error)
 {
 	vec_for_each(loaded, &programs->loaded) {
-		int result = loaded->way->hook->role == role ? d_run_program(loaded->fd) : 0;
+		int result = loaded->trigger->hook->role == role ? d_run_program(loaded->fd) : 0;
 
 		if (result)
-			return refused(loaded->way, result, error);
+			return refused(loaded->trigger, result, error);
 	}
 	return 0;
 }

@@ -161,7 +161,7 @@ static int report_matches(struct d_session *s, struct error *error)
 						  : strcspn(source->text, "{/\n")),
 			       source->name ?: source->text, count, plural(count));
 	}
-	if (!total && !s->probes.user_way && !s->script.options.zdefs)
+	if (!total && !s->probes.user_trigger && !s->script.options.zdefs)
 		return error_set(error, ENOENT, "no probes matched");
 	return 0;
 }

@@ -72,7 +72,7 @@ static int write_input(struct d_source *source, int fd)
 }
 
 /* A few lines of macros can expand without end. */
-static int confine(pid_t pid, struct error *error)
+static int limit_resources(pid_t pid, struct error *error)
 {
 	static const struct {
 		int resource;
@@ -102,7 +102,7 @@ static int run_preprocessor(const struct d_source *source, char *const *argv, in
 	int result =
 		command_prepare(&command, &(struct command_options){ argv, NULL, output }, error);
 
-	result = result ?: confine(command.pid, error) ?: command_release(&command, error);
+	result = result ?: limit_resources(command.pid, error) ?: command_release(&command, error);
 	if (result == -ENOENT)
 		error_hint(error, "-C needs the C preprocessor, which is in the package cpp");
 	if (result || (command_reap(&command, true) && !command.exit_status) ||

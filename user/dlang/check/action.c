@@ -148,15 +148,16 @@ static struct d_node *check_speculate(struct d_compiler *c, const struct d_synta
 	return d_call(c, "$speculate", arguments, 1);
 }
 
-static struct d_node *check_settle(struct d_compiler *c, const struct d_syntax *call,
-				   enum d_action_kind kind, struct d_node **arguments)
+static struct d_node *check_commit_or_discard(struct d_compiler *c, const struct d_syntax *call,
+					      enum d_action_kind kind, struct d_node **arguments)
 {
 	if (c->clause.speculates)
 		d_fail(c, NULL, "COMM_SPEC", "%s( ) may not follow speculate( )", call->text);
 	if (kind == D_COMMIT && c->clause.records)
 		d_fail(c, NULL, "COMM_DREC", "commit( ) may not follow data-recording action(s)");
 	c->clause.commits |= kind == D_COMMIT && !c->clause.conditional_depth;
-	return d_record(c, kind, (struct d_node *[]){ d_call(c, "$settle", arguments, 1) }, 1);
+	return d_record(c, kind, (struct d_node *[]){ d_call(c, "$end_speculation", arguments, 1) },
+			1);
 }
 
 /* On those of the arguments from `first` up to `end`. number may be NULL. */
@@ -219,8 +220,8 @@ static const struct action actions[] = {
 	{ "print", "@", D_PRINT, check_print },
 	{ "exit", "int", D_EXIT, check_exit },
 	{ "speculate", "int", D_ACTION_KINDS, check_speculate },
-	{ "commit", "int", D_COMMIT, check_settle },
-	{ "discard", "int", D_DISCARD, check_settle },
+	{ "commit", "int", D_COMMIT, check_commit_or_discard },
+	{ "discard", "int", D_DISCARD, check_commit_or_discard },
 	{ "printa", "@, ...", D_PRINTA, check_printa },
 	{ "clear", "@", D_CLEAR, check_adjustment },
 	{ "trunc", "@, int64_t?", D_TRUNC, check_adjustment },

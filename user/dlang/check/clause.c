@@ -64,7 +64,7 @@ static struct d_node *check_statements(struct d_compiler *c, const struct d_synt
 	return list;
 }
 
-/* Says who fired a record, and when. It does not make a tick one that reads its task. */
+/* Adds the time and the thread to a record. This does not count as reading the task. */
 static struct d_node *identify(struct d_compiler *c)
 {
 	static const char *const facts[] = { "timestamp", "pid", "tid", "execname" };

@@ -8,7 +8,7 @@
 
 static const char *const scope_prefixes[D_SCOPES] = { "", "self->", "this->" };
 
-/* The library's names are its own, so a script's cannot change what they mean. */
+/* The library has its own namespace, so that a script's variables cannot shadow its names. */
 static struct map *table_for(struct d_compiler *c, const struct d_position *position,
 			     enum d_scope scope)
 {

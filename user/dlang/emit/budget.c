@@ -35,7 +35,7 @@ static int64_t cost_so_far(const struct d_emitter *e)
 	return e->cost + (int64_t)e->assembler.code.count * D_COST_OF_INSTRUCTION;
 }
 
-static void require_affordable(struct d_emitter *e, int64_t cost)
+static void require_within_budget(struct d_emitter *e, int64_t cost)
 {
 	if (has_interrupts_off(e) && cost > budget_of(e))
 		d_fail(e->compiler, NULL, "LIMIT",
@@ -44,10 +44,10 @@ static void require_affordable(struct d_emitter *e, int64_t cost)
 		       (long long)cost / 1000, budget_of(e) / 1000);
 }
 
-/* What the program has done before this is paid for too. */
+/* Sets the budget, less the cost of the instructions before this point. */
 void d_emit_budget(struct d_emitter *e)
 {
-	require_affordable(e, cost_so_far(e));
+	require_within_budget(e, cost_so_far(e));
 	asm_store_value(&e->assembler, R_FRAME, in_frame(e), WORD,
 			(int32_t)(budget_of(e) - cost_so_far(e)));
 }
@@ -73,7 +73,7 @@ void d_end_charge(struct d_emitter *e, struct d_charge charge)
 
 	if (!charge.position)
 		return;
-	require_affordable(e, cost);
+	require_within_budget(e, cost);
 	e->assembler.code.items[charge.position].imm = (int32_t)cost;
 }
 

@@ -65,7 +65,7 @@ void d_emit_call(struct d_emitter *e, const struct d_node *call)
 	}
 }
 
-void d_emit_misplaced(struct d_emitter *e, const struct d_node *call)
+void d_emit_not_a_value(struct d_emitter *e, const struct d_node *call)
 {
 	d_fail(e->compiler, &call->position, "OP_ACT", "%s( ) can only be recorded, or be a key",
 	       call->function->name);

@@ -2,9 +2,9 @@
  * From nodes to instructions. An expression leaves its value in R0, may overwrite R1 to R5, and
  * keeps what it needs in temporaries in the frame.
  *
- * The verifier is kept out of D's way. It does not follow what is in a map, so paths that differ
- * only there count as one; and to it a D pointer is a number, which is read through a helper and
- * written through only once it has been found to lie in the script's own memory.
+ * Two things make any D script acceptable to the verifier. Values live in a map, whose contents it
+ * does not track, so it need not explore each path apart. And a D pointer is a plain number: reads
+ * go through a helper, and a write is first checked to lie in the script's own memory.
  */
 #pragma once
 
@@ -103,7 +103,7 @@ void d_emit_current_epoch(struct d_emitter *e);
 
 /* budget.c */
 
-/* What a stretch of code costs is known only at its end, and is then put into its start. */
+/* Code pays before it runs, so its cost is patched into its first instructions afterwards. */
 struct d_charge {
 	size_t position; /* of the instruction that subtracts it, or 0 */
 	int64_t cost_before;
@@ -112,7 +112,7 @@ struct d_charge {
 void d_emit_budget(struct d_emitter *e);
 struct d_charge d_begin_charge(struct d_emitter *e);
 void d_end_charge(struct d_emitter *e, struct d_charge charge);
-/* Ends the firing, if the fault is that it has nothing left. */
+/* Takes the cost of a fault from the budget, and ends the firing if the budget caused it. */
 void d_emit_charge_for_fault(struct d_emitter *e);
 
 /* program.c */
@@ -136,11 +136,11 @@ void d_emit_stack(struct d_emitter *e, uint32_t offset, uint32_t size, bool user
 
 typedef void d_emit_fn(struct d_emitter *e, const struct d_node *call);
 
-d_emit_fn d_emit_misplaced, d_emit_byte_swap, d_emit_raise, d_emit_comm, d_emit_user_regs;
+d_emit_fn d_emit_not_a_value, d_emit_byte_swap, d_emit_raise, d_emit_comm, d_emit_user_regs;
 d_emit_fn d_emit_stack_depth, d_emit_caller, d_emit_context, d_emit_error_argument, d_emit_cookie;
 d_emit_fn d_emit_probe_id, d_emit_at_function_edge, d_emit_site_name, d_emit_site_argument;
 d_emit_fn d_emit_alloca, d_emit_bcopy, d_emit_copyin, d_emit_copyinto;
-d_emit_fn d_emit_speculation, d_emit_speculate, d_emit_settle, d_emit_exit;
+d_emit_fn d_emit_speculation, d_emit_speculate, d_emit_end_speculation, d_emit_exit;
 d_emit_fn d_emit_moment, d_emit_end_epoch;
 void d_use_site_name(struct d_compiler *c, struct d_node *call);
 void d_use_site_arguments(struct d_compiler *c, struct d_node *call);

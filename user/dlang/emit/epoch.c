@@ -2,9 +2,9 @@
  * How printa(), clear() and trunc() see exactly what came before them. Each update of an
  * aggregation is keyed by an epoch, and each of those actions ends one.
  *
- * A firing's first such action raises the script's epoch by as many as the firing can end, and so
- * has those to itself. To all its actions, then, another CPU's update comes either before or after,
- * while the firing's own updates keep their places between them.
+ * The first such action in a firing reserves as many epochs as the firing can end, by one atomic
+ * add. An update from another CPU is therefore before all of the firing's actions or after them
+ * all, and the firing's own updates stay in order between them.
  *
  * A frame's `moment` has the firing's current epoch in its low half. Its high half is never 0 once
  * it is set, and tells that firing from others.
@@ -48,7 +48,7 @@ void d_emit_current_epoch(struct d_emitter *e)
 	asm_bind(a, own);
 }
 
-/* Gives the moment that it ends. */
+/* Leaves the moment that has just ended in R0. */
 void d_emit_end_epoch(struct d_emitter *e, const struct d_node *call)
 {
 	struct d_assembler *a = &e->assembler;

@@ -239,8 +239,8 @@ static void emit_conditional(struct d_emitter *e, const struct d_node *node)
 	asm_bind(a, done);
 }
 
-/* A jump reaches only so far, so in a long clause those to its end are passed on in stages. */
-static void relay_jumps(struct d_emitter *e)
+/* A BPF jump has 16 bits of offset, so a long clause reaches its end by a chain of jumps. */
+static void chain_long_jumps(struct d_emitter *e)
 {
 	d_label *const ends[] = { &e->on_fault, &e->on_skip };
 	struct d_assembler *a = &e->assembler;
@@ -264,7 +264,7 @@ static void emit_sequence(struct d_emitter *e, const struct d_node *node)
 		e->next_temporary = temporaries;
 		if (node->type->kind == D_VOID &&
 		    e->assembler.code.count > e->last_relay + RELAY_DISTANCE)
-			relay_jumps(e);
+			chain_long_jumps(e);
 		d_emit(e, node->arguments[i]);
 	}
 }

@@ -42,17 +42,17 @@ void d_emit_copy(struct d_emitter *e, uint32_t source, uint32_t size, bool is_st
 }
 
 /* Sets R1 to how far R0 is from the start of a region, and goes on if `size` bytes fit there. */
-static void locate(struct d_emitter *e, int base, uint32_t start, uint32_t room, uint32_t size,
+static void locate(struct d_emitter *e, int base, uint32_t start, uint32_t capacity, uint32_t size,
 		   d_label elsewhere)
 {
 	struct d_assembler *a = &e->assembler;
 
-	if (room < size)
+	if (capacity < size)
 		asm_goto(a, elsewhere);
 	d_emit_address(e, R2, base, start);
 	asm_move(a, R1, R0);
 	asm_apply_register(a, R1, BPF_SUB, R2);
-	asm_if(a, R1, BPF_JGT, (int32_t)(room - size), elsewhere);
+	asm_if(a, R1, BPF_JGT, (int32_t)(capacity - size), elsewhere);
 }
 
 void d_emit_scratch_check(struct d_emitter *e, uint32_t size)
@@ -77,7 +77,7 @@ void d_emit_writable(struct d_emitter *e, uint32_t size)
 	const struct d_compiler *c = e->compiler;
 	const struct {
 		int base;
-		uint32_t start, room;
+		uint32_t start, capacity;
 	} regions[] = {
 		{ R_FRAME, e->scratch,
 		  c->uses_scratch ? d_align(c->options->scratchsize, WORD) : 0 },
@@ -91,7 +91,7 @@ void d_emit_writable(struct d_emitter *e, uint32_t size)
 	array_for_each(region, regions) {
 		d_label next = asm_label(a);
 
-		locate(e, region->base, region->start, region->room, size, next);
+		locate(e, region->base, region->start, region->capacity, size, next);
 		asm_move(a, R2, R1);
 		asm_offset(a, R1, region->base, region->start);
 		asm_apply_register(a, R1, BPF_ADD, R2);

@@ -18,7 +18,7 @@ static void point_into_scratch(struct d_emitter *e, uint32_t offset, uint32_t si
 	asm_offset(a, R1, R_FRAME, e->scratch);
 	asm_apply_register(a, R1, BPF_ADD, R3);
 	e->cost += D_COST_OF_COPY(scratch_size(e));
-	/* It bounds the two apart, so the frame must have room for both at their most. */
+	/* The verifier bounds offset and size separately, so the frame must fit both maxima. */
 	e->frame_size = MAX(e->frame_size, e->scratch + 2 * scratch_size(e));
 }
 

@@ -60,7 +60,7 @@ void d_emit_speculate(struct d_emitter *e, const struct d_node *call)
 }
 
 /* Frees an id, and gives the serial that it had. */
-void d_emit_settle(struct d_emitter *e, const struct d_node *call)
+void d_emit_end_speculation(struct d_emitter *e, const struct d_node *call)
 {
 	struct d_assembler *a = &e->assembler;
 	d_label done = asm_label(a), invalid = asm_label(a);

@@ -18,7 +18,7 @@ struct d_aggregation_state {
 	struct d_table table;
 	VEC(struct taken_entry *) taken; /* the latest epoch first */
 
-	/* Records have no epoch. Only those of the firing that last acted go to the table at once.
+	/* Updates that came as records have no epoch, and wait here for the next action.
 	 */
 	struct d_table recorded;
 	uint32_t firing;
@@ -79,7 +79,7 @@ static void keep(struct d_aggregations *all, const struct batch *batch, uint32_t
 	all->waiting++;
 }
 
-/* Moves those of ended epochs out of the map. One that stays there is not kept as well. */
+/* Moves the entries of ended epochs out of the map. One that is not deleted is not kept. */
 static int take_batch(struct d_aggregations *all, struct batch *batch)
 {
 	uint32_t ended = 0;
@@ -101,15 +101,15 @@ static int take_batch(struct d_aggregations *all, struct batch *batch)
 static int take_from(struct d_aggregations *all, size_t index)
 {
 	const struct d_map *map = &all->memory->script->maps.items[index];
-	uint32_t room = MIN(MAX(BATCH_BYTES / map->key_size, MIN_BATCH), MAX_BATCH);
-	AUTO_FREE char *keys = must_calloc(room, map->key_size);
-	AUTO_FREE struct d_aggregation_value *values = must_calloc(room, sizeof(*values));
+	uint32_t capacity = MIN(MAX(BATCH_BYTES / map->key_size, MIN_BATCH), MAX_BATCH);
+	AUTO_FREE char *keys = must_calloc(capacity, map->key_size);
+	AUTO_FREE struct d_aggregation_value *values = must_calloc(capacity, sizeof(*values));
 	struct batch batch = { all->memory->fds.items[index], map->key_size, keys, values };
 
 	for (uint32_t position, *from = NULL;; from = &position) {
 		int looked, result;
 
-		batch.count = room;
+		batch.count = capacity;
 		looked = bpf_map_lookup_batch(batch.fd, from, &position, keys, values, &batch.count,
 					      NULL);
 		result = looked && looked != -ENOENT ? looked : take_batch(all, &batch);
@@ -125,13 +125,13 @@ static int by_later_epoch(const void *a, const void *b)
 	return epochs_after((*second)->key.epoch, (*first)->key.epoch);
 }
 
-/* It is slow, so it takes all the epochs that have ended. */
+/* Reading the maps is slow, so one pass takes the entries of every epoch that has ended. */
 static void scan(struct d_aggregations *all)
 {
 	const struct d_memory *memory = all->memory;
 
 	all->unscanned_epoch = __atomic_load_n(&memory->globals->epoch, __ATOMIC_SEQ_CST);
-	d_memory_settle(memory);
+	d_memory_wait_for_firings(memory);
 	all->keys_at_last_scan =
 		__atomic_load_n(&memory->globals->new_aggregation_keys, __ATOMIC_RELAXED);
 	for (size_t i = 0; all->keys_at_last_scan && i < memory->script->maps.count; i++) {

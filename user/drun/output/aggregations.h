@@ -25,7 +25,7 @@ void d_aggregations_deinit(struct d_aggregations *all);
 
 /* As it is now. */
 struct d_table *d_aggregations_table(struct d_aggregations *all, uint32_t id);
-/* With all that came before a moment that has ended. A bare epoch takes only the kernel's part. */
+/* With every update up to an ended moment. Given only an epoch, it leaves records out. */
 struct d_table *d_aggregations_table_at(struct d_aggregations *all, uint32_t id, uint64_t moment);
 /* Takes the values of a D_AGGREGATE action. */
 void d_aggregations_add(struct d_aggregations *all, uint32_t id, const struct d_datum *values);

@@ -12,7 +12,7 @@
 typedef void action_fn(struct d_consumer *c, const struct d_action *action,
 		       const struct d_datum *values);
 
-static void carry_out(struct d_consumer *c, const struct d_record *record, size_t size);
+static void process_record(struct d_consumer *c, const struct d_record *record, size_t size);
 
 void d_consumer_init(struct d_consumer *c)
 {
@@ -38,10 +38,10 @@ void d_consumer_deinit(struct d_consumer *c)
 {
 	d_aggregations_deinit(&c->aggregations);
 	vec_for_each(speculation, &c->speculations)
-		d_held_deinit(&speculation->held);
+		d_queue_deinit(&speculation->queue);
 	vec_free(&c->speculations);
 	vec_free(&c->values);
-	d_held_deinit(&c->ring);
+	d_queue_deinit(&c->ring);
 	arena_deinit(&c->decoder.arena);
 	free(c->drops_reported);
 	free(c->writer.flows);
@@ -97,7 +97,7 @@ static void do_on_table(struct d_consumer *c, const struct d_action *action,
 		d_table_truncate(table_at(c, aggregation, values->number), values[1].number,
 				 &c->script->options);
 	else if (values[1].number > 0)
-		d_aggregations_table(&c->aggregations, aggregation->id)->normal = values[1].number;
+		d_aggregations_table(&c->aggregations, aggregation->id)->divisor = values[1].number;
 	else
 		d_report_failure(c, clause_number(c), "normalize() needs a factor above zero");
 }
@@ -181,13 +181,13 @@ static struct d_speculation *find_speculation(struct d_consumer *c, uint32_t ser
 
 static void end_speculation(struct d_consumer *c, struct d_speculation *found, bool commit)
 {
-	CLEANUP(d_held_deinit) struct d_held held = found->held;
+	CLEANUP(d_queue_deinit) struct d_queue queue = found->queue;
 	const struct d_record *record;
 	size_t size;
 
 	vec_erase(&c->speculations, found - c->speculations.items, 1);
-	while (commit && (record = d_held_take(&held, &size)))
-		carry_out(c, record, size);
+	while (commit && (record = d_queue_take(&queue, &size)))
+		process_record(c, record, size);
 }
 
 static void speculate(struct d_consumer *c, const struct d_record *record, size_t size)
@@ -195,24 +195,24 @@ static void speculate(struct d_consumer *c, const struct d_record *record, size_
 	struct d_speculation *speculation = find_speculation(c, record->speculation);
 
 	if (!speculation) {
-		/* More than there are ids can wait only if the record of an end was dropped. */
+		/* This many can be open only if the record of a commit or discard was dropped. */
 		if (c->speculations.count >
 		    2 * (size_t)c->script->options.nspec + c->script->frame_count)
 			end_speculation(c, c->speculations.items, false);
 		speculation = vec_add(&c->speculations);
 		speculation->serial = record->speculation;
 	}
-	if (d_held_size(&speculation->held) + size > (size_t)c->script->options.specsize)
+	if (d_queue_size(&speculation->queue) + size > (size_t)c->script->options.specsize)
 		c->speculative_drops++;
 	else
-		d_held_add(&speculation->held, record, size);
+		d_queue_add(&speculation->queue, record, size);
 }
 
 /* Runs its commit() and discard() actions. Returns whether it has any that print. */
 static bool end_speculations(struct d_consumer *c, const struct d_record *record,
 			     const struct d_enabled_clause *enabled)
 {
-	bool says_more = enabled->is_default;
+	bool prints = enabled->is_default;
 
 	for (const struct d_action *action = enabled->actions; action; action = action->next) {
 		struct d_speculation *speculation;
@@ -221,12 +221,12 @@ static bool end_speculations(struct d_consumer *c, const struct d_record *record
 		    action->kind == D_AGGREGATE)
 			continue;
 		if (action->kind != D_COMMIT && action->kind != D_DISCARD)
-			says_more = true;
+			prints = true;
 		else if ((speculation = find_speculation(
 				  c, word_at(record, action->values.items->offset))))
 			end_speculation(c, speculation, action->kind == D_COMMIT);
 	}
-	return says_more;
+	return prints;
 }
 
 static void run_actions(struct d_consumer *c, const struct d_record *record,
@@ -243,7 +243,7 @@ static void run_actions(struct d_consumer *c, const struct d_record *record,
 	}
 }
 
-static void carry_out_clause(struct d_consumer *c, const struct d_record *record, size_t size)
+static void process_clause(struct d_consumer *c, const struct d_record *record, size_t size)
 {
 	const struct d_enabled_clause *enabled = c->script->enabled_clauses.items[record->clause];
 	const struct d_action *rest = enabled->identify ? enabled->actions->next : enabled->actions;
@@ -263,14 +263,14 @@ static void carry_out_clause(struct d_consumer *c, const struct d_record *record
 		c->writer.ops->end(&c->writer);
 }
 
-static void carry_out(struct d_consumer *c, const struct d_record *record, size_t size)
+static void process_record(struct d_consumer *c, const struct d_record *record, size_t size)
 {
 	if (record->clause == D_FAULT_RECORD) {
 		c->writer.firing =
 			(struct d_firing){ d_probes_find(c->probes, record->site), 0, record->cpu };
 		d_report_fault(c, (const struct d_fault_record *)record);
 	} else {
-		carry_out_clause(c, record, size);
+		process_clause(c, record, size);
 	}
 	c->records++;
 	c->decoder.time = c->decoder.pid = c->decoder.tid = 0;
@@ -284,16 +284,16 @@ static void take_record(struct d_consumer *c, const struct d_record *record, siz
 	if (record->clause != D_FAULT_RECORD && record->speculation)
 		speculate(c, record, size);
 	else
-		carry_out(c, record, size);
+		process_record(c, record, size);
 }
 
-static void hold_in_ring(struct d_consumer *c, const struct d_record *record, size_t size)
+static void keep_in_ring(struct d_consumer *c, const struct d_record *record, size_t size)
 {
 	int64_t limit = c->script->options.bufsize;
 
-	d_held_add(&c->ring, record, size);
-	while (d_held_size(&c->ring) > (size_t)(limit < 0 ? DEFAULT_RING_SIZE : limit))
-		d_held_take(&c->ring, &size);
+	d_queue_add(&c->ring, record, size);
+	while (d_queue_size(&c->ring) > (size_t)(limit < 0 ? DEFAULT_RING_SIZE : limit))
+		d_queue_take(&c->ring, &size);
 }
 
 /* Stops at `end`, a position in the ring, or after a batch. Returns whether it is empty. */
@@ -307,7 +307,7 @@ static bool take_records(struct d_consumer *c, uint64_t end, size_t limit)
 
 		if (state != RING_READY)
 			return state == RING_EMPTY;
-		(c->script->options.ring ? hold_in_ring : take_record)(
+		(c->script->options.ring ? keep_in_ring : take_record)(
 			c, (const void *)record.header, record.size);
 	}
 	return false;
@@ -324,7 +324,7 @@ void d_consumer_collect(struct d_consumer *c)
 	const struct ring *ring = &c->memory->records;
 	uint64_t end;
 
-	d_memory_settle(c->memory);
+	d_memory_wait_for_firings(c->memory);
 	end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
 	/* A later firing may be writing a record that is ahead of one that we need. */
 	while (take_records(c, end, SIZE_MAX), ring->position < end && !c->failure)
@@ -339,7 +339,7 @@ void d_consumer_finish(struct d_consumer *c)
 	size_t size;
 
 	d_consumer_collect(c);
-	while ((record = d_held_take(&c->ring, &size)))
+	while ((record = d_queue_take(&c->ring, &size)))
 		take_record(c, record, size);
 	d_aggregations_finish(&c->aggregations);
 	if (!c->script->options.json)

@@ -3,13 +3,13 @@
 
 #include "drun/output/aggregations.h"
 #include "drun/output/destination.h"
-#include "drun/output/held.h"
+#include "drun/output/record_queue.h"
 #include "drun/output/shell.h"
 #include "drun/output/writer.h"
 
 struct d_speculation {
 	uint32_t serial;
-	struct d_held held;
+	struct d_queue queue;
 };
 
 struct d_consumer {
@@ -24,7 +24,7 @@ struct d_consumer {
 	struct d_aggregations aggregations;
 	VEC(struct d_datum) values;
 	VEC(struct d_speculation) speculations;
-	struct d_held ring;
+	struct d_queue ring;
 
 	uint64_t *drops_reported; /* as the kernel lays them out */
 	uint64_t speculative_drops;

@@ -30,8 +30,8 @@ static const struct drop {
 	[D_DROP_KINDS] = { "speculative", "speculative drop", "" },
 };
 
-/* What came before it on standard output must come before it on a terminal too. */
-static void say(struct d_consumer *c, const char *message)
+/* Flushes first, so that a terminal shows standard output and the notice in order. */
+static void report_notice(struct d_consumer *c, const char *message)
 {
 	c->failure = c->failure ?: d_output_flush(c->output, &c->error);
 	notice("%s", message);
@@ -44,7 +44,7 @@ void d_report_failure(struct d_consumer *c, uint32_t clause, const char *what)
 	AUTO_FREE char *message = must_printf("error in dt_clause_%u for probe ID %u (%s): %s",
 					      clause, probe->id, name, what);
 
-	say(c, message);
+	report_notice(c, message);
 	if (c->writer.ops->fault)
 		c->writer.ops->fault(&c->writer, message);
 }
@@ -74,7 +74,7 @@ static void report(struct d_consumer *c, const struct drop *drop, uint64_t count
 		      drop->remark);
 	if (cpu >= 0)
 		strbuf_printf(&message, " on CPU %d", cpu);
-	say(c, strbuf_string(&message));
+	report_notice(c, strbuf_string(&message));
 	c->lost += count;
 	if (c->writer.ops->dropped)
 		c->writer.ops->dropped(&c->writer, drop->kind, count);

@@ -35,7 +35,7 @@ static void list_log_linear(const int64_t *p, value_vec *values)
 	vec_push(values, power);
 }
 
-/* Each by the value that bpf/d_numbers.bpf.h gives it. */
+/* Lists each bucket by the value that stands for it in bpf/d_numbers.bpf.h. */
 static void list_buckets(const struct d_aggregation *aggregation, value_vec *values)
 {
 	const int64_t *p = aggregation->parameters;
@@ -128,6 +128,6 @@ void d_histogram_text(struct strbuf *out, const struct d_table *table, const str
 		strbuf_putc(out, '|');
 		d_put_repeated(out, '@', up);
 		strbuf_printf(out, "%*s %-9" PRId64 "\n", right - up, "",
-			      row->count / table->normal);
+			      row->count / table->divisor);
 	}
 }

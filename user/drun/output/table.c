@@ -171,7 +171,7 @@ static int64_t plain_value(const struct d_table *table, const struct d_entry *en
 
 int64_t d_entry_value(const struct d_table *table, const struct d_entry *entry)
 {
-	return plain_value(table, entry) / table->normal;
+	return plain_value(table, entry) / table->divisor;
 }
 
 /* Histograms are ordered by the sum of their values, and then by how many of those are zero. */

@@ -19,7 +19,7 @@ struct d_entry {
 /* Set the first two members and zero the rest. */
 struct d_table {
 	const struct d_aggregation *aggregation;
-	int64_t normal;
+	int64_t divisor;
 	struct map entries;
 	bool printed;
 };

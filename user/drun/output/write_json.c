@@ -106,7 +106,7 @@ static void put_buckets(struct strbuf *out, const struct d_table *table,
 		json_open(out, NULL, '{');
 		json_int(out, "value", row->value);
 		json_string(out, "label", row->label);
-		json_int(out, "count", row->count / table->normal);
+		json_int(out, "count", row->count / table->divisor);
 		json_close(out, '}');
 	}
 	json_close(out, ']');

@@ -26,7 +26,7 @@ static void write_flow(struct d_writer *writer, struct strbuf *line)
 	const struct d_firing *firing = &writer->firing;
 	const char *const *fields = firing->probe->fields;
 	struct d_flow *flow = &writer->flows[firing->cpu];
-	/* Each further clause of one firing has a later number; a call of itself has not. */
+	/* A higher clause number on the same probe is the same firing, not a recursive call. */
 	bool again = flow->probe == firing->probe->id && flow->clause < firing->clause;
 	bool enters = !again && matches_any(fields[D_NAME], "entry *-entry");
 	bool returns = !again && matches_any(fields[D_NAME], "return *-return");

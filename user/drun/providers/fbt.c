@@ -45,15 +45,17 @@ static void offer(struct d_probes *probes, struct d_description *description, co
 {
 	struct d_probe probe = { .fields = { "fbt", "vmlinux", function,
 					     is_return ? "return" : "entry" } };
-	struct d_way way = { is_return ? D_WAY_FUNCTION_RETURN : D_WAY_FUNCTION_ENTRY,
-			     .btf_id = btf_id };
+	struct d_trigger trigger = { is_return ? D_TRIGGER_FUNCTION_RETURN
+					       : D_TRIGGER_FUNCTION_ENTRY,
+				     .btf_id = btf_id };
 	AUTO_FREE char *name = NULL;
 
 	if (!d_description_matches(description, probe.fields))
 		return;
 	name = must_printf("fbt::%s:%s", function, probe.fields[D_NAME]);
-	way.optional = !streq(description->fields[D_FUNCTION_NAME], function);
-	probe.way = d_probes_way(probes, name, way, make_hook(probes->script, btf_id, is_return));
+	trigger.optional = !streq(description->fields[D_FUNCTION_NAME], function);
+	probe.trigger = d_probes_trigger(probes, name, trigger,
+					 make_hook(probes->script, btf_id, is_return));
 	d_probes_enable(probes, description, probe);
 }
 
@@ -78,8 +80,8 @@ int d_match_kernel_functions(struct d_probes *probes, struct d_description *desc
 			continue;
 		for (int is_return = 0; is_return < 2; is_return++)
 			offer(probes, description, name, id, is_return);
-		if (probes->way_counts[D_WAY_FUNCTION_ENTRY] +
-				    probes->way_counts[D_WAY_FUNCTION_RETURN] >
+		if (probes->trigger_counts[D_TRIGGER_FUNCTION_ENTRY] +
+				    probes->trigger_counts[D_TRIGGER_FUNCTION_RETURN] >
 			    MAX_FUNCTION_PROBES &&
 		    !probes->script->environment.only_listing)
 			return d_script_error(

@@ -39,7 +39,7 @@ void d_search_want(const struct d_search *s, struct d_probe *probe, const struct
 		vec_push(&probe->bits, bit);
 }
 
-/* A site that every process is to have must not be armed again for one. */
+/* A site that is armed for all processes must not be armed again for a single one. */
 static bool is_for_this_search(const struct d_search *s, const int_vec *bits)
 {
 	bool wanted = false;
@@ -79,7 +79,7 @@ const struct usdt_site *d_search_add_site(struct d_search *s, struct d_probe *mo
 	user->site_count++;
 	arguments_compile(&s->scope, note, NULL, &s->notes.arena, &arguments);
 	memcpy(model->arguments, arguments.kernel.args, sizeof(model->arguments));
-	model->way = user->probes->user_way;
+	model->trigger = user->probes->user_trigger;
 	model->fields[D_MODULE] = s->module_name;
 	model->pid = s->pid;
 	probe = d_probes_add(user->probes, model);

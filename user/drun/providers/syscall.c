@@ -5,13 +5,14 @@
 #include "drun/probes.h"
 #include "drun/providers/syscall_text.h"
 
-static struct d_way *syscall_way(struct d_probes *probes, bool is_return)
+static struct d_trigger *syscall_trigger(struct d_probes *probes, bool is_return)
 {
 	struct arena *arena = &probes->script->arena;
 	const char *number = is_return ? SYSCALL_NUMBER : "$context(1)";
-	struct d_way way = { D_WAY_TRACEPOINT, is_return ? "sys_exit" : "sys_enter" };
+	struct d_trigger trigger = { D_TRIGGER_TRACEPOINT, is_return ? "sys_exit" : "sys_enter" };
 	struct d_hook hook = { D_CONTEXT_TRACEPOINT, .own_frames = TRACEPOINT_FRAMES };
-	struct d_way *found = map_get(&probes->ways_by_name, way.target, strlen(way.target));
+	struct d_trigger *found =
+		map_get(&probes->triggers_by_name, trigger.target, strlen(trigger.target));
 
 	if (found)
 		return found;
@@ -28,7 +29,7 @@ static struct d_way *syscall_way(struct d_probes *probes, bool is_return)
 		hook.arguments[1] = hook.arguments[0];
 		hook.error_number = SYSCALL_ERRNO;
 	}
-	return d_probes_way(probes, way.target, way, hook);
+	return d_probes_trigger(probes, trigger.target, trigger, hook);
 }
 
 int d_match_syscalls(struct d_probes *probes, struct d_description *description,
@@ -54,7 +55,7 @@ int d_match_syscalls(struct d_probes *probes, struct d_description *description,
 			probe.site = D_FIRST_SYSCALL_SITE + 2 * number + is_return;
 			if (!d_description_matches(description, probe.fields))
 				continue;
-			probe.way = syscall_way(probes, is_return);
+			probe.trigger = syscall_trigger(probes, is_return);
 			d_probes_enable(probes, description, probe);
 		}
 	}

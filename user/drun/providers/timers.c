@@ -19,21 +19,23 @@ static bool has_too_many(const struct d_probes *probes)
 {
 	uint64_t rate = 0;
 
-	vec_for_each(way, &probes->ways)
-		rate += (*way)->hook->period ? NS_PER_SECOND / (*way)->hook->period : 0;
+	vec_for_each(trigger, &probes->triggers)
+		rate += (*trigger)->hook->period ? NS_PER_SECOND / (*trigger)->hook->period : 0;
 	return rate > MAX_TOTAL_RATE ||
-	       probes->way_counts[D_WAY_TICK] + probes->way_counts[D_WAY_PROFILE] > MAX_TIMERS;
+	       probes->trigger_counts[D_TRIGGER_TICK] + probes->trigger_counts[D_TRIGGER_PROFILE] >
+		       MAX_TIMERS;
 }
 
 static int offer(struct d_probes *probes, struct d_description *description, const char *name,
 		 struct error *error)
 {
 	struct d_probe probe = { .fields = { "profile", "", "", name } };
-	struct d_way way = { starts_with(name, "tick-") ? D_WAY_TICK : D_WAY_PROFILE };
+	struct d_trigger trigger = { starts_with(name, "tick-") ? D_TRIGGER_TICK
+								: D_TRIGGER_PROFILE };
 	struct d_hook hook = {
 		D_CONTEXT_SAMPLE,
-		.unconfined = way.kind == D_WAY_TICK,
-		.interrupts_off = way.kind == D_WAY_PROFILE,
+		.unconfined = trigger.kind == D_TRIGGER_TICK,
+		.interrupts_off = trigger.kind == D_TRIGGER_PROFILE,
 		.arguments = { { D_TIMER_IN_USER_MODE " ? 0 : $context(R_PC)" },
 			       { D_TIMER_IN_USER_MODE " ? $context(R_PC) : 0" } },
 	};
@@ -45,7 +47,7 @@ static int offer(struct d_probes *probes, struct d_description *description, con
 		return d_script_error(probes->script, error, &description->position, "PDESC_ZERO",
 				      "%s is too fast; a timer can fire at most %d times a second",
 				      name, MAX_RATE);
-	probe.way = d_probes_way(probes, name, way, hook);
+	probe.trigger = d_probes_trigger(probes, name, trigger, hook);
 	d_probes_enable(probes, description, probe);
 	if (has_too_many(probes))
 		return d_script_error(probes->script, error, &description->position, "LIMIT",

@@ -121,10 +121,10 @@ int d_match_tracepoints(struct d_probes *probes, struct d_description *descripti
 		hook.context = D_CONTEXT_TRACEPOINT;
 		hook.own_frames = TRACEPOINT_FRAMES;
 		hook.interrupts_off = !matches_any(entry->tracepoint, WITH_INTERRUPTS_ON);
-		probe.way = d_probes_way(
+		probe.trigger = d_probes_trigger(
 			probes, name,
-			(struct d_way){ D_WAY_TRACEPOINT, entry->tracepoint,
-					.site = D_FIRST_TRACEPOINT_SITE + (entry - table) },
+			(struct d_trigger){ D_TRIGGER_TRACEPOINT, entry->tracepoint,
+					    .site = D_FIRST_TRACEPOINT_SITE + (entry - table) },
 			hook);
 		d_probes_enable(probes, description, probe);
 	}

@@ -27,7 +27,7 @@ static struct d_wanted split_provider(struct d_script *script, struct d_descript
 	wanted.provider = arena_copy(&script->arena, text, length - digits);
 	if (streq(wanted.provider, "pid") && wanted.pid)
 		wanted.provider = NULL;
-	/* With no provider named, it is not the whole host that is meant. */
+	/* An empty provider means the target's or the cgroup's probes, never the host's. */
 	else if (!wanted.pid && !text[strspn(text, "*")])
 		wanted.pid = script->environment.target ?: script->environment.cgroup ? 0 : -1;
 	return wanted;
@@ -45,21 +45,21 @@ bool d_await_user_probes(struct d_probes *probes, struct d_description *descript
 		hook.arguments[i] =
 			(struct d_argument){ arena_printf(&script->arena, "$site_argument(%d)", i),
 					     "int64_t" };
-	probes->user_way =
-		d_probes_way(probes, "processes' probes", (struct d_way){ D_WAY_USER }, hook);
+	probes->user_trigger = d_probes_trigger(probes, "processes' probes",
+						(struct d_trigger){ D_TRIGGER_USER }, hook);
 	/* Until its exec, a launched target runs our code in the C library that it will load. */
 	if (!wanted.provider && script->environment.target_is_launched)
-		probes->user_way->hook->guard = arena_printf(
+		probes->user_trigger->hook->guard = arena_printf(
 			&script->arena, "!(curthread->group_leader->flags & %d) || pid != %d",
 			PF_FORKNOEXEC, script->environment.target);
-	d_script_enable(probes->user_way->hook, description, wanted.pid);
+	d_script_enable(probes->user_trigger->hook, description, wanted.pid);
 	return true;
 }
 
 void d_user_probes_init(struct d_user_probes *user)
 {
-	if (user->probes->user_way)
-		vec_for_each(enabling, &user->probes->user_way->hook->enablings)
+	if (user->probes->user_trigger)
+		vec_for_each(enabling, &user->probes->user_trigger->hook->enablings)
 			vec_push(&user->wanted,
 				 split_provider(user->probes->script, enabling->description));
 }
