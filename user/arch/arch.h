@@ -16,8 +16,8 @@
 #define MAX_CORE_WORDS 27
 
 struct arch_register {
-	enum reg reg;
 	const char *name;
+	enum reg reg;
 	uint8_t slot;	       /* the word that holds it in a core's note, and in struct ft_regs */
 	uint16_t context_word; /* the same on the stack as a signal handler returns; 0 if none */
 };

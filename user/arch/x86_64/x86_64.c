@@ -13,16 +13,16 @@
 #define GREG(index) (5 + (index))			     /* in a ucontext_t */
 
 static const struct arch_register registers[] = {
-	{ X86_RAX, "rax", FT_RAX, GREG(13) },	  { X86_RDX, "rdx", FT_RDX, GREG(12) },
-	{ X86_RCX, "rcx", FT_RCX, GREG(14) },	  { X86_RBX, "rbx", FT_RBX, GREG(11) },
-	{ X86_RSI, "rsi", FT_RSI, GREG(9) },	  { X86_RDI, "rdi", FT_RDI, GREG(8) },
-	{ REGISTER_FP, "rbp", FT_RBP, GREG(10) }, { REGISTER_SP, "rsp", FT_SP, GREG(15) },
-	{ X86_R(8), "r8", FT_R8, GREG(0) },	  { X86_R(9), "r9", FT_R9, GREG(1) },
-	{ X86_R(10), "r10", FT_R10, GREG(2) },	  { X86_R(11), "r11", FT_R11, GREG(3) },
-	{ X86_R(12), "r12", FT_R12, GREG(4) },	  { X86_R(13), "r13", FT_R13, GREG(5) },
-	{ X86_R(14), "r14", FT_R14, GREG(6) },	  { X86_R(15), "r15", FT_R15, GREG(7) },
-	{ REGISTER_PC, "rip", FT_PC, GREG(16) },  { REGISTER_FLAGS, "eflags", FT_FLAGS, GREG(17) },
-	{ REGISTER_TLS, "fs_base", FT_TLS },
+	{ "rax", X86_RAX, FT_RAX, GREG(13) },	  { "rdx", X86_RDX, FT_RDX, GREG(12) },
+	{ "rcx", X86_RCX, FT_RCX, GREG(14) },	  { "rbx", X86_RBX, FT_RBX, GREG(11) },
+	{ "rsi", X86_RSI, FT_RSI, GREG(9) },	  { "rdi", X86_RDI, FT_RDI, GREG(8) },
+	{ "rbp", REGISTER_FP, FT_RBP, GREG(10) }, { "rsp", REGISTER_SP, FT_SP, GREG(15) },
+	{ "r8", X86_R(8), FT_R8, GREG(0) },	  { "r9", X86_R(9), FT_R9, GREG(1) },
+	{ "r10", X86_R(10), FT_R10, GREG(2) },	  { "r11", X86_R(11), FT_R11, GREG(3) },
+	{ "r12", X86_R(12), FT_R12, GREG(4) },	  { "r13", X86_R(13), FT_R13, GREG(5) },
+	{ "r14", X86_R(14), FT_R14, GREG(6) },	  { "r15", X86_R(15), FT_R15, GREG(7) },
+	{ "rip", REGISTER_PC, FT_PC, GREG(16) },  { "eflags", REGISTER_FLAGS, FT_FLAGS, GREG(17) },
+	{ "fs_base", REGISTER_TLS, FT_TLS },
 };
 
 static const char *syscall_name(int number)
