@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import signal
 import subprocess
 import threading
@@ -12,7 +13,7 @@ import pytest
 
 from daemons import READER, WRITER, counts, crashers, crashes, enter, free_ports
 from harness import ROOT, TIMEOUT, build, copy, eventually, faulttrace, faulttrace_capped
-from harness import functions, run
+from harness import faulttrace_as_nobody, functions, parse_records, run
 from proxies import proxy
 
 pytest_plugins = ["daemon_fixtures"]
@@ -187,7 +188,7 @@ def test_memory_stays_on_the_host_unless_it_is_included(daemon, fleet, start):
     assert running.stop() == 0
     for include in ["", *secrets]:
         fleet.cluster.create_table(fleet.database + include)
-        run("sqlite3", running.store / "crashes.db", "UPDATE crashes SET state = 0")
+        run("sqlite3", running.store / "crashes.db", "DELETE FROM exporters")
         server = {**fleet.section, "database": fleet.database + include, "include": include}
         running.configure(fleet=server)
         running.start().wait_for("outbox_crashes", 0)
@@ -300,6 +301,20 @@ def test_row_of_version_1_is_still_read(fleet):
     assert functions(crash)[:3] == ["read_y", "measure", "main"]
     assert (crash["unit"], crash["cause"]["variable"]) == ("shop.service", "point")
     assert (crash["fault_address"], crash["timeline"][-1]["args"]) == ("0x4", [1])
+
+
+@pytest.mark.parametrize("fixture", ["store-version-1-half-shipped", "store-version-2"])
+def test_older_store_ships_only_what_it_had_not(daemon, fleet, public_dir, fixture):
+    """Each has five crashes: two shipped, then one that was being sent, and two waiting."""
+    store = shutil.copytree(VERSION_1.parent / fixture, public_dir / "store")
+    before = crashes("list", "--store", store)
+    assert [functions(crash)[0] for crash in before] == ["total"] * 5
+    read_only = faulttrace_as_nobody(public_dir, "crashes", "list", "--json", "--store", store)
+    assert parse_records(read_only.stdout) == before, read_only.stderr
+    running = daemon(store={"path": store}, fleet=fleet.section)
+    running.wait_for("outbox_crashes", 0)
+    assert running.sql("PRAGMA user_version") == [(2,)] and running.ask("list") == before
+    assert sorted(row["id"] for row in fleet.rows("id")) == sorted(c["id"] for c in before[:3])
 
 
 def test_cluster_script_serves_until_it_is_stopped(tmp_path):

@@ -241,7 +241,7 @@ def change(path, statement):
 @pytest.mark.parametrize(
     "damage,words",
     [
-        (lambda path: change(path, "PRAGMA user_version = 2"), "from a newer faulttrace"),
+        (lambda path: change(path, "PRAGMA user_version = 3"), "from a newer faulttrace"),
         (lambda path: change(path, "PRAGMA application_id = 7"), "another program's database"),
         (lambda path: path.write_bytes(b"rubbish" * 999), "it is damaged"),
     ],

@@ -55,7 +55,7 @@ def idle(host: Host, crashers: str, cluster: Cluster) -> None:
     ) as daemon:
         read_until(started, "up")
         host.run(crashers, "loop")
-        host.await_count(1, "state = 3")
+        host.await_count(1, shipped=True)
         time.sleep(WORKER_LINGER_SECONDS)
         with running(FAULTTRACE, "--json", "--cgroup", str(host.cgroup)) as (watch, output):
             read_until(output, '"ready"')
@@ -112,7 +112,7 @@ def row_sizes(host: Host, cluster: Cluster) -> None:
         with host.daemon(f"url = {cluster.url}\ndatabase = {database}\ninclude = {include}"):
             for program in programs:
                 host.run(program)
-            host.await_count(len(programs), "state = 3")
+            host.await_count(len(programs), shipped=True)
         sums = [0, 0, 0]
         for shard in cluster.shards:
             shard.query(f"OPTIMIZE TABLE {database}.crashes_shard FINAL")

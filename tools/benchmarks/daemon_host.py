@@ -49,9 +49,10 @@ class Host:
         with closing(sqlite3.connect(f"file:{self.store}/crashes.db?mode=ro", uri=True)) as store:
             return tuple(store.execute(query).fetchone())
 
-    def await_count(self, count: int, condition: str = "1") -> None:
+    def await_count(self, count: int, shipped: bool = False) -> None:
+        counted = "total(delivered) FROM exporters" if shipped else "total(count) FROM crashes"
         deadline = time.monotonic() + 120
-        while self.ask(f"SELECT total(count) FROM crashes WHERE {condition}")[0] < count:
+        while self.ask(f"SELECT {counted}")[0] < count:
             if time.monotonic() > deadline:
                 raise SystemExit(f"tools/bench: the daemon did not get to {count} crashes")
             time.sleep(0.05)

@@ -3,9 +3,7 @@
 #include <errno.h>
 #include <sys/random.h>
 
-#include "base/map.h"
 #include "daemon/task.h"
-#include "fleet/table.h"
 #include "model/dates.h"
 #include "store/outbox.h"
 
@@ -17,271 +15,241 @@
 
 struct delivery {
 	struct task task;
-	struct store *store;
+	struct outbox outbox;
+	struct exporter *exporter;
 	struct metrics *metrics;
-	struct clickhouse *client;
-	unsigned int include;
 	uint64_t interval;
-	bool wanted, cancelled;
+	bool wanted;
 	uint64_t not_before, refused_due;
 
-	/* The thread's own. */
+	/* Only the thread uses these. */
 	uint64_t backoff;
-	bool retrying;
-	bool complained; /* of a refusal, since refused rows were last offered */
-};
-
-struct row {
-	const char *id, *text;
-	uint64_t time, count;
+	bool retrying;	 /* refused crashes are being sent again */
+	bool complained; /* a refusal has been logged since that began */
 };
 
 struct batch {
-	struct delivery *delivery;
-	VEC(struct row) rows;
+	struct exporter *exporter;
+	VEC(struct export_item) items;
 	size_t size;
 	struct arena arena;
 };
 
 static void batch_deinit(struct batch *batch)
 {
-	vec_free(&batch->rows);
+	vec_free(&batch->items);
 	arena_deinit(&batch->arena);
 }
 
-static bool add_row(void *context, const struct stored_crash *crash)
+static bool add_item(void *context, const struct stored_crash *crash)
 {
 	struct batch *batch = context;
 	AUTO_STRBUF text = {};
 
-	fleet_table_row(&text, crash, batch->delivery->include);
-	vec_push(&batch->rows, { arena_strdup(&batch->arena, crash->snapshot.id),
-				 arena_copy(&batch->arena, text.data, text.size),
-				 crash->snapshot.time, crash->meta.count });
+	batch->exporter->encode(batch->exporter, crash, &text);
+	vec_push(&batch->items, { .id = arena_strdup(&batch->arena, crash->snapshot.id),
+				  .text = arena_copy(&batch->arena, text.data, text.size),
+				  .time = crash->snapshot.time,
+				  .count = crash->meta.count });
 	batch->size += text.size;
 	return batch->size < BATCH_BYTES;
 }
 
-static int settle(struct delivery *s, const struct row *rows, size_t count,
-		  enum outbox_verdict verdict, struct error *error)
+static int settle(struct delivery *d, const struct export_item *items, size_t count, bool delivered,
+		  struct error *error)
 {
 	AUTO_VEC string_vec ids = {};
 	uint64_t crashes = 0;
 	int result;
 
 	for (size_t i = 0; i < count; i++) {
-		vec_push(&ids, rows[i].id);
-		crashes += rows[i].count;
+		vec_push(&ids, items[i].id);
+		crashes += items[i].count;
 	}
-	result = count ? outbox_settle(s->store, ids.items, count, verdict, error) : 0;
-	if (!result && verdict == OUTBOX_SHIPPED)
-		metrics_add(s->metrics, METRIC_SHIPPED, crashes);
+	result = count ? outbox_settle(&d->outbox, &ids, delivered, error) : 0;
+	if (!result && delivered)
+		metrics_add(d->metrics, METRIC_SHIPPED, crashes);
 	return result;
 }
 
 /*
- * A failed insert may have stored some rows. Sent again after the list of shards has changed, or
- * folded into a tally as refused, those would count twice. This settles them, and returns how many
- * others there are, which it has moved to the front; or -errno.
+ * A failed request may have delivered some items, which could count twice if they were sent again
+ * or folded. This settles those, moves the others to the front, and returns their number or -errno.
  */
-static int settle_kept(struct delivery *s, struct row *rows, size_t count, struct error *error)
+static int settle_found(struct delivery *d, struct export_item *items, size_t count,
+			struct error *error)
 {
-	AUTO_FREE uint64_t *times = must_calloc(count, sizeof(*times));
-	AUTO_STRBUF ids = {};
-	AUTO_MAP kept = {};
-	size_t missing = 0;
-	int result;
+	int result = d->exporter->find ? d->exporter->find(d->exporter, items, count, error) : 0;
+	int missing = 0;
 
-	for (size_t i = 0; i < count; i++)
-		times[i] = rows[i].time;
-	result = fleet_table_find(s->client, times, count, &ids, error);
-	/* A user who may only insert still has the table's key to rely on. */
-	if (result && result != -EACCES)
-		return result;
-	for (char *rest = strbuf_string(&ids), *id; (id = strsep(&rest, "\n")) && id[0];)
-		map_put(&kept, id, strlen(id), id);
 	for (size_t i = 0; i < count; i++) {
-		struct row row = rows[i];
+		struct export_item item = items[i];
 
-		if (map_get(&kept, row.id, strlen(row.id)))
-			continue;
-		rows[i] = rows[missing];
-		rows[missing++] = row;
+		if (!item.delivered) {
+			items[i] = items[missing];
+			items[missing++] = item;
+		}
 	}
-	return settle(s, rows + missing, count - missing, OUTBOX_SHIPPED, error) ?: (int)missing;
+	return result ?: settle(d, items + missing, count - missing, true, error) ?: missing;
 }
 
-static int insert(struct delivery *s, const struct row *rows, size_t count, struct error *error)
-{
-	AUTO_STRBUF text = {};
-
-	for (size_t i = 0; i < count; i++)
-		strbuf_puts(&text, rows[i].text);
-	return clickhouse_insert(s->client, FLEET_TABLE, text.data, text.size, error);
-}
-
-static int set_aside(struct delivery *s, struct row *row, struct error *error)
+static int set_aside(struct delivery *d, struct export_item *item, struct error *error)
 {
 	AUTO_FREE char *why = must_strdup(error->message);
-	int missing = settle_kept(s, row, 1, error);
+	int missing = settle_found(d, item, 1, error);
 
 	if (missing <= 0)
 		return missing;
-	if (!s->complained)
-		notice("crash %s is set aside, and will be offered again in an hour: %s", row->id,
+	if (!d->complained)
+		notice("crash %s is set aside, and will be offered again in an hour: %s", item->id,
 		       why);
-	s->complained = true;
-	return settle(s, row, 1, OUTBOX_REFUSED, error);
+	d->complained = true;
+	return settle(d, item, 1, false, error);
 }
 
-/* If the server refuses something in these rows, halves them until it is known which. */
-static int ship_rows(struct delivery *s, struct row *rows, size_t count, struct error *error)
+/* A refused batch is halved until the items at fault are known. */
+static int send_items(struct delivery *d, struct export_item *items, size_t count,
+		      struct error *error)
 {
-	int result = insert(s, rows, count, error);
+	enum export_reply reply = d->exporter->send(d->exporter, items, count, error);
 	size_t half = count / 2;
 
-	if (result != -EBADMSG)
-		return result ?: settle(s, rows, count, OUTBOX_SHIPPED, error);
+	if (reply != EXPORT_REFUSED)
+		return reply == EXPORT_ACCEPTED ? settle(d, items, count, true, error) : -EAGAIN;
 	if (!half)
-		return set_aside(s, rows, error);
-	return ship_rows(s, rows, half, error) ?: ship_rows(s, rows + half, count - half, error);
+		return set_aside(d, items, error);
+	return send_items(d, items, half, error)
+		       ?: send_items(d, items + half, count - half, error);
 }
 
-/* Returns how many rows it dealt with, or -errno. */
-static int ship_batch(struct delivery *s, struct error *error)
+/* Returns the size of the batch, or -errno. */
+static int send_batch(struct delivery *d, struct error *error)
 {
-	CLEANUP(batch_deinit) struct batch batch = { s };
+	CLEANUP(batch_deinit) struct batch batch = { .exporter = d->exporter };
 	bool again;
-	int count = outbox_take(s->store, add_row, &batch, &again, error);
-	int missing = count > 0 && again ? settle_kept(s, batch.rows.items, count, error) : count;
+	int count = outbox_take(&d->outbox, add_item, &batch, &again, error);
+	int missing = count > 0 && again ? settle_found(d, batch.items.items, count, error) : count;
 
-	return (missing <= 0 ? missing : ship_rows(s, batch.rows.items, missing, error)) ?: count;
+	return (missing <= 0 ? missing : send_items(d, batch.items.items, missing, error)) ?: count;
 }
 
-/* By chance, so that a fleet's hosts do not all come back at once. */
-static uint64_t back_off(struct delivery *s, const struct error *error)
+/* The delay is partly random, so that a fleet's hosts do not all come back at once. */
+static uint64_t back_off(struct delivery *d, const struct error *error)
 {
 	uint64_t chance = 0;
 
-	metrics_add(s->metrics, METRIC_FLEET_ERRORS, 1);
-	if (!s->backoff && !__atomic_load_n(&s->cancelled, __ATOMIC_RELAXED))
+	metrics_add(d->metrics, METRIC_FLEET_ERRORS, 1);
+	if (!d->backoff && !__atomic_load_n(&d->exporter->cancelled, __ATOMIC_RELAXED))
 		warning_print(error);
-	s->backoff = MIN(MAX(2 * s->backoff, FIRST_BACKOFF_NS), LONGEST_BACKOFF_NS);
+	d->backoff = MIN(MAX(2 * d->backoff, FIRST_BACKOFF_NS), LONGEST_BACKOFF_NS);
 	if (getrandom(&chance, sizeof(chance), GRND_INSECURE) < 0)
 		chance = monotonic_ns();
-	return s->backoff / 2 + chance % (s->backoff / 2);
+	return d->backoff / 2 + chance % (d->backoff / 2);
 }
 
-/* Waits until there is something to ship and it is time to. False once we are to stop. */
-static bool await_turn(struct delivery *s)
+/* Waits until there is something to send and the delay is over. False if we are to stop. */
+static bool await_turn(struct delivery *d)
 {
-	HOLD(&s->task.lock);
+	HOLD(&d->task.lock);
 	uint64_t now;
 
-	while (!s->task.stopping) {
-		uint64_t due = MAX(s->not_before, s->wanted ? 0 : s->refused_due);
+	while (!d->task.stopping) {
+		uint64_t due = MAX(d->not_before, d->wanted ? 0 : d->refused_due);
 
 		if (monotonic_ns() >= due)
 			break;
-		task_wait(&s->task, due);
+		task_wait(&d->task, due);
 	}
 	now = monotonic_ns();
-	if (s->task.stopping && (!s->wanted || s->backoff || s->cancelled))
+	if (d->task.stopping && (!d->wanted || d->backoff || d->exporter->cancelled))
 		return false;
-	if (now >= s->refused_due) {
-		s->refused_due = now + REFUSED_RETRY_NS;
-		s->retrying = true;
-		s->complained = false;
+	if (now >= d->refused_due) {
+		d->refused_due = now + REFUSED_RETRY_NS;
+		d->retrying = true;
+		d->complained = false;
 	}
-	s->wanted = false;
+	d->wanted = false;
 	return true;
 }
 
-static void plan_next(struct delivery *s, bool wanted, uint64_t delay)
+static void plan_next(struct delivery *d, bool wanted, uint64_t delay)
 {
-	HOLD(&s->task.lock);
+	HOLD(&d->task.lock);
 
-	s->wanted |= wanted;
-	s->not_before = monotonic_ns() + delay;
+	d->wanted |= wanted;
+	d->not_before = monotonic_ns() + delay;
 }
 
 /* Refused rows are offered a batch at a time, until one is refused again or none is left. */
-static int ship_next(struct delivery *s, struct error *error)
+static int send_next(struct delivery *d, struct error *error)
 {
-	int result = ship_batch(s, error);
+	int result = send_batch(d, error);
 
-	if (result || s->complained || !s->retrying)
+	if (result || d->complained || !d->retrying)
 		return result;
-	result = outbox_retry_refused(s->store, error);
-	s->retrying = result;
+	result = outbox_retry_refused(&d->outbox, error);
+	d->retrying = result;
 	return result;
 }
 
 static void *run(void *context)
 {
-	struct delivery *s = context;
+	struct delivery *d = context;
 	struct error error;
 
-	while (await_turn(s)) {
-		int count = ship_next(s, &error);
+	while (await_turn(d)) {
+		int count = send_next(d, &error);
 
 		if (count < 0) {
-			plan_next(s, true, back_off(s, &error));
+			plan_next(d, true, back_off(d, &error));
 			continue;
 		}
-		if (s->backoff)
-			notice("shipping to %s again", clickhouse_name(s->client));
-		s->backoff = 0;
-		plan_next(s, count, !count || outbox_is_long(s->store) ? 0 : s->interval);
+		if (d->backoff)
+			notice("shipping to %s again", d->exporter->destination);
+		d->backoff = 0;
+		plan_next(d, count, !count || outbox_is_long(&d->outbox) ? 0 : d->interval);
 	}
 	return NULL;
 }
 
-int delivery_start(const struct fleet_options *options, struct store *store,
+int delivery_start(struct exporter *exporter, uint64_t interval, struct store *store,
 		   struct metrics *metrics, struct delivery **delivery, struct error *error)
 {
-	struct delivery *s = must_calloc(1, sizeof(*s));
-	int result;
+	struct delivery *d = *delivery = must_calloc(1, sizeof(*d));
 
-	*s = (struct delivery){ .store = store,
+	*d = (struct delivery){ .outbox = { .store = store, .exporter = exporter->name },
+				.exporter = exporter,
 				.metrics = metrics,
-				.include = options->include,
-				.interval = options->interval,
+				.interval = interval,
 				.refused_due = FOREVER };
-	result = clickhouse_create(&options->server, &s->cancelled, &s->client, error)
-			 ?: task_start(&s->task, "delivery", run, s, error);
-	if (result)
-		delivery_stop(s, false);
-	else
-		*delivery = s;
-	return result;
+	return task_start(&d->task, "delivery", run, d, error);
 }
 
-void delivery_wake(struct delivery *s)
+void delivery_wake(struct delivery *d)
 {
-	HOLD(&s->task.lock);
+	HOLD(&d->task.lock);
 
-	if (!s->wanted)
-		task_notify(&s->task);
-	s->wanted = true;
+	if (!d->wanted)
+		task_notify(&d->task);
+	d->wanted = true;
 }
 
-void delivery_retry(struct delivery *s)
+void delivery_retry(struct delivery *d)
 {
-	HOLD(&s->task.lock);
+	HOLD(&d->task.lock);
 
-	s->not_before = s->refused_due = 0;
-	task_notify(&s->task);
+	d->not_before = d->refused_due = 0;
+	task_notify(&d->task);
 }
 
-void delivery_stop(struct delivery *s, bool flush)
+void delivery_stop(struct delivery *d, bool flush)
 {
-	if (!s)
+	if (!d)
 		return;
 	if (flush)
-		task_stop(&s->task, monotonic_ns() + FLUSH_NS);
-	__atomic_store_n(&s->cancelled, true, __ATOMIC_RELAXED);
-	task_stop(&s->task, FOREVER);
-	clickhouse_destroy(s->client);
-	free(s);
+		task_stop(&d->task, monotonic_ns() + FLUSH_NS);
+	__atomic_store_n(&d->exporter->cancelled, true, __ATOMIC_RELAXED);
+	task_stop(&d->task, FOREVER);
+	d->exporter->destroy(d->exporter);
+	free(d);
 }

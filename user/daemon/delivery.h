@@ -1,17 +1,20 @@
-/* The thread that empties the store's outbox into the fleet. */
+/* The thread that delivers a store's crashes through one exporter, and retries until it can. */
 #pragma once
 
-#include "daemon/config.h"
 #include "daemon/metrics.h"
+#include "export/exporter.h"
 
 struct delivery;
 
-/* The options are copied. It does nothing until it is first woken. */
-int delivery_start(const struct fleet_options *options, struct store *store,
+/*
+ * Takes over the exporter; stop it even on failure. `interval` is the least time between batches
+ * that are not full. Nothing is sent until the first delivery_wake() or delivery_retry().
+ */
+int delivery_start(struct exporter *exporter, uint64_t interval, struct store *store,
 		   struct metrics *metrics, struct delivery **delivery, struct error *error);
-/* Says that there may be something to ship. That does not cut a back-off short. */
+/* Says that the store has new crashes. A back-off goes on. */
 void delivery_wake(struct delivery *delivery);
-/* Does cut it short, and offers again what was refused. */
+/* Ends a back-off, and sends the refused crashes again. */
 void delivery_retry(struct delivery *delivery);
-/* With `flush`, what is left gets a moment to go out. */
+/* With `flush`, it first waits a moment for what is left to be sent. */
 void delivery_stop(struct delivery *delivery, bool flush);

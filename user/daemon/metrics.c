@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "base/text.h"
+#include "export/clickhouse_exporter.h"
 
 #define MAX_PROGRAMS 100
 #define MAX_LABEL_BYTES 64
@@ -143,7 +144,7 @@ static void put_store(struct metrics *metrics, struct strbuf *out)
 
 	if (!metrics->store)
 		return;
-	figures = store_figures(metrics->store, fleet);
+	figures = store_figures(metrics->store, fleet ? CLICKHOUSE_EXPORTER : NULL);
 	put_series(out, "store_bytes", "The size of the store's files.", NULL, figures.bytes);
 	put_series(out, "store_max_bytes", "The cap on that.", NULL, figures.max_size);
 	if (!figures.counted)

@@ -14,6 +14,7 @@
 #include "daemon/analyser.h"
 #include "daemon/journal.h"
 #include "daemon/server.h"
+#include "export/clickhouse_exporter.h"
 #include "kernel/features.h"
 #include "model/dates.h"
 #include "store/directory.h"
@@ -87,6 +88,7 @@ static int start_outputs(struct service *s, const struct config *config, struct 
 			 struct error *error)
 {
 	const struct config *old = s->config;
+	struct exporter *exporter = NULL;
 	int result = 0;
 
 	if (!old || old->listen.size != config->listen.size ||
@@ -105,8 +107,11 @@ static int start_outputs(struct service *s, const struct config *config, struct 
 	if (!old || next->store != s->parts.store || !config_same_section(old, config, "fleet")) {
 		next->delivery = NULL;
 		if (config->fleet.server.url)
-			result = delivery_start(&config->fleet, next->store, &s->metrics,
-						&next->delivery, error);
+			result = clickhouse_exporter_create(&config->fleet.server,
+							    config->fleet.include, &exporter, error)
+					 ?: delivery_start(exporter, config->fleet.interval,
+							   next->store, &s->metrics,
+							   &next->delivery, error);
 	}
 	return result;
 }

@@ -190,7 +190,7 @@ int clickhouse_impostor(const struct clickhouse *c, struct error *error)
 	return -EIO;
 }
 
-static int post(struct clickhouse *c, const char *parameters, const char *body, size_t size,
+static int post(struct clickhouse *c, const char *parameters, const struct strbuf *body,
 		struct strbuf *answer, struct error *error)
 {
 	/* Or else an error could follow a 200, in the middle of an answer. */
@@ -209,8 +209,8 @@ static int post(struct clickhouse *c, const char *parameters, const char *body, 
 	if (credentials.size)
 		SET(c, USERPWD, strbuf_string(&credentials));
 	SET(c, URL, url);
-	SET(c, POSTFIELDSIZE_LARGE, (curl_off_t)size);
-	SET(c, POSTFIELDS, body);
+	SET(c, POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
+	SET(c, POSTFIELDS, body->data);
 	c->answer = answer;
 	code = c->api.curl_easy_perform(c->curl);
 	c->api.curl_easy_getinfo(c->curl, CURLINFO_RESPONSE_CODE, &status);
@@ -230,13 +230,13 @@ int clickhouse_query(struct clickhouse *c, struct strbuf *answer, struct error *
 	strbuf_vprintf(&sql, format, args);
 	va_end(args);
 	answer->size = 0;
-	result = post(c, "", sql.data, sql.size, answer, error);
+	result = post(c, "", &sql, answer, error);
 	if (result)
 		answer->size = 0;
 	return result;
 }
 
-int clickhouse_insert(struct clickhouse *c, const char *table, const char *rows, size_t size,
+int clickhouse_insert(struct clickhouse *c, const char *table, const struct strbuf *rows,
 		      struct error *error)
 {
 	/* No row may be passed over in silence, whatever the user's profile allows. */
@@ -245,7 +245,7 @@ int clickhouse_insert(struct clickhouse *c, const char *table, const char *rows,
 		"&input_format_allow_errors_ratio=0&query=INSERT+INTO+%s.%s+FORMAT+JSONEachRow",
 		c->endpoint.database, table);
 	AUTO_STRBUF answer = {};
-	int result = post(c, parameters, rows, size, &answer, error);
+	int result = post(c, parameters, rows, &answer, error);
 
 	/* A proxy's login page is a 200 too. */
 	return !result && answer.size ? clickhouse_impostor(c, error) : result;

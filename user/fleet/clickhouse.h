@@ -27,7 +27,7 @@ int clickhouse_impostor(const struct clickhouse *client, struct error *error);
  * Inserts lines of JSON, and returns once every shard has its own. -EBADMSG means that the server
  * refused something in the rows. After any failure, some of them may be stored.
  */
-int clickhouse_insert(struct clickhouse *client, const char *table, const char *rows, size_t size,
+int clickhouse_insert(struct clickhouse *client, const char *table, const struct strbuf *rows,
 		      struct error *error);
 
 /* Writes text as a literal. */

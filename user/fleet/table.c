@@ -1,7 +1,6 @@
 #include "fleet/table.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -95,19 +94,6 @@ int fleet_table_verify(struct clickhouse *client, struct error *error)
 				"SELECT max(version) FROM %s." FLEET_TABLE
 				" FINAL WHERE time_ns = 0",
 				clickhouse_database(client));
-}
-
-int fleet_table_find(struct clickhouse *client, const uint64_t *times, size_t count,
-		     struct strbuf *ids, struct error *error)
-{
-	AUTO_STRBUF list = {};
-
-	for (size_t i = 0; i < count; i++)
-		strbuf_printf(&list, "%s%" PRIu64, i ? "," : "", times[i]);
-	return clickhouse_query(client, ids, error,
-				"SELECT DISTINCT id FROM %s." FLEET_TABLE
-				" WHERE time_ns IN (%s) FORMAT TabSeparated",
-				clickhouse_database(client), strbuf_string(&list));
 }
 
 void fleet_table_row(struct strbuf *out, const struct stored_crash *crash, unsigned int parts)

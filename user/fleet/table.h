@@ -18,9 +18,5 @@ int fleet_table_create(struct clickhouse *client, const char *cluster, struct er
 /* Fails unless the server can read from every shard. */
 int fleet_table_verify(struct clickhouse *client, struct error *error);
 
-/* Gives the ids of the rows on any shard that have one of these times, one on a line. */
-int fleet_table_find(struct clickhouse *client, const uint64_t *times, size_t count,
-		     struct strbuf *ids, struct error *error);
-
 /* Appends a line of JSON. Of the process's memory, it has only those excerpt_parts. */
 void fleet_table_row(struct strbuf *out, const struct stored_crash *crash, unsigned int parts);

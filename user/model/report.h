@@ -59,9 +59,15 @@ struct listed_instruction {
 	bool faulting;
 };
 
+struct crash_label {
+	const char *key, *value;
+};
+
 /* What a store knows of a crash beyond its report. */
 struct crash_meta {
 	const char *boot, *unit, *container, *pod;
+	const struct crash_label *labels; /* any others, by key */
+	size_t label_count;
 	const char *module, *build_id; /* of the code that crashed */
 	uint64_t count;		       /* with the earlier ones of a loop that it stands for */
 	uint64_t first;		       /* when the earliest of those was */

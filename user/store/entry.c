@@ -65,6 +65,17 @@ static void pack_brief(const struct report *report, struct store_entry *entry)
 	strbuf_put(&entry->brief, packed.data, packed.size);
 }
 
+static const struct crash_label *copy_labels(const struct crash_meta *meta, struct arena *arena)
+{
+	struct crash_label *copy = arena_alloc(arena, meta->label_count * sizeof(*copy));
+
+	for (size_t i = 0; i < meta->label_count; i++) {
+		copy[i].key = label(meta->labels[i].key, MAX_NAME_SIZE, arena);
+		copy[i].value = label(meta->labels[i].value, MAX_LABEL_SIZE, arena);
+	}
+	return copy;
+}
+
 struct store_entry *store_entry_create(const struct report *report, const char *boot)
 {
 	struct store_entry *entry = must_calloc(1, sizeof(*entry));
@@ -87,6 +98,7 @@ struct store_entry *store_entry_create(const struct report *report, const char *
 	*meta = report->meta ? *report->meta
 			     : (struct crash_meta){ .count = 1, .first = entry->time };
 	meta->boot = label_text(boot, arena);
+	meta->labels = copy_labels(meta, arena);
 	labels_from_cgroup(label_text(snapshot->cgroup, &scratch), arena, meta);
 	labels_from_code(report, meta);
 	meta->module = label(meta->module, MAX_LABEL_SIZE, arena);

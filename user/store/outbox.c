@@ -4,33 +4,42 @@
 #include "store/schema.h"
 
 #define BATCH_ROWS 500UL
-#define SMALLEST_ROW 1024 /* keeps the rows that cannot be folded a small part of a small store */
+#define SMALLEST_ROW 1024
 
-/* The first test lets SQLite use the index that has only these rows. */
-#define IN_STATE(state) "state < " STATE_SHIPPED " AND state = " state
+/* In these, ?1 is the exporter's name. */
+#define WAITING "FROM crashes WHERE seq > ifnull((SELECT taken FROM exporters WHERE name = ?1), 0)"
+#define SENDING "FROM outbox WHERE exporter = ?1 AND NOT refused"
+#define REFUSED "FROM outbox WHERE exporter = ?1 AND refused"
+#define THIS_ROW "exporter = ?1 AND seq = (SELECT seq FROM crashes WHERE id = ?2)"
 
-static uint64_t batch_rows(const struct store *store)
+/* A batch cannot be folded, so it is kept to a sixteenth of a small store. */
+static uint64_t batch_rows(const struct outbox *outbox)
 {
-	return MIN(BATCH_ROWS, store->capacity / 16 / SMALLEST_ROW);
+	return MIN(BATCH_ROWS, outbox->store->capacity / 16 / SMALLEST_ROW);
 }
 
-static int mark_batch(struct store *store, bool *again, struct error *error)
+static int mark_batch(const struct outbox *outbox, bool *again, struct error *error)
 {
-	*again = db_number(store->db, "SELECT 1 FROM crashes WHERE " IN_STATE(STATE_SENDING), "");
-	if (*again ||
-	    !db_number(store->db, "SELECT 1 FROM crashes WHERE " IN_STATE(STATE_WAITING), ""))
-		return db_result(store->db, error);
-	store_begin(store);
-	db_run(store->db,
-	       "UPDATE crashes SET state = " STATE_SENDING " WHERE seq IN (SELECT seq FROM crashes "
-	       "WHERE " IN_STATE(STATE_WAITING) " ORDER BY seq LIMIT ?)",
-	       "i", batch_rows(store));
-	return db_end_transaction(store->db, error);
+	struct db *db = outbox->store->db;
+
+	*again = db_number(db, "SELECT 1 " SENDING, "t", outbox->exporter);
+	if (*again || !db_number(db, "SELECT 1 " WAITING, "t", outbox->exporter))
+		return db_result(db, error);
+	store_begin(outbox->store);
+	db_run(db, "INSERT INTO outbox SELECT seq, ?1, 0 " WAITING " ORDER BY seq LIMIT ?2", "ti",
+	       outbox->exporter, batch_rows(outbox));
+	db_run(db,
+	       "INSERT INTO exporters SELECT ?1, max(seq), 0 " SENDING
+	       " ON CONFLICT (name) DO UPDATE SET taken = excluded.taken",
+	       "t", outbox->exporter);
+	return db_end_transaction(db, error);
 }
 
-static int visit_batch(struct store *store, outbox_visitor *visit, void *context)
+static int visit_batch(const struct outbox *outbox, outbox_visitor *visit, void *context)
 {
-	AUTO_ROWS rows = db_query(store->db, SELECT_CRASH "WHERE " IN_STATE(STATE_SENDING), "");
+	AUTO_ROWS rows = db_query(outbox->store->db,
+				  SELECT_CRASH "WHERE seq IN (SELECT seq " SENDING ") LIMIT ?2",
+				  "ti", outbox->exporter, BATCH_ROWS);
 	int count = 0;
 
 	for (bool more = true; more && db_next(&rows); count++) {
@@ -42,55 +51,65 @@ static int visit_batch(struct store *store, outbox_visitor *visit, void *context
 	return count;
 }
 
-int outbox_take(struct store *store, outbox_visitor *visit, void *context, bool *again,
+int outbox_take(const struct outbox *outbox, outbox_visitor *visit, void *context, bool *again,
 		struct error *error)
 {
-	HOLD(&store->lock);
-	int result = mark_batch(store, again, error) ?: visit_batch(store, visit, context);
+	HOLD(&outbox->store->lock);
+	int result = mark_batch(outbox, again, error) ?: visit_batch(outbox, visit, context);
 
-	return db_result(store->db, error) ?: result;
+	return db_result(outbox->store->db, error) ?: result;
 }
 
-int outbox_settle(struct store *store, const char *const *ids, size_t count,
-		  enum outbox_verdict verdict, struct error *error)
+int outbox_settle(const struct outbox *outbox, const string_vec *ids, bool delivered,
+		  struct error *error)
 {
-	HOLD(&store->lock);
+	HOLD(&outbox->store->lock);
+	struct db *db = outbox->store->db;
 
-	store_begin(store);
-	for (size_t i = 0; i < count; i++) {
-		db_run(store->db, "UPDATE crashes SET state = ? WHERE id = ?", "tt",
-		       verdict == OUTBOX_SHIPPED ? STATE_SHIPPED : STATE_REFUSED, ids[i]);
-		/* It can now be folded with others that it could not before. */
-		db_run(store->db,
+	store_begin(outbox->store);
+	vec_for_each(id, ids) {
+		if (delivered)
+			db_run(db,
+			       "UPDATE exporters SET delivered = delivered + (SELECT total(count) "
+			       "FROM outbox JOIN crashes USING (seq) WHERE " THIS_ROW ") "
+			       "WHERE name = ?1",
+			       "tt", outbox->exporter, *id);
+		db_run(db,
+		       delivered ? "DELETE FROM outbox WHERE " THIS_ROW
+				 : "UPDATE outbox SET refused = 1 WHERE " THIS_ROW,
+		       "tt", outbox->exporter, *id);
+		/* The row may now be folded, so its group is worth another try. */
+		db_run(db,
 		       "UPDATE groups SET squeezed = 0 WHERE squeezed AND signature = "
 		       "(SELECT signature FROM crashes WHERE id = ?)",
-		       "t", ids[i]);
+		       "t", *id);
 	}
-	return db_end_transaction(store->db, error);
+	return db_end_transaction(db, error);
 }
 
-bool outbox_is_long(struct store *store)
+bool outbox_is_long(const struct outbox *outbox)
 {
-	HOLD(&store->lock);
-	bool found = db_number(store->db,
-			       "SELECT 1 FROM crashes WHERE state < " STATE_SHIPPED
-			       " AND state < " STATE_REFUSED " LIMIT 1 OFFSET ?",
-			       "i", batch_rows(store));
+	HOLD(&outbox->store->lock);
+	bool found =
+		db_number(outbox->store->db,
+			  "SELECT 1 " SENDING " UNION ALL SELECT 1 " WAITING " LIMIT 1 OFFSET ?2",
+			  "ti", outbox->exporter, batch_rows(outbox));
 	struct error ignored;
 
-	return !db_result(store->db, &ignored) && found;
+	return !db_result(outbox->store->db, &ignored) && found;
 }
 
-int outbox_retry_refused(struct store *store, struct error *error)
+int outbox_retry_refused(const struct outbox *outbox, struct error *error)
 {
-	HOLD(&store->lock);
+	HOLD(&outbox->store->lock);
+	struct db *db = outbox->store->db;
 
-	if (!db_number(store->db, "SELECT 1 FROM crashes WHERE " IN_STATE(STATE_REFUSED), ""))
-		return db_result(store->db, error);
-	store_begin(store);
-	db_run(store->db,
-	       "UPDATE crashes SET state = " STATE_SENDING " WHERE seq IN (SELECT seq FROM crashes "
-	       "WHERE " IN_STATE(STATE_REFUSED) " ORDER BY random() LIMIT ?)",
-	       "i", batch_rows(store));
-	return db_end_transaction(store->db, error) ?: 1;
+	if (!db_number(db, "SELECT 1 " REFUSED, "t", outbox->exporter))
+		return db_result(db, error);
+	store_begin(outbox->store);
+	db_run(db,
+	       "UPDATE outbox SET refused = 0 WHERE exporter = ?1 AND seq IN "
+	       "(SELECT seq " REFUSED " ORDER BY random() LIMIT ?2)",
+	       "ti", outbox->exporter, batch_rows(outbox));
+	return db_end_transaction(db, error) ?: 1;
 }

@@ -1,29 +1,31 @@
 /*
- * The crashes of a store that the fleet has yet to get. A row is marked on disk before it is sent,
- * and from then on is never folded: however often it is sent, it has the same id and count.
+ * The crashes of a store that one exporter has yet to deliver. An exporter takes rows in the order
+ * of their seq. Those that it has taken are in the `outbox` table until they are delivered. While a
+ * row is being sent it is never folded, so it has the same id and count on every retry.
  */
 #pragma once
 
 #include "model/crash_query.h"
 #include "store/store.h"
 
-enum outbox_verdict {
-	OUTBOX_SHIPPED,
-	OUTBOX_REFUSED, /* for what it holds, and not kept: it is set aside, and may be folded */
+struct outbox {
+	struct store *store;
+	const char *exporter;
 };
 
-/* False to take no more. The crash lasts only for the call, in which the store is locked. */
+/* Returns false to take no more. The store is locked, and the crash lasts only for the call. */
 typedef bool outbox_visitor(void *context, const struct stored_crash *crash);
 
 /*
- * Visits a batch, the one that was cut short if there is one. Returns its size, or -errno.
- * `again` says whether it has been taken before, so that the fleet may have some of it.
+ * Visits the unfinished batch, or else a new one. Returns its size, or -errno.
+ * `again` says whether it was taken before, in which case the destination may have some of it.
  */
-int outbox_take(struct store *store, outbox_visitor *visit, void *context, bool *again,
+int outbox_take(const struct outbox *outbox, outbox_visitor *visit, void *context, bool *again,
 		struct error *error);
-int outbox_settle(struct store *store, const char *const *ids, size_t count,
-		  enum outbox_verdict verdict, struct error *error);
-/* Whether enough is waiting that there is no sense in waiting for more. */
-bool outbox_is_long(struct store *store);
-/* Makes a batch of what was set aside. Returns 1, or 0 if there was nothing, or -errno. */
-int outbox_retry_refused(struct store *store, struct error *error);
+/* Records rows as delivered or else as refused, which sets them aside and lets them be folded. */
+int outbox_settle(const struct outbox *outbox, const string_vec *ids, bool delivered,
+		  struct error *error);
+/* Whether more than a full batch is waiting. */
+bool outbox_is_long(const struct outbox *outbox);
+/* Makes a batch of refused rows. Returns 1, or 0 if there are none, or -errno. */
+int outbox_retry_refused(const struct outbox *outbox, struct error *error);

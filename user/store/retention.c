@@ -14,29 +14,41 @@
 	"time / 60000000000 / CASE WHEN ?3 - time < 86400000000000 THEN 1 WHEN ?3 - time < " \
 	"2592000000000000 THEN 60 ELSE 1440 END"
 
-/* The rows that may be folded, by a key that is equal for those that go together, newest first. */
-#define FOLDABLE(states, key)                                                                \
-	"SELECT seq, state || ' ' || " key " AS key FROM crashes WHERE signature = ?1 AND "  \
-	"state IN (" states ") AND NOT sample AND ?3 AND time <= (SELECT time FROM crashes " \
-	"WHERE signature = ?1 ORDER BY time DESC LIMIT 1 OFFSET ?2) ORDER BY key, time DESC"
+/* Equal for rows that the same exporters have taken, and the same have refused. */
+#define DELIVERY_STATE                                              \
+	"(SELECT count(*) FROM exporters WHERE taken >= c.seq) || " \
+	"quote((SELECT group_concat(exporter) FROM outbox WHERE seq = c.seq))"
+
+/* The rows that may be folded, newest first. Those with equal buckets become one tally. */
+#define FOLDABLE(excluded, bucket)                                                                \
+	"SELECT seq, " DELIVERY_STATE " || " bucket " AS bucket FROM crashes AS c WHERE "         \
+	"signature = ?1 AND seq NOT IN (" excluded ") AND NOT sample AND ?3 AND time <= (SELECT " \
+	"time FROM crashes WHERE signature = ?1 ORDER BY time DESC LIMIT 1 OFFSET ?2) "           \
+	"ORDER BY bucket, time DESC"
 
 /* A tally with a refused row in it may be refused too, so those are folded last. */
-#define SETTLED STATE_WAITING "," STATE_SHIPPED
-#define SETTLED_OR_REFUSED SETTLED "," STATE_REFUSED
+#define SENDING_OR_REFUSED "SELECT seq FROM outbox"
+#define SENDING SENDING_OR_REFUSED " WHERE NOT refused"
+
+/* Some exporter lacks the row, or there has never been one. */
+#define UNDELIVERED \
+	"(seq > (SELECT ifnull(min(taken), 0) FROM exporters) OR seq IN (" SENDING_OR_REFUSED "))"
 
 #define BUILD "quote(exe) || quote(build_id)"
-#define ALL_LABELS \
-	BUILD " || quote(unit) || quote(host) || quote(boot) || quote(container) || quote(pod)"
+#define ALL_LABELS                                                                               \
+	BUILD " || quote(unit) || quote(host) || quote(boot) || quote(container) || quote(pod) " \
+	      "|| "                                                                              \
+	      "quote((SELECT group_concat(key || quote(value)) FROM labels WHERE seq = c.seq))"
 
 /* Each step is taken for all groups, the most frequent first, before the next one is. */
 static const struct squeeze {
 	uint64_t rows, samples; /* that are kept as they are */
 	const char *foldable;
 } squeezes[] = {
-	{ LOOP_ROWS, GROUP_SAMPLES, FOLDABLE(SETTLED, ALL_LABELS " || (" PERIOD ")") },
-	{ 16, GROUP_SAMPLES, FOLDABLE(SETTLED, ALL_LABELS " || (" PERIOD ")") },
-	{ 4, 2, FOLDABLE(SETTLED, BUILD " || quote(unit) || (time / 86400000000000)") },
-	{ 0, 1, FOLDABLE(SETTLED_OR_REFUSED, "''") },
+	{ LOOP_ROWS, GROUP_SAMPLES, FOLDABLE(SENDING_OR_REFUSED, ALL_LABELS " || (" PERIOD ")") },
+	{ 16, GROUP_SAMPLES, FOLDABLE(SENDING_OR_REFUSED, ALL_LABELS " || (" PERIOD ")") },
+	{ 4, 2, FOLDABLE(SENDING_OR_REFUSED, BUILD " || quote(unit) || (time / 86400000000000)") },
+	{ 0, 1, FOLDABLE(SENDING, "''") },
 };
 
 uint64_t retention_free_bytes(struct store *store)
@@ -101,6 +113,10 @@ static void merge(struct store *store, const char *signature, const struct merge
 	       "pod = iif(c.pod IS o.pod, c.pod, NULL), "
 	       "build_id = iif(c.build_id IS o.build_id, c.build_id, NULL) "
 	       "FROM crashes AS o WHERE c.seq = ?1 AND o.seq = ?2",
+	       "ii", merger->into, merger->from);
+	db_run(store->db,
+	       "DELETE FROM labels WHERE seq = ?1 AND (key, value) NOT IN "
+	       "(SELECT key, value FROM labels WHERE seq = ?2)",
 	       "ii", merger->into, merger->from);
 	db_run(store->db, "DELETE FROM crashes WHERE seq = ?", "i", merger->from);
 	db_run(store->db, "UPDATE groups SET row_count = row_count - 1 WHERE signature = ?", "t",
@@ -168,7 +184,7 @@ static int squeeze_groups(struct store *store, const struct squeeze *squeeze, ui
 	return result ?: db_result(store->db, error);
 }
 
-/* That of the group that has been quiet for longest. False if there is none. */
+/* Drops a sample of the group that has been quiet for longest. False if there is none. */
 static bool evict_sample(struct store *store)
 {
 	uint64_t seq = db_number(store->db,
@@ -180,19 +196,25 @@ static bool evict_sample(struct store *store)
 	return seq;
 }
 
-/* The same, but one that the fleet has goes before one that it lacks. */
+/* Forgets the group that has been quiet for longest, but a delivered one before any other. */
 static bool evict_group(struct store *store)
 {
 	AUTO_FREE char *signature = first_text(db_query(
 		store->db,
 		"SELECT signature FROM groups ORDER BY signature IN (SELECT signature FROM "
-		"crashes WHERE state < " STATE_SHIPPED "), last LIMIT 1",
+		"crashes WHERE " UNDELIVERED "), last LIMIT 1",
 		""));
 
 	db_run(store->db,
 	       "UPDATE totals SET (evicted, evicted_unshipped) = (SELECT evicted + total(count), "
-	       "evicted_unshipped + total(count * (state < " STATE_SHIPPED ")) FROM crashes "
+	       "evicted_unshipped + total(count * " UNDELIVERED ") FROM crashes "
 	       "WHERE signature = ?)",
+	       "t", signature);
+	db_run(store->db,
+	       "UPDATE exporters SET delivered = delivered - (SELECT total(count) FROM crashes "
+	       "WHERE "
+	       "signature = ? AND seq <= taken AND (seq, name) NOT IN (SELECT seq, exporter FROM "
+	       "outbox))",
 	       "t", signature);
 	db_run(store->db, "DELETE FROM crashes WHERE signature = ?", "t", signature);
 	db_run(store->db, "DELETE FROM groups WHERE signature = ?", "t", signature);

@@ -10,16 +10,14 @@
 #define MAX_ENCODED_SIZE (256U << 20)
 #define MAX_DEFLATE_RATIO 1032
 
-static const char tables[] =
+static const char first_tables[] =
 	"CREATE TABLE crashes (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
 	" time INTEGER NOT NULL, first INTEGER NOT NULL, count INTEGER NOT NULL,"
-	" state INTEGER NOT NULL DEFAULT 0, sample INTEGER NOT NULL DEFAULT 0,"
-	" signature TEXT NOT NULL, kind TEXT NOT NULL, host TEXT, boot TEXT, exe TEXT, unit TEXT,"
-	" container TEXT, pod TEXT, module TEXT, build_id TEXT, function TEXT, brief BLOB NOT "
-	"NULL);"
+	" sample INTEGER NOT NULL DEFAULT 0, signature TEXT NOT NULL, kind TEXT NOT NULL,"
+	" host TEXT, boot TEXT, exe TEXT, unit TEXT, container TEXT, pod TEXT, module TEXT,"
+	" build_id TEXT, function TEXT, brief BLOB NOT NULL);"
 	"CREATE INDEX by_time ON crashes (time);"
 	"CREATE INDEX by_signature ON crashes (signature, time);"
-	"CREATE INDEX outbox ON crashes (state, seq, count) WHERE state < " STATE_SHIPPED ";"
 	"CREATE TABLE samples (seq INTEGER PRIMARY KEY, signature TEXT NOT NULL,"
 	" crash BLOB NOT NULL);"
 	"CREATE INDEX samples_by_signature ON samples (signature);"
@@ -28,6 +26,27 @@ static const char tables[] =
 	" squeezed INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;"
 	"CREATE TABLE totals (evicted INTEGER NOT NULL, evicted_unshipped INTEGER NOT NULL);"
 	"INSERT INTO totals VALUES (0, 0);";
+
+static const char version_2_tables[] =
+	"CREATE TABLE labels (seq INTEGER REFERENCES crashes ON DELETE CASCADE, key TEXT,"
+	" value TEXT NOT NULL, PRIMARY KEY (seq, key)) WITHOUT ROWID;"
+	"CREATE TABLE exporters (name TEXT PRIMARY KEY, taken INTEGER NOT NULL,"
+	" delivered INTEGER NOT NULL) WITHOUT ROWID;"
+	"CREATE TABLE outbox (seq INTEGER REFERENCES crashes ON DELETE CASCADE, exporter TEXT,"
+	" refused INTEGER NOT NULL, PRIMARY KEY (seq, exporter)) WITHOUT ROWID;"
+	"CREATE TABLE gaps (kind TEXT NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,"
+	" count INTEGER NOT NULL);"
+	"ALTER TABLE totals ADD COLUMN watched_until INTEGER NOT NULL DEFAULT 0;";
+
+/*
+ * Version 1 had one exporter, and its state in each row: 0 waiting, 1 being sent, 2 refused or
+ * 3 shipped. The column stays, unused, because rewriting every row would not fit under the cap.
+ */
+static const char state_from_version_1[] =
+	"INSERT INTO exporters SELECT 'fleet', * FROM (SELECT max(seq) AS taken,"
+	" total(count * (state = 3)) FROM crashes WHERE state > 0) WHERE taken;"
+	"INSERT INTO outbox SELECT seq, name, state = 2 FROM crashes, exporters"
+	" WHERE state < 3 AND seq <= taken;";
 
 int schema_check(struct db *db, const char *path, uint64_t *version, struct error *error)
 {
@@ -55,13 +74,27 @@ int schema_check(struct db *db, const char *path, uint64_t *version, struct erro
 	return 0;
 }
 
-void schema_create(struct db *db, size_t page_size)
+void schema_upgrade(struct db *db, uint64_t version, size_t page_size)
 {
+	if (version == STORE_VERSION)
+		return;
+	if (!version)
+		db_script(db, "PRAGMA page_size = %zu; PRAGMA auto_vacuum = INCREMENTAL",
+			  page_size);
 	db_script(db,
-		  "PRAGMA page_size = %zu; PRAGMA auto_vacuum = INCREMENTAL;"
-		  "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; %s"
+		  "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; %s %s %s"
 		  "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
-		  page_size, tables, APPLICATION_ID, STORE_VERSION);
+		  version ? "DROP INDEX outbox;" : first_tables, version_2_tables,
+		  version ? state_from_version_1 : "", APPLICATION_ID, STORE_VERSION);
+}
+
+int schema_emulate(struct db *db, uint64_t version, struct error *error)
+{
+	if (version == 1)
+		db_script(db,
+			  "PRAGMA temp_store = MEMORY; CREATE TEMP TABLE labels (seq, key, value);"
+			  "CREATE TEMP TABLE gaps (kind, first, last, count)");
+	return db_result(db, error);
 }
 
 void blob_pack(const struct strbuf *encoded, struct strbuf *blob)
@@ -104,8 +137,22 @@ enum column {
 	COLUMN_TIME,
 	COLUMN_FIRST,
 	COLUMN_COUNT,
+	COLUMN_SEQ,
 	COLUMN_LABELS,
 };
+
+static void read_labels(struct db *db, uint64_t seq, struct arena *arena, struct crash_meta *meta)
+{
+	AUTO_ROWS rows =
+		db_query(db, "SELECT key, value FROM labels WHERE seq = ? ORDER BY key", "i", seq);
+	AUTO_VEC VEC(struct crash_label) labels = {};
+
+	while (db_next(&rows))
+		vec_push(&labels, { .key = arena_strdup(arena, db_text(&rows, 0) ?: ""),
+				    .value = arena_strdup(arena, db_text(&rows, 1) ?: "") });
+	meta->labels = arena_copy(arena, labels.items, labels.count * sizeof(*labels.items));
+	meta->label_count = labels.count;
+}
 
 void schema_read_crash(struct db_rows *rows, struct stored_crash *crash)
 {
@@ -121,5 +168,6 @@ void schema_read_crash(struct db_rows *rows, struct stored_crash *crash)
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
 		*labels[i] =
 			arena_strdup(&crash->snapshot.arena, db_text(rows, COLUMN_LABELS + (int)i));
+	read_labels(rows->db, db_uint(rows, COLUMN_SEQ), &crash->snapshot.arena, &crash->meta);
 	stored_crash_finish(crash);
 }

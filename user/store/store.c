@@ -89,13 +89,14 @@ static int open_database(struct store *store, uint64_t max_size, struct error *e
 
 	if (result)
 		return result;
-	if (!version)
-		schema_create(store->db, max_size < SMALL_STORE ? 1024 : 4096);
-	/* A row must be on disk as SENDING before it is sent, even if the power fails. */
-	db_script(store->db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+
+	/* A row must be in the outbox on disk before it is sent, even if the power fails. */
+	db_script(store->db, "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
 			     "PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 0;"
 			     "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
 			     "PRAGMA cache_spill = OFF; PRAGMA cache_size = -512");
+	schema_upgrade(store->db, version, max_size < SMALL_STORE ? 1024 : 4096);
+	db_script(store->db, "PRAGMA journal_mode = WAL");
 	store->page_size = db_number(store->db, "PRAGMA page_size", "");
 	return db_result(store->db, error);
 }
@@ -198,14 +199,19 @@ static void insert(struct store *store, const struct store_entry *entry,
 {
 	const struct crash_meta *meta = &entry->meta;
 
+	/* A seq that an exporter has passed must not be used again, though its row is gone. */
 	db_run(store->db,
-	       "INSERT INTO crashes (id, time, first, count, sample, signature, kind, host, boot, "
-	       "exe, unit, container, pod, module, build_id, function, brief) "
-	       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       "INSERT INTO crashes (seq, id, time, first, count, sample, signature, kind, host, "
+	       "boot, exe, unit, container, pod, module, build_id, function, brief) VALUES (1 + "
+	       "(SELECT max(n) FROM (SELECT max(seq) AS n FROM crashes UNION SELECT taken FROM "
+	       "exporters)), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       "tiiiitttttttttttb", entry->id, entry->time, meta->first, meta->count,
 	       (uint64_t)(sample != NULL), entry->signature, cause_kind_name(entry->kind),
 	       entry->host, meta->boot, entry->exe, meta->unit, meta->container, meta->pod,
 	       meta->module, meta->build_id, entry->function, &entry->brief);
+	for (size_t i = 0; i < meta->label_count; i++)
+		db_run(store->db, "REPLACE INTO labels VALUES (last_insert_rowid(), ?, ?)", "tt",
+		       meta->labels[i].key, meta->labels[i].value);
 	if (sample) {
 		db_run(store->db, "INSERT INTO samples VALUES (last_insert_rowid(), ?, ?)", "tb",
 		       entry->signature, sample);
@@ -271,7 +277,7 @@ int store_add(struct store *store, struct store_entry *const *entries, size_t co
 	return result ?: (int)batch.count;
 }
 
-struct store_figures store_figures(struct store *store, bool with_outbox)
+struct store_figures store_figures(struct store *store, const char *exporter)
 {
 	HOLD(&store->lock);
 	struct store_figures figures = {
@@ -282,10 +288,11 @@ struct store_figures store_figures(struct store *store, bool with_outbox)
 	};
 	AUTO_ROWS rows = db_query(
 		store->db,
-		"SELECT * FROM (SELECT count(*), sum(count) FROM groups), totals, "
-		"(SELECT sum(count), sum(count * (state = " STATE_REFUSED ")) FROM crashes "
-		"WHERE ? AND state < " STATE_SHIPPED ")",
-		"i", (uint64_t)with_outbox);
+		"SELECT groups, crashes, evicted, evicted_unshipped, (crashes - ifnull((SELECT "
+		"delivered FROM exporters WHERE name = ?1), 0)) * (?1 NOTNULL), (SELECT sum(count) "
+		"FROM outbox JOIN crashes USING (seq) WHERE exporter = ?1 AND refused) "
+		"FROM (SELECT count(*) AS groups, sum(count) AS crashes FROM groups), totals",
+		"t", exporter);
 	struct error ignored;
 
 	figures.counted = db_next(&rows);

@@ -49,8 +49,8 @@ struct store_figures {
 	uint64_t groups, crashes, evicted, evicted_unshipped, unshipped, refused;
 };
 
-/* Counting the outbox takes long where nothing is ever shipped, so it is done only on request. */
-struct store_figures store_figures(struct store *store, bool with_outbox);
+/* `unshipped` and `refused` are that exporter's, or 0 if it is NULL. */
+struct store_figures store_figures(struct store *store, const char *exporter);
 
 /* For this folder, with the lock held. End it with db_end_transaction(). */
 void store_begin(struct store *store);

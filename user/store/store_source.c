@@ -150,6 +150,7 @@ int store_source_open(const char *directory, struct crash_source **source, struc
 		result = error_set(error, ENOENT, "the store in %s is not set up yet", directory);
 		error_hint(error, "start faulttraced, which does that");
 	}
+	result = result ?: schema_emulate(opened->db, version, error);
 	if (result)
 		close_source(&opened->source);
 	else

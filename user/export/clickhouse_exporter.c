@@ -1,0 +1,84 @@
+#include "export/clickhouse_exporter.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "fleet/table.h"
+
+struct clickhouse_exporter {
+	struct exporter exporter;
+	struct clickhouse *client;
+	unsigned int include;
+};
+
+static struct clickhouse_exporter *downcast(struct exporter *exporter)
+{
+	return (struct clickhouse_exporter *)exporter;
+}
+
+static void encode(struct exporter *exporter, const struct stored_crash *crash, struct strbuf *text)
+{
+	fleet_table_row(text, crash, downcast(exporter)->include);
+}
+
+static enum export_reply send_rows(struct exporter *exporter, const struct export_item *items,
+				   size_t count, struct error *error)
+{
+	AUTO_STRBUF rows = {};
+	int result;
+
+	for (size_t i = 0; i < count; i++)
+		strbuf_puts(&rows, items[i].text);
+	result = clickhouse_insert(downcast(exporter)->client, FLEET_TABLE, &rows, error);
+	return !result ? EXPORT_ACCEPTED : result == -EBADMSG ? EXPORT_REFUSED : EXPORT_RETRY;
+}
+
+/* It asks by time, because the table's key begins with that. */
+static int find_rows(struct exporter *exporter, struct export_item *items, size_t count,
+		     struct error *error)
+{
+	struct clickhouse *client = downcast(exporter)->client;
+	AUTO_STRBUF times = {};
+	AUTO_STRBUF ids = {};
+	int result;
+
+	for (size_t i = 0; i < count; i++)
+		strbuf_printf(&times, "%s%" PRIu64, i ? "," : "", items[i].time);
+	result = clickhouse_query(client, &ids, error,
+				  "SELECT DISTINCT id FROM %s." FLEET_TABLE
+				  " WHERE time_ns IN (%s) FORMAT TabSeparated",
+				  clickhouse_database(client), strbuf_string(&times));
+	for (char *rest = strbuf_string(&ids), *id; (id = strsep(&rest, "\n"));)
+		for (size_t i = 0; i < count; i++)
+			items[i].delivered |= streq(items[i].id, id);
+	/* For a user who may only insert, the table's key still removes duplicates. */
+	return result == -EACCES ? 0 : result;
+}
+
+static void destroy(struct exporter *exporter)
+{
+	clickhouse_destroy(downcast(exporter)->client);
+	free(exporter);
+}
+
+int clickhouse_exporter_create(const struct endpoint *endpoint, unsigned int include,
+			       struct exporter **exporter, struct error *error)
+{
+	struct clickhouse_exporter *e = must_calloc(1, sizeof(*e));
+	int result = clickhouse_create(endpoint, &e->exporter.cancelled, &e->client, error);
+
+	if (result) {
+		free(e);
+		return result;
+	}
+	e->include = include;
+	e->exporter = (struct exporter){ .name = CLICKHOUSE_EXPORTER,
+					 .destination = clickhouse_name(e->client),
+					 .encode = encode,
+					 .send = send_rows,
+					 .find = find_rows,
+					 .destroy = destroy };
+	*exporter = &e->exporter;
+	return 0;
+}
