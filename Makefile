@@ -19,7 +19,7 @@ DEFINES := -std=gnu11 -D_GNU_SOURCE -DFAULTTRACE_VERSION='"$(VERSION)"'
 COMPILE = $(CC) $(DEFINES) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
 LIBS := -lbpf -ldw -lelf -llzma -lz -ldeflate -lZydis -liberty -pthread
 # SQLite, libcurl and Jansson are loaded when they are first needed: see user/base/library.h.
-DAEMON_LIBS := -linih -lmicrohttpd -lseccomp -lsystemd
+DAEMON_LIBS := -lmicrohttpd -lseccomp -lsystemd
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Ibpf/$(ARCH) -Iinclude -Iinclude/$(ARCH) \
 	-I/usr/include/$(ARCH)-linux-gnu -Wall -Wextra -Werror -Wno-unused-parameter
 

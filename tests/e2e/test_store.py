@@ -78,7 +78,7 @@ def test_loop_keeps_to_the_quota_and_evicts_no_rare_crash(daemon):
 def test_loop_takes_nothing_from_a_store_that_is_full_of_rare_crashes(daemon):
     running = daemon(store={"max_size": "256k"})
     with largest_size(running) as largest:
-        # In a crowded queue, crashes with one stack are filed as one bug.
+        # In a crowded queue, crashes with one stack are stored as one bug.
         for first in range(1, 121, 10):
             running.crash(crashers(), "bugs", 10, first, count=10)
         running.crash(crashers(), "loop")

@@ -18,7 +18,7 @@ static void read_as_config(const char *path)
 		require(lookup->text[0] && lookup->line > 0 && !strpbrk(lookup->text, "\r\n"));
 	if (config->fleet.server.url)
 		require(strstr(endpoint_name(config->fleet.server.url, &config->arena), "://"));
-	config_destroy(config);
+	config_release(config);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

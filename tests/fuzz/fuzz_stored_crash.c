@@ -24,7 +24,7 @@ static bool show_record(const char *json, size_t size)
 
 	require(!report_parser_create(&parser, &error));
 	parsed = report_parse(parser, json, size, &crash);
-	report_parser_destroy(parser);
+	free(parser);
 	if (!parsed)
 		return false;
 	stored_crash_finish(&crash);

@@ -1,8 +1,12 @@
 #include "base/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
+
+#include "base/file.h"
 
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point)
 {
@@ -128,6 +132,38 @@ void text_size(struct strbuf *out, uint64_t bytes)
 	for (; value >= 1024 && unit + 1 < ARRAY_SIZE(units); unit++)
 		value /= 1024;
 	strbuf_printf(out, "%.*g %s", value < 1000 ? 3 : 4, value, units[unit]);
+}
+
+char *text_trim(char *text)
+{
+	size_t size = strlen(text);
+
+	while (size && strchr(BLANKS, text[size - 1]))
+		text[--size] = '\0';
+	return text + strspn(text, BLANKS);
+}
+
+int text_read(int fd, const char *path, size_t limit, struct strbuf *text, struct error *error)
+{
+	AUTO_CLOSE int owned = fd;
+	int result = fd < 0			? fd
+		     : fcntl(owned, F_SETFL, 0) ? -errno
+						: file_read_fd(owned, limit, text);
+	AUTO_STRBUF size = {};
+
+	text_size(&size, limit);
+	if (result == -EFBIG)
+		return error_set(error, EFBIG, "%s is larger than the %s that it may be", path,
+				 strbuf_string(&size));
+	if (result == -EINVAL)
+		return error_set(error, EINVAL, "cannot read %s: it is not a regular file", path);
+	if (result)
+		return error_set_errno(error, -result, "cannot read %s", path);
+	if (strlen(strbuf_string(text)) == text->size)
+		return 0;
+	error_set(error, EINVAL, "%s is UTF-16, or is not text", path);
+	error_hint(error, "save it as UTF-8; a certificate, in PEM form");
+	return -EINVAL;
 }
 
 size_t edit_distance(const char *a, const char *b)

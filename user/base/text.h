@@ -1,7 +1,10 @@
 /* Strings, and how to put a target's bytes on a terminal so that they stay text. */
 #pragma once
 
+#include "base/error.h"
 #include "base/strbuf.h"
+
+#define BLANKS " \t"
 
 /* The length of the valid UTF-8 sequence at text, or 0. */
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point);
@@ -25,6 +28,11 @@ size_t text_width(const char *text, size_t size);
 void text_duration(struct strbuf *out, uint64_t nanoseconds);
 /* "12 bytes", "8 MiB" */
 void text_size(struct strbuf *out, uint64_t bytes);
+
+/* Cuts the blanks from the end of a text, and returns its first character that is not one. */
+char *text_trim(char *text);
+/* Reads a text file that a person wrote, and closes fd, which may be -errno from opening it. */
+int text_read(int fd, const char *path, size_t limit, struct strbuf *text, struct error *error);
 
 size_t edit_distance(const char *a, const char *b);
 

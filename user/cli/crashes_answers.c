@@ -185,7 +185,7 @@ static int find_by_signature(struct question *q, struct search *search, struct e
 	struct crash_filter filter = q->filter;
 	int result;
 
-	filter.signature = q->subject;
+	filter.signature = q->which;
 	result = q->source->top(q->source, &filter, NAMED_CANDIDATES, &groups, error);
 	if (!result && groups.groups.count == 1)
 		return visit_newest(q->source, filter, keep_first, search, error);
@@ -197,25 +197,24 @@ static int find_by_signature(struct question *q, struct search *search, struct e
 
 static int find(struct question *q, struct saved_crash *crash, struct error *error)
 {
-	bool by_signature = q->subject[0] == 'v';
+	bool by_signature = q->which[0] == 'v';
 	struct crash_filter filter = q->filter;
 	struct search search = { crash };
 	int result;
 
 	if (!q->source)
-		return saved_crash_open(crash, q->subject, error);
-	filter.id = q->subject;
+		return saved_crash_open(crash, q->which, error);
+	filter.id = q->which;
 	result = by_signature ? find_by_signature(q, &search, error)
 			      : q->source->list(q->source, &filter, NAMED_CANDIDATES, keep_first,
 						&search, error);
 	if (result >= 0 && search.count > 1) {
 		result = error_set(error, EINVAL, "more than one %s begins with %s",
-				   by_signature ? "signature" : "id", q->subject);
+				   by_signature ? "signature" : "id", q->which);
 		error_hint(error, "give more of it; some that match:%s",
 			   strbuf_string(&search.names));
 	} else if (result >= 0 && !search.count) {
-		result =
-			error_set(error, ENOENT, "%s has no crash %s", q->source->name, q->subject);
+		result = error_set(error, ENOENT, "%s has no crash %s", q->source->name, q->which);
 		error_hint(error, "the older crashes of a loop are only counted; see what there is "
 				  "with: faulttrace crashes list");
 	}
@@ -242,7 +241,7 @@ int answer_show(struct question *q, struct error *error)
 		output_crash(&a.output, crash.report);
 		return output_flush(&a.output, 0, error);
 	}
-	crashes_html_begin(&a.output.page.text, NULL, q->source ? q->source->name : q->subject, "");
+	crashes_html_begin(&a.output.page.text, NULL, q->source ? q->source->name : q->which, "");
 	crashes_html_report(&a.output.page.text, crash.report, true, true);
 	crashes_html_end(&a.output.page.text);
 	return output_flush(&a.output, 0, error);

@@ -6,12 +6,12 @@
 #include "render/output.h"
 
 struct question {
-	struct crash_source *source; /* NULL if the subject is a file */
+	struct crash_source *source; /* NULL if the crash is in a file */
 	bool fleet;
 	struct crash_filter filter;
 	struct strbuf scope; /* the filter, in the user's words */
 	size_t limit;
-	const char *subject; /* of show and export: a file, or the start of an id or a signature */
+	const char *which; /* of show and export: a file, or the start of an id or a signature */
 	bool html;
 	struct output_options output;
 	struct debug_search search;

@@ -99,7 +99,7 @@ static const struct option long_options[] = {
 
 static const struct verb {
 	const char *name;
-	bool has_subject;
+	bool names_a_crash;
 	int (*answer)(struct question *question, struct error *error); /* NULL for init */
 } verbs[] = {
 	{ "list", false, answer_list },
@@ -228,13 +228,13 @@ static int make_filter(struct arguments *a, struct error *error)
 	return result ?: check_kind(filter->kind, error);
 }
 
-static bool subject_is_file(const struct arguments *a)
+static bool names_a_file(const struct arguments *a)
 {
-	const char *subject = a->question.subject;
-	const char *digits = matches_any(subject, "v[0-9]-*") ? subject + strlen("v1-") : subject;
+	const char *which = a->question.which;
+	const char *digits = matches_any(which, "v[0-9]-*") ? which + strlen("v1-") : which;
 
-	return subject && !VALUE(a, STORE) && !a->urls.count &&
-	       (digits[strspn(digits, HEX)] || !access(subject, F_OK));
+	return which && !VALUE(a, STORE) && !a->urls.count &&
+	       (digits[strspn(digits, HEX)] || !access(which, F_OK));
 }
 
 static int check_source(struct arguments *a, struct error *error)
@@ -270,7 +270,7 @@ static int check_output(struct arguments *a, struct error *error)
 				 q->html ? "HTML" : "JSON", q->html ? "html" : "json");
 	if (export && !q->output.path && isatty(STDOUT_FILENO))
 		return error_set(error, EINVAL, "a core is not for a terminal; give -o CORE");
-	if (store_is_same_file(q->output.path, q->subject))
+	if (store_is_same_file(q->output.path, q->which))
 		return error_set(error, EINVAL, "-o %s would destroy the saved crash",
 				 q->output.path);
 	if (store_owns_file(VALUE(a, STORE) ?: STORE_DEFAULT_PATH, q->output.path))
@@ -291,11 +291,11 @@ static int parse(struct arguments *a, int argc, char **argv, struct error *error
 			a->verb = verb;
 	if (!a->verb)
 		return error_set(error, EINVAL, "crashes needs top, list, init, show or export");
-	q->subject = argv[optind + 1];
-	if (a->verb->has_subject && (argc - optind != 2 || !q->subject[0]))
+	q->which = argv[optind + 1];
+	if (a->verb->names_a_crash && (argc - optind != 2 || !q->which[0]))
 		return error_set(error, EINVAL, "crashes %s needs one FILE or ID", a->verb->name);
-	if (!a->verb->has_subject && q->subject)
-		return error_set(error, EINVAL, "unexpected argument '%s'", q->subject);
+	if (!a->verb->names_a_crash && q->which)
+		return error_set(error, EINVAL, "unexpected argument '%s'", q->which);
 	if (VALUE(a, LIMIT))
 		result = options_number("--limit", VALUE(a, LIMIT), 0, UINT32_MAX, &limit, error);
 	q->limit = limit ?: SIZE_MAX;
@@ -338,9 +338,9 @@ static int run(struct arguments *a, struct error *error)
 			result = result ?: init_server(a, *url, url == vec_last(&a->urls), error);
 		return result;
 	}
-	if (subject_is_file(a))
+	if (names_a_file(a))
 		return a->verb->answer(q, error);
-	q->subject = lower_case(q->subject, &a->arena);
+	q->which = lower_case(q->which, &a->arena);
 	if (q->fleet) {
 		struct endpoint options = server_options(a, a->urls.items[0]);
 

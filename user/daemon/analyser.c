@@ -13,8 +13,8 @@
 #include "proc/process.h"
 #include "store/crash_codec.h"
 
-#define CROWDED_WEIGHT (8 << 20)
-#define MAX_WEIGHT (48 << 20)
+#define MERGE_ABOVE_BYTES (8 << 20)
+#define MAX_QUEUE_BYTES (48 << 20)
 #define MAX_DUPLICATES 4096
 #define ID_SIZE 24
 
@@ -22,11 +22,11 @@
 #define WORKER_IDLE_NS (10 * NS_PER_SECOND)
 #define STOP_NS (5 * NS_PER_SECOND)
 /* A crash loop in a file that defeats the worker must not keep it from everyone else's. */
-#define FAILURES_BEFORE_SHUNNING 2
-#define SHUN_NS (600 * NS_PER_SECOND)
+#define FAILURES_BEFORE_SKIPPING 2
+#define SKIP_NS (600 * NS_PER_SECOND)
 #define MAX_SUSPECTS 256
 
-/* A death that is filed with another. Past MAX_DUPLICATES, the last stands for more than one. */
+/* A death with the stack of a queued one. Past MAX_DUPLICATES, the last is a tally. */
 struct duplicate {
 	char id[ID_SIZE];
 	uint64_t time, first, count;
@@ -38,11 +38,6 @@ struct job {
 	uint64_t fingerprint;
 	size_t weight;
 	VEC(struct duplicate) duplicates;
-};
-
-struct settings {
-	struct arena arena;
-	struct worker_options worker;
 };
 
 /* An executable whose last crashes the worker failed on. */
@@ -57,39 +52,21 @@ struct analyser {
 	struct strbuf boot;
 	VEC(struct job) queue;
 	size_t weight;
-	struct settings *next_settings;
-	char *host; /* for the submitting thread */
-	uint64_t hurry_from;
+	struct config *config;
+	uint64_t stop_deadline;
 
-	/* The thread's own. */
-	struct settings *settings;
+	/* Only the thread uses these. */
+	struct config *worker_config;
 	struct worker worker;
 	VEC(struct suspect) suspects;
 };
 
-static void settings_destroy(struct settings *settings)
+void analyser_configure(struct analyser *a, struct config *config)
 {
-	if (!settings)
-		return;
-	vec_free(&settings->worker.debug_directories);
-	arena_deinit(&settings->arena);
-	free(settings);
-}
-
-void analyser_configure(struct analyser *a, const struct worker_options *options, const char *host)
-{
-	struct settings *settings = must_calloc(1, sizeof(*settings));
 	HOLD(&a->task.lock);
 
-	settings->worker = *options;
-	settings->worker.debug_directories = (string_vec){};
-	vec_for_each(directory, &options->debug_directories)
-		vec_push(&settings->worker.debug_directories,
-			 arena_strdup(&settings->arena, *directory));
-	settings_destroy(a->next_settings);
-	a->next_settings = settings;
-	free(a->host);
-	a->host = host ? must_strdup(host) : NULL;
+	config_release(a->config);
+	a->config = config_hold(config);
 }
 
 /* Who died, and when, is taken from our own snapshot whatever the worker says. */
@@ -103,7 +80,8 @@ static void restore_identity(const struct snapshot *ours, struct snapshot *their
 	theirs->pid = ours->pid;
 }
 
-static void file_duplicates(struct analyser *a, const struct job *job, const struct report *report)
+static void submit_duplicates(struct analyser *a, const struct job *job,
+			      const struct report *report)
 {
 	CLEANUP(stored_crash_deinit) struct stored_crash copy = {};
 
@@ -123,8 +101,8 @@ static void file_duplicates(struct analyser *a, const struct job *job, const str
 }
 
 /* An empty answer is a death that was no crash. False if the answer makes no sense. */
-static bool file_answer(struct analyser *a, const struct job *job, const struct strbuf *answer,
-			const char *problem, bool may_wait)
+static bool submit_answer(struct analyser *a, const struct job *job, const struct strbuf *answer,
+			  const char *problem, bool may_wait)
 {
 	CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
 	struct store_entry *entry;
@@ -145,17 +123,17 @@ static bool file_answer(struct analyser *a, const struct job *job, const struct 
 	crash_encode(&crash.report, &entry->sample);
 	store_writer_submit(a->writer, entry, may_wait);
 	if (job->duplicates.count)
-		file_duplicates(a, job, &crash.report);
+		submit_duplicates(a, job, &crash.report);
 	return true;
 }
 
-static void file_blindly(struct analyser *a, const struct job *job, const char *problem,
-			 bool may_wait)
+static void submit_without_files(struct analyser *a, const struct job *job, const char *problem,
+				 bool may_wait)
 {
 	AUTO_STRBUF answer = {};
 
 	crash_job_analyse_blindly(job->crash, &answer);
-	if (!file_answer(a, job, &answer, problem, may_wait))
+	if (!submit_answer(a, job, &answer, problem, may_wait))
 		metrics_add(a->metrics, METRIC_DROPPED, 1);
 }
 
@@ -164,10 +142,10 @@ static int ask_worker(struct analyser *a, const struct job *job, const char *pro
 		      struct error *error)
 {
 	AUTO_STRBUF answer = {};
-	int result = worker_analyse(&a->worker, &a->settings->worker, job->crash, !problem, &answer,
-				    error);
+	int result = worker_analyse(&a->worker, &a->worker_config->worker, job->crash, !problem,
+				    &answer, error);
 
-	if (!result && !file_answer(a, job, &answer, problem, true)) {
+	if (!result && !submit_answer(a, job, &answer, problem, true)) {
 		worker_stop(&a->worker);
 		result = error_set(error, EBADMSG, "the worker's answer made no sense");
 	}
@@ -197,11 +175,11 @@ static int analyse_with_files(struct analyser *a, const struct job *job, struct 
 	bool was_running = a->worker.pid, blamed;
 	int result;
 
-	if (suspect->failures >= FAILURES_BEFORE_SHUNNING &&
-	    monotonic_ns() - suspect->time < SHUN_NS)
+	if (suspect->failures >= FAILURES_BEFORE_SKIPPING &&
+	    monotonic_ns() - suspect->time < SKIP_NS)
 		return error_set(error, EAGAIN, "the worker keeps failing on this program");
 	result = ask_worker(a, job, NULL, error);
-	/* It may have died before this, or of all that it had cached. */
+	/* The worker may have died earlier, or have filled its memory with cached files. */
 	if (result && result != -ETIMEDOUT && was_running)
 		result = ask_worker(a, job, NULL, error);
 	/* That we could not start it, or talk to it, is not the program's fault. */
@@ -218,16 +196,16 @@ static int analyse_with_files(struct analyser *a, const struct job *job, struct 
 
 static void analyse(struct analyser *a, const struct job *job)
 {
-	uint64_t hurry_from = __atomic_load_n(&a->hurry_from, __ATOMIC_RELAXED);
+	uint64_t stop_deadline = __atomic_load_n(&a->stop_deadline, __ATOMIC_RELAXED);
 	struct error first, second;
 
-	if (hurry_from && monotonic_ns() > hurry_from)
-		file_blindly(a, job, "the daemon was stopping", true);
+	if (stop_deadline && monotonic_ns() > stop_deadline)
+		submit_without_files(a, job, "the daemon was stopping", true);
 	else if (analyse_with_files(a, job, &first) && ask_worker(a, job, first.message, &second))
-		file_blindly(a, job, first.message, true);
+		submit_without_files(a, job, first.message, true);
 }
 
-/* Leaves the job's crash NULL after a quiet while. False once there will be no more. */
+/* The job's crash is NULL if none came by the deadline. False once there will be no more. */
 static bool take_job(struct analyser *a, struct job *job, bool *alone, uint64_t deadline)
 {
 	HOLD(&a->task.lock);
@@ -242,20 +220,19 @@ static bool take_job(struct analyser *a, struct job *job, bool *alone, uint64_t 
 	return job->crash || !a->task.stopping;
 }
 
-static void adopt_settings(struct analyser *a)
+/* After a reload the worker starts anew, with the new limits. */
+static void follow_config(struct analyser *a)
 {
-	struct settings *next;
+	struct config *old = a->worker_config;
 
 	pthread_mutex_lock(&a->task.lock);
-	next = a->next_settings;
-	a->next_settings = NULL;
+	a->worker_config = config_hold(a->config);
 	pthread_mutex_unlock(&a->task.lock);
-	if (!next)
-		return;
-	worker_stop(&a->worker);
-	settings_destroy(a->settings);
-	a->settings = next;
-	a->suspects.count = 0;
+	if (a->worker_config != old) {
+		worker_stop(&a->worker);
+		a->suspects.count = 0;
+	}
+	config_release(old);
 }
 
 static void *run(void *context)
@@ -267,10 +244,10 @@ static void *run(void *context)
 
 	while (take_job(a, &job, &alone, deadline)) {
 		if (job.crash) {
-			/* Its restart should not wait for a CPU behind us. */
+			/* Lets the process end first, so that we do not delay its restart. */
 			if (alone)
 				process_has_ended((pid_t)job.crash->snapshot.pid, TEARDOWN_WAIT_MS);
-			adopt_settings(a);
+			follow_config(a);
 			analyse(a, &job);
 		} else {
 			worker_stop(&a->worker);
@@ -305,14 +282,14 @@ static bool enqueue(struct analyser *a, const struct job *job)
 {
 	HOLD(&a->task.lock);
 
-	for (size_t i = a->weight > CROWDED_WEIGHT ? a->queue.count : 0; i--;) {
+	for (size_t i = a->weight > MERGE_ABOVE_BYTES ? a->queue.count : 0; i--;) {
 		if (a->queue.items[i].fingerprint == job->fingerprint) {
 			add_duplicate(a, &a->queue.items[i], &job->crash->snapshot);
 			crash_job_destroy(job->crash);
 			return true;
 		}
 	}
-	if (a->weight > MAX_WEIGHT)
+	if (a->weight > MAX_QUEUE_BYTES)
 		return false;
 	a->weight += job->weight;
 	vec_push(&a->queue, *job);
@@ -325,11 +302,11 @@ void analyser_submit(void *analyser, struct crash_job *crash)
 	struct job job = { crash, crash_job_fingerprint(crash), crash_job_weight(crash) };
 	struct analyser *a = analyser;
 
-	if (a->host)
-		crash->snapshot.host = arena_strdup(&crash->snapshot.arena, a->host);
+	crash->snapshot.host =
+		arena_strdup(&crash->snapshot.arena, a->config->host) ?: crash->snapshot.host;
 	if (enqueue(a, &job))
 		return;
-	file_blindly(a, &job, "too many crashes were waiting", false);
+	submit_without_files(a, &job, "too many crashes were waiting", false);
 	crash_job_destroy(crash);
 }
 
@@ -351,13 +328,12 @@ void analyser_stop(struct analyser *a)
 {
 	if (!a)
 		return;
-	__atomic_store_n(&a->hurry_from, monotonic_ns() + STOP_NS, __ATOMIC_RELAXED);
+	__atomic_store_n(&a->stop_deadline, monotonic_ns() + STOP_NS, __ATOMIC_RELAXED);
 	task_stop(&a->task, FOREVER);
-	settings_destroy(a->settings);
-	settings_destroy(a->next_settings);
+	config_release(a->config);
+	config_release(a->worker_config);
 	vec_free(&a->queue);
 	vec_free(&a->suspects);
 	strbuf_deinit(&a->boot);
-	free(a->host);
 	free(a);
 }

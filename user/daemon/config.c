@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "daemon/config_keys.h"
 #include "daemon/ini_file.h"
@@ -84,21 +85,22 @@ static const char *next_item(const char **at, bool list, struct arena *arena)
 	return arena_copy(arena, start, end - start);
 }
 
-/* What was meant as syntax must not become part of a name in silence. */
+/* Refuses a value in which a comment, a quote or a variable would be taken literally. */
 static int check_free_text(const struct config_key *key, const char *item, bool quoted,
 			   struct error *error)
 {
-	const char *slip = NULL;
+	const char *mistake = NULL;
 
 	if (matches_any(item, "“* ”* ‘* ’* „* «* `*"))
-		slip = "has typographic quotes; use \" or '";
+		mistake = "has typographic quotes; use \" or '";
 	else if (!quoted && (strpbrk(item, ";#") || strstr(item, " //") || streq(item, "//")))
-		slip = "may end in a comment; begin that with a space and ; or #, or quote it all";
+		mistake =
+			"may end in a comment; begin that with a space and ; or #, or quote it all";
 	else if (!quoted && strchr("\"'", item[strlen(item) - 1]))
-		slip = "ends in a quote that nothing opens";
+		mistake = "ends in a quote that nothing opens";
 	else if (strchr("~$", item[0]) || strstr(item, "${"))
-		slip = "is not expanded; write it out in full";
-	return slip ? error_set(error, EINVAL, "'%.200s' %s", item, slip) : 0;
+		mistake = "is not expanded; write it out in full";
+	return mistake ? error_set(error, EINVAL, "'%.200s' %s", item, mistake) : 0;
 }
 
 static int take_item(struct config *c, const struct config_key *key, const char *item, int line,
@@ -166,7 +168,8 @@ static int take_setting(void *context, const struct ini_setting *setting, struct
 	else
 		result = take_value(c, key, setting->value, setting->line, error);
 	*line = *line ?: setting->line;
-	strbuf_printf(&c->values[key - config_keys], "%s\n", setting->value);
+	c->hashes[key - config_keys] = hash_bytes(c->hashes[key - config_keys] ?: HASH_SEED,
+						  setting->value, strlen(setting->value) + 1);
 	if (result)
 		ini_file_blame(key->name, 0, NULL, error);
 	return result;
@@ -199,7 +202,7 @@ static int check_whole(struct config *c, struct error *error)
 
 int config_parse(const char *path, struct config **loaded, struct error *error)
 {
-	struct config *c = must_calloc(1, sizeof(*c));
+	struct config *c = config_hold(must_calloc(1, sizeof(*c)));
 	int result;
 
 	c->path = arena_strdup(&c->arena, path);
@@ -211,18 +214,10 @@ int config_parse(const char *path, struct config **loaded, struct error *error)
 	c->fleet.interval = NS_PER_SECOND;
 	result = ini_file_read(path, take_setting, c, error);
 	if (result)
-		config_destroy(c);
+		config_release(c);
 	else
 		*loaded = c;
 	return result;
-}
-
-static int look_up(struct config *c, struct error *error)
-{
-	vec_for_each(lookup, &c->lookups)
-		if (lookup->key->set(c, lookup->text, error))
-			return ini_file_blame(c->path, lookup->line, lookup->key->name, error);
-	return 0;
 }
 
 int config_load(const char *path, struct config **loaded, struct error *error)
@@ -232,20 +227,27 @@ int config_load(const char *path, struct config **loaded, struct error *error)
 
 	if (!c)
 		return result;
-	result = look_up(c, error) ?: check_whole(c, error);
+	vec_for_each(lookup, &c->lookups)
+		if (!result && lookup->key->set(c, lookup->text, error))
+			result = ini_file_blame(c->path, lookup->line, lookup->key->name, error);
+	result = result ?: check_whole(c, error);
 	if (result)
-		config_destroy(c);
+		config_release(c);
 	else
 		*loaded = c;
 	return result;
 }
 
-void config_destroy(struct config *c)
+struct config *config_hold(struct config *c)
 {
-	if (!c)
+	__atomic_add_fetch(&c->references, 1, __ATOMIC_RELAXED);
+	return c;
+}
+
+void config_release(struct config *c)
+{
+	if (!c || __atomic_sub_fetch(&c->references, 1, __ATOMIC_ACQ_REL))
 		return;
-	array_for_each(value, c->values)
-		strbuf_deinit(value);
 	vec_free(&c->watch.target.cgroups);
 	vec_free(&c->watch.specs);
 	vec_free(&c->lookups);
@@ -257,10 +259,7 @@ void config_destroy(struct config *c)
 bool config_same_section(const struct config *a, const struct config *b, const char *section)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(config_keys); i++)
-		if (streq(config_keys[i].section, section) &&
-		    (a->values[i].size != b->values[i].size ||
-		     (a->values[i].size &&
-		      memcmp(a->values[i].data, b->values[i].data, a->values[i].size) != 0)))
+		if (streq(config_keys[i].section, section) && a->hashes[i] != b->hashes[i])
 			return false;
 	return true;
 }

@@ -28,8 +28,9 @@ struct config_lookup {
 	int line;
 };
 
-/* It owns all that it points to. */
+/* It owns all that it points to, and does not change once loaded. Threads may share it. */
 struct config {
+	int references;
 	struct arena arena;
 	const char *path;
 	struct watch_options watch;
@@ -41,7 +42,7 @@ struct config {
 
 	int lines[CONFIG_KEYS];
 	size_t item_counts[CONFIG_KEYS];
-	struct strbuf values[CONFIG_KEYS];
+	uint64_t hashes[CONFIG_KEYS];	   /* of the values, to see what a reload has changed */
 	VEC(struct config_lookup) lookups; /* values that mean something only on this machine */
 };
 
@@ -49,7 +50,9 @@ struct config {
 int config_load(const char *path, struct config **config, struct error *error);
 /* Its first step, which consults nothing but the file, and leaves the lookups undone. */
 int config_parse(const char *path, struct config **config, struct error *error);
-void config_destroy(struct config *config);
+/* Returns it, with one more reference. The last config_release() frees it. */
+struct config *config_hold(struct config *config);
+void config_release(struct config *config);
 
 /* Whether a section has the same keys and values in both. */
 bool config_same_section(const struct config *a, const struct config *b, const char *section);

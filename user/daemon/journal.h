@@ -3,8 +3,7 @@
 
 #include "store/entry.h"
 
-/* From here on, what a pipe on stderr has no room for is dropped, so that no thread waits for it.
- */
+/* Makes stderr non-blocking if it is a pipe, so that a stalled reader holds up no thread. */
 void journal_never_wait(void);
 
 /* False if it was not taken. It never waits for a reader of stderr. */

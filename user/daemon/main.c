@@ -29,51 +29,47 @@ static const struct option long_options[] = {
 	{},
 };
 
-struct arguments {
-	const char *path;
-	bool check;
-};
-
-static int parse(struct arguments *a, int argc, char **argv, struct error *error)
+static int parse(const char **path, bool *check, int argc, char **argv, struct error *error)
 {
 	for (int option; (option = getopt_long(argc, argv, ":h", long_options, NULL)) != -1;) {
 		if (option == OPTION_CONFIG)
-			a->path = optarg;
+			*path = optarg;
 		else if (option == OPTION_CHECK)
-			a->check = true;
+			*check = true;
 		else
 			return options_fallback(option, argv, long_options, usage, error);
 	}
-	if (a->check && !a->path && optind < argc)
-		a->path = argv[optind++];
+	if (*check && !*path && optind < argc)
+		*path = argv[optind++];
 	if (optind < argc)
 		return error_set(error, EINVAL, "unexpected argument '%s'", argv[optind]);
-	return a->path ? 0 : error_set(error, EINVAL, "no configuration: give --config FILE");
+	return *path ? 0 : error_set(error, EINVAL, "no configuration: give --config FILE");
 }
 
 int main(int argc, char **argv)
 {
-	struct arguments a = {};
+	const char *path = NULL;
+	bool check = false;
 	struct config *config;
 	struct error error;
 	int result;
 
-	/* Its filter would refuse what exit handlers do, such as a sanitizer's search for leaks. */
+	/* The worker's seccomp filter refuses what exit handlers do, such as a leak check. */
 	if (streq(argv[1], WORKER_FLAG))
 		_exit(worker_main(argc, argv));
-	/* The store must not become standard error. */
+	/* Fills closed standard descriptors, or the store's file could become stderr. */
 	while ((result = open("/dev/null", O_RDWR)) >= 0 && result <= STDERR_FILENO)
 		continue;
 	close_fd(&result);
 	/* What one thread allocates another frees, and it should all go back to the system. */
 	mallopt(M_ARENA_MAX, 1);
-	result = parse(&a, argc, argv, &error);
+	result = parse(&path, &check, argc, argv, &error);
 	if (result)
 		return options_exit_status(result, "faulttraced", &error);
-	result = config_load(a.path, &config, &error);
-	if (!result && a.check) {
-		printf("%s is valid\n", a.path);
-		config_destroy(config);
+	result = config_load(path, &config, &error);
+	if (!result && check) {
+		printf("%s is valid\n", path);
+		config_release(config);
 	} else if (!result) {
 		result = service_run(config, &error);
 	}

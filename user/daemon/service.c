@@ -118,13 +118,13 @@ static int start_outputs(struct service *s, const struct config *config, struct 
 
 static void switch_over(struct service *s, struct config *config, const struct parts *next)
 {
-	struct config *unused[] = { s->config, s->watch_config };
 	struct parts old = s->parts;
 	struct error error;
 
 	s->parts = *next;
+	config_release(s->config);
 	s->config = config;
-	analyser_configure(s->analyser, &config->worker, config->host);
+	analyser_configure(s->analyser, config);
 	/* The old delivery goes first, so that two never work on one outbox. */
 	store_writer_connect(s->writer, next->store,
 			     next->delivery == old.delivery ? old.delivery : NULL);
@@ -133,7 +133,8 @@ static void switch_over(struct service *s, struct config *config, const struct p
 		if (old.watch)
 			publish_counts(s, watch_stop(old.watch, next->watch));
 		s->published = (struct watch_counts){};
-		s->watch_config = config;
+		config_release(s->watch_config);
+		s->watch_config = config_hold(config);
 	}
 	stop_parts(&old, next);
 	store_writer_connect(s->writer, next->store, next->delivery);
@@ -142,10 +143,6 @@ static void switch_over(struct service *s, struct config *config, const struct p
 		delivery_retry(next->delivery);
 	if (store_configure(next->store, &config->store, &error))
 		warning_print(&error);
-	if (unused[0] != s->watch_config)
-		config_destroy(unused[0]);
-	if (unused[1] != s->watch_config && unused[1] != unused[0])
-		config_destroy(unused[1]);
 }
 
 /* Takes over the configuration. If it cannot be applied, nothing that is running has changed. */
@@ -159,7 +156,7 @@ static int apply(struct service *s, struct config *config, struct error *error)
 				     error);
 	if (result) {
 		stop_parts(&next, &s->parts);
-		config_destroy(config);
+		config_release(config);
 	} else {
 		switch_over(s, config, &next);
 	}
@@ -215,13 +212,14 @@ static void run_loop(struct service *s, int signal_fd)
 			reload(s);
 		else if (info.ssi_signo != SIGCHLD)
 			return;
-		/* Those that close an old watch's probes. The worker is the analyser's child. */
+		/* Reaps those that close an old watch's probes. The worker is the analyser's child.
+		 */
 		while (waitpid(-1, NULL, WNOHANG | __WNOTHREAD) > 0)
 			continue;
 	}
 }
 
-/* In the order that a crash passes through them, so that each finishes what the last has left. */
+/* Stops the parts in the order that a crash passes through them, so each can finish its queue. */
 static uint64_t stop(struct service *s)
 {
 	uint64_t lost;
@@ -236,9 +234,8 @@ static uint64_t stop(struct service *s)
 	s->parts.delivery = NULL;
 	stop_parts(&s->parts, &(struct parts){});
 	metrics_deinit(&s->metrics);
-	if (s->watch_config != s->config)
-		config_destroy(s->watch_config);
-	config_destroy(s->config);
+	config_release(s->watch_config);
+	config_release(s->config);
 	return lost;
 }
 
@@ -255,7 +252,7 @@ int service_run(struct config *config, struct error *error)
 	result = result ?: store_writer_start(&s.metrics, &s.writer, error);
 	result = result ?: analyser_start(s.writer, &s.metrics, &s.analyser, error);
 	if (result)
-		config_destroy(config);
+		config_release(config);
 	result = result ?: apply(&s, config, error);
 	if (!result) {
 		raise_priority();

@@ -6,7 +6,7 @@
 #include "daemon/task.h"
 #include "store/retention.h"
 
-#define MAX_WEIGHT (8 << 20)
+#define MAX_QUEUE_BYTES (8 << 20)
 #define RETRY_NS NS_PER_SECOND
 
 typedef VEC(struct store_entry *) entry_vec;
@@ -21,9 +21,9 @@ struct store_writer {
 	struct store *store;
 	struct delivery *delivery;
 
-	/* The thread's own. */
+	/* Only the thread uses these. */
 	entry_vec held;
-	size_t announced; /* of those, from the first */
+	size_t announced; /* how many of those have been counted and logged */
 	bool failing;
 };
 
@@ -40,9 +40,9 @@ void store_writer_submit(struct store_writer *s, struct store_entry *entry, bool
 {
 	HOLD(&s->task.lock);
 
-	while (may_wait && s->arrived_weight > MAX_WEIGHT / 2)
+	while (may_wait && s->arrived_weight > MAX_QUEUE_BYTES / 2)
 		task_wait(&s->task, FOREVER);
-	if (s->arrived_weight > MAX_WEIGHT) {
+	if (s->arrived_weight > MAX_QUEUE_BYTES) {
 		metrics_count_crash(s->metrics, entry);
 		metrics_add(s->metrics, METRIC_DROPPED, entry->meta.count);
 		return store_entry_destroy(entry);
@@ -108,18 +108,17 @@ static void store_held(struct store_writer *s)
 		vec_erase(&s->held, 0, stored);
 		s->announced -= stored;
 	}
-	if (stored < 0) {
-		metrics_add(s->metrics, METRIC_STORE_ERRORS, 1);
+	metrics_add(s->metrics, METRIC_STORE_ERRORS, stored < 0);
+	if (stored < 0 && !s->failing) {
 		error_hint(&error, "until then, crashes wait in memory");
-	}
-	if (stored < 0 && !s->failing)
 		warning_print(&error);
-	else if (stored > 0 && s->failing)
+	} else if (stored > 0 && s->failing) {
 		notice("the store takes crashes again");
+	}
 	s->failing = stored < 0;
 }
 
-/* The later of two with the same labels stands for both. The first with them keeps its sample. */
+/* Folds entries with equal labels into tallies. The first with those labels keeps its sample. */
 static void fold_held(struct store_writer *s)
 {
 	AUTO_MAP latest = {};
@@ -162,11 +161,11 @@ static size_t held_weight(const struct store_writer *s)
 static void limit_held(struct store_writer *s)
 {
 	announce(s, s->held.count);
-	if (held_weight(s) > MAX_WEIGHT)
+	if (held_weight(s) > MAX_QUEUE_BYTES)
 		fold_held(s);
-	for (size_t i = s->held.count; i-- && held_weight(s) > MAX_WEIGHT;)
+	for (size_t i = s->held.count; i-- && held_weight(s) > MAX_QUEUE_BYTES;)
 		strbuf_deinit(&s->held.items[i]->sample);
-	while (held_weight(s) > MAX_WEIGHT) {
+	while (held_weight(s) > MAX_QUEUE_BYTES) {
 		metrics_add(s->metrics, METRIC_DROPPED, (*vec_last(&s->held))->meta.count);
 		forget(s, s->held.items[--s->held.count]);
 	}

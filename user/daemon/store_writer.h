@@ -10,7 +10,7 @@
 struct store_writer;
 
 int store_writer_start(struct metrics *metrics, struct store_writer **writer, struct error *error);
-/* Once this returns, the ones before are no longer in use. delivery may be NULL. */
+/* Once this returns, the previous ones are no longer in use. delivery may be NULL. */
 void store_writer_connect(struct store_writer *writer, struct store *store,
 			  struct delivery *delivery);
 /* Takes over the entry. If too many are waiting it waits too, or else drops and counts it. */

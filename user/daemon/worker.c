@@ -14,7 +14,7 @@
 #include "model/signals.h"
 
 /* Starting, and analysing without files, parse nothing that could take long. */
-#define LEAST_PATIENCE_NS (20 * NS_PER_SECOND)
+#define SHORT_TASK_TIMEOUT_NS (20 * NS_PER_SECOND)
 /* An answer is the snapshot that was sent, and a report. */
 #define MAX_REPORT_SIZE (32 << 20)
 
@@ -42,7 +42,7 @@ static int spawn(struct worker *worker, int socket, char *const *argv)
 	return code;
 }
 
-static int start(struct worker *worker, const struct worker_options *options, struct error *error)
+static int start(struct worker *worker, const struct worker_options *options)
 {
 	AUTO_VEC string_vec argv = {};
 	AUTO_ARENA arena = {};
@@ -57,15 +57,15 @@ static int start(struct worker *worker, const struct worker_options *options, st
 		vec_push(&argv, *directory);
 	vec_push(&argv, NULL);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-		return error_set_errno(error, errno, "the worker could not be started");
+		return errno;
 	code = spawn(worker, ends[1], (char *const *)argv.items);
 	close(ends[1]);
 	worker->socket = ends[0];
-	if (!code)
-		return 0;
-	close(ends[0]);
-	worker->pid = 0;
-	return error_set_errno(error, code, "the worker could not be started");
+	if (code) {
+		close(ends[0]);
+		worker->pid = 0;
+	}
+	return code;
 }
 
 int worker_stop(struct worker *worker)
@@ -81,12 +81,12 @@ int worker_stop(struct worker *worker)
 	return status;
 }
 
-static int explain(struct worker *worker, int result, uint64_t patience, struct error *error)
+static int explain(struct worker *worker, int result, uint64_t timeout, struct error *error)
 {
 	int status = worker_stop(worker);
 	AUTO_STRBUF limit = {};
 
-	text_duration(&limit, patience);
+	text_duration(&limit, timeout);
 	if (result == -ETIMEDOUT)
 		return error_set(error, ETIMEDOUT, "the worker took more than its %s",
 				 strbuf_string(&limit));
@@ -105,14 +105,14 @@ static int start_and_greet(struct worker *worker, const struct worker_options *o
 			   struct error *error)
 {
 	AUTO_STRBUF greeting = {};
-	int result = start(worker, options, error);
+	int result = start(worker, options);
 
 	if (result)
-		return result;
+		return error_set_errno(error, result, "the worker could not be started");
 	result = channel_receive(worker->socket, sizeof(error->message), &greeting, NULL,
-				 monotonic_ns() + LEAST_PATIENCE_NS);
+				 monotonic_ns() + SHORT_TASK_TIMEOUT_NS);
 	if (result)
-		return explain(worker, result, LEAST_PATIENCE_NS, error);
+		return explain(worker, result, SHORT_TASK_TIMEOUT_NS, error);
 	if (!greeting.size)
 		return 0;
 	worker_stop(worker);
@@ -123,17 +123,17 @@ int worker_analyse(struct worker *worker, const struct worker_options *options,
 		   const struct crash_job *job, bool with_files, struct strbuf *answer,
 		   struct error *error)
 {
-	uint64_t patience = with_files ? options->timeout : LEAST_PATIENCE_NS, deadline;
+	uint64_t timeout = with_files ? options->timeout : SHORT_TASK_TIMEOUT_NS, deadline;
 	int result = worker->pid ? 0 : start_and_greet(worker, options, error);
 	AUTO_STRBUF request = {};
 	AUTO_VEC int_vec fds = {};
 
 	if (result)
 		return result;
-	deadline = monotonic_ns() + patience;
+	deadline = monotonic_ns() + timeout;
 	crash_job_encode(job, with_files, &request, &fds);
 	result = channel_send(worker->socket, &request, &fds, deadline)
 			 ?: channel_receive(worker->socket, request.size + MAX_REPORT_SIZE, answer,
 					    NULL, deadline);
-	return result ? explain(worker, result, patience, error) : 0;
+	return result ? explain(worker, result, timeout, error) : 0;
 }

@@ -57,20 +57,15 @@ static int filter_calls(void)
 	return result;
 }
 
-static void volunteer_for_oom_killer(void)
-{
-	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-
-	file_write_all(fd, "1000", strlen("1000"));
-}
-
 static int confine(uid_t uid, gid_t gid, uint64_t memory, struct error *error)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+	AUTO_CLOSE int oom_score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 	int result;
 
-	volunteer_for_oom_killer();
+	/* The OOM killer should take the worker before the daemon. */
+	file_write_all(oom_score, "1000", strlen("1000"));
 	prctl(PR_SET_NAME, "faulttraced-elf");
 	if ((!SANITIZED && setrlimit(RLIMIT_AS, &(struct rlimit){ memory, memory })) ||
 	    setrlimit(RLIMIT_CORE, &(struct rlimit){}))
@@ -85,7 +80,7 @@ static int confine(uid_t uid, gid_t gid, uint64_t memory, struct error *error)
 	return result ? error_set_errno(error, -result, "could not filter its system calls") : 0;
 }
 
-/* What is made of files' heads alone must not stay in the table, to be taken for the files. */
+/* A job without descriptors has only the files' first bytes, which must not be cached as whole. */
 static bool answer_one(struct file_cache *cache)
 {
 	AUTO_STRBUF request = {};

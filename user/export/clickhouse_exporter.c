@@ -30,7 +30,8 @@ static enum export_reply send_rows(struct exporter *exporter, const struct expor
 
 	for (size_t i = 0; i < count; i++)
 		strbuf_puts(&rows, items[i].text);
-	result = clickhouse_insert(downcast(exporter)->client, FLEET_TABLE, &rows, error);
+	result = clickhouse_insert(downcast(exporter)->client, FLEET_TABLE, strbuf_string(&rows),
+				   error);
 	return !result ? EXPORT_ACCEPTED : result == -EBADMSG ? EXPORT_REFUSED : EXPORT_RETRY;
 }
 
@@ -68,10 +69,6 @@ int clickhouse_exporter_create(const struct endpoint *endpoint, unsigned int inc
 	struct clickhouse_exporter *e = must_calloc(1, sizeof(*e));
 	int result = clickhouse_create(endpoint, &e->exporter.cancelled, &e->client, error);
 
-	if (result) {
-		free(e);
-		return result;
-	}
 	e->include = include;
 	e->exporter = (struct exporter){ .name = CLICKHOUSE_EXPORTER,
 					 .destination = clickhouse_name(e->client),
@@ -79,6 +76,9 @@ int clickhouse_exporter_create(const struct endpoint *endpoint, unsigned int inc
 					 .send = send_rows,
 					 .find = find_rows,
 					 .destroy = destroy };
-	*exporter = &e->exporter;
-	return 0;
+	if (result)
+		destroy(&e->exporter);
+	else
+		*exporter = &e->exporter;
+	return result;
 }

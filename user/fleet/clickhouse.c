@@ -52,17 +52,12 @@ struct clickhouse {
 int clickhouse_create(const struct endpoint *endpoint, const bool *cancel,
 		      struct clickhouse **client, struct error *error)
 {
-	struct clickhouse *c = must_calloc(1, sizeof(*c));
-	int result = endpoint_copy(endpoint, &c->arena, &c->endpoint, error);
+	struct clickhouse *c = *client = must_calloc(1, sizeof(*c));
 
 	c->name = endpoint_name(endpoint->url, &c->arena);
 	c->cancel = cancel;
 	c->max_answer_size = cancel ? MAX_DAEMON_ANSWER_SIZE : MAX_ANSWER_SIZE;
-	if (result)
-		clickhouse_destroy(c);
-	else
-		*client = c;
-	return result;
+	return endpoint_copy(endpoint, &c->arena, &c->endpoint, error);
 }
 
 void clickhouse_destroy(struct clickhouse *c)
@@ -183,14 +178,14 @@ static int explain_failure(struct clickhouse *c, CURLcode code, struct error *er
 	return -EIO;
 }
 
-int clickhouse_impostor(const struct clickhouse *c, struct error *error)
+int clickhouse_wrong_answer(const struct clickhouse *c, struct error *error)
 {
 	error_set(error, EIO, "%s does not answer as ClickHouse does", c->name);
 	error_hint(error, PORT_HINT);
 	return -EIO;
 }
 
-static int post(struct clickhouse *c, const char *parameters, const struct strbuf *body,
+static int post(struct clickhouse *c, const char *parameters, const char *body,
 		struct strbuf *answer, struct error *error)
 {
 	/* Or else an error could follow a 200, in the middle of an answer. */
@@ -209,8 +204,7 @@ static int post(struct clickhouse *c, const char *parameters, const struct strbu
 	if (credentials.size)
 		SET(c, USERPWD, strbuf_string(&credentials));
 	SET(c, URL, url);
-	SET(c, POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
-	SET(c, POSTFIELDS, body->data);
+	SET(c, POSTFIELDS, body);
 	c->answer = answer;
 	code = c->api.curl_easy_perform(c->curl);
 	c->api.curl_easy_getinfo(c->curl, CURLINFO_RESPONSE_CODE, &status);
@@ -222,21 +216,17 @@ static int post(struct clickhouse *c, const char *parameters, const struct strbu
 int clickhouse_query(struct clickhouse *c, struct strbuf *answer, struct error *error,
 		     const char *format, ...)
 {
-	AUTO_STRBUF sql = {};
-	va_list args;
+	AUTO_FREE char *sql = FORMAT_ARGUMENTS(format);
 	int result;
 
-	va_start(args, format);
-	strbuf_vprintf(&sql, format, args);
-	va_end(args);
 	answer->size = 0;
-	result = post(c, "", &sql, answer, error);
+	result = post(c, "", sql, answer, error);
 	if (result)
 		answer->size = 0;
 	return result;
 }
 
-int clickhouse_insert(struct clickhouse *c, const char *table, const struct strbuf *rows,
+int clickhouse_insert(struct clickhouse *c, const char *table, const char *rows,
 		      struct error *error)
 {
 	/* No row may be passed over in silence, whatever the user's profile allows. */
@@ -248,7 +238,7 @@ int clickhouse_insert(struct clickhouse *c, const char *table, const struct strb
 	int result = post(c, parameters, rows, &answer, error);
 
 	/* A proxy's login page is a 200 too. */
-	return !result && answer.size ? clickhouse_impostor(c, error) : result;
+	return !result && answer.size ? clickhouse_wrong_answer(c, error) : result;
 }
 
 void clickhouse_quote(struct strbuf *sql, const char *text)

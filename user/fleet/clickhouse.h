@@ -7,7 +7,7 @@ struct clickhouse;
 
 /*
  * It connects only when it is used. A client with `cancel` is the daemon's: it takes only small and
- * prompt answers, and once *cancel is set its requests soon fail.
+ * prompt answers, and once *cancel is set its requests soon fail. Destroy it even on failure.
  */
 int clickhouse_create(const struct endpoint *endpoint, const bool *cancel,
 		      struct clickhouse **client, struct error *error);
@@ -21,13 +21,13 @@ const char *clickhouse_database(const struct clickhouse *client);
 int clickhouse_query(struct clickhouse *client, struct strbuf *answer, struct error *error,
 		     const char *format, ...) PRINTF_LIKE(4);
 /* For an answer that makes no sense. */
-int clickhouse_impostor(const struct clickhouse *client, struct error *error);
+int clickhouse_wrong_answer(const struct clickhouse *client, struct error *error);
 
 /*
  * Inserts lines of JSON, and returns once every shard has its own. -EBADMSG means that the server
  * refused something in the rows. After any failure, some of them may be stored.
  */
-int clickhouse_insert(struct clickhouse *client, const char *table, const struct strbuf *rows,
+int clickhouse_insert(struct clickhouse *client, const char *table, const char *rows,
 		      struct error *error);
 
 /* Writes text as a literal. */

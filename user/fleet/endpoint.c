@@ -9,7 +9,6 @@
 
 #define MAX_CREDENTIALS_SIZE 4096
 #define MAX_CA_FILE_SIZE (16 << 20)
-#define BLANKS " \t"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 static const char *authority_of(const char *url)
@@ -64,35 +63,7 @@ int endpoint_check_database(const char *name, struct error *error)
 			 name);
 }
 
-static int read_text(const char *path, size_t limit, struct strbuf *text, struct error *error)
-{
-	AUTO_CLOSE int fd = file_open_regular(path);
-	int result = fd < 0 ? fd : file_read_fd(fd, limit, text);
-
-	if (result == -EFBIG)
-		return error_set(error, EFBIG, "%s is larger than the %zu KiB that it may be", path,
-				 limit >> 10);
-	if (result == -EINVAL)
-		return error_set(error, EINVAL, "cannot read %s: it is not a regular file", path);
-	if (result)
-		return error_set_errno(error, -result, "cannot read %s", path);
-	if (strlen(strbuf_string(text)) == text->size)
-		return 0;
-	error_set(error, EINVAL, "%s is UTF-16, or is not text", path);
-	error_hint(error, "save it as UTF-8; a certificate, in PEM form");
-	return -EINVAL;
-}
-
-static char *trim(char *text)
-{
-	size_t size = strlen(text);
-
-	while (size && strchr(BLANKS, text[size - 1]))
-		text[--size] = '\0';
-	return text + strspn(text, BLANKS);
-}
-
-/* A password may hold anything, so what looks like syntax is neither kept nor cut on a guess. */
+/* A password may hold any character, so quotes or a comment in one are refused as ambiguous. */
 static int take_credentials(const char *path, const char *text, struct strbuf *line,
 			    struct error *error)
 {
@@ -116,7 +87,7 @@ static int take_credentials(const char *path, const char *text, struct strbuf *l
 int endpoint_read_credentials(const char *path, struct strbuf *line, struct error *error)
 {
 	AUTO_STRBUF text = {};
-	int result = read_text(path, MAX_CREDENTIALS_SIZE, &text, error);
+	int result = text_read(file_open_regular(path), path, MAX_CREDENTIALS_SIZE, &text, error);
 	char *rest = strbuf_string(&text);
 	const char *found = NULL;
 	size_t lines = 0;
@@ -125,7 +96,7 @@ int endpoint_read_credentials(const char *path, struct strbuf *line, struct erro
 		return result;
 	rest += starts_with(rest, "\xef\xbb\xbf") ? 3 : 0;
 	for (char *next; (next = strsep(&rest, "\r\n"));) {
-		next = trim(next);
+		next = text_trim(next);
 		if (next[0] && !strchr("#;", next[0]) && !lines++)
 			found = next;
 	}
@@ -137,7 +108,7 @@ int endpoint_read_credentials(const char *path, struct strbuf *line, struct erro
 int endpoint_check_ca_file(const char *path, struct error *error)
 {
 	AUTO_STRBUF text = {};
-	int result = read_text(path, MAX_CA_FILE_SIZE, &text, error);
+	int result = text_read(file_open_regular(path), path, MAX_CA_FILE_SIZE, &text, error);
 
 	if (!result && !strstr(strbuf_string(&text), "CERTIFICATE-----"))
 		return error_set(error, EINVAL, "%s holds no certificate in PEM form", path);

@@ -34,12 +34,7 @@ struct answer {
 	struct archive archive;
 };
 
-#define AUTO_ANSWER CLEANUP(answer_deinit) struct answer
-
-static void answer_deinit(struct answer *answer)
-{
-	strbuf_deinit(&answer->bytes);
-}
+#define AUTO_ANSWER CLEANUP(free_pointer) struct answer /* bytes.data comes first */
 
 #define ASK(fleet, answer, error, sql, ...)                                                     \
 	({                                                                                      \
@@ -77,7 +72,7 @@ static const char *take_text(struct answer *answer, struct arena *arena)
 static int check_answer(struct fleet_source *fleet, const struct answer *answer,
 			struct error *error)
 {
-	return answer->archive.in.failed ? clickhouse_impostor(fleet->client, error) : 0;
+	return answer->archive.in.failed ? clickhouse_wrong_answer(fleet->client, error) : 0;
 }
 
 static void list_time(struct strbuf *list, uint64_t time)
@@ -253,19 +248,6 @@ static void read_crash(struct fleet_source *fleet, struct answer *answer,
 	stored_crash_finish(crash);
 }
 
-static int list_times(struct fleet_source *fleet, const char *where, int limit,
-		      struct strbuf *times, struct error *error)
-{
-	AUTO_ANSWER answer = {};
-	int result = ASK(fleet, &answer, error,
-			 "SELECT time_ns FROM %s FINAL WHERE %s ORDER BY time_ns DESC LIMIT %d",
-			 fleet->table, where, limit);
-
-	while (has_row(&answer))
-		list_time(times, take_number(&answer));
-	return result ?: check_answer(fleet, &answer, error);
-}
-
 static int list(struct crash_source *source, const struct crash_filter *filter, int limit,
 		crash_visitor *visit, void *context, struct error *error)
 {
@@ -273,8 +255,14 @@ static int list(struct crash_source *source, const struct crash_filter *filter, 
 	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
 	AUTO_STRBUF times = {};
 	AUTO_ANSWER answer = {};
-	int count = 0, result = list_times(fleet, where, limit, &times, error);
+	int count = 0,
+	    result = ASK(fleet, &answer, error,
+			 "SELECT time_ns FROM %s FINAL WHERE %s ORDER BY time_ns DESC LIMIT %d",
+			 fleet->table, where, limit);
 
+	while (has_row(&answer))
+		list_time(&times, take_number(&answer));
+	result = result ?: check_answer(fleet, &answer, error);
 	if (result || !times.size)
 		return result;
 	result = ASK(fleet, &answer, error,
@@ -295,7 +283,7 @@ static void close_source(struct crash_source *source)
 	struct fleet_source *fleet = (struct fleet_source *)source;
 
 	clickhouse_destroy(fleet->client);
-	report_parser_destroy(fleet->parser);
+	free(fleet->parser);
 	free(fleet->table);
 	free(fleet);
 }

@@ -36,11 +36,6 @@ int report_parser_create(struct report_parser **parser, struct error *error)
 			    &(*parser)->api, error);
 }
 
-void report_parser_destroy(struct report_parser *parser)
-{
-	free(parser);
-}
-
 /* Jansson's accessors take NULL, and a value of the wrong type, and give NULL or 0. */
 static json_t *member(struct report_parser *p, const json_t *object, const char *name)
 {

@@ -8,9 +8,8 @@
 
 struct report_parser;
 
-/* Destroy it even on failure. */
+/* free() it, even on failure. */
 int report_parser_create(struct report_parser **parser, struct error *error);
-void report_parser_destroy(struct report_parser *parser);
 
 /* Fills in a zeroed crash, but for its labels. If this is no record, it does nothing and fails. */
 bool report_parse(struct report_parser *parser, const char *json, size_t size,

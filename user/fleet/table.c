@@ -63,7 +63,7 @@ int fleet_table_create(struct clickhouse *client, const char *cluster, struct er
 	int result = clickhouse_query(client, &answer, error, "SELECT 1");
 
 	if (!result && !streq(strbuf_string(&answer), "1\n"))
-		return clickhouse_impostor(client, error);
+		return clickhouse_wrong_answer(client, error);
 	clickhouse_quote(&quoted, cluster ?: "");
 	if (!result && cluster)
 		result = check_cluster(client, strbuf_string(&quoted), error);

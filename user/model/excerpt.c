@@ -49,7 +49,7 @@ static void copy_snapshot(const struct snapshot *from, const struct limits *limi
 			  struct stored_crash *excerpt)
 {
 	struct snapshot *to = &excerpt->snapshot;
-	size_t room = limits->parts & EXCERPT_ARGV ? limits->argv_bytes : 0, size = 0;
+	size_t limit = limits->parts & EXCERPT_ARGV ? limits->argv_bytes : 0, size = 0;
 
 	*to = (struct snapshot){ .arch = from->arch,
 				 .page_size = from->page_size,
@@ -65,10 +65,10 @@ static void copy_snapshot(const struct snapshot *from, const struct limits *limi
 	comm_copy(to->comm, from->comm);
 	vec_for_each(argument, &from->argv) {
 		size += strlen(*argument) + 1;
-		if (size <= room)
+		if (size <= limit)
 			vec_push(&to->argv, *argument);
 	}
-	if (room && size > room)
+	if (limit && size > limit)
 		vec_push(&excerpt->report.notes, "only the start of its command was kept");
 }
 
@@ -99,7 +99,7 @@ static void copy_cause(const struct report *from, const struct limits *limits, s
 	cause->variable = from->cause.variable; /* a name in the source */
 	if (limits->parts & EXCERPT_MESSAGE)
 		cause->message = from->cause.message;
-	/* It is a register's value, and it is words. */
+	/* The text that a bad pointer spells is both a register's value and a message. */
 	if ((limits->parts & EXCERPT_MESSAGE) && (limits->parts & EXCERPT_REGISTERS))
 		cause->text = from->cause.text;
 	if (limits->sentences) {

@@ -1,4 +1,4 @@
-/* Works out what a crash is filed under. */
+/* Works out the labels of a crash. */
 #pragma once
 
 #include "model/report.h"

@@ -65,35 +65,33 @@ void crash_line(struct page *page, const struct report *report, bool hosts)
 	page_end_line(page);
 }
 
-static void put_build(struct page *page, const char *lead, const char *build_id)
+/* Begins a line that says when, where and in which build a group was seen. */
+static void put_sighting(struct page *page, const char *lead, uint64_t time, const char *host,
+			 const char *build_id)
 {
+	page_tab(page, COLUMN_SIGNATURE);
 	page_put(page, STYLE_DIM, "%s", lead);
+	page_put(page, STYLE_PLAIN, "%s", date_text(time, false).text);
+	if (host)
+		page_put(page, STYLE_PLAIN, " on %s", host);
+	if (!build_id)
+		return;
+	page_put(page, STYLE_DIM, " in build ");
 	page_put(page, STYLE_PLAIN, "%.*s", page->verbose ? INT32_MAX : SHORT_BUILD_ID, build_id);
 }
 
 static void put_history(struct page *page, const struct crash_group *group, bool hosts)
 {
-	const struct group_member *earliest = &group->earliest, *newest = &group->newest;
+	const struct group_member *first = &group->earliest, *last = &group->newest;
 
-	page_tab(page, COLUMN_SIGNATURE);
-	page_put(page, STYLE_DIM, "first seen ");
-	page_put(page, STYLE_PLAIN, "%s", date_text(earliest->time, false).text);
-	if (hosts && earliest->host)
-		page_put(page, STYLE_PLAIN, " on %s", earliest->host);
-	if (earliest->build_id)
-		put_build(page, " in build ", earliest->build_id);
-	if (earliest->build_id && earliest->module)
-		page_put(page, STYLE_DIM, " of %s", base_name(earliest->module));
+	put_sighting(page, "first seen ", first->time, hosts ? first->host : NULL, first->build_id);
+	if (first->build_id && first->module)
+		page_put(page, STYLE_DIM, " of %s", base_name(first->module));
 	page_end_line(page);
-	page_tab(page, COLUMN_SIGNATURE);
-	page_put(page, STYLE_DIM, "last seen  ");
-	page_put(page, STYLE_PLAIN, "%s", date_text(group->last, false).text);
-	if (hosts && newest->host)
-		page_put(page, STYLE_PLAIN, " on %s", newest->host);
-	if (newest->build_id && !streq(newest->build_id, earliest->build_id))
-		put_build(page, " in build ", newest->build_id);
-	if (newest->unit)
-		page_put(page, STYLE_DIM, ", %s", newest->unit);
+	put_sighting(page, "last seen  ", group->last, hosts ? last->host : NULL,
+		     streq(last->build_id, first->build_id) ? NULL : last->build_id);
+	if (last->unit)
+		page_put(page, STYLE_DIM, ", %s", last->unit);
 	if (hosts)
 		page_put(page, STYLE_PLAIN, "; %" PRIu64 " host%s", group->hosts,
 			 plural(group->hosts));

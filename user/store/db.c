@@ -6,8 +6,8 @@
 #include "base/library.h"
 #include "base/map.h"
 
-#define WRITER_PATIENCE_MS 1000
-#define READER_PATIENCE_MS 10000
+#define WRITER_TIMEOUT_MS 1000
+#define READER_TIMEOUT_MS 10000
 #define OLDEST_VERSION 3033000 /* for UPDATE FROM */
 
 /* clang-format off */
@@ -81,9 +81,8 @@ int db_open(const char *path, bool writable, struct db **opened, struct error *e
 	db->path = must_printf("%s%s", path[0] == '/' ? "" : "./", path);
 	if (check(db, db->api.sqlite3_open_v2(db->path, &db->handle, flags, NULL))) {
 		db->api.sqlite3_busy_timeout(db->handle,
-					     writable ? WRITER_PATIENCE_MS : READER_PATIENCE_MS);
-		/* A store may come from anywhere, and a view in a table's place could run for ever.
-		 */
+					     writable ? WRITER_TIMEOUT_MS : READER_TIMEOUT_MS);
+		/* In a crafted store, a view named as a table could run for ever. */
 		db->api.sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_VIEW, false, NULL);
 		db->api.sqlite3_db_config(db->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, false, NULL);
 		/* A reader who may not write could not make the log's files again. */
@@ -117,14 +116,10 @@ int db_result(struct db *db, struct error *error)
 
 void db_script(struct db *db, const char *format, ...)
 {
-	AUTO_STRBUF sql = {};
-	va_list args;
+	AUTO_FREE char *sql = FORMAT_ARGUMENTS(format);
 
-	va_start(args, format);
-	strbuf_vprintf(&sql, format, args);
-	va_end(args);
 	if (!db->failure)
-		check(db, db->api.sqlite3_exec(db->handle, strbuf_string(&sql), NULL, NULL, NULL));
+		check(db, db->api.sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
 }
 
 int db_end_transaction(struct db *db, struct error *error)
@@ -135,8 +130,9 @@ int db_end_transaction(struct db *db, struct error *error)
 	return db_result(db, error);
 }
 
-struct db_rows db_query_once(struct db *db, const char *sql)
+struct db_rows db_query_once(struct db *db, const char *format, ...)
 {
+	AUTO_FREE char *sql = FORMAT_ARGUMENTS(format);
 	struct db_rows rows = { db };
 
 	if (!db->failure)
@@ -146,17 +142,16 @@ struct db_rows db_query_once(struct db *db, const char *sql)
 
 static int bind_one(struct db_rows *rows, int index, char type, va_list *args)
 {
+	typeof(rows->db->api) *api = &rows->db->api;
 	const struct strbuf *bytes;
 
 	if (type == 'i')
-		return rows->db->api.sqlite3_bind_int64(rows->statement, index,
-							va_arg(*args, int64_t));
+		return api->sqlite3_bind_int64(rows->statement, index, va_arg(*args, int64_t));
 	if (type == 't')
-		return rows->db->api.sqlite3_bind_text(rows->statement, index,
-						       va_arg(*args, const char *), -1, NULL);
+		return api->sqlite3_bind_text(rows->statement, index, va_arg(*args, const char *),
+					      -1, NULL);
 	bytes = va_arg(*args, const struct strbuf *);
-	return rows->db->api.sqlite3_bind_blob64(rows->statement, index, bytes->data, bytes->size,
-						 NULL);
+	return api->sqlite3_bind_blob64(rows->statement, index, bytes->data, bytes->size, NULL);
 }
 
 static struct db_rows start(struct db *db, const char *sql, const char *types, va_list *args)
@@ -164,7 +159,7 @@ static struct db_rows start(struct db *db, const char *sql, const char *types, v
 	struct db_rows rows = { db, map_get(&db->statements, sql, strlen(sql)) };
 
 	if (!rows.statement) {
-		rows = db_query_once(db, sql);
+		rows = db_query_once(db, "%s", sql);
 		map_put(&db->statements, sql, strlen(sql), rows.statement);
 	}
 	rows.cached = true;

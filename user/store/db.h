@@ -35,8 +35,8 @@ void db_script(struct db *db, const char *format, ...) PRINTF_LIKE(2);
 void db_run(struct db *db, const char *sql, const char *types, ...);
 uint64_t db_number(struct db *db, const char *sql, const char *types, ...);
 struct db_rows db_query(struct db *db, const char *sql, const char *types, ...);
-/* For a statement that is put together for the occasion. */
-struct db_rows db_query_once(struct db *db, const char *sql);
+/* For a statement whose text varies. It is not kept. */
+struct db_rows db_query_once(struct db *db, const char *format, ...) PRINTF_LIKE(2);
 
 bool db_next(struct db_rows *rows);
 void db_rows_end(struct db_rows *rows);

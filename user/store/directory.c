@@ -101,7 +101,7 @@ static bool secure_file(const char *path, gid_t group)
 
 int store_directory_secure(const char *directory, gid_t group, struct error *error)
 {
-	/* One that serves for other things too is not ours to close. */
+	/* A directory that holds other files keeps its owner and mode. */
 	if (!has_other_files(directory) &&
 	    (chown(directory, geteuid(), group) || chmod(directory, group ? 0750 : 0700)))
 		return cannot_keep(directory, errno, error);

@@ -27,7 +27,7 @@ static void pack(const struct report *report, struct strbuf *blob)
 	blob_pack(&encoded, blob);
 }
 
-/* With no text of the program's choosing: the row's labels have what is left of that. */
+/* Leaves out all text that the program chose. The row's labels have the start of it. */
 static void pack_bare(const struct report *report, const struct store_entry *entry,
 		      struct strbuf *blob)
 {

@@ -40,11 +40,11 @@
 	      "|| "                                                                              \
 	      "quote((SELECT group_concat(key || quote(value)) FROM labels WHERE seq = c.seq))"
 
-/* Each step is taken for all groups, the most frequent first, before the next one is. */
-static const struct squeeze {
+/* All groups are folded to one level, the most frequent first, before the next level. */
+static const struct fold_level {
 	uint64_t rows, samples; /* that are kept as they are */
 	const char *foldable;
-} squeezes[] = {
+} fold_levels[] = {
 	{ LOOP_ROWS, GROUP_SAMPLES, FOLDABLE(SENDING_OR_REFUSED, ALL_LABELS " || (" PERIOD ")") },
 	{ 16, GROUP_SAMPLES, FOLDABLE(SENDING_OR_REFUSED, ALL_LABELS " || (" PERIOD ")") },
 	{ 4, 2, FOLDABLE(SENDING_OR_REFUSED, BUILD " || quote(unit) || (time / 86400000000000)") },
@@ -82,10 +82,10 @@ struct merger {
 
 typedef VEC(struct merger) merger_vec;
 
-static void list_mergers(struct store *store, const char *signature, const struct squeeze *squeeze,
+static void list_mergers(struct store *store, const char *signature, const struct fold_level *level,
 			 merger_vec *mergers)
 {
-	AUTO_ROWS rows = db_query(store->db, squeeze->foldable, "tii", signature, squeeze->rows,
+	AUTO_ROWS rows = db_query(store->db, level->foldable, "tii", signature, level->rows,
 				  clock_ns(CLOCK_REALTIME));
 	AUTO_STRBUF key = {};
 	uint64_t into = 0;
@@ -123,14 +123,14 @@ static void merge(struct store *store, const char *signature, const struct merge
 	       signature);
 }
 
-static int squeeze_group(struct store *store, const char *signature, const struct squeeze *squeeze,
-			 struct error *error)
+static int fold_group(struct store *store, const char *signature, const struct fold_level *level,
+		      struct error *error)
 {
 	AUTO_VEC merger_vec mergers = {};
 
 	store_begin(store);
-	retention_trim_samples(store, signature, squeeze->samples);
-	list_mergers(store, signature, squeeze, &mergers);
+	retention_trim_samples(store, signature, level->samples);
+	list_mergers(store, signature, level, &mergers);
 	for (size_t i = 0; i < mergers.count; i++) {
 		if (i && i % FOLD_ROWS == 0) {
 			int result = db_end_transaction(store->db, error);
@@ -144,7 +144,7 @@ static int squeeze_group(struct store *store, const char *signature, const struc
 	db_run(store->db,
 	       "UPDATE groups SET squeezed = ?, fold_at = row_count + max(row_count / 4, ?) "
 	       "WHERE signature = ?",
-	       "iit", (uint64_t)(squeeze - squeezes), FOLD_ROWS, signature);
+	       "iit", (uint64_t)(level - fold_levels), FOLD_ROWS, signature);
 	return db_end_transaction(store->db, error);
 }
 
@@ -154,7 +154,7 @@ int retention_fold_loop(struct store *store, const char *signature, struct error
 		       "SELECT row_count > max(fold_at, ?) FROM groups WHERE signature = ?", "it",
 		       LOOP_ROWS + FOLD_ROWS, signature))
 		return db_result(store->db, error);
-	return squeeze_group(store, signature, squeezes, error);
+	return fold_group(store, signature, fold_levels, error);
 }
 
 /* The first column of the first row, for the caller to free; or NULL. */
@@ -165,8 +165,8 @@ static char *first_text(struct db_rows found)
 	return db_next(&rows) ? must_strdup(db_text(&rows, 0) ?: "") : NULL;
 }
 
-static int squeeze_groups(struct store *store, const struct squeeze *squeeze, uint64_t wanted,
-			  struct error *error)
+static int fold_groups(struct store *store, const struct fold_level *level, uint64_t wanted,
+		       struct error *error)
 {
 	int result = 0;
 
@@ -175,11 +175,11 @@ static int squeeze_groups(struct store *store, const struct squeeze *squeeze, ui
 			store->db,
 			"SELECT signature FROM groups WHERE squeezed < ? AND row_count > ? "
 			"ORDER BY count DESC LIMIT 1",
-			"ii", (uint64_t)(squeeze - squeezes), MAX(squeeze->rows, 1)));
+			"ii", (uint64_t)(level - fold_levels), MAX(level->rows, 1)));
 
 		if (!signature)
 			break;
-		result = squeeze_group(store, signature, squeeze, error);
+		result = fold_group(store, signature, level, error);
 	}
 	return result ?: db_result(store->db, error);
 }
@@ -228,9 +228,9 @@ int retention_make_space(struct store *store, uint64_t wanted, bool may_evict, s
 
 	wanted = MAX(wanted, 1);
 	for (size_t i = 1;
-	     !result && i < ARRAY_SIZE(squeezes) && retention_free_bytes(store) < wanted; i++)
-		result = squeeze_groups(store, &squeezes[i],
-					wanted + store->capacity / SPARE_FRACTION, error);
+	     !result && i < ARRAY_SIZE(fold_levels) && retention_free_bytes(store) < wanted; i++)
+		result = fold_groups(store, &fold_levels[i],
+				     wanted + store->capacity / SPARE_FRACTION, error);
 	while (!result && may_evict && evicted && retention_free_bytes(store) < wanted) {
 		store_begin(store);
 		for (size_t i = 0;

@@ -1,5 +1,5 @@
 /*
- * Decides what a store gives up. A crash loop pays first, and only in detail: its older rows are
+ * Decides what a store gives up. Crash loops come first, and lose only detail: their older rows are
  * folded into tallies, each of which is its newest crash with the count of all. A crash is
  * forgotten only when every group is as small as it can be. The store's lock must be held.
  */
@@ -11,7 +11,7 @@
 
 uint64_t retention_free_bytes(struct store *store);
 
-/* Tries to have that many bytes free. Without may_evict, it only squeezes groups. */
+/* Tries to have that many bytes free. Without may_evict, it only folds groups. */
 int retention_make_space(struct store *store, uint64_t wanted, bool may_evict, struct error *error);
 
 /* Folds a group that has grown long, whether or not room is short. */

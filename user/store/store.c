@@ -26,13 +26,13 @@
 
 void store_begin(struct store *store)
 {
-	if (store_file_size(store->directory, "-wal") > store->log_level &&
+	if (store_file_size(store->directory, "-wal") > store->checkpoint_above &&
 	    db_number(store->db, "PRAGMA wal_checkpoint(TRUNCATE)", ""))
 		db_fail(store->db, EBUSY, "a reader is keeping its log from being emptied");
 	db_run(store->db, "BEGIN IMMEDIATE", "");
 }
 
-/* A small store's log gets half, and so holds any transaction: a page is in it once, and framed. */
+/* A small store's log gets half the cap. Any transaction fits, as it logs each page only once. */
 static void divide_size(struct store *store, uint64_t max_size)
 {
 	uint64_t both = max_size - OTHER_FILES_SIZE - max_size / 1024,
@@ -40,7 +40,7 @@ static void divide_size(struct store *store, uint64_t max_size)
 
 	store->max_size = max_size;
 	store->capacity = both - log - log / 32;
-	store->log_level = log == LOG_SHARE ? LOG_SHARE - LARGEST_TRANSACTION : 0;
+	store->checkpoint_above = log == LOG_SHARE ? LOG_SHARE - LARGEST_TRANSACTION : 0;
 }
 
 /* After the cap has been lowered. */
@@ -177,7 +177,7 @@ static void plan(struct store *store, struct batch *batch, size_t available)
 
 /*
  * Only a new group pushes other groups out. It then leaves some room free as well, in which the
- * groups that are there can grow and be squeezed again without costing anyone else a crash.
+ * groups that are there can grow and be folded again without costing anyone else a crash.
  */
 static int make_space(struct store *store, struct batch *batch, uint64_t margin,
 		      struct error *error)
@@ -245,7 +245,7 @@ static bool disk_has_space(const struct store *store)
 	return !statvfs(store->directory, &disk) && disk.f_bavail * disk.f_frsize > LOG_SHARE;
 }
 
-static int write_batch_somehow(struct store *store, struct batch *batch, struct error *error)
+static int write_batch_with_retry(struct store *store, struct batch *batch, struct error *error)
 {
 	int result = make_space(store, batch, 0, error) ?: write_batch(store, batch, error);
 
@@ -269,9 +269,9 @@ int store_add(struct store *store, struct store_entry *const *entries, size_t co
 	int result;
 
 	plan(store, &batch, count);
-	result = db_result(store->db, error) ?: write_batch_somehow(store, &batch, error);
+	result = db_result(store->db, error) ?: write_batch_with_retry(store, &batch, error);
 	strbuf_deinit(&batch.sample);
-	/* They are stored, whatever comes of this, and it is tried again with the next ones. */
+	/* The entries are stored even if folding fails, and the next addition tries again. */
 	for (size_t i = 0; !result && i < batch.count; i++)
 		retention_fold_loop(store, entries[i]->signature, &ignored);
 	return result ?: (int)batch.count;

@@ -30,8 +30,8 @@ struct store {
 	char *directory;
 	int claim_fd;
 	uint64_t page_size, max_size;
-	uint64_t capacity;  /* for the database */
-	uint64_t log_level; /* above which the log must be emptied first */
+	uint64_t capacity;	   /* for the database */
+	uint64_t checkpoint_above; /* a larger log is emptied before a transaction */
 };
 
 int store_open(const struct store_options *options, struct store **store, struct error *error);

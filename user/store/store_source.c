@@ -42,11 +42,11 @@ static void count_groups(struct db *db, const struct crash_filter *filter, size_
 			 struct crash_groups *groups)
 {
 	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
-	AUTO_FREE char *sql = must_printf(
+	AUTO_ROWS rows = db_query_once(
+		db,
 		"SELECT signature, sum(count), count(DISTINCT host), min(first), max(time) "
 		"FROM crashes WHERE %s GROUP BY signature ORDER BY 2 DESC, 5 DESC, 1",
 		where);
-	AUTO_ROWS rows = db_query_once(db, sql);
 
 	while (db_next(&rows)) {
 		groups->all_crashes += db_uint(&rows, 1);
@@ -80,11 +80,11 @@ static int trends(struct crash_source *source, const struct crash_filter *filter
 		  struct crash_groups *groups, struct error *error)
 {
 	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
-	AUTO_FREE char *sql =
-		must_printf("SELECT signature, (time - %" PRIu64 ") / %" PRIu64 ", sum(count) "
-			    "FROM crashes WHERE %s GROUP BY 1, 2",
-			    groups->trend_start, groups->trend_step, where);
-	AUTO_ROWS rows = db_query_once(db_of(source), sql);
+	AUTO_ROWS rows =
+		db_query_once(db_of(source),
+			      "SELECT signature, (time - %" PRIu64 ") / %" PRIu64 ", sum(count) "
+			      "FROM crashes WHERE %s GROUP BY 1, 2",
+			      groups->trend_start, groups->trend_step, where);
 
 	while (db_next(&rows))
 		crash_groups_count(groups, db_text(&rows, 0), db_uint(&rows, 1), db_uint(&rows, 2));
@@ -95,11 +95,11 @@ static int list(struct crash_source *source, const struct crash_filter *filter, 
 		crash_visitor *visit, void *context, struct error *error)
 {
 	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
-	AUTO_FREE char *sql =
-		must_printf(SELECT_CRASH "WHERE seq IN (SELECT seq FROM crashes WHERE %s ORDER BY "
-					 "time DESC, id DESC LIMIT %d) ORDER BY time DESC, id DESC",
-			    where, limit);
-	AUTO_ROWS rows = db_query_once(db_of(source), sql);
+	AUTO_ROWS rows = db_query_once(db_of(source),
+				       SELECT_CRASH
+				       "WHERE seq IN (SELECT seq FROM crashes WHERE %s ORDER BY "
+				       "time DESC, id DESC LIMIT %d) ORDER BY time DESC, id DESC",
+				       where, limit);
 	int count = 0, result = 0;
 
 	for (; !result && db_next(&rows); count++) {
