@@ -5,7 +5,6 @@
  */
 #include "files.bpf.h"
 #include "machine.bpf.h"
-#include "stacks.h"
 #include "vma.bpf.h"
 
 #define MAP_FIXED_OR_NOREPLACE 0x100010
@@ -97,8 +96,7 @@ int on_new_program(void *context)
 
 	if (!process || !s)
 		return 0;
-	fill_header(&s->header, (enum ft_record_type)FT_CODE_RESET, task, process);
-	emit_code(&s->header, sizeof(s->header));
+	fill_header(&s->header, FT_CODE_UNLISTED, task, process);
 	list_code(s, 0, ~0ULL, 0);
 	return 0;
 }
@@ -125,7 +123,7 @@ int on_mmap_unlock(void *context)
 	s = scratch_of(SCRATCH_MMAP_LOCK);
 	if (!process || !s)
 		return 0;
-	fill_header(&s->header, (enum ft_record_type)FT_CODE_UNLISTED, current_task(), process);
+	fill_header(&s->header, FT_CODE_UNLISTED, current_task(), process);
 	/* Nothing tells us which address the kernel chose, so we look for one of the right size. */
 	list_code(s, placed ? call.address : 0, placed ? call.address + call.size : ~0ULL,
 		  placed ? 0 : (call.size + FT_PAGE_SIZE - 1) / FT_PAGE_SIZE);

@@ -6,4 +6,5 @@
 #include "d_kernel.bpf.h"
 #include "d_numbers.bpf.h"
 #include "d_paths.bpf.h"
+#include "d_stack.bpf.h"
 #include "d_strings.bpf.h"

@@ -11,7 +11,7 @@
 #define BINPRM_FLAGS_ENFORCE_NONDUMP 1 /* the program is not readable */
 
 /* The files and root directories that user space holds open. */
-TABLE(pinned, struct ft_file_id, __u8, 1 << 14);
+TABLE(cached_files, struct ft_file_id, __u8, 1 << 14);
 
 /* Threads other than main ones through which probes are attached. */
 TABLE(anchors, __u32, __u8, 1024);
@@ -21,7 +21,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u32));
-} pin_requests SEC(".maps");
+} open_requests SEC(".maps");
 
 static __always_inline void emit_both(void *record, __u64 size, bool urgent)
 {
@@ -29,7 +29,7 @@ static __always_inline void emit_both(void *record, __u64 size, bool urgent)
 	emit_lifecycle(record, size, urgent);
 }
 
-/* Completes and sends record.mapped, which lacks only the file. Returns 1 if that is pinned. */
+/* Completes and sends record.mapped, which lacks only the file. Returns 1 if that is cached. */
 VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
 {
 	struct ft_mapped *record;
@@ -42,9 +42,9 @@ VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
 	record = &s->record.mapped;
 	identify_file(file, &record->id);
 	id = record->id; /* older verifiers take a key only from the stack or a map */
-	known = bpf_map_lookup_elem(&pinned, &id);
-	/* A pin has a path that is good enough for a process that is unlikely to crash. */
-	if (!unattended || control_wanted || !known) {
+	known = bpf_map_lookup_elem(&cached_files, &id);
+	/* A path is costly to build. In the background, the one that the cache has will do. */
+	if (!background || control_wanted || !known) {
 		walk_file_path(s, file);
 		size = take_path(s, record->path);
 	}
@@ -55,24 +55,24 @@ VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
 }
 
 /*
- * Another root's /tmp may have been mounted over since its last exec. Unattended, that is not
- * worth a wake-up at each exec: to a confined service, every root is another.
+ * Another root's /tmp may have been mounted over since its last exec. In the background that is
+ * not worth a wake-up at each exec, since to a confined service every root is another.
  */
-static __always_inline bool root_needs_pin(struct ft_mapped *record)
+static __always_inline bool root_needs_opening(struct ft_mapped *record)
 {
-	__u8 *root = bpf_map_lookup_elem(&pinned, &record->root);
+	__u8 *root = bpf_map_lookup_elem(&cached_files, &record->root);
 
-	return !root || (*root != FT_PINNED && record->fd == FT_FD_EXE && !unattended);
+	return !root || (*root != FT_CACHED && record->fd == FT_FD_EXE && !background);
 }
 
-static __always_inline void announce_and_pin(void *context, struct scratch *s, __u64 file)
+static __always_inline void announce_and_open(void *context, struct scratch *s, __u64 file)
 {
 	struct ft_mapped *record = &s->record.mapped;
 
-	if (announce_file(s, file) && !root_needs_pin(record))
+	if (announce_file(s, file) && !root_needs_opening(record))
 		return;
 	record->path_size = 0;
-	bpf_perf_event_output(context, &pin_requests, BPF_F_CURRENT_CPU, record, sizeof(*record));
+	bpf_perf_event_output(context, &open_requests, BPF_F_CURRENT_CPU, record, sizeof(*record));
 }
 
 /* Lets user space compare a file that it opened with one that a record names. */
@@ -182,7 +182,7 @@ int on_exec(__u64 *args)
 	mapped->start = mapped->end = mapped->offset = 0;
 	mapped->fd = FT_FD_EXE;
 	exe = (__u64)KERNEL_READ(task, mm, exe_file);
-	announce_and_pin(args, s, exe);
+	announce_and_open(args, s, exe);
 
 	/* The kernel maps the dynamic loader too, and the process starts in it. */
 	forget_leaf(&s->vmas);
@@ -194,7 +194,7 @@ int on_exec(__u64 *args)
 	mapped->end = KERNEL_READ(vma, vm_end);
 	mapped->offset = KERNEL_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
 	mapped->fd = FT_FD_NONE;
-	announce_and_pin(args, s, interpreter);
+	announce_and_open(args, s, interpreter);
 	return 0;
 }
 
@@ -235,7 +235,7 @@ static __always_inline int at_mmap_lock(__u64 *args, bool captures)
 	record->offset = call.offset;
 	record->fd = call.fd;
 	identify_root(root_path(task), &record->root);
-	announce_and_pin(args, s, file);
+	announce_and_open(args, s, file);
 	return 0;
 }
 

@@ -6,11 +6,12 @@
  */
 #pragma once
 
+#include "stack.bpf.h"
 #include "state.bpf.h"
 
 #define BLOCK_SIZE 1024ULL
 #define LOWEST_POINTER 0x10000
-#define MAX_STACK_SCAN_PAGES 2560 /* a large frame leaves untouched pages behind it */
+#define MAX_STACK_SCAN_PAGES 2560
 #define MAX_LIBRARY_DATA_PAGES 32
 #define MAX_UNWRITABLE 8 /* guards below a stack, or segments between code and data */
 
@@ -29,37 +30,32 @@ static __always_inline void begin_memory(struct scratch *s, struct mm_struct *mm
 	bpf_probe_read_kernel(s->seen, sizeof(s->seen), (void *)zeroes);
 }
 
-/* Copies part of one page. Returns 1 if it was there. */
-VERIFIED_ONCE int copy_memory(struct scratch *s, __u64 address, __u64 size)
+/* Copies from address to the end of its page, or to `end`. Returns 1 if the page was there. */
+VERIFIED_ONCE int copy_memory(struct scratch *s, __u64 address, __u64 end)
 {
 	struct ft_memory *record;
+	__u64 size;
 
 	if (!s)
 		return 0;
 	record = &s->record.memory;
-	if (address < s->secret_end && address + size > s->secret_start)
-		size = s->secret_start > address ? s->secret_start - address : 0;
-	KEEP(size);
-	if (size > FT_PAGE_SIZE || bpf_probe_read_user(record->bytes, size, (void *)address))
+	if (address < s->secret_end && end > s->secret_start)
+		end = s->secret_start;
+	size = address < end ? copy_piece(&record->piece, &address, end) : 0;
+	if (!size)
 		return 0;
 	record->header = s->header;
 	record->header.type = FT_MEMORY;
-	record->address = address;
-	if (size)
-		emit_capture(s, sizeof(*record) + size);
+	emit_capture(s, sizeof(record->header) + size);
 	return 1;
 }
 
 static __always_inline int copy_stack_page(struct scratch *s, __u32 index)
 {
-	__u64 end = (s->cursor | (FT_PAGE_SIZE - 1)) + 1;
-
 	if (s->cursor >= s->cursor_end || !s->budget)
 		return 1;
-	if (end > s->cursor_end)
-		end = s->cursor_end;
-	s->budget -= copy_memory(s, s->cursor, end - s->cursor);
-	s->cursor = end;
+	s->budget -= copy_memory(s, s->cursor, s->cursor_end);
+	s->cursor = (s->cursor | (FT_CHUNK_SIZE - 1)) + 1;
 	return 0;
 }
 SCRATCH_LOOP(copy_stack_page)
@@ -89,7 +85,7 @@ static __always_inline struct vm_area_struct *writable_vma_from(struct scratch *
 /* Copies up to `pages` resident pages of the stack above sp, which may lie in its guard. */
 VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 {
-	__u64 address, start = sp - FT_RED_ZONE;
+	__u64 address, size, start = sp - FT_RED_ZONE;
 	struct vm_area_struct *vma;
 
 	if (!s || (sp >= s->stack_low && sp < s->stack_high))
@@ -100,14 +96,13 @@ VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 	address = KERNEL_READ(vma, vm_start);
 	s->stack_low = s->cursor = start > address ? start : address;
 	s->cursor_end = KERNEL_READ(vma, vm_end);
-	/* A thread's control block is above its stack, in the same mapping. */
-	address = s->regs.slot[FT_TLS];
-	if (address > s->cursor && address < s->cursor_end)
-		s->cursor_end = address;
+	size = stack_extent(s->cursor, s->regs.slot[FT_TLS], s->secret_start);
+	if (size < s->cursor_end - s->cursor)
+		s->cursor_end = s->cursor + size;
 	s->budget = pages;
 	s->lost_records += !pages;
 	REPEAT(MAX_STACK_SCAN_PAGES, copy_stack_page, s);
-	s->stack_high = s->cursor;
+	s->stack_high = s->cursor < s->cursor_end ? s->cursor : s->cursor_end;
 	return 0;
 }
 
@@ -123,7 +118,7 @@ static __always_inline void copy_block(struct scratch *s, __u64 address)
 	if (*seen == (__u32)number)
 		return;
 	*seen = number;
-	s->budget -= copy_memory(s, number * BLOCK_SIZE, BLOCK_SIZE);
+	s->budget -= copy_memory(s, number * BLOCK_SIZE, (number + 1) * BLOCK_SIZE);
 }
 
 static __always_inline __u64 user_word(__u64 address)
@@ -189,7 +184,7 @@ SCRATCH_LOOP(follow_word)
 /* The object that held a bad pointer is often known only by a cursor into a list of them. */
 static __always_inline int follow_register(struct scratch *s, __u32 index)
 {
-	__u64 value = s->words[index & (FT_PAGE_SIZE / 8 - 1)];
+	__u64 value = s->words[index & (FT_CHUNK_SIZE / 8 - 1)];
 
 	follow_pointer(s, value);
 	if (value >= LOWEST_POINTER) {
@@ -220,9 +215,9 @@ VERIFIED_ONCE int follow_words(struct scratch *s, __u64 address, __u32 count, __
 
 static __always_inline int follow_page_pointer(struct scratch *s, __u32 index)
 {
-	__u64 value = s->words[index & (FT_PAGE_SIZE / 8 - 1)];
+	__u64 value = s->words[index & (FT_CHUNK_SIZE / 8 - 1)];
 
-	if (value && !(value & (FT_PAGE_SIZE - 1)))
+	if (value && !(value & (FT_CHUNK_SIZE - 1)))
 		copy_block(s, value);
 	return 0;
 }
@@ -233,8 +228,8 @@ static __always_inline int scan_library_page(struct scratch *s, __u32 index)
 	if (s->cursor >= s->cursor_end)
 		return 1;
 	if (!bpf_probe_read_user(s->words, sizeof(s->words), (void *)s->cursor))
-		REPEAT(FT_PAGE_SIZE / 8, follow_page_pointer, s);
-	s->cursor += FT_PAGE_SIZE;
+		REPEAT(FT_CHUNK_SIZE / 8, follow_page_pointer, s);
+	s->cursor += FT_CHUNK_SIZE;
 	return 0;
 }
 SCRATCH_LOOP(scan_library_page)

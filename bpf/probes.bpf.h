@@ -242,7 +242,7 @@ int on_probe(struct pt_regs *regs)
 	KEEP(size);
 	if (size > PROBE_RECORD_SIZE)
 		size = PROBE_RECORD_SIZE;
-	if (!unattended)
+	if (!background)
 		submit(hit, size);
 	history_add(process, (struct ft_probe *)&hit->header, size);
 	return 0;

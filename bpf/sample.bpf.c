@@ -5,15 +5,15 @@
  */
 #include "machine.bpf.h"
 #include "scope.bpf.h"
+#include "stack.bpf.h"
 #include "stacks.h"
 
 #define PF_FORKNOEXEC 0x40
 
-/* A large frame leaves untouched pages behind it, so more are looked at than are copied. */
 #define MAX_SCANNED_PAGES 512
 /* For a stack whose end we do not know: a coroutine's, a signal handler's, or a very deep one. */
 #define UNBOUNDED_STACK_SIZE (64ULL << 10)
-#define STACK_ROOM (FT_SAMPLE_PAGES * FT_PAGE_SIZE)
+#define STACK_ROOM (64 * FT_LARGEST_PIECE)
 
 const volatile __u64 wakeup_level = 1 << 20;
 const volatile __u32 held_command = 0;
@@ -23,7 +23,7 @@ __u64 lost_samples;
 RING(sample_ring, 8 << 20);
 
 struct draft {
-	__u64 cursor, size;
+	__u64 cursor, end, size;
 	struct ft_sample sample;
 	__u8 room[STACK_ROOM];
 };
@@ -36,48 +36,30 @@ struct {
 	__uint(value_size, sizeof(struct draft));
 } drafts SEC(".maps");
 
-static long copy_piece(__u32 index, struct draft **context)
+static long copy_next_piece(__u32 index, struct draft **context)
 {
 	struct draft *draft = *context;
-	struct ft_sample *sample = &draft->sample;
-	__u64 start = draft->cursor, end = (start | (FT_PAGE_SIZE - 1)) + 1;
-	__u64 used = draft->size, count = sample->page_count, size;
+	__u64 used = draft->size;
 
-	if (end > sample->stack_end)
-		end = sample->stack_end;
-	size = end - start;
-	KEEP(size);
-	if (!size || size > FT_PAGE_SIZE || count >= FT_SAMPLE_PAGES ||
-	    used > STACK_ROOM - FT_PAGE_SIZE)
+	if (draft->cursor >= draft->end || used > STACK_ROOM - FT_LARGEST_PIECE)
 		return 1;
-	draft->cursor = end;
-	if (bpf_probe_read_user(draft->room + used, size, (void *)start))
-		return 0;
-	sample->pages[count] = index;
-	sample->page_count++;
-	draft->size += size;
+	draft->size += copy_piece((void *)draft->room + used, &draft->cursor, draft->end);
 	return 0;
-}
-
-/* The main thread's stack ends where it began, and another's at the thread's control block. */
-static __always_inline __u64 stack_size(const struct ft_sample *sample)
-{
-	__u64 to_first = sample->first_sp - sample->stack_start;
-	__u64 to_block = sample->regs.slot[FT_TLS] - sample->stack_start;
-	__u64 size = to_first < to_block ? to_first : to_block;
-
-	return size <= (MAX_SCANNED_PAGES - 1) * FT_PAGE_SIZE ? size : UNBOUNDED_STACK_SIZE;
 }
 
 static __always_inline void copy_user_stack(struct draft *draft, struct task_struct *task)
 {
-	struct ft_sample *sample = &draft->sample;
+	struct ft_stack *stack = &draft->sample.stack;
+	__u64 size;
 
-	copy_regs(&sample->regs, user_regs(typed_task()), typed_task());
-	sample->first_sp = KERNEL_READ(task, mm, start_stack);
-	draft->cursor = sample->stack_start = sample->regs.slot[FT_SP] - FT_RED_ZONE;
-	sample->stack_end = sample->stack_start + stack_size(sample);
-	bpf_loop(MAX_SCANNED_PAGES, copy_piece, &draft, 0);
+	copy_regs(&stack->regs, user_regs(typed_task()), typed_task());
+	stack->first_sp = KERNEL_READ(task, mm, start_stack);
+	draft->cursor = stack->regs.slot[FT_SP] - FT_RED_ZONE;
+	size = stack_extent(draft->cursor, stack->regs.slot[FT_TLS], stack->first_sp);
+	draft->end =
+		draft->cursor +
+		(size <= (MAX_SCANNED_PAGES - 1) * FT_CHUNK_SIZE ? size : UNBOUNDED_STACK_SIZE);
+	bpf_loop(MAX_SCANNED_PAGES, copy_next_piece, &draft, 0);
 }
 
 static __always_inline bool has_user_stack(struct task_struct *task)
@@ -118,11 +100,11 @@ int on_timer(void *context)
 	if (!draft || !is_sampled(task))
 		return 0;
 	sample = &draft->sample;
-	fill_header(&sample->header, (enum ft_record_type)FT_SAMPLE, task, &(struct ft_process){});
+	fill_header(&sample->header, FT_SAMPLE, task, &(struct ft_process){});
 	kernel_size =
 		bpf_get_stack(context, sample->kernel_frames, sizeof(sample->kernel_frames), 0);
 	sample->kernel_depth = kernel_size > 0 ? (__u64)kernel_size / sizeof(__u64) : 0;
-	sample->page_count = draft->size = 0;
+	draft->size = 0;
 	sample->has_user_stack = has_user_stack(task);
 	if (sample->has_user_stack)
 		copy_user_stack(draft, task);
@@ -135,18 +117,6 @@ int on_timer(void *context)
 	    bpf_ringbuf_output(&sample_ring, sample, sizeof(*sample) + size, wakeup))
 		__sync_fetch_and_add(&lost_samples, 1);
 	return 0;
-}
-
-/* Reading all of /proc/kallsyms costs more than a short profile does, and it may be masked. */
-struct ft_kernel_symbol kernel_symbol;
-
-SEC("syscall")
-int name_kernel_address(void *context)
-{
-	static const char format[] = "%ps";
-
-	return bpf_snprintf(kernel_symbol.text, sizeof(kernel_symbol.text), format,
-			    &kernel_symbol.address, sizeof(kernel_symbol.address)) <= 0;
 }
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -90,7 +90,7 @@ int on_signal_sent(__u64 *args)
 	__u64 info_address = args[1];
 	struct ft_process *process;
 
-	if (unattended && !ft_signal_in(record.signal, TELLING_SIGNALS))
+	if (background && !ft_signal_in(record.signal, TELLING_SIGNALS))
 		return 0;
 	record.ignored = (int)args[4] == TRACE_SIGNAL_IGNORED;
 	if (info_address > SEND_SIG_PRIV)

@@ -12,7 +12,7 @@ const volatile __u64 probe_wakeup_level = 1 << 20;
 const volatile __u64 lifecycle_ring_size = FT_PAGE_SIZE;
 const volatile __u64 crash_ring_size = FT_PAGE_SIZE;
 /* Nobody reads the timeline, so user space needs to hear at once only of crashes. */
-const volatile __u32 unattended = 0;
+const volatile __u32 background = 0;
 
 __u64 lost[FT_STREAMS];
 __u64 handled_faults;
@@ -72,7 +72,7 @@ struct scratch {
 	__u32 budget;
 	bool partial, relocated;
 	__u32 seen[SEEN_BLOCKS];
-	__u64 words[FT_PAGE_SIZE / 8];
+	__u64 words[FT_CHUNK_SIZE / 8];
 
 	union {
 		struct ft_exec exec;
@@ -138,7 +138,7 @@ static __always_inline void emit_lifecycle(void *record, __u64 size, bool urgent
 {
 	__u64 flags = 0;
 
-	if (unattended)
+	if (background)
 		flags = urgent || lifecycle_ring_eighths() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 	if (bpf_ringbuf_output(&lifecycle_ring, record, size, flags))
 		count_lost(FT_STREAM_LIFECYCLE);
@@ -156,12 +156,12 @@ static __always_inline __u64 crash_ring_eighths(void)
 	return bpf_ringbuf_query(&crash_ring, BPF_RB_AVAIL_DATA) / (crash_ring_size / 8);
 }
 
-/* Unattended, the exit that follows a capture wakes the reader, unless the ring is filling. */
+/* In the background, a capture wakes the reader only if the ring fills. Its exit always does. */
 static __always_inline void emit_capture(struct scratch *s, __u64 size)
 {
 	__u64 flags = 0;
 
-	if (unattended)
+	if (background)
 		flags = crash_ring_eighths() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 	if (bpf_ringbuf_output(&crash_ring, &s->record, size, flags))
 		s->lost_records++;

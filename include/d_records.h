@@ -2,7 +2,7 @@
 /* The memory that a compiled D script, its routines and user space share. */
 #pragma once
 
-#include "records.h"
+#include "stacks.h"
 
 /* The values are D's DTRACEFLT_ constants. */
 enum d_fault {
@@ -84,7 +84,9 @@ struct d_work {
 /* A routine loads D_CONSTANT_MARK plus one of these, and the compiler puts in the value. */
 enum d_constant {
 	D_STRING_SIZE,
-	D_BUFFER_SIZE, /* a power of two, above the string size */
+	D_BUFFER_SIZE,	 /* a power of two, above the string size */
+	D_RECORD_OFFSET, /* from the start of struct d_work */
+	D_RECORD_SIZE,
 	D_OFFSET_DENTRY_PARENT,
 	D_OFFSET_DENTRY_NAME,
 	D_OFFSET_QSTR_NAME,
@@ -94,6 +96,10 @@ enum d_constant {
 	D_OFFSET_TASK_PARENT,
 	D_OFFSET_TASK_LEADER,
 	D_OFFSET_TASK_PID,
+	D_OFFSET_TASK_MM,
+	D_OFFSET_TASK_THREAD,
+	D_OFFSET_THREAD_POINTER,
+	D_OFFSET_MM_START_STACK,
 	D_OFFSET_PID_LEVEL,
 	D_OFFSET_PID_NUMBERS,
 	D_OFFSET_CGROUP_NODE,
@@ -138,12 +144,6 @@ enum d_error_arg {
 	D_ERROR_PC,
 	D_ERROR_FAULT,
 	D_ERROR_VALUE,
-};
-
-/* What ends a record whose clause uses ustack(). */
-struct d_user_stack {
-	__u64 regs[FT_KERNEL_SLOTS];
-	__u8 bytes[]; /* from the start of the stack pointer's page up */
 };
 
 /* The script's own keys follow. A histogram has an entry for each bucket, by its least value. */

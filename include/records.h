@@ -56,6 +56,14 @@ enum ft_record_type {
 	FT_MAPPING,
 	FT_MEMORY,
 	FT_HISTORY,
+
+	/* On the lifecycle stream too. The first three are a struct ft_mapped, with its address. */
+	FT_CODE_FILE,
+	FT_CODE_ANONYMOUS,
+	FT_CODE_VDSO,
+	FT_CODE_UNLISTED, /* a header: there is new code among too many mappings to search */
+
+	FT_SAMPLE,
 };
 
 struct ft_header {
@@ -80,10 +88,10 @@ struct ft_file_id {
 	__u64 mtime;
 };
 
-enum ft_pin_state {
-	FT_UNPINNED,
-	FT_PINNED,
-	FT_PINNED_OTHER_ROOT,
+enum ft_cache_state {
+	FT_NOT_CACHED,
+	FT_CACHED,
+	FT_CACHED_OTHER_ROOT,
 };
 
 /* The argument of the program that identifies one of the tracer's own descriptors. */
@@ -177,7 +185,7 @@ struct ft_exec {
 
 /*
  * A file is being mapped as code. start is 0 where the kernel has yet to choose the address.
- * The path may be left out if the file is pinned.
+ * The path may be left out if user space has the file in its cache.
  */
 struct ft_mapped {
 	struct ft_header header;
@@ -301,10 +309,17 @@ struct ft_mapping {
 	char path[];
 };
 
+/* Part of one page of user memory. Its bytes follow it, padded to a multiple of 8. */
+struct ft_piece {
+	__u64 address;
+	__u64 size;
+};
+
+#define FT_LARGEST_PIECE (sizeof(struct ft_piece) + FT_CHUNK_SIZE + 8)
+
 struct ft_memory {
 	struct ft_header header;
-	__u64 address;
-	__u8 bytes[];
+	struct ft_piece piece;
 };
 
 /*

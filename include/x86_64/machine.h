@@ -44,4 +44,5 @@ struct ft_regs {
 #define FT_CHUNK_SIZE 4096ULL
 #define FT_USER_CS 0x33 /* of 64-bit code */
 #define FT_RED_ZONE 128
+#define FT_THREAD_POINTER "fsbase" /* its member of the kernel's struct thread_struct */
 #define FT_USER_END (1ULL << 47)

@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "target/code_history.h"
+#include "target/process_history.h"
 #include "watch/state.h"
 
 /* Above any real pid, so that nothing of this machine is looked at. */
@@ -14,7 +14,6 @@
 #define RECORD_PREFIX 8
 
 static struct tracer *tracer;
-static struct code_hooks *hooks;
 static uint64_t consumed, produced[FT_STREAMS];
 
 static void fill_ring(enum ft_stream stream, const uint8_t *bytes, size_t size)
@@ -32,7 +31,6 @@ static void create_tracer(void)
 	struct error error;
 
 	require(!tracer_create(&(struct tracer_options){ .no_crashes = true }, &tracer, &error));
-	require(!code_hooks_attach(tracer, &hooks, &error));
 	for (enum ft_stream stream = 0; stream < FT_STREAMS; stream++)
 		fill_ring(stream, (const uint8_t *)"", 0);
 }
@@ -50,12 +48,8 @@ static void add_site(struct usdt_registry *registry)
 	registry->site_count = site.id;
 }
 
-static void forget(void *context, struct image *image)
-{
-}
-
 /* Each record has a block of its own size, so that a read past its end is caught. */
-static void deliver(struct session *s, struct code_history *history, const struct ft_header *header,
+static void deliver(struct watch *s, struct processes *history, const struct ft_header *header,
 		    const void *body, size_t body_size)
 {
 	uint64_t size = sizeof(*header) + body_size;
@@ -72,7 +66,7 @@ static void deliver(struct session *s, struct code_history *history, const struc
 	require(stream_advance(s, header->time) == STREAM_CAUGHT_UP);
 	if (stream == FT_STREAM_LIFECYCLE) {
 		fill_ring(stream, bytes, RECORD_PREFIX + size);
-		code_history_follow(history);
+		process_history_follow(history);
 	}
 	fill_ring(stream, (const uint8_t *)"", 0);
 }
@@ -85,19 +79,19 @@ static void require_plain_text(const struct strbuf *text)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct watch_options options = { .history_size = 8 };
-	struct session s = { &options, .target.command.channel = -1, .search.offline = true };
+	struct watch s = { &options, .target.command.channel = -1, .tracing.search.offline = true };
 	struct cursor input = cursor_over(data, size);
-	struct code_history history;
+	struct processes history;
 
 	if (!tracer)
 		create_tracer();
-	s.tracer = tracer;
-	s.cache = file_cache_create(tracer, &s.search);
-	s.processes = (struct processes){ s.cache, options.history_size };
+	s.tracing.tracer = tracer;
+	s.tracing.cache = file_cache_create(tracer, &s.tracing.search);
+	s.tracing.processes = (struct processes){ tracer, s.tracing.cache, options.history_size };
 	s.output.json = size % 2;
 	usdt_registry_init(&s.registry, tracer);
 	add_site(&s.registry);
-	history = (struct code_history){ tracer, hooks, s.cache, forget };
+	history = (struct processes){ tracer, s.tracing.cache, .keeps_past = true };
 
 	for (uint64_t time = 1; input.left >= 4; time++) {
 		struct ft_header header = { time, cursor_uint(&input, 1), .comm = "fuzz" };
@@ -110,8 +104,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	if (!s.output.json)
 		require_plain_text(&s.output.page.text);
-	code_history_deinit(&history);
-	s.tracer = NULL;
-	session_deinit(&s);
+	processes_deinit(&history);
+	s.tracing.tracer = NULL;
+	watch_deinit(&s);
 	return 0;
 }

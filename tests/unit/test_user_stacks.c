@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 #include "stack/user_stacks.h"
+#include "target/process_history.h"
+#include "target/tracing.h"
 #include "unit.h"
 
 static __attribute__((noinline)) void exec_when_told(int fd)
@@ -16,15 +18,15 @@ static __attribute__((noinline)) void exec_when_told(int fd)
 
 static void any_time_can_be_asked_about_until_it_is_forgotten(void **state)
 {
-	const struct tracer_options options = { FT_SCOPE_DESCENDANTS, .no_crashes = true };
+	const struct tracer_options options = { FT_SCOPE_DESCENDANTS, .no_crashes = true,
+						.code = true };
 	const uint64_t address = (uintptr_t)exec_when_told;
-	struct debug_search search = { .offline = true };
+	struct tracing tracing = { .search.offline = true };
+	struct user_stacks live, *stacks = &live;
 	const struct place *place;
-	struct user_stacks *stacks;
 	uint64_t before, after;
 	struct tracer *tracer;
 	struct error error;
-	struct file_cache *cache;
 	int ends[2];
 	pid_t child;
 
@@ -34,12 +36,11 @@ static void any_time_can_be_asked_about_until_it_is_forgotten(void **state)
 		close(ends[1]);
 		exec_when_told(ends[0]);
 	}
-	assert_int_equal(tracer_create(&options, &tracer, &error), 0);
-	cache = file_cache_create(tracer, &search);
-	assert_int_equal(tracer_attach(tracer, &error), 0);
-	assert_int_equal(user_stacks_create(tracer, cache, &stacks, &error), 0);
+	assert_int_equal(tracing_start(&tracing, &options, &(string_vec){}, &error), 0);
+	tracer = tracing.tracer;
+	user_stacks_init(stacks, &tracing.processes);
 	assert_int_equal(tracer_add_process(tracer, child), 0);
-	user_stacks_add_process(stacks, child);
+	processes_add_from_proc(&tracing.processes, child, 0);
 	before = tracer_now(tracer);
 	assert_int_equal(write(ends[1], "", 1), 1);
 	assert_int_equal(waitpid(child, NULL, 0), child);
@@ -51,15 +52,13 @@ static void any_time_can_be_asked_about_until_it_is_forgotten(void **state)
 	assert_string_equal(place_module_name(place), "test_user_stacks");
 	assert_int_equal(place->address - place->function_address, 1);
 
-	user_stacks_forget(stacks, after);
+	process_history_forget(&tracing.processes, after);
 	assert_string_equal(place_module_name(user_stacks_place(stacks, child, before, address)),
 			    "[unknown]");
-	assert_string_equal(place->functions[place->count - 1].name, "exec_when_told");
+	assert_string_equal(place->frames[place->count - 1].function, "exec_when_told");
 
-	user_stacks_destroy(stacks);
-	file_cache_destroy(cache);
-	tracer_destroy(tracer);
-	debug_search_deinit(&search);
+	user_stacks_deinit(stacks);
+	tracing_deinit(&tracing);
 }
 
 int main(void)

@@ -8,7 +8,6 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "elf/debug_search.h"
-#include "kernel/code_hooks.h"
 #include "kernel/features.h"
 #include "kernel/tracer.h"
 #include "proc/cgroup.h"
@@ -56,18 +55,16 @@ static bool hooks_attach(void)
 
 static bool can_sample(void)
 {
-	struct tracer_options options = { FT_SCOPE_CGROUPS, .no_crashes = true };
+	struct tracer_options options = { FT_SCOPE_CGROUPS, .no_crashes = true, .code = true };
 	struct sampler_options sampling = { FT_SCOPE_CGROUPS, 1, FT_PAGE_SIZE };
-	struct code_hooks *hooks = NULL;
 	struct sampler *sampler = NULL;
 	struct tracer *tracer = NULL;
 	struct error ignored;
 	bool works = !tracer_create(&options, &tracer, &ignored) &&
-		     !code_hooks_attach(tracer, &hooks, &ignored) &&
+		     !tracer_attach(tracer, &ignored) &&
 		     !sampler_create(tracer, &sampling, &sampler, &ignored);
 
 	sampler_destroy(sampler);
-	code_hooks_destroy(hooks);
 	tracer_destroy(tracer);
 	return works;
 }

@@ -166,8 +166,8 @@ static void add_memory(struct capture *capture, const struct record *record)
 	const struct ft_memory *memory = RECORD_AS(record, struct ft_memory);
 
 	if (memory)
-		memory_add(&capture->snapshot.memory, memory->address, memory->bytes,
-			   record_tail(record, memory->bytes, FT_CHUNK_SIZE));
+		memory_add_pieces(&capture->snapshot.memory, &memory->piece,
+				  record_tail(record, &memory->piece, SIZE_MAX));
 }
 
 /* The copy that an entry belongs to. A new one takes the place of the last like it, or the oldest.

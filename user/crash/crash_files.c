@@ -1,19 +1,20 @@
 #include "crash/crash_files.h"
 
 #include <errno.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "elf/layout.h"
+#include "elf/vdso.h"
 
 void found_files_deinit(struct found_files *found)
 {
 	vec_for_each(module, &found->owned)
 		module_destroy(*module);
-	vec_for_each(pin, &found->held)
-		file_cache_release(found->cache, *pin);
+	vec_for_each(cached, &found->held)
+		file_cache_release(found->cache, *cached);
 	vec_free(&found->owned);
 	vec_free(&found->held);
 	perf_map_deinit(&found->perf_map);
@@ -35,26 +36,24 @@ static struct module *vdso_module(struct found_files *found, const struct snapsh
 	const uint8_t *image;
 	size_t size = memory_view(&snapshot->memory, mapping->start, &image);
 
-	return own_module(found,
-			  elf_file_from_bytes(image, MIN(size, mapping->end - mapping->start)),
-			  VDSO_NAME, NULL);
+	vec_push(&found->owned,
+		 module_from_bytes(image, MIN(size, mapping->end - mapping->start), VDSO_NAME));
+	return *vec_last(&found->owned);
 }
 
-/* The target's vDSO is the same as ours, and most of its pages were never touched. */
+/* Our vDSO goes into the snapshot's memory, so that a saved crash has it. */
 static void add_vdso(struct capture *capture)
 {
 	struct snapshot *snapshot = &capture->snapshot;
 	struct mapping *mapping = (struct mapping *)snapshot_mapping_at(snapshot, capture->vdso);
-	const Elf64_Ehdr *ours = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	size_t size = 0;
+	const void *image = vdso_image(capture->vdso, &size);
 
-	/* A 32-bit program has another. */
-	if (!mapping || !ours || mapping->file || mapping->start != capture->vdso ||
-	    mapping->start <= UINT32_MAX)
+	if (!mapping || !image || mapping->file || mapping->start != capture->vdso)
 		return;
 	mapping->file = capture_file(capture, &(struct ft_file_id){});
 	snapshot->files.items[mapping->file - 1].path = VDSO_NAME;
-	memory_patch(&snapshot->memory, mapping->start, ours,
-		     ours->e_shoff + (size_t)ours->e_shnum * ours->e_shentsize);
+	memory_patch(&snapshot->memory, mapping->start, image, size);
 }
 
 struct cached_file *crash_files_acquire(struct file_cache *cache, const struct capture *capture,
@@ -65,43 +64,34 @@ struct cached_file *crash_files_acquire(struct file_cache *cache, const struct c
 
 	/* Its latest loading, for choice. */
 	for (size_t i = process->files.count; i--;)
-		if (same_file(&process->files.items[i].pin->id, &file->id))
-			return file_cache_retain(cache, process->files.items[i].pin);
+		if (same_file(&process->files.items[i].cached->id, &file->id))
+			return file_cache_retain(cache, process->files.items[i].cached);
 	return file_cache_acquire_mapped(cache, &wanted, file->path);
 }
 
-static struct module *pinned_module(struct found_files *found, struct capture *capture,
+static struct module *cached_module(struct found_files *found, struct capture *capture,
 				    const struct watched *process, struct snapshot_file *file)
 {
-	struct cached_file *pin = crash_files_acquire(found->cache, capture, process, file);
+	struct cached_file *cached = crash_files_acquire(found->cache, capture, process, file);
 	struct arena *arena = &capture->snapshot.arena;
 	struct module *module;
 	struct error error;
-	int result;
+	int result =
+		file_cache_module(found->cache, cached, file->path, process->root, &module, &error);
 
-	if (!pin) {
-		file->problem = arena_printf(
-			arena, "%s could not be opened, so its frames have no names", file->path);
-		return NULL;
-	}
-	vec_push(&found->held, pin);
-	result = file_cache_module(found->cache, pin, file->path, process->root, &module, &error);
-	file->build_id = pin->build_id[0] ? arena_strdup(arena, pin->build_id) : NULL;
-	file->loaded_size = pin->id.size;
-	file->modified = !same_version(&pin->id, &file->id);
-	file->contents_differ = file->modified && result == -ESTALE &&
-				(pin->build_id[0] || pin->id.size != file->id.size);
-	/* A JIT that writes its code through one mapping and runs it from another changes its file.
-	 */
-	file->not_elf =
-		pin->not_elf || result == -ENOEXEC ||
-		(!pin->build_id[0] && starts_with(file->path, "/memfd:") && result == -ESTALE);
-	file->modified &= !file->not_elf;
-	file->contents_differ &= !file->not_elf;
+	file->not_elf = result == -ENOEXEC;
 	if (result && !file->not_elf)
 		file->problem =
 			arena_printf(arena, "%s, so its frames have no names", error.message);
-	if (module && pin->fd >= 0 && !elf_file_has_sections(module_file(module)))
+	if (!cached)
+		return NULL;
+	vec_push(&found->held, cached);
+	file->build_id = cached->build_id[0] ? arena_strdup(arena, cached->build_id) : NULL;
+	file->loaded_size = cached->id.size;
+	file->modified = !file->not_elf && !same_version(&cached->id, &file->id);
+	file->contents_differ = file->modified && result == -ESTALE &&
+				(cached->build_id[0] || cached->id.size != file->id.size);
+	if (module && cached->fd >= 0 && !elf_file_has_sections(module_file(module)))
 		file->problem = arena_printf(arena, "%s has no section table, or a damaged one",
 					     file->path);
 	return module;
@@ -118,7 +108,7 @@ static void add_former_module(struct found_files *found, struct capture *capture
 
 	if (!loaded->start || !snapshot->mappings.count ||
 	    snapshot_mapping_at(snapshot, loaded->start) ||
-	    file_cache_module(found->cache, loaded->pin, loaded->path, process->root, &module,
+	    file_cache_module(found->cache, loaded->cached, loaded->path, process->root, &module,
 			      &ignored) ||
 	    !elf_file_bias(module_file(module), loaded->start, loaded->offset, true, &former.bias))
 		return;
@@ -128,7 +118,7 @@ static void add_former_module(struct found_files *found, struct capture *capture
 		former.start = MIN(former.start, former.bias + segment->p_vaddr);
 		former.end = MAX(former.end, former.bias + segment->p_vaddr + segment->p_memsz);
 	}
-	former.file = capture_file(capture, &loaded->pin->id);
+	former.file = capture_file(capture, &loaded->cached->id);
 	snapshot->files.items[former.file - 1].path = arena_strdup(&snapshot->arena, loaded->path);
 	vec_push(&snapshot->former_modules, former);
 }
@@ -145,13 +135,13 @@ void found_files_add_perf_map(struct found_files *found, int fd)
 	found->files.perf_map = &found->perf_map;
 }
 
-static void place_module(struct snapshot_file *file, struct mapping *mapping, struct module *module)
+static void locate_module(struct snapshot_file *file, struct mapping *mapping,
+			  struct module *module)
 {
 	const struct elf_file *elf = module_file(module);
 	const GElf_Phdr *dynamic = elf_file_segment(elf, PT_DYNAMIC);
 
-	if (!elf_file_bias(elf, mapping->start, mapping->offset, true, &mapping->bias))
-		elf_file_bias(elf, mapping->start, mapping->offset, false, &mapping->bias);
+	mapping->bias = layout_bias(module, mapping->start, mapping->offset);
 	file->dynamic = dynamic ? dynamic->p_vaddr : 0;
 	file->debug_slot = elf_file_debug_slot(elf);
 }
@@ -173,7 +163,7 @@ void found_files_from_cache(struct found_files *found, struct file_cache *cache,
 		must_calloc(snapshot->files.count, sizeof(struct module *));
 	tried = must_calloc(snapshot->files.count, sizeof(bool));
 	vec_for_each(former, &snapshot->former_modules) {
-		modules[former->file - 1] = pinned_module(found, capture, process,
+		modules[former->file - 1] = cached_module(found, capture, process,
 							  &snapshot->files.items[former->file - 1]);
 		tried[former->file - 1] = true;
 	}
@@ -187,11 +177,11 @@ void found_files_from_cache(struct found_files *found, struct file_cache *cache,
 		if (file && !tried[index])
 			modules[index] = streq(file->path, VDSO_NAME)
 						 ? vdso_module(found, snapshot, mapping)
-						 : pinned_module(found, capture, process, file);
+						 : cached_module(found, capture, process, file);
 		if (file)
 			tried[index] = true;
 		if (file && modules[index])
-			place_module(file, mapping, modules[index]);
+			locate_module(file, mapping, modules[index]);
 		else
 			generated = true;
 	}

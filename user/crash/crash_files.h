@@ -18,7 +18,7 @@ struct found_files {
 void found_files_from_cache(struct found_files *found, struct file_cache *cache,
 			    struct capture *capture, const struct watched *process);
 
-/* The pin of one of the capture's files, to release; or NULL. */
+/* One of the capture's files, to release; or NULL. */
 struct cached_file *crash_files_acquire(struct file_cache *cache, const struct capture *capture,
 					const struct watched *process,
 					const struct snapshot_file *file);

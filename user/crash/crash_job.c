@@ -17,9 +17,10 @@ static int copy_fd(int fd)
 static void add_file(struct crash_job *job, const struct cached_mapping *loaded)
 {
 	vec_push(&job->files,
-		 { loaded->pin->id, arena_strdup(&job->snapshot.arena, loaded->path), loaded->start,
-		   loaded->end, loaded->offset, .fd = copy_fd(loaded->pin->fd) });
-	strbuf_put(&vec_last(&job->files)->head, loaded->pin->head.data, loaded->pin->head.size);
+		 { loaded->cached->id, arena_strdup(&job->snapshot.arena, loaded->path),
+		   loaded->start, loaded->end, loaded->offset, .fd = copy_fd(loaded->cached->fd) });
+	strbuf_put(&vec_last(&job->files)->head, loaded->cached->head.data,
+		   loaded->cached->head.size);
 }
 
 static bool has_file(const struct crash_job *job, const struct ft_file_id *id)
@@ -42,18 +43,18 @@ struct crash_job *crash_job_pack(struct capture *capture, const struct watched *
 		add_file(job, loaded);
 	vec_for_each(mapping, &job->snapshot.mappings) {
 		const struct snapshot_file *file = snapshot_file_of(&job->snapshot, mapping);
-		struct cached_file *pin;
+		struct cached_file *cached;
 
 		if (!(mapping->flags & FT_MAP_EXEC) || mapping->start == job->vdso)
 			continue;
 		generated |= !file || file->unlinked;
-		pin = file && !has_file(job, &file->id)
-			      ? crash_files_acquire(cache, capture, process, file)
-			      : NULL;
-		if (pin) {
-			file_cache_examine(cache, pin);
-			add_file(job, &(struct cached_mapping){ pin, file->path });
-			file_cache_release(cache, pin);
+		cached = file && !has_file(job, &file->id)
+				 ? crash_files_acquire(cache, capture, process, file)
+				 : NULL;
+		if (cached) {
+			file_cache_examine(cache, cached);
+			add_file(job, &(struct cached_mapping){ cached, file->path });
+			file_cache_release(cache, cached);
 		}
 	}
 	if (process->root) {
@@ -261,8 +262,8 @@ static void analyse_unpacked(struct crash_job *job, bool with_files, struct file
 			     struct strbuf *out)
 {
 	struct capture *capture = must_calloc(1, sizeof(*capture));
-	struct processes table = { cache };
-	struct watched *process = processes_add(&table, 0);
+	struct processes table = { .cache = cache };
+	struct watched *process = processes_add(&table, 0, 0);
 	struct found_files found = {};
 
 	vec_for_each(file, &job->snapshot.files)

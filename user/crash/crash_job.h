@@ -40,7 +40,7 @@ void crash_job_encode(const struct crash_job *job, bool with_files, struct strbu
 		      int_vec *fds);
 
 /*
- * Analyses what crash_job_encode() gave, and closes the descriptors. cache is a detached table.
+ * Analyses what crash_job_encode() gave, and closes the descriptors. cache is a detached one.
  * Appends what crash_encode() gives, or nothing if the death was no crash. False if the bytes are
  * wrong.
  */

@@ -7,7 +7,7 @@
 #include "diagnose/rules/rules.h"
 #include "diagnose/signature.h"
 #include "diagnose/variables.h"
-#include "symbols/symbolize.h"
+#include "stack/naming.h"
 
 #define MAX_FRAMES 4096
 #define MAX_SIBLING_FRAMES 512
@@ -28,18 +28,23 @@ static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
 			  const struct crash_files *files, struct report *report)
 {
 	*a = (struct analysis){ .snapshot = snapshot, .report = report };
+	a->symbolizer = (struct symbolizer){ .arena = &report->arena, .perf_map = files->perf_map };
 	vec_for_each(mapping, &snapshot->mappings) {
 		const struct snapshot_file *file = snapshot_file_of(snapshot, mapping);
+		struct code_range range = { mapping->start, mapping->end, mapping->bias,
+					    .generated = !file || file->not_elf };
 
-		if (mapping->flags & FT_MAP_EXEC)
-			vec_push(&a->layout.ranges,
-				 { mapping->start, mapping->end, mapping->bias,
-				   file ? file->path : NULL, file ? file->build_id : NULL,
-				   file ? files->modules[mapping->file - 1] : NULL,
-				   !file || file->not_elf });
+		if (!(mapping->flags & FT_MAP_EXEC))
+			continue;
+		if (file) {
+			range.path = file->path;
+			range.build_id = file->build_id;
+			range.module = files->modules[mapping->file - 1];
+		}
+		symbolizer_add_range(&a->symbolizer, &a->layout, range, mapping->offset,
+				     (struct ft_file_id){ .inode = mapping->file }, NULL);
 	}
 	a->space = (struct address_space){ &a->layout, &snapshot->memory, snapshot->arch };
-	a->symbolizer = (struct symbolizer){ &a->layout, files->perf_map, &report->arena };
 }
 
 static void analysis_deinit(struct analysis *a)
@@ -58,37 +63,34 @@ static size_t frame_size(const struct frame *frame)
 static void name_frames(struct analysis *a, const struct stack *stack, size_t count,
 			int variable_frames, struct backtrace *out)
 {
-	for (size_t i = 0; i < count; i++) {
-		const struct stack_frame *frame = &stack->frames.items[i];
-		size_t before = out->frames.count, first;
+	struct named_stack named = {};
+
+	out->incomplete = count == stack->frames.count ? stack_problem(stack) : NULL;
+	stack_name(&a->symbolizer, &a->layout, stack,
+		   a->frames_size > MAX_FRAMES_SIZE ? MIN(count, 2) : count, &named);
+	vec_for_each(frame, &named.frames) {
+		size_t first = out->frames.count;
 		bool own = false;
 
-		if (i && a->frames_size > MAX_FRAMES_SIZE) {
+		if (first && a->frames_size > MAX_FRAMES_SIZE) {
 			out->incomplete = "the report has reached its limit of 128 MiB of frames";
-			return;
+			break;
 		}
-		if (i && !frame->interrupted && !frame->signal_frame && !frame->guessed)
-			symbolize_tail_calls(&a->symbolizer, frame_lookup_pc(frame - 1),
-					     frame_pc(frame), out);
-		first = out->frames.count;
-		/* Nothing called the code that a handler returns to. */
-		symbolize(&a->symbolizer, frame_pc(frame),
-			  frame->signal_frame ? frame_pc(frame) : frame_lookup_pc(frame), out);
-		for (struct frame *named = out->frames.items + first;
-		     named <= vec_last(&out->frames); named++) {
-			named->signal_frame = frame->signal_frame;
-			named->guessed = frame->guessed;
-			own |= variable_frames && named->file && !frame_is_runtime(named);
+		backtrace_append(out, frame);
+		for (size_t i = first; i < out->frames.count; i++) {
+			const struct frame *added = &out->frames.items[i];
+
+			a->frames_size += frame_size(added);
+			own |= variable_frames && added->file && !frame_is_runtime(added);
 		}
-		while (before < out->frames.count)
-			a->frames_size += frame_size(&out->frames.items[before++]);
-		if (own && i < MAX_VARIABLE_DEPTH) {
-			variables_describe(&a->space, frame, out->frames.items + first,
-					   out->frames.count - first, &a->report->arena);
+		if (own && !frame->tail_call && frame->depth < MAX_VARIABLE_DEPTH) {
+			variables_describe(&a->space, &stack->frames.items[frame->depth],
+					   out->frames.items + first, out->frames.count - first,
+					   &a->report->arena);
 			variable_frames--;
 		}
 	}
-	out->incomplete = count == stack->frames.count ? stack_problem(stack) : NULL;
+	vec_free(&named.frames);
 }
 
 static void add_other_threads(struct analysis *a)
@@ -263,18 +265,17 @@ static void improve_backtrace(struct analysis *a, struct backtrace *backtrace)
 	vec_for_each(frame, &backtrace->frames) {
 		bool exact = frame == backtrace->frames.items || frame->signal_frame ||
 			     frame[-1].signal_frame;
-		size_t first = better.frames.count;
+		struct place *place = NULL;
 
 		if (!frame->file && !frame->inlined && (exact || !frame[-1].inlined))
-			symbolize(&a->symbolizer, frame->address, frame->address - !exact, &better);
-		if (better.frames.count == first || !vec_last(&better.frames)->function) {
-			better.frames.count = first;
+			place = symbolize(&a->symbolizer, &a->layout, frame->address, !exact);
+		if (place && place->frames[place->count - 1].function)
+			backtrace_append(&better,
+					 &(struct named_frame){ place, frame->address,
+								.signal_frame = frame->signal_frame,
+								.guessed = frame->guessed });
+		else
 			vec_push(&better.frames, *frame);
-		}
-		for (size_t i = first; i < better.frames.count; i++) {
-			better.frames.items[i].signal_frame = frame->signal_frame;
-			better.frames.items[i].guessed = frame->guessed;
-		}
 	}
 	vec_free(&backtrace->frames);
 	*backtrace = better;

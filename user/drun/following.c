@@ -6,18 +6,19 @@
 #include "base/text.h"
 #include "kernel/features.h"
 #include "target/linked_files.h"
+#include "target/process_history.h"
 
 /* Without uprobe_multi, each site takes tens of milliseconds to release. */
 #define MAX_SLOW_SITES 1024
 #define SPARE_DESCRIPTORS 8
 
-static struct usdt_file *choose(void *context, pid_t pid, const struct cached_file *pin,
+static struct usdt_file *choose(void *context, pid_t pid, const struct cached_file *cached,
 				const char *path)
 {
 	struct d_following *f = context;
 
 	f->has_ruby_extension |= path && streq(base_name(path), RUBY_EXTENSION);
-	return d_user_probes_choose(&f->user, pid, &pin->id, pin->fd, path ?: "");
+	return d_user_probes_choose(&f->user, pid, &cached->id, cached->fd, path ?: "");
 }
 
 static int publish(void *context, const struct d_probe *probe)
@@ -81,9 +82,9 @@ static int create_armer(struct d_following *f, struct error *error)
 	f->client.context = f;
 	f->client.by_file = !f->given->cgroups.count;
 	f->client.companions_of = RUBY_FILES;
-	usdt_registry_init(&f->registry, f->tracer);
+	usdt_registry_init(&f->registry, f->tracing.tracer);
 	f->armer = armer_create(&(struct armer_options){ &no_specs, true, .client = &f->client },
-				f->cache, &f->registry);
+				f->tracing.cache, &f->registry);
 	vec_for_each(path, &f->options->prearm)
 		result = result ?: armer_prearm(f->armer, *path, error);
 	return result;
@@ -104,20 +105,6 @@ static void add_program(struct d_following *f, pid_t pid, const char *program)
 						      runtime->launched));
 	}
 	armer_add_command(f->armer, pid, &paths);
-}
-
-static void add_processes(struct d_following *f, const int_vec *pids)
-{
-	const struct command *command = &f->given->command;
-
-	vec_for_each(pid, pids) {
-		if (f->stacks && *pid != command->pid)
-			user_stacks_add_process(f->stacks, *pid);
-		if (f->armer && *pid != command->pid)
-			armer_scan_process(f->armer, *pid);
-	}
-	if (f->armer && command->pid)
-		add_program(f, command->pid, command->path);
 }
 
 /* A program with a provider's name is armed, so that the first to run it misses nothing. */
@@ -162,16 +149,21 @@ static int check_spare_descriptors(struct error *error)
 
 static int find_probes(struct d_following *f, const int_vec *pids, struct error *error)
 {
+	const struct command *command = &f->given->command;
 	char *const *argv = f->options->target.command.argv;
 	int result;
 
-	add_processes(f, pids);
 	if (!f->armer)
 		return 0;
+	vec_for_each(pid, pids)
+		if (*pid != command->pid)
+			armer_scan_process(f->armer, *pid);
+	if (command->pid)
+		add_program(f, command->pid, command->path);
 	if (argv && ruby_loads_extension(argv)) {
 		f->has_ruby_extension = true;
 		expect_ruby_extension(f);
-		armer_add_command(f->armer, f->given->command.pid, &f->client.companions);
+		armer_add_command(f->armer, command->pid, &f->client.companions);
 	}
 	result = check_spare_descriptors(error) ?: d_explain_unmatched(f, error);
 	if (result || !f->programs)
@@ -187,6 +179,7 @@ int d_following_start(struct d_following *f, struct error *error)
 {
 	bool arms = f->probes->user_trigger,
 	     names = f->probes->script->names_user_addresses && f->programs;
+	struct tracer_options options = { .control = arms, .no_crashes = true, .code = names };
 	AUTO_VEC int_vec pids = {};
 	int result;
 
@@ -194,26 +187,20 @@ int d_following_start(struct d_following *f, struct error *error)
 		return 0;
 	f->user = (struct d_user_probes){ f->probes, .publish = publish, .context = f };
 	d_user_probes_init(&f->user);
-	vec_for_each(directory, &f->options->debug_directories) {
-		vec_push(&f->search.directories, *directory);
+	vec_for_each(directory, &f->options->debug_directories)
 		vec_push(&f->user.search.directories, *directory);
-	}
 	choose_scope(f);
-	result = feature_check_privilege(error)
-			 ?: tracer_create(&(struct tracer_options){ f->followed.scope,
-								    .control = arms,
-								    .no_crashes = true },
-					  &f->tracer, error);
-	if (result)
-		return result;
-	f->cache = file_cache_create(f->tracer, &f->search);
-	result = file_openers_start(f->tracer, f->cache, &f->openers, error)
-			 ?: tracer_attach(f->tracer, error);
-	if (!result && names)
-		result = user_stacks_create(f->tracer, f->cache, &f->stacks, error);
+	options.scope = f->followed.scope;
+	result = tracing_start(&f->tracing, &options, &f->options->debug_directories, error);
 	if (!result && arms)
 		result = create_armer(f, error);
-	result = result ?: target_enrol(&f->followed, f->tracer, &pids, error);
+	if (result)
+		return result;
+	if (names)
+		user_stacks_init(&f->stacks, &f->tracing.processes);
+	/* Only names need the table of processes. The arming thread reads /proc for itself. */
+	result = names ? tracing_enrol(&f->tracing, &f->followed, &pids, error)
+		       : target_enrol(&f->followed, f->tracing.tracer, &pids, error);
 	return result ?: find_probes(f, &pids, error);
 }
 
@@ -235,69 +222,29 @@ void d_following_deinit(struct d_following *f)
 	armer_destroy(f->armer);
 	d_user_probes_deinit(&f->user);
 	usdt_registry_deinit(&f->registry);
-	cpu_workers_stop(f->openers);
-	user_stacks_destroy(f->stacks);
-	file_cache_destroy(f->cache);
-	tracer_destroy(f->tracer);
-	debug_search_deinit(&f->search);
+	user_stacks_deinit(&f->stacks);
+	tracing_deinit(&f->tracing);
 	vec_free(&f->client.companions);
 	vec_free(&f->followed.processes);
 	arena_deinit(&f->arena);
 }
 
-static void name_if_generated(struct d_following *f, const struct place *place)
-{
-	if (place->generated && !place->functions[0].name)
-		user_stacks_name_generated(f->stacks);
-}
-
-static void unwind_copy(void *context, pid_t pid, uint64_t time, const struct d_user_stack *stack,
-			size_t size, size_t max_frames, struct named_stack *named)
-{
-	struct stack_copy copy = { pid, time };
-	struct d_following *f = context;
-	struct ft_regs regs = {};
-
-	memcpy(regs.slot, stack->regs, sizeof(stack->regs));
-	registers_from_kernel(&copy.regs, &regs);
-	memory_add(&copy.memory, regs.slot[FT_SP] & ~(FT_PAGE_SIZE - 1), stack->bytes,
-		   size - sizeof(*stack));
-	memory_finish(&copy.memory);
-	user_stacks_unwind(f->stacks, &copy, max_frames, named);
-	memory_deinit(&copy.memory);
-	vec_for_each(frame, &named->frames)
-		name_if_generated(f, frame->place);
-}
-
-static const struct place *find_place(void *context, pid_t pid, uint64_t time, uint64_t address)
-{
-	struct d_following *f = context;
-	const struct place *place = user_stacks_place(
-		f->stacks, pid, time ?: user_stacks_last_moment(f->stacks, pid), address);
-
-	name_if_generated(f, place);
-	return place;
-}
-
-struct d_user_namer d_following_namer(struct d_following *f)
-{
-	return f->stacks ? (struct d_user_namer){ f, unwind_copy, find_place }
-			 : (struct d_user_namer){};
-}
-
 void d_following_catch_up(struct d_following *f, kept_event_vec *events)
 {
-	struct ring *ring = f->tracer ? tracer_ring(f->tracer, FT_STREAM_LIFECYCLE) : NULL;
+	struct tracer *tracer = f->tracing.tracer;
 	struct record record;
 
-	if (f->stacks)
-		user_stacks_follow(f->stacks);
-	while (ring && !f->stacks && ring_peek(ring, &record) == RING_READY)
-		ring_pop(ring);
+	if (!tracer)
+		return;
+	if (f->stacks.processes)
+		process_history_follow(f->stacks.processes);
+	else
+		while (ring_peek(tracer_ring(tracer, FT_STREAM_LIFECYCLE), &record) == RING_READY)
+			ring_pop(tracer_ring(tracer, FT_STREAM_LIFECYCLE));
 	if (f->armer)
 		armer_collect(f->armer, events);
-	if (f->tracer && !f->warned_of_loss &&
-	    (tracer_unwatched_processes(f->tracer) || (f->stacks && user_stacks_lost(f->stacks)))) {
+	if (!f->warned_of_loss &&
+	    (tracer_unwatched_processes(tracer) || f->tracing.processes.lost)) {
 		notice("processes came too fast to follow them all: some probes or names may be "
 		       "missing");
 		f->warned_of_loss = true;
@@ -306,8 +253,7 @@ void d_following_catch_up(struct d_following *f, kept_event_vec *events)
 
 void d_following_forget(struct d_following *f, uint64_t before)
 {
-	if (f->stacks)
-		user_stacks_forget(f->stacks, before);
-	if (f->cache)
-		file_cache_sweep(f->cache);
+	process_history_forget(&f->tracing.processes, before);
+	if (f->tracing.cache)
+		file_cache_sweep(f->tracing.cache);
 }

@@ -4,14 +4,13 @@
  */
 #pragma once
 
-#include "drun/output/datum.h"
 #include "drun/programs.h"
 #include "drun/providers/user_probes.h"
 #include "drun/run.h"
 #include "runtime/ruby/extension.h"
 #include "stack/user_stacks.h"
 #include "target/armer.h"
-#include "target/file_openers.h"
+#include "target/tracing.h"
 
 /* Set the first five members and zero the rest. programs is NULL if probes are only listed. */
 struct d_following {
@@ -22,11 +21,8 @@ struct d_following {
 	struct d_programs *programs;
 
 	struct target followed; /* it borrows from `given` */
-	struct debug_search search;
-	struct tracer *tracer;
-	struct file_cache *cache;
-	struct cpu_workers *openers;
-	struct user_stacks *stacks;
+	struct tracing tracing;
+	struct user_stacks stacks; /* zeroed unless the script names addresses */
 
 	struct d_user_probes user;
 	struct usdt_registry registry;
@@ -43,7 +39,6 @@ int d_following_arm(struct d_following *following, struct error *error);
 void d_following_stop(struct d_following *following);
 void d_following_deinit(struct d_following *following);
 
-struct d_user_namer d_following_namer(struct d_following *following);
 /* Call it often. Appends what has been armed and disarmed, with the kernel's times. */
 void d_following_catch_up(struct d_following *following, kept_event_vec *events);
 /* Call it once nothing from before that time is left to name. */

@@ -19,11 +19,11 @@
 #include "target/run_signals.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU
-#define HOUSEKEEPING_INTERVAL_NS NS_PER_SECOND
+#define UPKEEP_INTERVAL_NS NS_PER_SECOND
 /* A slow switchrate saves DTrace work. Here it would only fill the buffer. */
 #define MAX_POLL_MS 20
 
-struct d_session {
+struct d_run {
 	struct d_run_options *options;
 	struct arena arena;
 	struct target target;
@@ -33,7 +33,7 @@ struct d_session {
 	struct d_script script;
 	struct d_probes probes;
 	VEC(const struct d_description *) descriptions;
-	struct d_kernel_symbols kernel_symbols;
+	struct kernel_symbols kernel_symbols;
 	struct d_memory memory;
 	struct d_programs *programs;
 	struct d_following following;
@@ -49,14 +49,14 @@ enum {
 	FIRST_TARGET,
 };
 
-static void session_deinit(struct d_session *s)
+static void run_deinit(struct d_run *s)
 {
 	d_consumer_deinit(&s->consumer);
 	d_output_close(&s->output);
 	d_following_deinit(&s->following);
 	d_programs_destroy(s->programs);
 	d_memory_deinit(&s->memory);
-	d_kernel_symbols_deinit(&s->kernel_symbols);
+	kernel_symbols_deinit(&s->kernel_symbols);
 	d_probes_deinit(&s->probes);
 	d_script_deinit(&s->script);
 	vec_for_each(fd, &s->fds)
@@ -70,7 +70,7 @@ static void session_deinit(struct d_session *s)
 	arena_deinit(&s->arena);
 }
 
-static int read_sources(struct d_session *s, struct error *error)
+static int read_sources(struct d_run *s, struct error *error)
 {
 	struct d_run_options *options = s->options;
 	int result = 0;
@@ -87,7 +87,7 @@ static int read_sources(struct d_session *s, struct error *error)
 
 static int match(void *context, struct d_description *description, struct error *error)
 {
-	struct d_session *s = context;
+	struct d_run *s = context;
 
 	vec_push(&s->descriptions, description);
 	return d_probes_match(&s->probes, description, error);
@@ -95,10 +95,10 @@ static int match(void *context, struct d_description *description, struct error 
 
 static uint64_t find_kernel_symbol(void *context, const char *name)
 {
-	return d_kernel_symbols_find(&((struct d_session *)context)->kernel_symbols, name);
+	return kernel_symbols_find(&((struct d_run *)context)->kernel_symbols, name);
 }
 
-static int compile(struct d_session *s, struct error *error)
+static int compile(struct d_run *s, struct error *error)
 {
 	const struct target *target = &s->target;
 	struct stat namespace = {};
@@ -126,14 +126,14 @@ static int compile(struct d_session *s, struct error *error)
 				error);
 }
 
-static int follow(struct d_session *s, struct error *error)
+static int follow(struct d_run *s, struct error *error)
 {
 	s->following =
 		(struct d_following){ s->options, &s->target, &s->probes, &s->memory, s->programs };
 	return d_following_start(&s->following, error);
 }
 
-static int list(struct d_session *s, struct error *error)
+static int list(struct d_run *s, struct error *error)
 {
 	int result = follow(s, error) ?: d_output_open(&s->output, s->options->output_path, error);
 
@@ -143,7 +143,7 @@ static int list(struct d_session *s, struct error *error)
 	return d_output_flush(&s->output, error);
 }
 
-static int report_matches(struct d_session *s, struct error *error)
+static int report_matches(struct d_run *s, struct error *error)
 {
 	size_t total = 0;
 
@@ -166,13 +166,13 @@ static int report_matches(struct d_session *s, struct error *error)
 	return 0;
 }
 
-static void write_event(struct d_session *s, const struct event *event)
+static void write_event(struct d_run *s, const struct event *event)
 {
 	if (s->script.options.json)
 		event_to_json(&s->output.text, event);
 }
 
-static void catch_up_with_processes(struct d_session *s)
+static void catch_up_with_processes(struct d_run *s)
 {
 	CLEANUP(kept_events_deinit) kept_event_vec events = {};
 
@@ -186,7 +186,7 @@ static void catch_up_with_processes(struct d_session *s)
 }
 
 /* One that has ended already gets no descriptor. */
-static int watch_target(struct d_session *s, struct target_process process, struct error *error)
+static int watch_target(struct d_run *s, struct target_process process, struct error *error)
 {
 	int fd = (int)syscall(SYS_pidfd_open, process.pid, 0);
 	struct process_status status;
@@ -201,7 +201,7 @@ static int watch_target(struct d_session *s, struct target_process process, stru
 }
 
 /* Everything is attached before BEGIN runs, and nothing fires until it has. */
-static int start(struct d_session *s, struct error *error)
+static int start(struct d_run *s, struct error *error)
 {
 	int result = feature_check_privilege(error);
 
@@ -225,7 +225,8 @@ static int start(struct d_session *s, struct error *error)
 		&s->memory,
 		&s->output,
 		&s->shell,
-		{ .kernel = &s->kernel_symbols, .user = d_following_namer(&s->following) }
+		{ .kernel = &s->kernel_symbols,
+		  .user = s->following.stacks.processes ? &s->following.stacks : NULL }
 	};
 	d_consumer_init(&s->consumer);
 	if (s->options->verbose && !s->script.options.json)
@@ -233,12 +234,12 @@ static int start(struct d_session *s, struct error *error)
 	return result ?: d_programs_attach(s->programs, error);
 }
 
-static bool is_running(const struct d_session *s)
+static bool is_running(const struct d_run *s)
 {
 	return __atomic_load_n(&s->memory.globals->phase, __ATOMIC_ACQUIRE) == D_RUNNING;
 }
 
-static int flush(struct d_session *s, struct error *error)
+static int flush(struct d_run *s, struct error *error)
 {
 	if (!s->consumer.failure)
 		return d_output_flush(&s->output, error);
@@ -247,7 +248,7 @@ static int flush(struct d_session *s, struct error *error)
 }
 
 /* "matched" and `ready` say that the probes are live, so they come last. */
-static int begin(struct d_session *s, struct error *error)
+static int begin(struct d_run *s, struct error *error)
 {
 	uint64_t time = clock_ns(CLOCK_REALTIME);
 	uint32_t starting = D_STARTING;
@@ -266,7 +267,7 @@ static int begin(struct d_session *s, struct error *error)
 	return flush(s, error) ?: command_release(&s->target.command, error);
 }
 
-static void wait_for_work(struct d_session *s, bool caught_up)
+static void wait_for_work(struct d_run *s, bool caught_up)
 {
 	int timeout = (int)MIN(s->script.options.switchrate / (int64_t)NS_PER_MS + 1, MAX_POLL_MS);
 
@@ -284,19 +285,19 @@ static void wait_for_work(struct d_session *s, bool caught_up)
 	}
 }
 
-static void keep_house(struct d_session *s, uint64_t now)
+static void do_upkeep(struct d_run *s, uint64_t now)
 {
 	/* A key's addresses have to be named before their process is forgotten. */
 	if (s->script.names_user_addresses)
 		d_consumer_collect(&s->consumer);
 	if (!s->script.options.ring)
-		d_following_forget(&s->following, now - HOUSEKEEPING_INTERVAL_NS);
+		d_following_forget(&s->following, now - UPKEEP_INTERVAL_NS);
 	d_report_drops(&s->consumer);
 }
 
-static int run_loop(struct d_session *s, struct error *error)
+static int run_loop(struct d_run *s, struct error *error)
 {
-	uint64_t next_housekeeping = monotonic_ns() + HOUSEKEEPING_INTERVAL_NS;
+	uint64_t next_upkeep = monotonic_ns() + UPKEEP_INTERVAL_NS;
 	int result = 0;
 
 	while (!result && !s->shell.interrupted && !s->targets_have_ended && is_running(s)) {
@@ -307,9 +308,9 @@ static int run_loop(struct d_session *s, struct error *error)
 		caught_up = d_consumer_run(&s->consumer);
 		if (d_aggregations_are_filling(&s->consumer.aggregations))
 			d_consumer_collect(&s->consumer);
-		if (now >= next_housekeeping) {
-			keep_house(s, now);
-			next_housekeeping = now + HOUSEKEEPING_INTERVAL_NS;
+		if (now >= next_upkeep) {
+			do_upkeep(s, now);
+			next_upkeep = now + UPKEEP_INTERVAL_NS;
 		}
 		result = flush(s, error);
 		if (!result && is_running(s))
@@ -318,7 +319,7 @@ static int run_loop(struct d_session *s, struct error *error)
 	return result;
 }
 
-static int finish(struct d_session *s, struct error *error)
+static int finish(struct d_run *s, struct error *error)
 {
 	struct d_consumer *consumer = &s->consumer;
 	struct totals totals = {};
@@ -349,7 +350,7 @@ static int finish(struct d_session *s, struct error *error)
 
 int d_run(struct d_run_options *options, int *status, struct error *error)
 {
-	CLEANUP(session_deinit) struct d_session s = { options, .target.command.channel = -1 };
+	CLEANUP(run_deinit) struct d_run s = { options, .target.command.channel = -1 };
 	int result = read_sources(&s, error) ?: target_init(&s.target, &options->target, error);
 
 	*status = 0;

@@ -1,5 +1,14 @@
 #include "elf/layout.h"
 
+uint64_t layout_bias(const struct module *module, uint64_t start, uint64_t offset)
+{
+	uint64_t bias = start - offset;
+
+	if (!elf_file_bias(module_file(module), start, offset, true, &bias))
+		elf_file_bias(module_file(module), start, offset, false, &bias);
+	return bias;
+}
+
 const struct code_range *layout_find(const struct layout *layout, uint64_t address)
 {
 	size_t rank = vec_rank(&layout->ranges, start, address);

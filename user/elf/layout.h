@@ -10,12 +10,17 @@ struct code_range {
 	const char *build_id;  /* or NULL */
 	struct module *module; /* NULL if there is no file, or none that matches */
 	bool generated;	       /* at run time, though a JIT may keep it in a file */
+	const struct code_module *shared; /* what its places are kept under: see symbolize.h */
 };
 
 /* Add the ranges in order of address. */
 struct layout {
 	VEC(struct code_range) ranges;
+	uint64_t serial; /* tells apart the processes that one symbolizer serves */
 };
+
+/* The bias of a module whose file is mapped as code at `start`, from `offset` on. */
+uint64_t layout_bias(const struct module *module, uint64_t start, uint64_t offset);
 
 /* NULL if the address is not executable. */
 const struct code_range *layout_find(const struct layout *layout, uint64_t address);

@@ -8,8 +8,8 @@
 #include "base/background.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "kernel/btf_subset.h"
 #include "kernel/features.h"
+#include "kernel/object.h"
 #include "kernel/refusal.h"
 #include "kernel/tracer_parts.h"
 
@@ -30,7 +30,7 @@ struct new_rings {
 
 static void choose_ring_sizes(const struct tracer_options *options, size_t sizes[FT_STREAMS])
 {
-	bool streams_probes = options->probes && !options->unattended;
+	bool streams_probes = options->probes && !options->background;
 
 	sizes[FT_STREAM_PROBES] = streams_probes ? options->probe_buffer_size : FT_PAGE_SIZE;
 	sizes[FT_STREAM_LIFECYCLE] = LIFECYCLE_RING_SIZE;
@@ -80,7 +80,7 @@ static void configure(struct watch_bpf *bpf, const struct tracer_options *option
 	bpf->rodata->history_size = options->history_size;
 	bpf->rodata->control_wanted = options->probes || options->control;
 	bpf->rodata->probe_wakeup_level = MIN(ring_sizes[FT_STREAM_PROBES] / 4, MAX_WAKEUP_LEVEL);
-	bpf->rodata->unattended = options->unattended;
+	bpf->rodata->background = options->background;
 	bpf->rodata->lifecycle_ring_size = ring_sizes[FT_STREAM_LIFECYCLE];
 	bpf->rodata->crash_ring_size = ring_sizes[FT_STREAM_CRASHES];
 	bpf_map__set_max_entries(bpf->maps.history, MAX(MIN(history, MAX_HISTORY_ENTRIES), 1));
@@ -90,20 +90,13 @@ static void configure(struct watch_bpf *bpf, const struct tracer_options *option
 static int relocate(struct tracer *tracer, const struct tracer_options *options,
 		    const size_t ring_sizes[FT_STREAMS], struct error *error)
 {
-	AUTO_CLOSE int types = memfd_create("btf", MFD_CLOEXEC);
-	struct fd_path types_path = fd_path(types);
-	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = types_path.text);
-	int result;
+	AUTO_OBJECT_LOADER loader;
 
-	tracer->bpf = types < 0 ? NULL : watch_bpf__open_opts(&open_options);
+	tracer->bpf = watch_bpf__open_opts(object_loader_init(&loader));
 	if (!tracer->bpf)
 		return refusal_explain(error, errno, "open the BPF programs");
-	result = btf_subset_write(bpf_object__btf(tracer->bpf->obj), types, error);
-	if (result)
-		return result;
 	configure(tracer->bpf, options, ring_sizes);
-	result = watch_bpf__load(tracer->bpf);
-	return result ? refusal_explain(error, -result, "load the BPF programs") : 0;
+	return object_load(&loader, tracer->bpf->skeleton, error);
 }
 
 static int create_maps(struct tracer *tracer, const struct tracer_options *options,
@@ -163,9 +156,7 @@ static int load_programs(struct tracer *tracer, const struct tracer_options *opt
 			 struct error *error)
 {
 	int result =
-		tracer_run_program(bpf_program__fd(tracer->bpf->progs.locate_tracer), NULL, 0)
-			?: tracer_run_program(bpf_program__fd(tracer->bpf->progs.find_exit_hook),
-					      NULL, 0);
+		tracer_run_program(bpf_program__fd(tracer->bpf->progs.find_exit_hook), NULL, 0);
 
 	if (!result) {
 		choose_programs(tracer, options);
@@ -173,6 +164,16 @@ static int load_programs(struct tracer *tracer, const struct tracer_options *opt
 				       tracer->programs.count);
 	}
 	return result ? refusal_explain(error, -result, "load the BPF programs") : 0;
+}
+
+static int load_code_hooks(struct tracer *tracer, struct error *error)
+{
+	AUTO_OBJECT_LOADER loader;
+
+	tracer->code = code_bpf__open_opts(object_loader_init(&loader));
+	return tracer->code ? object_load_beside(&loader, tracer->code->skeleton, "scratches",
+						 tracer, error)
+			    : refusal_explain(error, errno, "open the BPF programs");
 }
 
 /* -1 if it is not loaded. */
@@ -217,6 +218,8 @@ int tracer_create(const struct tracer_options *options, struct tracer **created,
 		ring->fd = -1;
 	refusal_route_libbpf();
 	result = create_maps(tracer, options, error) ?: load_programs(tracer, options, error);
+	if (!result && options->code)
+		result = load_code_hooks(tracer, error);
 	if (result) {
 		tracer_destroy(tracer);
 		return result;
@@ -239,6 +242,9 @@ int tracer_attach(struct tracer *tracer, struct error *error)
 			return refusal_explain(error, -link, "attach to the kernel's tracepoints");
 		vec_push(&tracer->links, link);
 	}
+	/* A tracepoint runs its programs in this order, so an exec's code follows its FT_EXEC. */
+	if (tracer->code && code_bpf__attach(tracer->code))
+		return refusal_explain(error, errno, "attach to the kernel's tracepoints");
 	return 0;
 }
 
@@ -247,6 +253,8 @@ void tracer_detach(struct tracer *tracer)
 	vec_for_each(link, &tracer->links)
 		close(*link);
 	vec_free(&tracer->links);
+	if (tracer->code)
+		code_bpf__detach(tracer->code);
 }
 
 void tracer_destroy(struct tracer *tracer)
@@ -265,6 +273,7 @@ void tracer_destroy(struct tracer *tracer)
 	}
 	if (tracer->probe_states)
 		munmap(tracer->probe_states, PROBE_STATES_SIZE);
+	code_bpf__destroy(tracer->code);
 	watch_bpf__destroy(tracer->bpf);
 	free(tracer);
 }

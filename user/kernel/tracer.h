@@ -16,8 +16,9 @@ struct tracer_options {
 	bool probes;
 	bool control;	 /* fill the control stream, even with no probes */
 	bool no_crashes; /* nor signals: for a reader of forks, execs and exits alone */
+	bool code;	 /* add the FT_CODE_ records, which say where processes have code */
 	/* Probes go only to the history, and only a crash wakes the reader at once. */
-	bool unattended;
+	bool background;
 	size_t crash_buffer_size; /* a power of two, or 0 for the usual */
 };
 
@@ -60,8 +61,9 @@ void tracer_set_anchor(struct tracer *tracer, pid_t tid, bool wanted);
 
 /* Identifies a descriptor of ours, which may be O_PATH, as the records would. */
 int tracer_identify(const struct tracer *tracer, int fd, bool as_root, struct ft_file_id *id);
-void tracer_set_pinned(struct tracer *tracer, const struct ft_file_id *id, enum ft_pin_state state);
-int tracer_pin_requests_fd(const struct tracer *tracer);
+void tracer_set_cached(struct tracer *tracer, const struct ft_file_id *id,
+		       enum ft_cache_state state);
+int tracer_open_requests_fd(const struct tracer *tracer);
 
 int tracer_set_site(struct tracer *tracer, uint32_t id, const struct ft_site *site);
 /* FT_MAX_PROBES of them, shared with the kernel. */
@@ -71,6 +73,6 @@ int tracer_multi_program(const struct tracer *tracer);
 /* The one for uprobe_attach_event(), or -errno. It may be loaded only now, so one thread asks. */
 int tracer_event_program(struct tracer *tracer);
 
-/* For the BPF objects that work beside this one: see companion.h. */
+/* For the BPF objects that work beside this one: see object.h. */
 int tracer_processes_fd(const struct tracer *tracer);
 int tracer_run_program(int program, void *context, size_t size);

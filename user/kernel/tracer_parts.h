@@ -1,12 +1,14 @@
 /* What tracer.c, which loads and runs the programs, shares with tracer_tables.c. */
 #pragma once
 
+#include "code.skel.h"
 #include "kernel/deferred.h"
 #include "kernel/tracer.h"
 #include "watch.skel.h"
 
 struct tracer {
 	struct watch_bpf *bpf;
+	struct code_bpf *code; /* or NULL */
 	struct deferred deferred;
 	VEC(struct load_request) programs;
 	int late_event_program;

@@ -14,7 +14,9 @@ uint64_t tracer_now(const struct tracer *tracer)
 
 uint64_t tracer_lost(const struct tracer *tracer, enum ft_stream stream)
 {
-	return __atomic_load_n(&tracer->bpf->bss->lost[stream], __ATOMIC_RELAXED);
+	return __atomic_load_n(&tracer->bpf->bss->lost[stream], __ATOMIC_RELAXED) +
+	       (tracer->code ? __atomic_load_n(&tracer->code->bss->lost[stream], __ATOMIC_RELAXED)
+			     : 0);
 }
 
 uint64_t tracer_handled_faults(const struct tracer *tracer)
@@ -86,14 +88,15 @@ void tracer_set_anchor(struct tracer *tracer, pid_t tid, bool wanted)
 	set_member(tracer->bpf->maps.anchors, &tid, wanted);
 }
 
-void tracer_set_pinned(struct tracer *tracer, const struct ft_file_id *id, enum ft_pin_state state)
+void tracer_set_cached(struct tracer *tracer, const struct ft_file_id *id,
+		       enum ft_cache_state state)
 {
-	set_member(tracer->bpf->maps.pinned, id, state);
+	set_member(tracer->bpf->maps.cached_files, id, state);
 }
 
-int tracer_pin_requests_fd(const struct tracer *tracer)
+int tracer_open_requests_fd(const struct tracer *tracer)
 {
-	return bpf_map__fd(tracer->bpf->maps.pin_requests);
+	return bpf_map__fd(tracer->bpf->maps.open_requests);
 }
 
 int tracer_set_site(struct tracer *tracer, uint32_t id, const struct ft_site *site)

@@ -13,9 +13,22 @@ const char *place_module_name(const struct place *place)
 
 void place_label(struct strbuf *out, const struct place *place, size_t index)
 {
-	if (place->functions[index].name)
-		strbuf_puts(out, place->functions[index].name);
+	if (place->frames[index].function)
+		strbuf_puts(out, place->frames[index].function);
 	else
 		strbuf_printf(out, "%s+0x%" PRIx64, place_module_name(place),
 			      place->function_address);
+}
+
+void backtrace_append(struct backtrace *backtrace, const struct named_frame *named)
+{
+	for (size_t i = 0; i < named->place->count; i++) {
+		struct frame *frame = vec_add(&backtrace->frames);
+
+		*frame = named->place->frames[i];
+		frame->address = named->address;
+		frame->tail_call = named->tail_call;
+		frame->signal_frame = named->signal_frame;
+		frame->guessed = named->guessed;
+	}
 }

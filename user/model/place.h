@@ -1,11 +1,11 @@
 /*
- * A place in code, with its names. Unlike a crash's frame it belongs to no one process: all that
- * run the same file share it, wherever they have loaded it. What is not known is NULL or 0.
+ * A place in code, with its frames. It belongs to no one process: all that run the same file share
+ * it, wherever they have loaded it. What is not known is NULL or 0.
  */
 #pragma once
 
 #include "base/strbuf.h"
-#include "base/vec.h"
+#include "model/frame.h"
 
 /* A file of code, as the first process that we saw with it had it mapped. */
 struct code_module {
@@ -15,23 +15,23 @@ struct code_module {
 	uint64_t start, end, offset, bias;
 };
 
-struct place_function {
-	const char *name, *file;
-	uint32_t line;
-};
-
 struct place {
-	const struct code_module *module; /* NULL for code that is in no file */
+	const struct code_module *module; /* NULL for generated code, and where there is no code */
 	uint64_t address;		  /* in the module's own terms, if it has one */
 	uint64_t function_address;	  /* the same, of the start of its function; else address */
 	bool return_address, generated, kernel;
-	size_t count;			   /* at least 1 */
-	struct place_function functions[]; /* those that were inlined first, innermost first */
+	bool awaits_name; /* it is on a list, to be named from a perf map later */
+	size_t count;	  /* at least 1 */
+	struct frame
+		frames[]; /* the inlined ones, innermost first, then the function they are in */
 };
 
+/* A place, as one stack passes through it. */
 struct named_frame {
-	const struct place *place;
-	bool guessed; /* found by searching, so frames may be missing between it and its callee */
+	struct place *place;
+	uint64_t address;
+	size_t depth; /* its index in the unwound stack, unless it is a tail call */
+	bool tail_call, signal_frame, guessed; /* as in struct frame */
 };
 
 /* Empty when zeroed. */
@@ -43,5 +43,8 @@ struct named_stack {
 /* The base name of its module, or a word in brackets. */
 const char *place_module_name(const struct place *place);
 
-/* Appends the name of one of its functions; or else module+offset of that function's start. */
+/* Appends the name of one of its frames; or else module+offset of that function's start. */
 void place_label(struct strbuf *out, const struct place *place, size_t index);
+
+/* Appends copies of the place's frames, with what is particular to this stack. */
+void backtrace_append(struct backtrace *backtrace, const struct named_frame *named);

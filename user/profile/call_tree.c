@@ -39,7 +39,7 @@ static struct tree_function *function_named(struct builder *b, const char *name,
 
 static struct tree_function *function_at(struct builder *b, const struct place *place, size_t index)
 {
-	const struct place_function *key = &place->functions[index];
+	const struct frame *key = &place->frames[index];
 	struct tree_function *function = map_get(&b->by_place, KEY(key));
 	AUTO_STRBUF name = {};
 

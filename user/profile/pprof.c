@@ -129,7 +129,7 @@ static uint64_t function_id(struct writer *w, const struct place *place, size_t 
 
 	place_label(&name, place, index);
 	key[0] = string_index(w, strbuf_string(&name));
-	key[1] = string_index(w, place->functions[index].file);
+	key[1] = string_index(w, place->frames[index].file);
 	if (number_anew(&w->functions, KEY(key), &id))
 		PUT_MESSAGE(&w->out, PROFILE_FUNCTION, id, key[0], 0, key[1]);
 	return id;
@@ -149,7 +149,7 @@ static uint64_t location_id(struct writer *w, const struct place *place)
 			   (place->module ? place->module->bias : 0));
 	for (size_t i = 0; i < place->count; i++)
 		PUT_MESSAGE(&message, LOCATION_LINE, function_id(w, place, i),
-			    place->functions[i].line);
+			    place->frames[i].line);
 	put_bytes(&w->out, PROFILE_LOCATION, &message);
 	return id;
 }

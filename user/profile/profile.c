@@ -6,8 +6,13 @@
 
 #define MAX_MODULE_NOTES 8
 
-static const struct place cut_short_mark = { .count = 1, .functions = { { "[cut short]" } } };
-static const struct place guessed_mark = { .count = 1, .functions = { { "[guessed]" } } };
+#define MARK(name)                                               \
+	{                                                        \
+		.count = 1, .frames = { { .function = (name) } } \
+	}
+
+static const struct place cut_short_mark = MARK("[cut short]");
+static const struct place guessed_mark = MARK("[guessed]");
 
 void profile_deinit(struct profile *profile)
 {

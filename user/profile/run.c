@@ -4,11 +4,12 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "kernel/features.h"
+#include "kernel/symbols.h"
 #include "profile/sampler.h"
 #include "stack/user_stacks.h"
 #include "target/decode.h"
-#include "target/file_openers.h"
+#include "target/process_history.h"
+#include "target/tracing.h"
 
 #define MAX_FRAMES 1024
 #define ROUND_NS (250 * NS_PER_MS)
@@ -21,11 +22,10 @@
 struct profiling {
 	const struct profiling_options *options;
 	struct timed_run run;
-	struct debug_search search;
-	struct tracer *tracer;
-	struct file_cache *cache;
-	struct cpu_workers *openers;
-	struct user_stacks *stacks;
+	struct tracing tracing;
+	struct user_stacks stacks;
+	struct kernel_symbols kernel_symbols;
+	struct map kernel_places;
 	struct sampler *sampler;
 	struct profile profile;
 	bool shows_progress;
@@ -35,52 +35,38 @@ static void profiling_deinit(struct profiling *p)
 {
 	profile_deinit(&p->profile);
 	sampler_destroy(p->sampler);
-	cpu_workers_stop(p->openers);
-	user_stacks_destroy(p->stacks);
-	file_cache_destroy(p->cache);
-	tracer_destroy(p->tracer);
-	debug_search_deinit(&p->search);
+	map_deinit(&p->kernel_places);
+	kernel_symbols_deinit(&p->kernel_symbols);
+	user_stacks_deinit(&p->stacks);
+	tracing_deinit(&p->tracing);
 }
 
-static const struct place *kernel_place(struct profiling *p, uint64_t address, bool return_address)
+static struct place *kernel_place(struct profiling *p, uint64_t address, bool return_address)
 {
-	struct places *places = user_stacks_places(p->stacks);
-	struct code_module module = { .start = KERNEL_START, .end = UINT64_MAX };
+	struct code_module module = { .path = "[kernel]",
+				      .start = KERNEL_START,
+				      .end = UINT64_MAX };
+	const uint64_t key[] = { address, return_address };
+	struct place *place = map_get(&p->kernel_places, KEY(key));
 	struct kernel_symbol symbol;
-	bool added;
-	struct place *place = places_elsewhere(places, 0, address, return_address, &added);
 
-	if (!added)
+	if (place)
 		return place;
-	symbol = sampler_kernel_symbol(p->sampler, address - return_address);
-	module.path = symbol.module ?: "[kernel]";
-	place->kernel = true;
-	place->module = places_module(places, &module, NULL, 0);
-	place->functions[0].name = places_string(places, symbol.name);
+	symbol = kernel_symbols_at(&p->kernel_symbols, address - return_address);
+	if (symbol.module)
+		module.path = arena_printf(&p->stacks.arena, "[%s]", symbol.module);
+	place = arena_alloc(&p->stacks.arena, sizeof(*place) + sizeof(struct frame));
+	*place = (struct place){
+		.module = symbolizer_module(&p->stacks.symbolizer, &module, (struct ft_file_id){}),
+		.address = address,
+		.function_address = address,
+		.return_address = return_address,
+		.kernel = true,
+		.count = 1,
+	};
+	place->frames[0].function = symbol.name;
+	map_put(&p->kernel_places, KEY(key), place);
 	return place;
-}
-
-static void add_user_frames(struct profiling *p, const struct record *record,
-			    const struct ft_sample *sample, struct named_stack *stack)
-{
-	struct stack_copy copy = { (pid_t)sample->header.pid, sample->header.time,
-				   .first_sp = sample->first_sp };
-	const uint8_t *bytes = (const uint8_t *)(sample + 1);
-
-	registers_from_kernel(&copy.regs, &sample->regs);
-	for (size_t i = 0; i < MIN(sample->page_count, FT_SAMPLE_PAGES); i++) {
-		uint64_t page =
-			(sample->stack_start / FT_CHUNK_SIZE + sample->pages[i]) * FT_CHUNK_SIZE;
-		uint64_t start = MAX(page, sample->stack_start);
-		size_t size = record_tail(record, bytes,
-					  MIN(page + FT_CHUNK_SIZE, sample->stack_end) - start);
-
-		memory_add(&copy.memory, start, bytes, size);
-		bytes += size;
-	}
-	memory_finish(&copy.memory);
-	user_stacks_unwind(p->stacks, &copy, MAX_FRAMES, stack);
-	memory_deinit(&copy.memory);
 }
 
 static void add_sample(struct profiling *p, const struct record *record)
@@ -94,23 +80,24 @@ static void add_sample(struct profiling *p, const struct record *record)
 	for (size_t i = 0; i < MIN(sample->kernel_depth, FT_KERNEL_FRAMES); i++)
 		vec_push(&stack.frames, { kernel_place(p, sample->kernel_frames[i], i > 0) });
 	if (sample->has_user_stack)
-		add_user_frames(p, record, sample, &stack);
+		user_stacks_unwind(&p->stacks, (pid_t)sample->header.pid, sample->header.time,
+				   &sample->stack, record_tail(record, &sample->stack, SIZE_MAX),
+				   MAX_FRAMES, &stack);
 	else
 		stack.cut_short = !stack.frames.count;
 	comm_copy(thread, sample->header.comm);
-	profile_add(&p->profile, places_string(user_stacks_places(p->stacks), thread), &stack);
+	profile_add(&p->profile, symbolizer_string(&p->stacks.symbolizer, thread), &stack);
 	vec_free(&stack.frames);
 }
 
-/* Takes the samples up to a time, but gives up after `patience`. Returns the time that it got to.
- */
+/* Takes the samples up to a time, for at most `patience`. Returns the time that it got to. */
 static uint64_t take_samples(struct profiling *p, uint64_t until, uint64_t patience)
 {
 	struct ring *ring = sampler_ring(p->sampler);
 	uint64_t start = monotonic_ns();
 	struct record record;
 
-	user_stacks_follow(p->stacks);
+	process_history_follow(&p->tracing.processes);
 	while (ring_peek(ring, &record) == RING_READY && record.header->time <= until) {
 		if (monotonic_ns() - start > patience)
 			return record.header->time;
@@ -134,20 +121,21 @@ static void sample_until_over(struct profiling *p)
 {
 	const struct pollfd fds[] = {
 		{ sampler_ring(p->sampler)->fd, POLLIN },
-		{ tracer_ring(p->tracer, FT_STREAM_LIFECYCLE)->fd, POLLIN },
+		{ tracer_ring(p->tracing.tracer, FT_STREAM_LIFECYCLE)->fd, POLLIN },
 	};
 	uint64_t next_round = 0;
 
 	while (!p->run.over) {
 		uint64_t elapsed = timed_run_elapsed(&p->run);
-		uint64_t reached = take_samples(p, tracer_now(p->tracer), ROUND_NS);
+		uint64_t reached = take_samples(p, tracer_now(p->tracing.tracer), ROUND_NS);
 
 		if (elapsed >= next_round) {
 			next_round = elapsed + ROUND_NS;
 			show_progress(p);
-			user_stacks_forget(p->stacks, reached - MIN(reached, SAMPLE_DELAY_NS));
-			file_cache_sweep(p->cache);
-			p->run.over = target_is_gone(&p->run.target, p->tracer);
+			process_history_forget(&p->tracing.processes,
+					       reached - MIN(reached, SAMPLE_DELAY_NS));
+			file_cache_sweep(p->tracing.cache);
+			p->run.over = target_is_gone(&p->run.target, p->tracing.tracer);
 		}
 		if (!p->run.over)
 			timed_run_wait(&p->run, fds, ARRAY_SIZE(fds), next_round);
@@ -156,28 +144,18 @@ static void sample_until_over(struct profiling *p)
 	}
 }
 
-static int start_kernel_side(struct profiling *p, struct error *error)
+static int prepare_sampling(struct profiling *p, struct error *error)
 {
 	const struct target *target = &p->run.target;
-	struct tracer_options tracing = { target->scope, .no_crashes = true };
+	struct tracer_options options = { target->scope, .no_crashes = true, .code = true };
 	struct sampler_options sampling = { target->scope, p->options->frequency,
 					    p->options->buffer_size, target->command.pid };
 	AUTO_VEC int_vec pids = {};
-	int result = feature_check_privilege(error);
+	int result = tracing_start(&p->tracing, &options, &p->options->debug_directories, error);
 
-	result = result ?: tracer_create(&tracing, &p->tracer, error);
-	if (result)
-		return result;
-	p->cache = file_cache_create(p->tracer, &p->search);
-	result = sampler_create(p->tracer, &sampling, &p->sampler, error);
-	result = result ?: file_openers_start(p->tracer, p->cache, &p->openers, error);
-	result = result ?: tracer_attach(p->tracer, error);
-	result = result ?: user_stacks_create(p->tracer, p->cache, &p->stacks, error);
-	result = result ?: target_enrol(target, p->tracer, &pids, error);
-	vec_for_each(pid, &pids)
-		if (!result && *pid != target->command.pid)
-			user_stacks_add_process(p->stacks, *pid);
-	return result;
+	user_stacks_init(&p->stacks, &p->tracing.processes);
+	result = result ?: sampler_create(p->tracing.tracer, &sampling, &p->sampler, error);
+	return result ?: tracing_enrol(&p->tracing, target, &pids, error);
 }
 
 static int record_profile(struct profiling *p, struct error *error)
@@ -199,21 +177,21 @@ static int record_profile(struct profiling *p, struct error *error)
 	profile->duration = timed_run_elapsed(&p->run);
 	profile->lost_samples = sampler_lost(p->sampler);
 	take_samples(p, UINT64_MAX, UINT64_MAX);
-	profile->lost_mappings = user_stacks_lost(p->stacks);
-	user_stacks_name_generated(p->stacks);
+	profile->lost_mappings = p->tracing.processes.lost;
+	user_stacks_name_generated(&p->stacks);
 	if (p->shows_progress)
 		notice_raw("\r\033[K");
 	return 0;
 }
 
-/* What a file or a program is given, the user has yet to be told. */
+/* If the profile went to a file or a program, the user has not seen its summary and notes. */
 static void report_outcome(struct profiling *p)
 {
 	AUTO_VEC string_vec notes = {};
 	AUTO_STRBUF summary = {};
 	AUTO_ARENA arena = {};
 
-	if (tracer_unwatched_processes(p->tracer))
+	if (tracer_unwatched_processes(p->tracing.tracer))
 		notice("some new processes were not sampled: the limit is %d at once",
 		       FT_MAX_PROCESSES);
 	if (p->options->format->for_people && !p->options->run.output.path)
@@ -242,10 +220,8 @@ int profiling_run(const struct profiling_options *options, int *command_status, 
 	int result = timed_run_init(&p.run, &options->run, error);
 
 	p.shows_progress = isatty(STDERR_FILENO) && !streq(getenv("TERM"), "dumb");
-	vec_for_each(directory, &options->debug_directories)
-		vec_push(&p.search.directories, *directory);
 	/* Nothing is created or truncated until we know that we can sample at all. */
-	result = result ?: start_kernel_side(&p, error);
+	result = result ?: prepare_sampling(&p, error);
 	result = result ?: output_open(&p.run.output, &options->run.output, error);
 	result = result ?: record_profile(&p, error);
 	result = result ?: write_profile(&p, error);

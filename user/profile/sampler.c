@@ -3,8 +3,7 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-#include "base/text.h"
-#include "kernel/companion.h"
+#include "kernel/object.h"
 #include "kernel/perf_event.h"
 #include "kernel/refusal.h"
 #include "sample.skel.h"
@@ -33,8 +32,8 @@ static int load(struct sampler *sampler, struct tracer *tracer,
 		const struct sampler_options *options, const int_vec *cpus, struct error *error)
 {
 	size_t size = options->buffer_size ?: default_buffer_size(cpus->count, options->frequency);
-	AUTO_COMPANION companion;
-	struct sample_bpf *bpf = sampler->bpf = sample_bpf__open_opts(companion_init(&companion));
+	AUTO_OBJECT_LOADER loader;
+	struct sample_bpf *bpf = sampler->bpf = sample_bpf__open_opts(object_loader_init(&loader));
 	int result;
 
 	if (!bpf)
@@ -44,7 +43,7 @@ static int load(struct sampler *sampler, struct tracer *tracer,
 	bpf->rodata->wakeup_level = size / 4;
 	bpf_map__set_max_entries(bpf->maps.sample_ring, size);
 	bpf_map__set_max_entries(bpf->maps.drafts, *vec_last(cpus) + 1);
-	result = companion_load(&companion, bpf->skeleton, "sample_ring drafts", tracer, error);
+	result = object_load_beside(&loader, bpf->skeleton, "sample_ring drafts", tracer, error);
 	if (result)
 		return result;
 	result = ring_init(&sampler->ring, bpf_map__fd(bpf->maps.sample_ring), size);
@@ -125,19 +124,4 @@ struct ring *sampler_ring(struct sampler *sampler)
 uint64_t sampler_lost(const struct sampler *sampler)
 {
 	return __atomic_load_n(&sampler->bpf->bss->lost_samples, __ATOMIC_RELAXED);
-}
-
-struct kernel_symbol sampler_kernel_symbol(struct sampler *sampler, uint64_t address)
-{
-	struct ft_kernel_symbol *symbol = &sampler->bpf->bss->kernel_symbol;
-	char *space;
-
-	symbol->address = address;
-	if (tracer_run_program(bpf_program__fd(sampler->bpf->progs.name_kernel_address), NULL, 0) ||
-	    starts_with(symbol->text, "0x"))
-		return (struct kernel_symbol){};
-	space = strchr(symbol->text, ' ');
-	if (space)
-		*space = '\0';
-	return (struct kernel_symbol){ symbol->text, space ? space + 1 : NULL };
 }

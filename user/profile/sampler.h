@@ -26,10 +26,3 @@ void sampler_destroy(struct sampler *sampler);
 /* Its records are struct ft_sample. It wakes its reader only when it is a quarter full. */
 struct ring *sampler_ring(struct sampler *sampler);
 uint64_t sampler_lost(const struct sampler *sampler);
-
-/* Valid until the next call. name is NULL if the kernel has none, and module for its own code. */
-struct kernel_symbol {
-	const char *name, *module;
-};
-
-struct kernel_symbol sampler_kernel_symbol(struct sampler *sampler, uint64_t address);

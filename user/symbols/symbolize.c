@@ -4,23 +4,76 @@
 #include <limits.h>
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "model/snapshot.h"
 #include "symbols/names.h"
 #include "symbols/tail_calls.h"
 
-struct cached_frames {
-	size_t count;
-	struct frame frames[];
+/*
+ * Every stack passes through these, and unpacking their DWARF costs as much as a minute of
+ * sampling. Their symbols are also the names that programmers know: malloc, not __GI___libc_malloc.
+ */
+#define NAMED_BY_SYMBOLS "libc.so.* ld-linux*"
+
+/* A module's places are shared. Any other address means something only in one layout. */
+struct place_key {
+	uint64_t module, layout, address, return_address;
 };
 
-void symbolizer_deinit(struct symbolizer *symbolizer)
+void symbolizer_deinit(struct symbolizer *s)
 {
-	map_deinit(&symbolizer->frames);
-	map_deinit(&symbolizer->tail_calls);
+	map_deinit(&s->strings);
+	map_deinit(&s->modules);
+	map_deinit(&s->places);
+	map_deinit(&s->tail_calls);
 }
 
-bool symbolizer_is_spent(const struct symbolizer *symbolizer)
+bool symbolizer_is_spent(const struct symbolizer *s)
 {
-	return symbolizer->spent_ns >= MAX_NAMING_SECONDS * NS_PER_SECOND;
+	return !s->for_samples && s->spent_ns >= MAX_NAMING_SECONDS * NS_PER_SECOND;
+}
+
+const char *symbolizer_string(struct symbolizer *s, const char *text)
+{
+	char *kept = text ? map_get(&s->strings, text, strlen(text)) : NULL;
+
+	if (text && !kept) {
+		kept = arena_strdup(s->arena, text);
+		map_put(&s->strings, text, strlen(text), kept);
+	}
+	return kept;
+}
+
+const struct code_module *symbolizer_module(struct symbolizer *s, const struct code_module *module,
+					    struct ft_file_id version)
+{
+	struct code_module *kept;
+	AUTO_STRBUF key = {};
+
+	strbuf_printf(&key, "%d%s%c", !module->problem, module->path, 0);
+	strbuf_put(&key, KEY(module->offset));
+	strbuf_put(&key, KEY(version));
+	kept = map_get(&s->modules, key.data, key.size);
+	if (!kept) {
+		kept = arena_copy(s->arena, module, sizeof(*module));
+		map_put(&s->modules, key.data, key.size, kept);
+	}
+	return kept;
+}
+
+void symbolizer_add_range(struct symbolizer *s, struct layout *layout, struct code_range range,
+			  uint64_t offset, struct ft_file_id version, const char *problem)
+{
+	struct code_module module = { .path = range.path,
+				      .build_id = range.build_id,
+				      .problem = problem,
+				      .start = range.start,
+				      .end = range.end,
+				      .offset = offset,
+				      .bias = range.bias };
+
+	range.shared = range.generated ? NULL : symbolizer_module(s, &module, version);
+	vec_push(&layout->ranges, range);
 }
 
 static uint64_t cpu_ns(void)
@@ -117,89 +170,111 @@ static void describe_from_dwarf(struct dwarf_index *index, uint64_t address, str
 	}
 }
 
-static void describe_in_module(struct symbolizer *s, struct module *module, uint64_t address,
-			       struct frame *frame, struct backtrace *out)
+/* Its functions also have the C library's names, which would not tell the two apart. */
+static const char *vdso_name(struct module *vdso, const char *name, struct arena *arena)
 {
-	describe_from_dwarf(s->symbols_only ? NULL : module_dwarf(module), address, frame, s->arena,
-			    out);
-	if (!frame->function) {
-		const struct symbol *symbol = symtab_at(module_symbols(module), address);
+	const struct symbol *own =
+		symtab_find(module_symbols(vdso), arena_printf(arena, "__vdso_%s", name));
 
-		frame->function = symbol ? name_of_symbol(symbol->name, s->arena) : NULL;
-	}
+	return own ? own->name : name;
 }
 
-static void describe(struct symbolizer *s, uint64_t address, uint64_t lookup, struct backtrace *out)
+/* Appends the frames at an address. Samples are named so as to be quick, and to merge well. */
+static void describe(struct symbolizer *s, const struct code_range *range, uint64_t lookup,
+		     struct frame frame, struct arena *arena, struct backtrace *out)
 {
-	const struct code_range *range = layout_find(s->layout, lookup);
-	struct frame frame = { .address = address };
-	uint64_t start = cpu_ns();
+	struct module *module = range && !symbolizer_is_spent(s) ? range->module : NULL;
+	const struct symbol *symbol;
 
-	if (range && range->path) {
-		frame.module = range->path;
-		frame.build_id = range->build_id;
-		frame.offset = address - range->bias;
+	if (module && !(s->for_samples && matches_any(base_name(range->path), NAMED_BY_SYMBOLS)))
+		describe_from_dwarf(module_dwarf(module), lookup - range->bias, &frame, arena, out);
+	if (module && !frame.function) {
+		symbol = symtab_at(module_symbols(module), lookup - range->bias);
+		frame.function = symbol ? name_of_symbol(symbol->name, arena) : NULL;
 	}
-	if (symbolizer_is_spent(s))
-		range = NULL;
-	if (range && range->module)
-		describe_in_module(s, range->module, lookup - range->bias, &frame, out);
-	else if (range && s->perf_map)
-		frame.function = arena_strdup(s->arena, perf_map_find(s->perf_map, lookup));
+	if (module && frame.function && s->for_samples && streq(range->path, VDSO_NAME))
+		frame.function = vdso_name(module, frame.function, arena);
+	if (range && !range->module && s->perf_map)
+		frame.function = perf_map_find(s->perf_map, lookup);
 	vec_push(&out->frames, frame);
+}
+
+static uint64_t function_start(struct module *module, uint64_t address)
+{
+	const struct symbol *symbol = symtab_at(module_symbols(module), address);
+
+	return symbol ? symbol->address : module_function_start(module, address);
+}
+
+static struct place *add_place(struct symbolizer *s, const struct place_key *key,
+			       const struct code_range *range, uint64_t address)
+{
+	struct backtrace named = {};
+	uint64_t start = cpu_ns();
+	struct frame frame = {};
+	AUTO_ARENA arena = {};
+	struct place *place;
+
+	if (range && range->path)
+		frame = (struct frame){ .module = range->path,
+					.build_id = range->build_id,
+					.offset = address - range->bias };
+	describe(s, range, address - key->return_address, frame, &arena, &named);
+	place = arena_alloc(s->arena, sizeof(*place) + named.frames.count * sizeof(frame));
+	*place = (struct place){ .module = range ? range->shared : NULL,
+				 .address = key->address,
+				 .function_address = key->address,
+				 .return_address = key->return_address,
+				 .generated = range && range->generated };
+	vec_for_each(found, &named.frames) {
+		found->function = symbolizer_string(s, found->function);
+		found->file = symbolizer_string(s, found->file);
+		place->frames[place->count++] = *found;
+	}
+	if (s->for_samples && place->module && range->module) {
+		place->function_address =
+			function_start(range->module, key->address - key->return_address);
+		/* It is our own copy, and the files are read only as places need them. */
+		((struct code_module *)place->module)->flaw = module_problem(range->module);
+	}
+	vec_free(&named.frames);
+	map_put(&s->places, key, sizeof(*key), place);
 	s->spent_ns += cpu_ns() - start;
+	return place;
 }
 
-/* Recursion, and threads that wait in one place, ask about the same addresses many times. */
-static bool recall(const struct map *cache, const uint64_t key[2], struct backtrace *backtrace)
+struct place *symbolize(struct symbolizer *s, const struct layout *layout, uint64_t address,
+			bool return_address)
 {
-	const struct cached_frames *cached = map_get(cache, key, 2 * sizeof(*key));
+	const struct code_range *range = layout_find(layout, address - return_address);
+	struct place_key key = { 0, 2 * layout->serial + !range, address, return_address };
 
-	for (size_t i = 0; cached && i < cached->count; i++)
-		vec_push(&backtrace->frames, cached->frames[i]);
-	return cached;
+	if (range && range->shared)
+		key = (struct place_key){ (uintptr_t)range->shared, 0, address - range->bias,
+					  return_address };
+	return map_get(&s->places, KEY(key)) ?: add_place(s, &key, range, address);
 }
 
-static void remember(struct symbolizer *s, struct map *cache, const uint64_t key[2],
-		     const struct backtrace *backtrace, size_t first)
+/* Recursion, and threads that wait in one place, ask about the same calls many times. */
+void symbolize_tail_calls(struct symbolizer *s, const struct layout *layout, uint64_t callee,
+			  uint64_t return_address, struct named_stack *named)
 {
-	size_t count = backtrace->frames.count - first;
-	struct cached_frames *cached =
-		arena_alloc(s->arena, sizeof(*cached) + count * sizeof(struct frame));
+	const uint64_t key[] = { layout->serial, callee, return_address };
+	struct tail_calls *chain = map_get(&s->tail_calls, KEY(key));
 
-	for (; cached->count < count; cached->count++)
-		cached->frames[cached->count] = backtrace->frames.items[first + cached->count];
-	map_put(cache, key, 2 * sizeof(*key), cached);
-}
+	if (!chain && !symbolizer_is_spent(s)) {
+		uint64_t start = cpu_ns();
 
-void symbolize(struct symbolizer *s, uint64_t address, uint64_t lookup, struct backtrace *backtrace)
-{
-	const uint64_t key[2] = { address, lookup };
-	size_t first = backtrace->frames.count;
+		chain = arena_alloc(s->arena, sizeof(*chain));
+		tail_calls_find(layout, callee, return_address, chain);
+		map_put(&s->tail_calls, KEY(key), chain);
+		s->spent_ns += cpu_ns() - start;
+	}
+	for (size_t i = chain ? chain->count : 0; i--;) {
+		uint64_t address = chain->calls[i].address;
 
-	if (recall(&s->frames, key, backtrace))
-		return;
-	describe(s, address, lookup, backtrace);
-	remember(s, &s->frames, key, backtrace, first);
-}
-
-void symbolize_tail_calls(struct symbolizer *s, uint64_t callee, uint64_t return_address,
-			  struct backtrace *backtrace)
-{
-	const uint64_t key[2] = { callee, return_address };
-	size_t first = backtrace->frames.count;
-	struct tail_calls chain;
-	uint64_t start;
-
-	if (recall(&s->tail_calls, key, backtrace) || symbolizer_is_spent(s))
-		return;
-	start = cpu_ns();
-	tail_calls_find(s->layout, callee, return_address, &chain);
-	s->spent_ns += cpu_ns() - start;
-	while (chain.count--)
-		symbolize(s, chain.calls[chain.count].address, chain.calls[chain.count].lookup,
-			  backtrace);
-	for (size_t i = first; i < backtrace->frames.count; i++)
-		backtrace->frames.items[i].tail_call = true;
-	remember(s, &s->tail_calls, key, backtrace, first);
+		vec_push(&named->frames,
+			 { symbolize(s, layout, address, chain->calls[i].lookup != address),
+			   address, .tail_call = true });
+	}
 }

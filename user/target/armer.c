@@ -82,46 +82,46 @@ struct armer *armer_create(const struct armer_options *options, struct file_cach
 	return armer;
 }
 
-static bool add_for_client(struct armer *armer, pid_t pid, const struct cached_file *pin,
+static bool add_for_client(struct armer *armer, pid_t pid, const struct cached_file *cached,
 			   const char *path, bool expected)
 {
 	const struct armer_client *client = armer->options.client;
-	struct usdt_file *shared = client->choose(client->context, ALL_PROCESSES, pin, path);
-	struct usdt_file *own = pid ? client->choose(client->context, pid, pin, path) : NULL;
+	struct usdt_file *shared = client->choose(client->context, ALL_PROCESSES, cached, path);
+	struct usdt_file *own = pid ? client->choose(client->context, pid, cached, path) : NULL;
 
 	if (shared)
 		usdt_engine_add_file(armer->engine, client->by_file ? ALL_PROCESSES : pid, shared,
-				     pin->fd, expected && !client->by_file);
+				     cached->fd, expected && !client->by_file);
 	if (own)
-		usdt_engine_add_file(armer->engine, pid, own, pin->fd, expected);
+		usdt_engine_add_file(armer->engine, pid, own, cached->fd, expected);
 	if (client->companions.count && path && matches_any(base_name(path), client->companions_of))
 		armer_add_command(armer, pid, &client->companions);
 	return shared || own;
 }
 
 /* False if the file has nothing to arm. */
-static bool add_file(struct armer *armer, pid_t pid, const struct cached_file *pin,
+static bool add_file(struct armer *armer, pid_t pid, const struct cached_file *cached,
 		     const char *path, bool expected)
 {
 	struct usdt_file *file;
 
-	if (!pin || (pid != ALL_PROCESSES && !armer->options.per_process) ||
-	    map_get(&armer->plain_files, KEY(pin->id)))
+	if (!cached || (pid != ALL_PROCESSES && !armer->options.per_process) ||
+	    map_get(&armer->plain_files, KEY(cached->id)))
 		return false;
 	if (armer->options.client)
-		return add_for_client(armer, pid, pin, path, expected);
-	if (usdt_selection_get(usdt_engine_selection(armer->engine), &pin->id, pin->fd, path,
+		return add_for_client(armer, pid, cached, path, expected);
+	if (usdt_selection_get(usdt_engine_selection(armer->engine), &cached->id, cached->fd, path,
 			       &file)) {
 		notice_lack_of_descriptors();
 		return false;
 	}
 	if (file) {
-		usdt_engine_add_file(armer->engine, pid, file, pin->fd, expected);
+		usdt_engine_add_file(armer->engine, pid, file, cached->fd, expected);
 		return true;
 	}
 	if (armer->plain_files.count == MAX_PLAIN_FILES)
 		map_deinit(&armer->plain_files);
-	map_put(&armer->plain_files, KEY(pin->id), armer);
+	map_put(&armer->plain_files, KEY(cached->id), armer);
 	return false;
 }
 
@@ -129,14 +129,14 @@ static bool add_file(struct armer *armer, pid_t pid, const struct cached_file *p
 static int add_path(struct armer *armer, pid_t pid, const char *path)
 {
 	AUTO_FREE char *real = realpath(path, NULL);
-	struct cached_file *pin;
+	struct cached_file *cached;
 	bool added;
 
 	if (!real)
 		return -errno;
-	pin = file_cache_acquire_located(armer->cache, file_locate_in_root(-1, real));
-	added = add_file(armer, pid, pin, real, pid != ALL_PROCESSES);
-	file_cache_release(armer->cache, pin);
+	cached = file_cache_acquire_located(armer->cache, file_locate_in_root(-1, real));
+	added = add_file(armer, pid, cached, real, pid != ALL_PROCESSES);
+	file_cache_release(armer->cache, cached);
 	return added;
 }
 
@@ -158,7 +158,7 @@ int armer_prearm(struct armer *armer, const char *path, struct error *error)
 void armer_add_process(struct armer *armer, const struct watched *process)
 {
 	vec_for_each(file, &process->files)
-		add_file(armer, process->pid, file->pin, file->path, false);
+		add_file(armer, process->pid, file->cached, file->path, false);
 }
 
 void armer_add_command(struct armer *armer, pid_t pid, const string_vec *paths)
@@ -175,8 +175,8 @@ void armer_scan_process(struct armer *armer, pid_t pid)
 	if (armer->options.per_process)
 		file_cache_acquire_process(armer->cache, pid, &arena, &mappings);
 	vec_for_each(mapping, &mappings) {
-		add_file(armer, pid, mapping->pin, mapping->path, false);
-		file_cache_release(armer->cache, mapping->pin);
+		add_file(armer, pid, mapping->cached, mapping->path, false);
+		file_cache_release(armer->cache, mapping->cached);
 	}
 }
 
@@ -185,14 +185,14 @@ static void on_mapped(struct armer *armer, const struct record *record)
 	const struct ft_mapped *mapped = RECORD_AS(record, struct ft_mapped);
 	AUTO_ARENA arena = {};
 	const char *path;
-	struct cached_file *pin;
+	struct cached_file *cached;
 
 	if (!mapped || !armer->options.per_process || map_get(&armer->plain_files, KEY(mapped->id)))
 		return;
 	path = record_path(record, mapped->path, mapped->path_size, &arena);
-	pin = file_cache_acquire_mapped(armer->cache, mapped, path);
-	add_file(armer, (pid_t)mapped->header.pid, pin, path, false);
-	file_cache_release(armer->cache, pin);
+	cached = file_cache_acquire_mapped(armer->cache, mapped, path);
+	add_file(armer, (pid_t)mapped->header.pid, cached, path, false);
+	file_cache_release(armer->cache, cached);
 }
 
 static void on_record(struct armer *armer, const struct record *record)

@@ -11,7 +11,7 @@
 struct armer_client {
 	struct usdt_programs programs;
 	/* What to arm in a file for a process alone, or for ALL_PROCESSES; or NULL. */
-	struct usdt_file *(*choose)(void *context, pid_t pid, const struct cached_file *pin,
+	struct usdt_file *(*choose)(void *context, pid_t pid, const struct cached_file *cached,
 				    const char *path);
 	void *context;
 	bool by_file; /* what is for all is armed in the file, and not in each watched process */

@@ -10,6 +10,7 @@
 #include "base/lock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "model/snapshot.h"
 #include "proc/process.h"
 
 /* Long enough for a program that is run again and again; short enough not to hold up umount. */
@@ -23,45 +24,45 @@ struct file_cache {
 	struct map by_id;
 };
 
-static void free_pin(struct cached_file *pin)
+static void free_file(struct cached_file *cached)
 {
-	module_destroy(pin->module);
-	close_fd(&pin->fd);
-	close_fd(&pin->tmp_fd);
-	strbuf_deinit(&pin->head);
-	free(pin->path);
-	free(pin);
+	module_destroy(cached->module);
+	close_fd(&cached->fd);
+	close_fd(&cached->tmp_fd);
+	strbuf_deinit(&cached->head);
+	free(cached->path);
+	free(cached);
 }
 
 static struct cached_file *find(struct file_cache *cache, const struct ft_file_id *id)
 {
 	HOLD(&cache->lock);
-	struct cached_file *pin = map_get(&cache->by_id, id, sizeof(*id));
+	struct cached_file *cached = map_get(&cache->by_id, id, sizeof(*id));
 
-	if (pin)
-		pin->references++;
-	return pin;
+	if (cached)
+		cached->references++;
+	return cached;
 }
 
 /* Takes over the descriptors. Another thread may have been quicker. */
 static struct cached_file *insert(struct file_cache *cache, const struct ft_file_id *id, int fd,
-				  int tmp_fd, enum ft_pin_state state)
+				  int tmp_fd, enum ft_cache_state state)
 {
 	HOLD(&cache->lock);
-	struct cached_file *pin = map_get(&cache->by_id, id, sizeof(*id));
+	struct cached_file *cached = map_get(&cache->by_id, id, sizeof(*id));
 
-	if (pin) {
+	if (cached) {
 		close_fd(&fd);
 		close_fd(&tmp_fd);
 	} else {
-		pin = must_calloc(1, sizeof(*pin));
-		*pin = (struct cached_file){ *id, fd, tmp_fd };
-		map_put(&cache->by_id, id, sizeof(*id), pin);
+		cached = must_calloc(1, sizeof(*cached));
+		*cached = (struct cached_file){ *id, fd, tmp_fd };
+		map_put(&cache->by_id, id, sizeof(*id), cached);
 		if (cache->tracer)
-			tracer_set_pinned(cache->tracer, id, state);
+			tracer_set_cached(cache->tracer, id, state);
 	}
-	pin->references++;
-	return pin;
+	cached->references++;
+	return cached;
 }
 
 struct file_cache *file_cache_create_detached(struct debug_search *search)
@@ -80,16 +81,9 @@ struct file_cache *file_cache_create(struct tracer *tracer, struct debug_search 
 	struct ft_file_id id;
 
 	cache->tracer = tracer;
+	cache->unparsed = !search;
 	if (!tracer_identify(tracer, root, true, &id))
-		insert(cache, &id, -1, file_locate_in_root(-1, "/tmp"), FT_PINNED);
-	return cache;
-}
-
-struct file_cache *file_cache_create_unparsed(struct tracer *tracer)
-{
-	struct file_cache *cache = file_cache_create(tracer, NULL);
-
-	cache->unparsed = true;
+		insert(cache, &id, -1, file_locate_in_root(-1, "/tmp"), FT_CACHED);
 	return cache;
 }
 
@@ -98,66 +92,66 @@ void file_cache_destroy(struct file_cache *cache)
 	if (!cache)
 		return;
 	map_for_each(entry, &cache->by_id)
-		free_pin(entry->value);
+		free_file(entry->value);
 	map_deinit(&cache->by_id);
 	free(cache);
 }
 
-struct cached_file *file_cache_retain(struct file_cache *cache, struct cached_file *pin)
+struct cached_file *file_cache_retain(struct file_cache *cache, struct cached_file *cached)
 {
-	return pin ? find(cache, &pin->id) : NULL;
+	return cached ? find(cache, &cached->id) : NULL;
 }
 
-void file_cache_release(struct file_cache *cache, struct cached_file *pin)
+void file_cache_release(struct file_cache *cache, struct cached_file *cached)
 {
 	HOLD(&cache->lock);
 
-	if (pin && !--pin->references)
-		pin->idle_since = 0;
+	if (cached && !--cached->references)
+		cached->idle_since = 0;
 }
 
-/* Pins a located file if it is the wanted one. That may have changed since, and we want to know. */
-static struct cached_file *pin_if(struct file_cache *cache, int descriptor,
-				  const struct ft_file_id *wanted)
+/* Caches a located file if it is the wanted one: under the wanted version, so a change shows. */
+static struct cached_file *acquire_if(struct file_cache *cache, int descriptor,
+				      const struct ft_file_id *wanted)
 {
 	AUTO_CLOSE int path_fd = descriptor;
 	struct ft_file_id id;
-	struct cached_file *pin;
+	struct cached_file *cached;
 	int fd;
 
 	if (path_fd < 0 || tracer_identify(cache->tracer, path_fd, false, &id) ||
 	    (wanted && !same_file(&id, wanted)))
 		return NULL;
-	pin = find(cache, wanted ?: &id);
-	if (pin)
-		return pin;
+	cached = find(cache, wanted ?: &id);
+	if (cached)
+		return cached;
 	fd = file_reopen_regular(path_fd);
-	return fd < 0 ? NULL : insert(cache, wanted ?: &id, fd, -1, FT_PINNED);
+	return fd < 0 ? NULL : insert(cache, wanted ?: &id, fd, -1, FT_CACHED);
 }
 
 struct cached_file *file_cache_acquire_located(struct file_cache *cache, int path_fd)
 {
-	return pin_if(cache, path_fd, NULL);
+	return acquire_if(cache, path_fd, NULL);
 }
 
 struct cached_file *file_cache_adopt(struct file_cache *cache, const struct ft_file_id *id, int fd,
 				     const struct strbuf *head)
 {
-	struct cached_file *pin = insert(cache, id, fd, -1, FT_PINNED);
+	struct cached_file *cached = insert(cache, id, fd, -1, FT_CACHED);
 	AUTO_ELF_FILE file = NULL;
 
-	if (pin->examined || pin->build_id[0] || !head->size)
-		return pin;
-	pin->not_elf = head->size < SELFMAG || memcmp(head->data, ELFMAG, SELFMAG) != 0;
+	if (cached->examined || cached->build_id[0] || !head->size)
+		return cached;
+	cached->not_elf = head->size < SELFMAG || memcmp(head->data, ELFMAG, SELFMAG) != 0;
 	file = elf_file_from_bytes(head->data, head->size);
 	if (file)
-		memcpy(pin->build_id, file->build_id, sizeof(pin->build_id));
-	pin->examined = pin->not_elf || pin->build_id[0] || pin->fd < 0;
-	if (file && pin->fd < 0) {
-		pin->module = module_create(file, (struct file_origin){ "", -1 }, NULL);
+		memcpy(cached->build_id, file->build_id, sizeof(cached->build_id));
+	cached->examined = cached->not_elf || cached->build_id[0] || cached->fd < 0;
+	if (file && cached->fd < 0) {
+		cached->module = module_create(file, (struct file_origin){ "", -1 }, NULL);
 		file = NULL;
 	}
-	return pin;
+	return cached;
 }
 
 static int locate_in_proc(pid_t tid, const char *name, int number)
@@ -172,104 +166,104 @@ static int locate_in_proc(pid_t tid, const char *name, int number)
 struct cached_file *file_cache_acquire_root(struct file_cache *cache, pid_t tid,
 					    const struct ft_file_id *wanted)
 {
-	struct cached_file *pin = wanted ? find(cache, wanted) : NULL;
-	AUTO_CLOSE int fd =
-		pin && (pin->fd < 0 || cache->unparsed) ? -1 : locate_in_proc(tid, "root", -1);
+	struct cached_file *cached = wanted ? find(cache, wanted) : NULL;
+	AUTO_CLOSE int fd = cached && (cached->fd < 0 || cache->unparsed)
+				    ? -1
+				    : locate_in_proc(tid, "root", -1);
 	AUTO_CLOSE int tmp_fd = -1;
 	struct ft_file_id id;
 
 	if (fd < 0 || tracer_identify(cache->tracer, fd, true, &id) ||
 	    (wanted && !same_file(&id, wanted)))
-		return pin;
+		return cached;
 	tmp_fd = file_locate_in_root(fd, "/tmp");
-	if (!pin)
-		return insert(cache, &id, take_fd(&fd), take_fd(&tmp_fd), FT_PINNED_OTHER_ROOT);
+	if (!cached)
+		return insert(cache, &id, take_fd(&fd), take_fd(&tmp_fd), FT_CACHED_OTHER_ROOT);
 	/* In place, since another thread may be using the number. */
-	if (tmp_fd >= 0 && pin->tmp_fd >= 0)
-		dup3(tmp_fd, pin->tmp_fd, O_CLOEXEC);
-	return pin;
+	if (tmp_fd >= 0 && cached->tmp_fd >= 0)
+		dup3(tmp_fd, cached->tmp_fd, O_CLOEXEC);
+	return cached;
 }
 
-static struct cached_file *pin_by_path(struct file_cache *cache, const struct ft_mapped *record,
-				       const char *path)
+static struct cached_file *acquire_by_path(struct file_cache *cache, const struct ft_mapped *record,
+					   const char *path)
 {
 	struct cached_file *root = find(cache, &record->root);
-	struct cached_file *pin =
-		pin_if(cache, file_locate_in_root(root ? root->fd : -1, path), &record->id);
+	struct cached_file *cached =
+		acquire_if(cache, file_locate_in_root(root ? root->fd : -1, path), &record->id);
 
 	file_cache_release(cache, root);
-	return pin;
+	return cached;
 }
 
-static struct cached_file *pin_by_search(struct file_cache *cache, const struct ft_mapped *record)
+static struct cached_file *acquire_by_search(struct file_cache *cache,
+					     const struct ft_mapped *record)
 {
 	pid_t tid = process_live_thread((pid_t)record->header.pid);
 	AUTO_VEC file_mapping_vec mappings = {};
 	AUTO_ARENA arena = {};
-	struct cached_file *pin = NULL;
+	struct cached_file *cached = NULL;
 
-	process_read_mappings(tid, &arena, &mappings);
+	process_read_code(tid, &arena, &mappings);
 	vec_for_each(mapping, &mappings)
-		if (!pin && mapping->executable)
-			pin = pin_if(cache, process_locate_mapping(tid, mapping), &record->id);
-	return pin;
+		if (!cached && mapping->inode)
+			cached = acquire_if(cache, process_locate_mapping(tid, mapping),
+					    &record->id);
+	return cached;
 }
 
 struct cached_file *file_cache_acquire_mapped(struct file_cache *cache,
 					      const struct ft_mapped *record, const char *path)
 {
 	struct file_mapping range = { .start = record->start, .end = record->end };
-	struct cached_file *pin = find(cache, &record->id);
+	struct cached_file *cached = find(cache, &record->id);
 	pid_t tid = (pid_t)record->header.tid;
 
 	if (!cache->tracer)
-		return pin;
-	if (!pin && record->fd != FT_FD_NONE)
-		pin = pin_if(
+		return cached;
+	if (!cached && record->fd != FT_FD_NONE)
+		cached = acquire_if(
 			cache,
 			locate_in_proc(tid, record->fd == FT_FD_EXE ? "exe" : "fd", record->fd),
 			&record->id);
-	if (!pin && record->start)
-		pin = pin_if(cache, process_locate_mapping(tid, &range), &record->id);
-	if (!pin && path)
-		pin = pin_by_path(cache, record, path) ?: pin_by_search(cache, record);
-	return pin;
+	if (!cached && record->start)
+		cached = acquire_if(cache, process_locate_mapping(tid, &range), &record->id);
+	if (!cached && path)
+		cached = acquire_by_path(cache, record, path) ?: acquire_by_search(cache, record);
+	return cached;
 }
 
 void file_cache_acquire_process(struct file_cache *cache, pid_t pid, struct arena *arena,
-				cached_mapping_vec *pinned)
+				cached_mapping_vec *mappings)
 {
-	AUTO_VEC file_mapping_vec mappings = {};
+	AUTO_VEC file_mapping_vec listed = {};
 	pid_t tid = process_live_thread(pid);
 
-	process_read_mappings(tid, arena, &mappings);
-	vec_for_each(mapping, &mappings) {
-		struct cached_file *pin;
+	process_read_code(tid, arena, &listed);
+	vec_for_each(code, &listed) {
+		bool named = code->inode || streq(code->path, VDSO_NAME);
+		int fd = code->inode ? process_locate_mapping_or_path(tid, code) : -1;
 
-		if (!mapping->executable)
-			continue;
-		pin = pin_if(cache, process_locate_mapping_or_path(tid, mapping), NULL);
-		if (pin)
-			vec_push(pinned, { pin, mapping->path, mapping->start, mapping->end,
-					   mapping->offset });
+		vec_push(mappings, { acquire_if(cache, fd, NULL), named ? code->path : NULL,
+				     code->start, code->end, code->inode ? code->offset : 0 });
 	}
 }
 
-/* Takes out of the table the cache that have been idle for long. */
+/* Takes out the files that have been idle for long. */
 static void collect_idle(struct file_cache *cache, uint64_t now, struct map *idle)
 {
 	HOLD(&cache->lock);
 
 	map_for_each(entry, &cache->by_id) {
-		struct cached_file *pin = entry->value;
+		struct cached_file *cached = entry->value;
 
-		pin->idle_since = pin->references ? 0 : pin->idle_since ?: now;
-		if (!pin->idle_since || now - pin->idle_since < IDLE_NS)
+		cached->idle_since = cached->references ? 0 : cached->idle_since ?: now;
+		if (!cached->idle_since || now - cached->idle_since < IDLE_NS)
 			continue;
 		if (cache->tracer)
-			tracer_set_pinned(cache->tracer, &pin->id, FT_UNPINNED);
-		map_put(idle, KEY(pin->id), pin);
-		map_remove(&cache->by_id, KEY(pin->id));
+			tracer_set_cached(cache->tracer, &cached->id, FT_NOT_CACHED);
+		map_put(idle, KEY(cached->id), cached);
+		map_remove(&cache->by_id, KEY(cached->id));
 	}
 }
 
@@ -280,89 +274,105 @@ void file_cache_sweep(struct file_cache *cache)
 	/* The last close of a deleted file can take long, so not under the lock. */
 	collect_idle(cache, monotonic_ns(), &idle);
 	map_for_each(entry, &idle)
-		free_pin(entry->value);
+		free_file(entry->value);
 }
 
 /* Only its size and mtime are of use, which fstat() too can tell. */
-static int present_version(struct file_cache *cache, const struct cached_file *pin,
+static int present_version(struct file_cache *cache, const struct cached_file *cached,
 			   struct ft_file_id *now)
 {
 	struct stat status;
 
-	*now = pin->id;
+	*now = cached->id;
 	if (cache->tracer)
-		return tracer_identify(cache->tracer, pin->fd, false, now);
-	if (fstat(pin->fd, &status))
+		return tracer_identify(cache->tracer, cached->fd, false, now);
+	if (fstat(cached->fd, &status))
 		return -errno;
 	now->size = status.st_size;
 	now->mtime = timespec_ns(status.st_mtim);
 	return 0;
 }
 
-static bool is_unchanged(struct file_cache *cache, const struct cached_file *pin)
+static bool is_unchanged(struct file_cache *cache, const struct cached_file *cached)
 {
 	struct ft_file_id now;
 
-	return !present_version(cache, pin, &now) && same_version(&now, &pin->id);
+	return !present_version(cache, cached, &now) && same_version(&now, &cached->id);
 }
 
-static void keep_head(struct file_cache *cache, struct cached_file *pin)
+static void keep_head(struct file_cache *cache, struct cached_file *cached)
 {
 	/* With the buffer's NUL, that makes a round size. */
-	ssize_t size = pread(pin->fd, strbuf_reserve(&pin->head, FILE_HEAD_SIZE - 1),
+	ssize_t size = pread(cached->fd, strbuf_reserve(&cached->head, FILE_HEAD_SIZE - 1),
 			     FILE_HEAD_SIZE - 1, 0);
 
-	if (size > 0 && is_unchanged(cache, pin))
-		pin->head.size = size;
+	if (size > 0 && is_unchanged(cache, cached))
+		cached->head.size = size;
 }
 
-void file_cache_examine(struct file_cache *cache, struct cached_file *pin)
+void file_cache_examine(struct file_cache *cache, struct cached_file *cached)
 {
 	AUTO_ELF_FILE file = NULL;
 	struct error ignored;
 	int result;
 
-	if (pin->examined)
+	if (cached->examined)
 		return;
-	pin->examined = true;
+	cached->examined = true;
 	if (cache->unparsed)
-		return keep_head(cache, pin);
-	result = elf_file_open(pin->fd, "", &file, &ignored);
-	if (!is_unchanged(cache, pin))
+		return keep_head(cache, cached);
+	result = elf_file_open(cached->fd, "", &file, &ignored);
+	if (!is_unchanged(cache, cached))
 		return;
-	pin->not_elf = result == -ENOEXEC;
+	cached->not_elf = result == -ENOEXEC;
 	if (file)
-		memcpy(pin->build_id, file->build_id, sizeof(pin->build_id));
+		memcpy(cached->build_id, file->build_id, sizeof(cached->build_id));
 }
 
-int file_cache_module(struct file_cache *cache, struct cached_file *pin, const char *path,
-		      const struct cached_file *root, struct module **module, struct error *error)
+static int read_module(struct file_cache *cache, struct cached_file *cached, const char *path,
+		       const struct cached_file *root, struct module **module, struct error *error)
 {
 	AUTO_ELF_FILE file = NULL;
 	struct ft_file_id now;
-	int result = present_version(cache, pin, &now);
+	int result = present_version(cache, cached, &now);
 
-	*module = pin->fd < 0 ? pin->module : NULL;
+	*module = cached->fd < 0 ? cached->module : NULL;
 	if (*module)
 		return 0;
 	if (result)
 		return error_set_errno(error, -result, "cannot read %s", path);
-	file_cache_examine(cache, pin);
-	if (!pin->module || !same_version(&now, &pin->module_id)) {
-		module_destroy(pin->module);
-		pin->module = NULL;
-		result = elf_file_open(pin->fd, path, &file, error);
-		if (!same_version(&now, &pin->id) &&
-		    (result || now.size < pin->id.size || !pin->build_id[0] ||
-		     !streq(file->build_id, pin->build_id)))
+	file_cache_examine(cache, cached);
+	if (!cached->module || !same_version(&now, &cached->module_id)) {
+		module_destroy(cached->module);
+		cached->module = NULL;
+		result = elf_file_open(cached->fd, path, &file, error);
+		if (!same_version(&now, &cached->id) &&
+		    (result || now.size < cached->id.size || !cached->build_id[0] ||
+		     !streq(file->build_id, cached->build_id)))
 			return error_set(error, ESTALE, "%s has changed since it was loaded", path);
 		if (result)
 			return result;
-		pin->module = module_create(
+		cached->module = module_create(
 			file, (struct file_origin){ path, root ? root->fd : -1 }, cache->search);
-		pin->module_id = now;
+		cached->module_id = now;
 		file = NULL;
 	}
-	*module = pin->module;
+	*module = cached->module;
 	return 0;
+}
+
+int file_cache_module(struct file_cache *cache, struct cached_file *cached, const char *path,
+		      const struct cached_file *root, struct module **module, struct error *error)
+{
+	int result;
+
+	*module = NULL;
+	result = cached ? read_module(cache, cached, path, root, module, error)
+			: error_set(error, ENOENT, "%s could not be opened", path);
+	if (!result || (cached && cached->build_id[0]))
+		return result;
+	/* A JIT may keep its code in a file, and change it through a second mapping. */
+	return (cached && cached->not_elf) || matches_any(path, "/memfd:* /dev/zero /SYSV*")
+		       ? -ENOEXEC
+		       : result;
 }

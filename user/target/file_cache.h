@@ -2,8 +2,8 @@
  * Keeps open the files that targets run code from, and their root directories. By the time we hear
  * of a crash its /proc entries are gone, and a file may be deleted, replaced or out of our reach.
  *
- * A pin is one version of a file, shared by all who map it, and carries the file's module: this is
- * the symbol cache. Any thread may acquire and release; the rest is for the main thread.
+ * A cached file is one version of a file, shared by all who map it. It carries the file's module,
+ * so this is the symbol cache too. Any thread may acquire and release; the rest is the main one's.
  */
 #pragma once
 
@@ -27,19 +27,18 @@ struct cached_file {
 	char build_id[2 * MAX_BUILD_ID_SIZE + 1]; /* of this version, or "" */
 	struct module *module;
 	struct ft_file_id module_id; /* the version that the module was read from */
-	struct strbuf head;	     /* of this version, from a table that parses nothing */
+	struct strbuf head;	     /* of this version, in a cache that parses nothing */
 };
 
 struct file_cache;
 
+/* With no search it parses no file, but keeps their first bytes for another process to examine. */
 struct file_cache *file_cache_create(struct tracer *tracer, struct debug_search *search);
-/* A table that parses no file. It keeps their first bytes, for another process to examine. */
-struct file_cache *file_cache_create_unparsed(struct tracer *tracer);
-/* That other process's table, which has only what it is given by file_cache_adopt(). */
+/* That other process's cache, which has only what it is given by file_cache_adopt(). */
 struct file_cache *file_cache_create_detached(struct debug_search *search);
 void file_cache_destroy(struct file_cache *cache);
 
-/* Each of these returns a pin to release, or NULL. */
+/* Each of these returns a file to release, or NULL. */
 
 /* The file of a record, by whatever way still leads to it. path may be NULL. */
 struct cached_file *file_cache_acquire_mapped(struct file_cache *cache,
@@ -54,30 +53,34 @@ struct cached_file *file_cache_acquire_located(struct file_cache *cache, int pat
 struct cached_file *file_cache_adopt(struct file_cache *cache, const struct ft_file_id *id, int fd,
 				     const struct strbuf *head);
 
-struct cached_file *file_cache_retain(struct file_cache *cache, struct cached_file *pin);
-void file_cache_release(struct file_cache *cache, struct cached_file *pin);
+struct cached_file *file_cache_retain(struct file_cache *cache, struct cached_file *cached);
+void file_cache_release(struct file_cache *cache, struct cached_file *cached);
 
-/* A piece of a live process's code. */
+/* A piece of a process's code. */
 struct cached_mapping {
-	struct cached_file *pin;
-	const char *path;
+	struct cached_file
+		*cached;  /* NULL if it is in no file, or in one that could not be opened */
+	const char *path; /* VDSO_NAME for the vDSO; NULL for other memory with no file */
 	uint64_t start, end, offset;
 };
 
 typedef VEC(struct cached_mapping) cached_mapping_vec;
 
-/* Acquires all that a process runs code from. The paths live in the arena. */
+/* Lists a live process's code and acquires its files. The paths live in the arena. */
 void file_cache_acquire_process(struct file_cache *cache, pid_t pid, struct arena *arena,
 				cached_mapping_vec *mappings);
 
 /* Closes what has been unused for a while. Call it only when no records are waiting. */
 void file_cache_sweep(struct file_cache *cache);
 
-/* Notes the file's build id, while it is still the version that was pinned. */
-void file_cache_examine(struct file_cache *cache, struct cached_file *pin);
+/* Notes the file's build id, while it is still the version that was opened. */
+void file_cache_examine(struct file_cache *cache, struct cached_file *cached);
 
-/* The pin's module; or NULL with -ESTALE if the file now has other contents, or another error. */
-int file_cache_module(struct file_cache *cache, struct cached_file *pin, const char *path,
+/*
+ * The file's module, or else NULL and an error: -ESTALE if the file now has other contents, and
+ * -ENOEXEC if it holds generated code. cached is NULL for a file that could not be opened.
+ */
+int file_cache_module(struct file_cache *cache, struct cached_file *cached, const char *path,
 		      const struct cached_file *root, struct module **module, struct error *error);
 
 static inline bool same_file(const struct ft_file_id *a, const struct ft_file_id *b)

@@ -1,49 +1,62 @@
 /*
- * What we remember of each watched process, as of the point that the timeline has reached: what it
- * is running, which files it has loaded, and its last events. It belongs to the main thread.
+ * What we remember of each watched process: what it is running, which files it has loaded, and its
+ * last events. It is kept from the lifecycle stream, and from /proc for what came before that or
+ * was missed. It belongs to the main thread.
  */
 #pragma once
 
 #include "base/map.h"
 #include "model/snapshot.h"
-#include "target/file_cache.h"
+#include "target/code_map.h"
 
+/* One process, from its fork or exec to its next exec or its exit. */
 struct watched {
 	pid_t pid;
 	char comm[COMM_SIZE];
-	uint64_t start_time;
-	kept_event_vec events;
-
-	/* These are replaced by an exec. */
+	uint64_t start_time; /* of its program, in ns since 1970 */
 	struct arena arena;
 	const char *exe;
 	string_vec argv;
-	struct cached_file *root;
+	struct cached_file *root; /* or NULL */
 	cached_mapping_vec files; /* all that it has loaded; start is 0 if it is not known */
 	struct oom_kill oom;
+	kept_event_vec events; /* these outlast an exec */
+
+	/* For a table that keeps the past: see process_history.h. */
+	uint64_t since, until;	 /* in the kernel's time */
+	struct watched *earlier; /* with the same pid */
+	struct code_map code;
+	bool doubted; /* it may have code that we did not hear of */
+	uint64_t next_reading;
+	void *user; /* the reader's, to free in on_forget */
 };
 
-/* Set the first two members and zero the rest. */
 struct processes {
+	struct tracer *tracer;
 	struct file_cache *cache;
 	size_t history_size;
-	struct map by_pid;
+	uint64_t to_wall_clock; /* added to the kernel's times */
+	struct map by_pid;	/* the latest with each */
+
+	bool keeps_past; /* a process stays after its exec or its end, with where it had code */
+	void (*on_forget)(void *context, struct watched *process);
+	void *context;
+	uint64_t lost; /* lifecycle records, when that was last looked at */
 };
 
 void processes_deinit(struct processes *table);
 struct watched *processes_find(const struct processes *table, pid_t pid);
-void processes_remove(struct processes *table, pid_t pid);
 
-/* Each of these replaces any process with that pid. */
-struct watched *processes_add(struct processes *table, pid_t pid);
-struct watched *processes_add_from_proc(struct processes *table, pid_t pid);
-struct watched *processes_fork(struct processes *table, const struct event *fork);
+/* Each of these ends any process with that pid. since may be 0, for one that was always there. */
+struct watched *processes_add(struct processes *table, pid_t pid, uint64_t since);
+struct watched *processes_add_from_proc(struct processes *table, pid_t pid, uint64_t since);
+void processes_end(struct processes *table, pid_t pid, uint64_t time);
+/* Frees a process that is no longer in by_pid, and all that came before it. */
+void processes_free(struct processes *table, struct watched *process);
 
-void processes_exec(struct processes *table, struct watched *process, const struct event *exec,
-		    const struct ft_file_id *root);
-/* path is NULL if the record has none. */
-void processes_map_file(struct processes *table, struct watched *process,
-			const struct ft_mapped *record, const char *path);
+/* Takes a lifecycle record, and returns its process unless that left. An exit does not end it. */
+struct watched *processes_apply(struct processes *table, const struct record *record);
+
 void processes_remember(struct processes *table, struct watched *process,
 			const struct event *event);
 

@@ -1,5 +1,5 @@
 /*
- * A watch that nobody is looking at. It writes nothing and parses no file for a report: probes stay
+ * The daemon's watch. It writes nothing and parses no file for a report: probes stay
  * in the kernel's history, and each possible crash is handed over as a job. A watched cgroup
  * that is removed and made again, as a service's is at each restart, is followed by its path.
  */

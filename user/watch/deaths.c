@@ -18,15 +18,15 @@
 #define ID_BYTES 8
 
 /* The first thread to see that all are exiting announces it, while others may still be copying. */
-static void wait_for_threads(struct session *s, const struct ft_exit *exit)
+static void wait_for_threads(struct watch *w, const struct ft_exit *exit)
 {
 	uint64_t deadline = monotonic_ns() + STRAGGLER_WAIT_NS;
 
 	for (;; usleep(STRAGGLER_POLL_US)) {
 		bool gone = !exit->entry_kept || process_has_ended((pid_t)exit->header.pid, 0);
-		bool drained =
-			captures_read(&s->captures, tracer_ring(s->tracer, FT_STREAM_CRASHES));
-		const struct capture *capture = captures_find(&s->captures, &exit->header);
+		bool drained = captures_read(&w->captures,
+					     tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES));
+		const struct capture *capture = captures_find(&w->captures, &exit->header);
 		bool all = capture && capture->header.time &&
 			   capture->snapshot.threads.count >= capture->snapshot.thread_count;
 
@@ -35,26 +35,25 @@ static void wait_for_threads(struct session *s, const struct ft_exit *exit)
 	}
 }
 
-/* Returns how many of the capture's records were lost. */
-static uint32_t retire(struct session *s, const struct ft_exit *exit)
+/* Takes the process out of the kernel's table. Returns how many records its capture lost. */
+static uint32_t remove_from_kernel(struct watch *w, const struct ft_exit *exit)
 {
 	pid_t pid = (pid_t)exit->header.pid;
 	struct ft_process process;
 
-	if (!exit->entry_kept || !tracer_get_process(s->tracer, pid, &process) ||
+	if (!exit->entry_kept || !tracer_get_process(w->tracing.tracer, pid, &process) ||
 	    process.serial != exit->header.serial || !process.exits)
 		return exit->lost_records;
-	tracer_remove_process(s->tracer, pid);
+	tracer_remove_process(w->tracing.tracer, pid);
 	return MAX(exit->lost_records, process.lost_records);
 }
 
-static void add_history(struct session *s, struct snapshot *snapshot,
-			const struct history_copy *copy)
+static void add_history(struct watch *w, struct snapshot *snapshot, const struct history_copy *copy)
 {
 	struct cursor cursor = cursor_over(copy->records.data, copy->records.size);
 	struct probe_history *history = vec_add(&snapshot->histories);
 
-	history->time = copy->time + s->to_wall_clock;
+	history->time = watch_wall_time(w, copy->time);
 	while (cursor.left && !cursor.failed) {
 		size_t size = cursor_uint(&cursor, sizeof(uint64_t));
 		const struct ft_header *header =
@@ -65,17 +64,17 @@ static void add_history(struct session *s, struct snapshot *snapshot,
 		if (!header || size < sizeof(*header))
 			continue;
 		event = event_from_header(EVENT_PROBE, header);
-		event.time += s->to_wall_clock;
-		if (usdt_registry_decode(&s->registry, header, size, args, &event))
+		event.time = watch_wall_time(w, event.time);
+		if (usdt_registry_decode(&w->registry, header, size, args, &event))
 			vec_push(&history->events, event_copy(&event, &snapshot->arena));
 	}
 }
 
-static void add_semaphores(struct session *s, struct snapshot *snapshot)
+static void add_semaphores(struct watch *w, struct snapshot *snapshot)
 {
 	const struct usdt_site *site;
 
-	for (uint32_t id = 1; (site = usdt_registry_site(&s->registry, id)); id++) {
+	for (uint32_t id = 1; (site = usdt_registry_site(&w->registry, id)); id++) {
 		if (!site->semaphore || usdt_probe_is_disarmed(site->probe))
 			continue;
 		vec_for_each(file, &snapshot->files)
@@ -152,30 +151,31 @@ static void add_identity(struct capture *capture, const struct watched *process,
 		vec_push(&snapshot->argv, arena_strdup(&snapshot->arena, *argument));
 }
 
-static void complete_snapshot(struct session *s, struct capture *capture,
+static void complete_snapshot(struct watch *w, struct capture *capture,
 			      const struct watched *process, const struct ft_exit *exit)
 {
 	struct snapshot *snapshot = &capture->snapshot;
 
-	s->position = MAX(s->position, exit->header.time);
-	snapshot->time = s->position + s->to_wall_clock;
+	w->position = MAX(w->position, exit->header.time);
+	snapshot->time = watch_wall_time(w, w->position);
 	snapshot->wait_status = (int)exit->status;
 	snapshot->oom = process->oom;
 	snapshot->oom.happened |= exit->oom_victim;
 	snapshot->oom.cgroup = arena_strdup(&snapshot->arena, process->oom.cgroup);
-	snapshot->history_size = s->options->history_size;
-	add_identity(capture, process, exit, tracer_lost(s->tracer, FT_STREAM_LIFECYCLE));
+	snapshot->history_size = w->options->history_size;
+	add_identity(capture, process, exit, tracer_lost(w->tracing.tracer, FT_STREAM_LIFECYCLE));
 	put_in_order(snapshot);
 	vec_for_each(thread, &snapshot->threads) {
-		thread->fatal.time += thread->fatal.signal ? s->to_wall_clock : 0;
+		if (thread->fatal.signal)
+			thread->fatal.time = watch_wall_time(w, thread->fatal.time);
 		vec_for_each(fault, &thread->handled)
-			fault->time += s->to_wall_clock;
+			fault->time = watch_wall_time(w, fault->time);
 	}
 	vec_for_each(copy, &capture->histories)
-		add_history(s, snapshot, copy);
+		add_history(w, snapshot, copy);
 	vec_for_each(kept, &process->events)
 		vec_push(&snapshot->events, event_copy(&kept->event, &snapshot->arena));
-	add_semaphores(s, snapshot);
+	add_semaphores(w, snapshot);
 }
 
 static bool may_be_crash(const struct capture *capture, const struct ft_exit *exit)
@@ -187,34 +187,34 @@ static bool may_be_crash(const struct capture *capture, const struct ft_exit *ex
 }
 
 /* If it was a crash, writes it, and corrects the exit's sender. */
-static void report_crash(struct session *s, struct capture *capture, const struct watched *process,
+static void report_crash(struct watch *w, struct capture *capture, const struct watched *process,
 			 struct event *exit_event)
 {
 	CLEANUP(found_files_deinit) struct found_files found = {};
 	CLEANUP(report_deinit) struct report report = {};
 	struct error error;
 
-	found_files_from_cache(&found, s->cache, capture, process);
+	found_files_from_cache(&found, w->tracing.cache, capture, process);
 	if (!analyse_crash(&capture->snapshot, &found.files, &report))
 		return;
-	if (s->options->save_directory &&
-	    crash_file_save(s->options->save_directory, &report, &error)) {
+	if (w->options->save_directory &&
+	    crash_file_save(w->options->save_directory, &report, &error)) {
 		error_print(&error);
-		s->save_failed = true;
+		w->save_failed = true;
 	}
-	stream_write_losses(s);
-	output_crash(&s->output, &report);
-	s->totals.crashes++;
-	s->unrecovered_faults += report.unrecovered_faults;
+	stream_write_losses(w);
+	output_crash(&w->output, &report);
+	w->totals.crashes++;
+	w->unrecovered_faults += report.unrecovered_faults;
 	if (!report.handled)
 		exit_event->sender = report.sender;
 }
 
-void deaths_handle_exit(struct session *s, const struct ft_exit *exit)
+void deaths_handle_exit(struct watch *w, const struct ft_exit *exit)
 {
 	pid_t pid = (pid_t)exit->header.pid;
-	const struct watched *process =
-		processes_find(&s->processes, pid) ?: processes_add(&s->processes, pid);
+	const struct watched *process = processes_find(&w->tracing.processes, pid)
+						?: processes_add(&w->tracing.processes, pid, 0);
 	struct event event = event_from_header(EVENT_EXIT, &exit->header);
 	struct capture *capture;
 
@@ -223,53 +223,51 @@ void deaths_handle_exit(struct session *s, const struct ft_exit *exit)
 	if (event.signal)
 		event.sender = watched_sender(process, event.signal);
 	if (exit->captured)
-		wait_for_threads(s, exit);
-	capture = captures_take(&s->captures, &exit->header);
-	capture->snapshot.lost_records = retire(s, exit);
+		wait_for_threads(w, exit);
+	capture = captures_take(&w->captures, &exit->header);
+	capture->snapshot.lost_records = remove_from_kernel(w, exit);
 	/* What is missing may be all that showed it to be a crash. */
-	s->capture_records_lost += capture->snapshot.lost_records;
-	stream_write_lost(s, FT_STREAM_CRASHES, capture->snapshot.lost_records);
-	if (may_be_crash(capture, exit) && s->on_death) {
-		complete_snapshot(s, capture, process, exit);
-		s->on_death(s->context, crash_job_pack(capture, process, s->cache));
+	w->capture_records_lost += capture->snapshot.lost_records;
+	stream_write_lost(w, FT_STREAM_CRASHES, capture->snapshot.lost_records);
+	if (may_be_crash(capture, exit) && w->on_death) {
+		complete_snapshot(w, capture, process, exit);
+		w->on_death(w, crash_job_pack(capture, process, w->tracing.cache));
 	} else if (may_be_crash(capture, exit)) {
-		/* It is still freeing its memory, and its restart should not wait for a CPU behind
-		 * us. */
+		/* Let it free its memory first, so that our analysis does not delay its restart. */
 		process_has_ended(pid, TEARDOWN_WAIT_MS);
-		complete_snapshot(s, capture, process, exit);
-		report_crash(s, capture, process, &event);
+		complete_snapshot(w, capture, process, exit);
+		report_crash(w, capture, process, &event);
 	}
 	capture_destroy(capture);
-	stream_write(s, &event);
-	processes_remove(&s->processes, pid);
+	stream_write(w, &event);
+	processes_end(&w->tracing.processes, pid, exit->header.time);
 }
 
-bool deaths_handle_unannounced(struct session *s)
+bool deaths_handle_unannounced(struct watch *w)
 {
 	AUTO_VEC VEC(struct ft_exit) exits = {};
-	struct ring *lifecycle = tracer_ring(s->tracer, FT_STREAM_LIFECYCLE);
+	struct ring *lifecycle = tracer_ring(w->tracing.tracer, FT_STREAM_LIFECYCLE);
 	AUTO_VEC int_vec gone = {};
 	struct record record;
 
-	map_for_each(entry, &s->captures.by_process) {
+	map_for_each(entry, &w->captures.by_process) {
 		const struct capture *capture = entry->value;
 
 		if (capture->header.time && process_has_ended((pid_t)capture->header.pid, 0))
 			vec_push(&exits, { capture->header, capture->snapshot.wait_status, 1,
 					   .entry_kept = 1 });
 	}
-	map_for_each(entry, &s->processes.by_pid)
+	map_for_each(entry, &w->tracing.processes.by_pid)
 		if (process_has_ended(((struct watched *)entry->value)->pid, 0))
 			vec_push(&gone, ((struct watched *)entry->value)->pid);
-	/* A process that has ended has written its exit, if it could. Wait until all such are read.
-	 */
+	/* A process that has ended has written its exit, if it could: read those first. */
 	if (ring_peek(lifecycle, &record) != RING_EMPTY)
 		return false;
 	vec_for_each(exit, &exits) {
 		exit->header.tid = exit->header.pid;
-		deaths_handle_exit(s, exit);
+		deaths_handle_exit(w, exit);
 	}
 	vec_for_each(pid, &gone)
-		processes_remove(&s->processes, *pid);
+		processes_end(&w->tracing.processes, *pid, w->position);
 	return true;
 }

@@ -7,113 +7,95 @@
  * read the clock in one order and reserve in the other; the later record then gets the earlier's
  * time, which still lies within its own handler's run.
  */
-#include "proc/process.h"
 #include "target/decode.h"
 #include "watch/state.h"
 
 #define BATCH_RECORDS 2048
 
-void stream_write(struct session *s, struct event *event)
+void stream_write(struct watch *w, struct event *event)
 {
-	s->position = MAX(s->position, event->time);
-	event->time = s->position + s->to_wall_clock;
-	if (!s->on_death)
-		output_event(&s->output, event);
+	w->position = MAX(w->position, event->time);
+	event->time = watch_wall_time(w, w->position);
+	if (!w->on_death)
+		output_event(&w->output, event);
 }
 
-void stream_write_lost(struct session *s, enum ft_stream stream, uint64_t count)
+void stream_write_lost(struct watch *w, enum ft_stream stream, uint64_t count)
 {
 	static const char *const names[] = { "probes", "lifecycle", "crashes" };
 
-	s->totals.lost += count;
+	w->totals.lost += count;
 	if (count)
 		stream_write(
-			s, &(struct event){ EVENT_LOST, .detail = names[stream], .count = count });
+			w, &(struct event){ EVENT_LOST, .detail = names[stream], .count = count });
 }
 
-void stream_write_losses(struct session *s)
+void stream_write_losses(struct watch *w)
 {
 	for (enum ft_stream stream = 0; stream < FT_STREAM_CONTROL; stream++) {
-		uint64_t lost = tracer_lost(s->tracer, stream);
+		uint64_t lost = tracer_lost(w->tracing.tracer, stream);
 
-		stream_write_lost(s, stream, lost - s->lost_reported[stream]);
-		s->lost_reported[stream] = lost;
+		stream_write_lost(w, stream, lost - w->lost_reported[stream]);
+		w->lost_reported[stream] = lost;
 	}
 }
 
-static void write_and_remember(struct session *s, struct watched *process, struct event *event)
+static void write_and_remember(struct watch *w, struct watched *process, struct event *event)
 {
-	uint64_t time = event->time + s->to_wall_clock;
+	uint64_t time = watch_wall_time(w, event->time);
 
-	stream_write(s, event);
+	stream_write(w, event);
 	/* Its true time, which is what a fault's is compared with. */
 	event->time = time;
 	if (process)
-		processes_remember(&s->processes, process, event);
+		processes_remember(&w->tracing.processes, process, event);
 }
 
-static void on_probe(struct session *s, const struct record *record)
+static void on_probe(struct watch *w, const struct record *record)
 {
 	struct event event = event_from_header(EVENT_PROBE, record->header);
 	struct probe_arg args[FT_MAX_ARGS];
 
-	if (!usdt_registry_decode(&s->registry, record->header, record->size, args, &event)) {
-		stream_write_lost(s, FT_STREAM_PROBES, 1);
+	if (!usdt_registry_decode(&w->registry, record->header, record->size, args, &event)) {
+		stream_write_lost(w, FT_STREAM_PROBES, 1);
 		return;
 	}
-	s->totals.probes++;
-	stream_write(s, &event);
+	w->totals.probes++;
+	stream_write(w, &event);
 }
 
-static void on_arming(struct session *s, struct event *event)
+static void on_arming(struct watch *w, struct event *event)
 {
-	struct watched *process = processes_find(&s->processes, (pid_t)event->pid);
+	struct watched *process = processes_find(&w->tracing.processes, (pid_t)event->pid);
 
 	/* It was armed as it exited. */
-	if (event->pid && !process && !s->lost_reported[FT_STREAM_LIFECYCLE])
+	if (event->pid && !process && !w->lost_reported[FT_STREAM_LIFECYCLE])
 		return;
 	if (process)
 		comm_copy(event->comm, process->comm);
-	write_and_remember(s, process, event);
+	write_and_remember(w, process, event);
 }
 
-static void on_fork(struct session *s, const struct ft_fork *fork)
+static void on_fork(struct watch *w, struct watched *process, const struct ft_fork *fork)
 {
 	struct event event = event_from_header(EVENT_FORK, &fork->header);
 
 	event.parent = fork->parent;
-	write_and_remember(s, processes_fork(&s->processes, &event), &event);
+	write_and_remember(w, process, &event);
 }
 
-static void on_exec(struct session *s, struct watched *process, const struct record *record,
-		    const struct ft_exec *exec)
+static void on_exec(struct watch *w, struct watched *process, const struct ft_exec *exec)
 {
 	struct event event = event_from_header(EVENT_EXEC, &exec->header);
-	const char *arguments = exec->text + record_tail(record, exec->text, exec->path_size);
-	AUTO_VEC string_vec argv = {};
-	AUTO_ARENA arena = {};
 
-	argv_split(arguments, record_tail(record, arguments, exec->argv_size), &arena, &argv);
-	event.path = record_path(record, exec->text, exec->path_size, &arena);
-	event.strings = argv.items;
-	event.string_count = argv.count;
+	event.path = process->exe;
+	event.strings = process->argv.items;
+	event.string_count = process->argv.count;
 	event.truncated = exec->argv_truncated;
-	write_and_remember(s, process, &event);
-	processes_exec(&s->processes, process, &event, &exec->root);
+	write_and_remember(w, process, &event);
 }
 
-static void on_mapped(struct session *s, struct watched *process, const struct record *record,
-		      const struct ft_mapped *mapped)
-{
-	AUTO_ARENA arena = {};
-
-	processes_map_file(&s->processes, process, mapped,
-			   mapped->path_size
-				   ? record_path(record, mapped->path, mapped->path_size, &arena)
-				   : NULL);
-}
-
-static void on_signal(struct session *s, struct watched *process, const struct ft_signal *signal)
+static void on_signal(struct watch *w, struct watched *process, const struct ft_signal *signal)
 {
 	struct event event = event_from_header(EVENT_SIGNAL, &signal->header);
 
@@ -122,7 +104,7 @@ static void on_signal(struct session *s, struct watched *process, const struct f
 	event.sender = (struct sender){ signal->from_process, signal->sender_pid };
 	comm_copy(event.sender.comm, signal->sender_comm);
 	process->oom.happened |= signal->from_oom_killer;
-	write_and_remember(s, process, &event);
+	write_and_remember(w, process, &event);
 }
 
 static void on_memory_limit(struct watched *process, const struct record *record,
@@ -133,41 +115,33 @@ static void on_memory_limit(struct watched *process, const struct record *record
 	process->oom.usage = limit->usage;
 }
 
-static void on_lifecycle(struct session *s, const struct record *record)
+static void on_lifecycle(struct watch *w, const struct record *record)
 {
 	const struct ft_header *header = record->header;
-	pid_t pid = (pid_t)header->pid;
-	struct watched *process = processes_find(&s->processes, pid);
+	struct watched *process = processes_apply(&w->tracing.processes, record);
 
-	if (header->type == FT_FORK && RECORD_AS(record, struct ft_fork))
-		return on_fork(s, (const void *)header);
-	if (header->type == FT_LEAVE) {
-		capture_destroy(captures_take(&s->captures, header));
-		return processes_remove(&s->processes, pid);
-	}
-	if (header->type == FT_ENTER || !process)
-		process = processes_add_from_proc(&s->processes, pid);
-
-	if (header->type == FT_EXEC && RECORD_AS(record, struct ft_exec))
-		on_exec(s, process, record, (const void *)header);
-	else if (header->type == FT_MAPPED && RECORD_AS(record, struct ft_mapped))
-		on_mapped(s, process, record, (const void *)header);
+	if (header->type == FT_LEAVE)
+		capture_destroy(captures_take(&w->captures, header));
+	else if (header->type == FT_FORK && RECORD_AS(record, struct ft_fork))
+		on_fork(w, process, (const void *)header);
+	else if (header->type == FT_EXEC && RECORD_AS(record, struct ft_exec))
+		on_exec(w, process, (const void *)header);
 	else if (header->type == FT_SIGNAL && RECORD_AS(record, struct ft_signal))
-		on_signal(s, process, (const void *)header);
+		on_signal(w, process, (const void *)header);
 	else if (header->type == FT_MEMORY_LIMIT && RECORD_AS(record, struct ft_memory_limit))
 		on_memory_limit(process, record, (const void *)header);
 	else if (header->type == FT_EXIT && RECORD_AS(record, struct ft_exit))
-		deaths_handle_exit(s, (const void *)header);
+		deaths_handle_exit(w, (const void *)header);
 }
 
-enum stream_state stream_advance(struct session *s, uint64_t until)
+enum stream_state stream_advance(struct watch *w, uint64_t until)
 {
-	struct ring *probes = tracer_ring(s->tracer, FT_STREAM_PROBES);
-	struct ring *lifecycle = tracer_ring(s->tracer, FT_STREAM_LIFECYCLE);
+	struct ring *probes = tracer_ring(w->tracing.tracer, FT_STREAM_PROBES);
+	struct ring *lifecycle = tracer_ring(w->tracing.tracer, FT_STREAM_LIFECYCLE);
 
-	captures_read(&s->captures, tracer_ring(s->tracer, FT_STREAM_CRASHES));
-	if (s->armer)
-		armer_collect(s->armer, &s->arming_events);
+	captures_read(&w->captures, tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES));
+	if (w->armer)
+		armer_collect(w->armer, &w->arming_events);
 	for (int i = 0; i < BATCH_RECORDS; i++) {
 		struct record probe, other;
 		enum ring_state probe_state = ring_peek(probes, &probe);
@@ -175,7 +149,7 @@ enum stream_state stream_advance(struct session *s, uint64_t until)
 		uint64_t probe_time = probe_state == RING_READY ? probe.header->time : UINT64_MAX;
 		uint64_t other_time = other_state == RING_READY ? other.header->time : UINT64_MAX;
 		uint64_t arming_time =
-			s->arming_events.count ? s->arming_events.items->event.time : UINT64_MAX;
+			w->arming_events.count ? w->arming_events.items->event.time : UINT64_MAX;
 		uint64_t next = MIN(arming_time, MIN(probe_time, other_time));
 
 		if (probe_state == RING_BUSY || other_state == RING_BUSY)
@@ -183,14 +157,14 @@ enum stream_state stream_advance(struct session *s, uint64_t until)
 		if (next > until)
 			return STREAM_CAUGHT_UP;
 		if (next == probe_time) {
-			on_probe(s, &probe);
+			on_probe(w, &probe);
 			ring_pop(probes);
 		} else if (next == other_time) {
-			on_lifecycle(s, &other);
+			on_lifecycle(w, &other);
 			ring_pop(lifecycle);
 		} else {
-			on_arming(s, &s->arming_events.items->event);
-			kept_events_drop_oldest(&s->arming_events, 1);
+			on_arming(w, &w->arming_events.items->event);
+			kept_events_drop_oldest(&w->arming_events, 1);
 		}
 	}
 	return STREAM_BEHIND;

@@ -1,174 +1,150 @@
-#include "watch/watch.h"
-
-#include <errno.h>
+/* Sets a watch up and takes its steps, for the command and for the daemon alike. */
 #include <poll.h>
-#include <signal.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/wait.h"
-#include "kernel/features.h"
-#include "store/crash_file.h"
-#include "target/run_signals.h"
+#include "target/linked_files.h"
 #include "watch/state.h"
 
-/* Probes do not wake us, so this is how late their events can be. */
-#define POLL_MS 40
 #define BLOCKED_SLEEP_US 50
-#define LOSS_INTERVAL_NS (100 * NS_PER_MS)
-#define HOUSEKEEPING_INTERVAL_NS (500 * NS_PER_MS)
+#define UPKEEP_INTERVAL_NS (500 * NS_PER_MS)
+/* A search looks at every process, which is too much to go on doing for months after a loss. */
+#define SEARCHES_AFTER_LOSS 6
 
-struct loop {
-	int signal_fd;
-	bool stop, target_was_gone;
-	uint64_t next_losses, next_housekeeping;
-};
-
-static void keep_house(struct session *s, struct loop *loop)
+void watch_deinit(struct watch *w)
 {
-	bool gone = target_is_gone(&s->target, s->tracer);
-
-	/* Its last exit may be on its way to the ring, or lost. Give it one round. */
-	loop->stop |= gone && loop->target_was_gone;
-	loop->target_was_gone = gone;
-	if (s->lost_reported[FT_STREAM_LIFECYCLE])
-		deaths_handle_unannounced(s);
-	session_keep_house(s);
+	armer_destroy(w->armer);
+	kept_events_deinit(&w->arming_events);
+	captures_deinit(&w->captures);
+	usdt_registry_deinit(&w->registry);
+	tracing_deinit(&w->tracing);
+	output_close(&w->output);
+	target_deinit(&w->target);
 }
 
-static void wait_for_work(struct session *s, const struct loop *loop, enum stream_state state)
+static bool arms_each_process(const struct watch_options *options)
 {
-	struct pollfd fds[] = {
-		{ loop->signal_fd, POLLIN },
-		{ s->armer ? armer_events_fd(s->armer) : -1, POLLIN },
-		{ tracer_ring(s->tracer, FT_STREAM_PROBES)->fd, POLLIN },
-		{ tracer_ring(s->tracer, FT_STREAM_LIFECYCLE)->fd, POLLIN },
-		{ tracer_ring(s->tracer, FT_STREAM_CRASHES)->fd, POLLIN },
+	return !options->no_probes && (options->specs.count || !options->target.all);
+}
+
+static void add_command(struct watch *w)
+{
+	const struct command *command = &w->target.command;
+	struct watched *process = processes_add(&w->tracing.processes, command->pid, 0);
+	AUTO_VEC string_vec paths = {};
+	AUTO_ARENA arena = {};
+
+	strncpy(process->comm, base_name(command->path), sizeof(process->comm) - 1);
+	if (!arms_each_process(w->options))
+		return;
+	linked_files_list(command->path, w->options->target.command.user, &arena, &paths);
+	armer_add_command(w->armer, command->pid, &paths);
+}
+
+static int add_processes(struct watch *w, struct error *error)
+{
+	AUTO_VEC int_vec pids = {};
+	int result = tracing_enrol(&w->tracing, &w->target, &pids, error);
+
+	vec_for_each(path, &w->options->prearm)
+		result = result ?: armer_prearm(w->armer, *path, error);
+	if (result)
+		return result;
+	vec_for_each(pid, &pids) {
+		if (*pid == w->target.command.pid)
+			add_command(w);
+		else if (w->armer)
+			armer_add_process(w->armer, processes_find(&w->tracing.processes, *pid));
+	}
+	return w->armer ? armer_start(w->armer, w->target.description.data, error) : 0;
+}
+
+int watch_begin(struct watch *w, struct error *error)
+{
+	const struct watch_options *options = w->options;
+	struct tracer_options tracer_options = {
+		.scope = w->target.scope,
+		.probe_buffer_size = options->buffer_size,
+		.history_size = options->history_size,
+		.probes = arms_each_process(options) || options->prearm.count,
+		.background = w->on_death,
+		.crash_buffer_size = options->crash_buffer_size,
+	};
+	struct armer_options armer_options = { &options->specs, arms_each_process(options),
+					       .lenient = w->on_death };
+	int result;
+
+	file_raise_limit();
+	result = tracing_start(&w->tracing, &tracer_options, &options->debug_directories, error);
+	if (result)
+		return result;
+	usdt_registry_init(&w->registry, w->tracing.tracer);
+	if (tracer_options.probes)
+		w->armer = armer_create(&armer_options, w->tracing.cache, &w->registry);
+	w->position = tracer_now(w->tracing.tracer);
+	return add_processes(w, error);
+}
+
+static void do_upkeep(struct watch *w)
+{
+	struct tracer *tracer = w->tracing.tracer;
+	uint64_t lost = tracer_lost(tracer, FT_STREAM_LIFECYCLE);
+
+	if (lost != w->lifecycle_lost)
+		w->searches_left = SEARCHES_AFTER_LOSS;
+	w->lifecycle_lost = lost;
+	if (w->searches_left)
+		w->searches_left -= deaths_handle_unannounced(w);
+	if (tracer_unwatched_processes(tracer) && !w->warned_of_full_table) {
+		notice("some new processes are not watched: the limit is %d at once",
+		       FT_MAX_PROCESSES);
+		w->warned_of_full_table = true;
+	}
+	tracer_count_skipped_hooks(tracer);
+	file_cache_sweep(w->tracing.cache);
+	tracing_follow_wall_clock(&w->tracing);
+}
+
+bool watch_advance(struct watch *w, uint64_t now, enum stream_state *state)
+{
+	*state = stream_advance(w, now);
+	if (*state != STREAM_CAUGHT_UP || now < w->next_upkeep)
+		return false;
+	do_upkeep(w);
+	w->next_upkeep = now + UPKEEP_INTERVAL_NS;
+	return true;
+}
+
+void watch_wait(struct watch *w, enum stream_state state, const int fds[2], int timeout_ms)
+{
+	struct pollfd all[] = {
+		{ fds[0], POLLIN },
+		{ fds[1], POLLIN },
+		{ w->armer ? armer_events_fd(w->armer) : -1, POLLIN },
+		{ tracer_ring(w->tracing.tracer, FT_STREAM_PROBES)->fd, POLLIN },
+		{ tracer_ring(w->tracing.tracer, FT_STREAM_LIFECYCLE)->fd, POLLIN },
+		{ tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES)->fd, POLLIN },
 	};
 
 	if (state == STREAM_BLOCKED)
 		usleep(BLOCKED_SLEEP_US);
-	else if (state == STREAM_CAUGHT_UP && !s->arming_events.count)
-		poll_or_pause(fds, ARRAY_SIZE(fds), POLL_MS);
+	else if (state == STREAM_CAUGHT_UP && !w->arming_events.count)
+		poll_or_pause(all, ARRAY_SIZE(all), timeout_ms);
 }
 
-/* Whether Ctrl-C ends a command is up to the command. */
-static void take_signals(struct session *s, struct loop *loop)
+int watch_drain(struct watch *w, struct error *error)
 {
-	if (!run_signals_take(loop->signal_fd, &s->target.command).ended)
-		return;
-	loop->stop = true;
-	/* It is blocked. While it waits, the last writes do not wait long for their reader. */
-	if (!s->target.command.pid)
-		raise(SIGTERM);
-}
-
-static int run_loop(struct session *s, struct loop *loop, struct error *error)
-{
+	uint64_t now = tracer_now(w->tracing.tracer);
+	enum stream_state state;
 	int result = 0;
 
-	while (!loop->stop && !result) {
-		uint64_t now = tracer_now(s->tracer);
-		enum stream_state state = stream_advance(s, now);
-
-		if (now >= loop->next_losses) {
-			stream_write_losses(s);
-			loop->next_losses = now + LOSS_INTERVAL_NS;
-		}
-		if (state == STREAM_CAUGHT_UP && now >= loop->next_housekeeping) {
-			keep_house(s, loop);
-			loop->next_housekeeping = now + HOUSEKEEPING_INTERVAL_NS;
-		}
-		if (s->target.processes.count && !s->processes.by_pid.count)
-			loop->stop |= target_is_gone(&s->target, s->tracer);
-		result = output_flush(
-			&s->output,
-			(state == STREAM_CAUGHT_UP ? now : s->position) + s->to_wall_clock, error);
-		if (!loop->stop && !result)
-			wait_for_work(s, loop, state);
-		take_signals(s, loop);
+	while (!result && (state = stream_advance(w, now)) != STREAM_CAUGHT_UP) {
+		watch_wait(w, state, (int[]){ -1, -1 }, 0);
+		result = w->on_death ? 0 : output_flush(&w->output, 0, error);
 	}
-	return result;
-}
-
-static int finish(struct session *s, struct error *error)
-{
-	uint64_t handled, now;
-	int result = 0;
-
-	if (s->armer)
-		armer_stop(s->armer, s->target.description.data);
-	tracer_detach(s->tracer);
-	tracer_count_skipped_hooks(s->tracer);
-	now = tracer_now(s->tracer);
-	while (!result && stream_advance(s, now) != STREAM_CAUGHT_UP)
-		result = output_flush(&s->output, 0, error);
-	stream_write_losses(s);
-	if (s->lost_reported[FT_STREAM_LIFECYCLE])
-		deaths_handle_unannounced(s);
-	handled = tracer_handled_faults(s->tracer);
-	s->totals.recovered_faults = handled - MIN(handled, s->unrecovered_faults);
-	stream_write(s, &(struct event){ EVENT_SUMMARY, now, .totals = &s->totals });
-	return result ?: output_flush(&s->output, UINT64_MAX, error);
-}
-
-/* We can report no more, but the command is still ours to wait for and to pass SIGTERM to. */
-static void outlast_command(struct session *s, struct loop *loop)
-{
-	armer_destroy(s->armer);
-	s->armer = NULL;
-	tracer_detach(s->tracer);
-	run_signals_outlast(loop->signal_fd, &s->target.command);
-}
-
-static int run(struct session *s, struct loop *loop, struct error *error)
-{
-	struct command *command = &s->target.command;
-	struct error later;
-	int result;
-
-	stream_write(s, &(struct event){ EVENT_READY, .detail = s->target.description.data });
-	stream_advance(s, tracer_now(s->tracer));
-	result = output_flush(&s->output, 0, error);
-	if (result)
-		return result;
-	result = command->pid ? command_release(command, error) : 0;
-	if (result) {
-		command_reap(command, true);
-		finish(s, &later);
-		return result;
-	}
-	result = run_loop(s, loop, error) ?: finish(s, error);
-	if (result && command->pid && !command->reaped) {
-		notice("%s; no longer watching %s", error->message, command->path);
-		outlast_command(s, loop);
-	}
-	if (!result && s->save_failed)
-		return error_set(error, EIO, "not every crash was saved");
-	return result;
-}
-
-int watch_run(const struct watch_options *options, int *command_status, struct error *error)
-{
-	CLEANUP(session_deinit) struct session s = { .options = options };
-	AUTO_CLOSE int signal_fd = -1;
-	int result = target_init(&s.target, &options->target, error);
-
-	/* Nothing is created or truncated until we know that we can watch at all. */
-	result = result ?: feature_check_privilege(error);
-	if (!result) {
-		signal_fd = run_signals_catch(error);
-		vec_for_each(directory, &options->debug_directories)
-			vec_push(&s.search.directories, *directory);
-		result = MIN(signal_fd, 0);
-	}
-	if (!result && options->save_directory)
-		result = crash_directory_prepare(options->save_directory, error);
-	result = result ?: session_start(&s, error);
-	result = result ?: output_open(&s.output, &options->output, error);
-	result = result ?: run(&s, &(struct loop){ signal_fd }, error);
-
-	*command_status = s.target.command.failure_status ?: -1;
-	if (!result && s.target.command.reaped)
-		*command_status = s.target.command.exit_status;
+	stream_write_losses(w);
+	if (w->lost_reported[FT_STREAM_LIFECYCLE])
+		deaths_handle_unannounced(w);
 	return result;
 }

@@ -23,31 +23,15 @@ void d_emit_exit(struct d_emitter *e, const struct d_node *call)
 /* Appends the registers and the stack's pages, and leaves the record's size in a temporary. */
 static void copy_user_stack(struct d_emitter *e, uint32_t size, uint32_t total)
 {
-	uint32_t regs = e->record + size, page = d_temporary(e, WORD);
 	struct d_assembler *a = &e->assembler;
-	d_label done = asm_label(a);
 
 	d_emit_user_regs(e, NULL);
-	asm_move(a, R3, R0);
-	asm_offset(a, R1, R_FRAME, regs);
-	asm_set(a, R2, sizeof(struct d_user_stack));
-	asm_call(a, BPF_FUNC_probe_read_kernel);
-	asm_load(a, R0, R_FRAME, regs + FT_SP * WORD, WORD);
-	asm_apply(a, R0, BPF_AND, -(int32_t)FT_CHUNK_SIZE);
-	asm_store(a, R_FRAME, page, WORD, R0);
-	size += sizeof(struct d_user_stack);
-	for (uint32_t at = 0; at < e->script->options.ustacksize; at += FT_CHUNK_SIZE) {
-		asm_store_value(a, R_FRAME, total, WORD, (int32_t)(size + at));
-		asm_offset(a, R1, R_FRAME, e->record + size + at);
-		asm_set(a, R2, FT_CHUNK_SIZE);
-		asm_load(a, R3, R_FRAME, page, WORD);
-		asm_offset(a, R3, R3, at);
-		asm_call(a, BPF_FUNC_probe_read_user);
-		asm_if(a, R0, BPF_JNE, 0, done);
-	}
-	asm_store_value(a, R_FRAME, total, WORD,
-			(int32_t)(size + d_align(e->script->options.ustacksize, FT_CHUNK_SIZE)));
-	asm_bind(a, done);
+	asm_move(a, R2, R0);
+	asm_set(a, R3, size);
+	asm_set(a, R4, e->script->options.ustacksize);
+	asm_set(a, R5, 0);
+	d_emit_routine(e, "d_copy_user_stack", &(struct d_type){ .kind = D_INTEGER, .size = WORD });
+	asm_store(a, R_FRAME, total, WORD, R0);
 }
 
 /* A wake-up costs ten times a probe, so the reader polls, unless this record fills the ring up. */

@@ -55,8 +55,9 @@ static void lay_out_frame(struct d_emitter *e)
 		if ((*enabled)->copies_stack)
 			script->largest_record =
 				MAX(script->largest_record,
-				    (*enabled)->record_size + sizeof(struct d_user_stack) +
-					    d_align(c->options->ustacksize, FT_PAGE_SIZE));
+				    (*enabled)->record_size + sizeof(struct ft_stack) +
+					    (c->options->ustacksize / FT_CHUNK_SIZE + 2) *
+						    FT_LARGEST_PIECE);
 	script->largest_record = MAX(script->largest_record, sizeof(struct d_fault_record));
 	for (e->buffer_size = MIN_BUFFER_SIZE; e->buffer_size < c->options->strsize + 4;)
 		e->buffer_size *= 2;

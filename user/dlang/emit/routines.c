@@ -40,6 +40,10 @@ static const char *const kernel_members[D_CONSTANTS][2] = {
 	[D_OFFSET_TASK_PARENT] = { "struct task_struct", "real_parent" },
 	[D_OFFSET_TASK_LEADER] = { "struct task_struct", "group_leader" },
 	[D_OFFSET_TASK_PID] = { "struct task_struct", "thread_pid" },
+	[D_OFFSET_TASK_MM] = { "struct task_struct", "mm" },
+	[D_OFFSET_TASK_THREAD] = { "struct task_struct", "thread" },
+	[D_OFFSET_THREAD_POINTER] = { "struct thread_struct", FT_THREAD_POINTER },
+	[D_OFFSET_MM_START_STACK] = { "struct mm_struct", "start_stack" },
 	[D_OFFSET_PID_LEVEL] = { "struct pid", "level" },
 	[D_OFFSET_PID_NUMBERS] = { "struct pid", "numbers" },
 	[D_OFFSET_CGROUP_NODE] = { "struct cgroup", "kn" },
@@ -81,7 +85,7 @@ static void describe_functions(struct d_emitter *e, struct d_routines *routines)
 	static const char *const parameters[] = { "a", "b", "c", "d" };
 	struct btf *btf = e->script->btf = btf__new_empty();
 	int number = btf__add_int(btf, "long", WORD, BTF_INT_SIGNED);
-	int work = btf__add_ptr(btf, btf__add_struct(btf, "d_work", e->locals - e->work));
+	int work = btf__add_ptr(btf, btf__add_struct(btf, "d_work", e->temporaries - e->work));
 	int prototype = btf__add_func_proto(btf, number);
 
 	btf__add_func_param(btf, "work", work);
@@ -105,11 +109,15 @@ void d_routines_destroy(struct d_routines *routines)
 static uint32_t constant_value(struct d_emitter *e, enum d_constant constant)
 {
 	const char *const *names = kernel_members[constant];
+	const uint32_t sizes[] = { [D_STRING_SIZE] = e->script->options.strsize,
+				   [D_BUFFER_SIZE] = e->buffer_size,
+				   [D_RECORD_OFFSET] = e->record - e->work,
+				   [D_RECORD_SIZE] = e->script->largest_record };
 	struct d_type *record;
 	struct d_member member;
 
-	if (!names[0])
-		return constant == D_STRING_SIZE ? e->script->options.strsize : e->buffer_size;
+	if (constant < ARRAY_SIZE(sizes))
+		return sizes[constant];
 	record = d_kernel_type(&e->script->types, names[0]);
 	if (!record || !d_type_member(&e->script->types, record, names[1], &member))
 		d_fail(e->compiler, NULL, "TYPE_MEMBER",

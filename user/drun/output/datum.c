@@ -28,19 +28,21 @@ static const char *bare_address(struct d_decoder *decoder, uint64_t address)
 const char *d_name_kernel_address(struct d_decoder *decoder, uint64_t address,
 				  enum d_symbol_style style)
 {
-	const struct d_kernel_symbol *symbol = d_kernel_symbols_at(decoder->kernel, address);
+	struct kernel_symbol symbol = kernel_symbols_at(decoder->kernel, address);
 
-	if (!symbol)
+	if (!symbol.name)
 		return bare_address(decoder, address);
-	return join_name(decoder, style, symbol->module, symbol->name, address - symbol->address);
+	return join_name(decoder, style, symbol.module ?: "vmlinux", symbol.name, symbol.offset);
 }
 
 static const char *name_place(struct d_decoder *decoder, const struct place *place,
 			      enum d_symbol_style style)
 {
-	const char *function =
-		decoder->options->noresolve ? NULL : place->functions[place->count - 1].name;
+	const char *function;
 
+	if (place->generated && !place->frames[0].function)
+		user_stacks_name_generated(decoder->user);
+	function = decoder->options->noresolve ? NULL : place->frames[place->count - 1].function;
 	if (!place->module)
 		return function && style != D_AS_MODULE ? function
 							: bare_address(decoder, place->address);
@@ -54,13 +56,11 @@ static const char *name_place(struct d_decoder *decoder, const struct place *pla
 static const char *name_user_address(struct d_decoder *decoder, const uint64_t words[2],
 				     enum d_symbol_style style)
 {
-	const struct d_user_namer *namer = &decoder->user;
-
-	if (!namer->place || !words[0])
+	if (!decoder->user || !words[0])
 		return bare_address(decoder, words[0]);
-	return name_place(decoder,
-			  namer->place(namer->context, (pid_t)words[1], decoder->time, words[0]),
-			  style);
+	return name_place(
+		decoder, user_stacks_place(decoder->user, (pid_t)words[1], decoder->time, words[0]),
+		style);
 }
 
 static void put_line(struct strbuf *out, const char *name)
@@ -76,10 +76,9 @@ static void list_kernel_frames(struct d_decoder *decoder, const struct d_value *
 
 	for (size_t i = 0;
 	     i < value->size / sizeof(*frames) && frames[i] && listed < value->type->count; i++) {
-		const struct d_kernel_symbol *symbol =
-			d_kernel_symbols_at(decoder->kernel, frames[i]);
+		const char *name = kernel_symbols_at(decoder->kernel, frames[i]).name;
 
-		if (!listed && symbol && matches_any(symbol->name, TRACER_FRAMES))
+		if (!listed && name && matches_any(name, TRACER_FRAMES))
 			continue;
 		put_line(out, d_name_kernel_address(decoder, frames[i], D_AS_ADDRESS));
 		listed++;
@@ -88,14 +87,13 @@ static void list_kernel_frames(struct d_decoder *decoder, const struct d_value *
 
 static void list_user_frames(struct d_decoder *decoder, size_t limit, struct strbuf *out)
 {
-	const struct d_user_namer *namer = &decoder->user;
 	struct named_stack stack = {};
 
 	/* A kernel thread has no such stack. */
-	if (!namer->unwind || !decoder->stack || !FT_IN_USER_MODE(decoder->stack->regs))
+	if (!decoder->user || !decoder->stack || !FT_IN_USER_MODE(decoder->stack->regs.slot))
 		return;
-	namer->unwind(namer->context, decoder->pid, decoder->time, decoder->stack,
-		      decoder->stack_size, limit, &stack);
+	user_stacks_unwind(decoder->user, decoder->pid, decoder->time, decoder->stack,
+			   decoder->stack_size, limit, &stack);
 	vec_for_each(frame, &stack.frames) {
 		text_escape_string(out, name_place(decoder, frame->place, D_AS_ADDRESS));
 		strbuf_puts(out, frame->guessed ? " (guessed)\n" : "\n");

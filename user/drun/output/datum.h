@@ -2,8 +2,8 @@
 #pragma once
 
 #include "dlang/script.h"
-#include "drun/kernel_symbols.h"
-#include "model/place.h"
+#include "kernel/symbols.h"
+#include "stack/user_stacks.h"
 
 struct d_datum {
 	const struct d_type *type;
@@ -14,27 +14,18 @@ struct d_datum {
 	bool is_constant; /* so it is the script's own, and not a target's */
 };
 
-/* Names addresses in processes. With no functions, they stay numbers. */
-struct d_user_namer {
-	void *context;
-	void (*unwind)(void *context, pid_t pid, uint64_t time, const struct d_user_stack *stack,
-		       size_t size, size_t max_frames, struct named_stack *named);
-	/* A time of 0 is the last moment that the process was alive. */
-	const struct place *(*place)(void *context, pid_t pid, uint64_t time, uint64_t address);
-};
-
 /* What a value cannot be understood without. */
 struct d_decoder {
 	const struct d_options *options;
-	struct d_kernel_symbols *kernel;
-	struct d_user_namer user;
-	struct arena arena; /* has the names; it is emptied after each record */
+	struct kernel_symbols *kernel;
+	struct user_stacks *user; /* or NULL, and then addresses in processes stay numbers */
+	struct arena arena;	  /* has the names; it is emptied after each record */
 
 	/* Of the current record, if it says. */
 	uint64_t time;
 	pid_t pid, tid;
 	char comm[FT_COMM_SIZE];
-	const struct d_user_stack *stack;
+	const struct ft_stack *stack;
 	size_t stack_size;
 };
 

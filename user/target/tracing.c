@@ -1,0 +1,76 @@
+#include "target/tracing.h"
+
+#include "base/clock.h"
+#include "kernel/features.h"
+
+#define CLOCK_READING_NS 200000 /* any longer, and we were preempted */
+#define CLOCK_STEP_NS (10 * NS_PER_MS)
+
+/* Runs on the CPU of the process that maps the file, ahead of it, before the file can go. */
+static void on_open_request(void *cache, const void *record, size_t size)
+{
+	struct ft_mapped mapped;
+
+	if (size < sizeof(mapped))
+		return;
+	memcpy(&mapped, record, sizeof(mapped)); /* a perf buffer does not align it */
+	file_cache_release(cache, file_cache_acquire_mapped(cache, &mapped, NULL));
+	file_cache_release(cache,
+			   file_cache_acquire_root(cache, (pid_t)mapped.header.tid, &mapped.root));
+}
+
+int tracing_start(struct tracing *t, const struct tracer_options *options,
+		  const string_vec *debug_directories, struct error *error)
+{
+	int result = feature_check_privilege(error) ?: tracer_create(options, &t->tracer, error);
+
+	if (result)
+		return result;
+	vec_for_each(directory, debug_directories)
+		vec_push(&t->search.directories, *directory);
+	t->cache = file_cache_create(t->tracer, options->background ? NULL : &t->search);
+	t->processes = (struct processes){
+		.tracer = t->tracer,
+		.cache = t->cache,
+		.history_size = options->background ? 0 : options->history_size,
+		.keeps_past = options->code,
+	};
+	tracing_follow_wall_clock(t);
+	result = cpu_workers_start(tracer_open_requests_fd(t->tracer), on_open_request, t->cache,
+				   &t->openers, error);
+	return result ?: tracer_attach(t->tracer, error);
+}
+
+void tracing_deinit(struct tracing *t)
+{
+	cpu_workers_stop(t->openers);
+	processes_deinit(&t->processes);
+	file_cache_destroy(t->cache);
+	tracer_destroy(t->tracer);
+	debug_search_deinit(&t->search);
+}
+
+int tracing_enrol(struct tracing *t, const struct target *target, int_vec *added,
+		  struct error *error)
+{
+	int result = target_enrol(target, t->tracer, added, error);
+
+	vec_for_each(pid, added)
+		if (*pid != target->command.pid)
+			processes_add_from_proc(&t->processes, *pid, 0);
+	return result;
+}
+
+void tracing_follow_wall_clock(struct tracing *t)
+{
+	uint64_t before, wall, after, offset;
+
+	do {
+		before = tracer_now(t->tracer);
+		wall = clock_ns(CLOCK_REALTIME);
+		after = tracer_now(t->tracer);
+	} while (after - before > CLOCK_READING_NS);
+	offset = wall - after;
+	if (offset - t->processes.to_wall_clock + CLOCK_STEP_NS > 2 * CLOCK_STEP_NS)
+		t->processes.to_wall_clock = offset;
+}
