@@ -9,6 +9,7 @@
 #include "faults.bpf.h"
 #include "mappings.bpf.h"
 #include "memory.bpf.h"
+#include "walker.bpf.h"
 
 #define SIGABRT 6
 #define RLIMIT_STACK 3
@@ -16,6 +17,8 @@
 #define SUSPECT_STACK_PAGES 256
 #define SIBLING_STACK_PAGES 64
 #define CROWDED_STACK_PAGES 8
+#define WALKED_BLOCKS 4096
+#define CROWDED_WALKED_BLOCKS 128
 #define FOLLOWED_STACK_WORDS 512
 #define FOLLOWED_TLS_WORDS 128
 #define FOLLOWED_EVENTS 64
@@ -137,6 +140,43 @@ static __always_inline __u32 sibling_stack_pages(void)
 	return eighths < 4 ? SIBLING_STACK_PAGES : eighths < 7 ? CROWDED_STACK_PAGES : 0;
 }
 
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct walk));
+} walks SEC(".maps");
+
+static __always_inline bool emit_block(struct walk *w)
+{
+	return output_capture(&w->header, sizeof(w->header) + sizeof(w->block));
+}
+
+/* What an interpreter was doing, from the thread's end and from each fault that it was handling. */
+VERIFIED_ONCE int capture_scripts(struct scratch *s, struct thread *thread)
+{
+	struct walk *w = bpf_map_lookup_elem(&walks, &(__u32){ 0 });
+	bool crowded;
+
+	if (!s || !thread || !w)
+		return 0;
+	crowded = crash_ring_eighths() >= (thread->fatal.signal || thread->depth ? 7 : 4);
+	if (!walk_begin(w, crowded ? CROWDED_WALKED_BLOCKS : WALKED_BLOCKS))
+		return 0;
+	w->header = s->header;
+	w->header.type = FT_MEMORY;
+	/* The oldest fault is likeliest to be the one reported, and so is first. */
+	UNROLLED
+	for (__u32 age = FT_HANDLED_FAULTS; age; age--)
+		if (age <= thread->depth)
+			walk_from(w, &handled_fault(thread, age - 1)->regs);
+	walk_from(w, &s->regs);
+	s->lost_records += w->blocks_lost;
+	/* A plan that marks nothing cannot show two places to be the same. */
+	s->script_mark = w->mark ?: s->header.time;
+	return 0;
+}
+
 static __always_inline void capture_thread(struct scratch *s, struct thread *thread, __u64 events)
 {
 	struct task_struct *task = typed_task();
@@ -159,6 +199,8 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 		capture_handled_fault(s, thread, age);
 	if (on_alt_stack(thread, s->regs.slot[FT_SP]))
 		copy_stack(s, thread->interrupted_sp, pages);
+	s->script_mark = 0;
+	capture_scripts(s, thread);
 	if (events && (thread->fatal.signal || thread->depth))
 		follow_history(s, events);
 
@@ -167,6 +209,7 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 	record->header.type = FT_THREAD;
 	bpf_probe_read_kernel(&record->regs, sizeof(s->regs), &s->regs);
 	record->fatal = thread->fatal;
+	record->script_mark = s->script_mark;
 	record->blocked = task->blocked.sig[0];
 	record->killed_by_seccomp = bpf_core_field_exists(task->seccomp.mode) &&
 				    task->seccomp.mode == SECCOMP_MODE_DEAD;

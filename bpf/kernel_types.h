@@ -120,6 +120,7 @@ typedef struct {
 struct mm_struct {
 	struct maple_tree mm_mt;
 	unsigned long start_code, start_brk, brk, start_stack, arg_start, arg_end, env_end;
+	unsigned long exec_vm;
 	unsigned long saved_auxv[1];
 	mm_context_t context;
 	struct file *exe_file;
@@ -205,6 +206,7 @@ struct task_struct {
 	unsigned int flags;
 	unsigned int pid, tgid;
 	int exit_code;
+	__u64 start_time, self_exec_id;
 	unsigned int in_execve : 1;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;

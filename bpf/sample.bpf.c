@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
  * Runs on each CPU's timer. If it has interrupted a watched process, it copies that thread's
- * registers and the part of its stack that is in use, for user space to unwind.
+ * registers and the part of its stack that is in use, for user space to unwind, and what an
+ * interpreter's plan asks for.
  */
 #include "machine.bpf.h"
 #include "scope.bpf.h"
 #include "stack.bpf.h"
 #include "stacks.h"
+#include "walker.bpf.h"
 
 #define PF_FORKNOEXEC 0x40
 
@@ -14,6 +16,8 @@
 /* For a stack whose end we do not know: a coroutine's, a signal handler's, or a very deep one. */
 #define UNBOUNDED_STACK_SIZE (64ULL << 10)
 #define STACK_ROOM (64 * FT_LARGEST_PIECE)
+#define WALKED_BLOCKS 1024
+#define ROOM (STACK_ROOM + WALKED_BLOCKS * sizeof(struct ft_block))
 
 const volatile __u64 wakeup_level = 1 << 20;
 const volatile __u32 held_command = 0;
@@ -24,8 +28,9 @@ RING(sample_ring, 8 << 20);
 
 struct draft {
 	__u64 cursor, end, size;
+	struct walk walk;
 	struct ft_sample sample;
-	__u8 room[STACK_ROOM];
+	__u8 room[ROOM];
 };
 
 /* One for each CPU. They are too large for a per-CPU array. */
@@ -35,6 +40,23 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct draft));
 } drafts SEC(".maps");
+
+static __always_inline struct draft *current_draft(void)
+{
+	return bpf_map_lookup_elem(&drafts, &(__u32){ bpf_get_smp_processor_id() });
+}
+
+static __always_inline bool emit_block(struct walk *w)
+{
+	struct draft *draft = current_draft();
+	__u64 used = draft ? draft->size : ROOM;
+
+	if (!draft || used > ROOM - sizeof(w->block))
+		return false;
+	bpf_probe_read_kernel(draft->room + used, sizeof(w->block), &w->block);
+	draft->size += sizeof(w->block);
+	return true;
+}
 
 static long copy_next_piece(__u32 index, struct draft **context)
 {
@@ -60,6 +82,8 @@ static __always_inline void copy_user_stack(struct draft *draft, struct task_str
 		draft->cursor +
 		(size <= (MAX_SCANNED_PAGES - 1) * FT_CHUNK_SIZE ? size : UNBOUNDED_STACK_SIZE);
 	bpf_loop(MAX_SCANNED_PAGES, copy_next_piece, &draft, 0);
+	if (walk_begin(&draft->walk, WALKED_BLOCKS))
+		walk_from(&draft->walk, &stack->regs);
 }
 
 static __always_inline bool has_user_stack(struct task_struct *task)
@@ -91,8 +115,7 @@ SEC("perf_event")
 int on_timer(void *context)
 {
 	struct task_struct *task = current_task();
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct draft *draft = bpf_map_lookup_elem(&drafts, &cpu);
+	struct draft *draft = current_draft();
 	struct ft_sample *sample;
 	__u64 size, wakeup;
 	long kernel_size;
@@ -113,8 +136,7 @@ int on_timer(void *context)
 	wakeup = bpf_ringbuf_query(&sample_ring, BPF_RB_AVAIL_DATA) >= wakeup_level
 			 ? BPF_RB_FORCE_WAKEUP
 			 : BPF_RB_NO_WAKEUP;
-	if (size > STACK_ROOM ||
-	    bpf_ringbuf_output(&sample_ring, sample, sizeof(*sample) + size, wakeup))
+	if (size > ROOM || bpf_ringbuf_output(&sample_ring, sample, sizeof(*sample) + size, wakeup))
 		__sync_fetch_and_add(&lost_samples, 1);
 	return 0;
 }

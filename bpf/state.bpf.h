@@ -59,6 +59,7 @@ struct scratch {
 	struct ft_header header;
 	__u32 lost_records;
 	struct ft_regs regs;
+	__u64 script_mark;
 
 	struct vma_finder vmas;
 
@@ -157,12 +158,17 @@ static __always_inline __u64 crash_ring_eighths(void)
 }
 
 /* In the background, a capture wakes the reader only if the ring fills. Its exit always does. */
-static __always_inline void emit_capture(struct scratch *s, __u64 size)
+static __always_inline bool output_capture(void *record, __u64 size)
 {
 	__u64 flags = 0;
 
 	if (background)
 		flags = crash_ring_eighths() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-	if (bpf_ringbuf_output(&crash_ring, &s->record, size, flags))
+	return !bpf_ringbuf_output(&crash_ring, record, size, flags);
+}
+
+static __always_inline void emit_capture(struct scratch *s, __u64 size)
+{
+	if (!output_capture(&s->record, size))
 		s->lost_records++;
 }

@@ -275,6 +275,8 @@ struct ft_thread {
 	struct ft_regs regs;
 	struct ft_siginfo fatal; /* signal is 0 unless this thread took the fatal signal */
 	__u64 blocked;
+	__u64 script_mark; /* equal for threads at the same place in a script; 0 with no interpreter
+			    */
 	__u32 killed_by_seccomp;
 };
 

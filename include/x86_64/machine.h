@@ -11,6 +11,7 @@ enum ft_slot {
 	FT_R13,
 	FT_R12,
 	FT_RBP,
+	FT_FP = FT_RBP,
 	FT_RBX,
 	FT_R11,
 	FT_R10,

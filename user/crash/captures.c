@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <sys/wait.h>
+
 #include "arch/host.h"
 #include "target/decode.h"
 
@@ -138,6 +140,9 @@ static void add_thread(struct capture *capture, const struct record *record)
 		vec_push(&thread->handled, capture->faults.items[i].fault);
 		vec_erase(&capture->faults, i, 1);
 	}
+	if (from->fatal.signal || thread->handled.count ||
+	    (thread->tid == from->header.pid && WTERMSIG(capture->snapshot.wait_status) == SIGKILL))
+		capture->script_mark += from->script_mark;
 }
 
 static void add_mapping(struct capture *capture, const struct record *record)

@@ -20,6 +20,7 @@ struct capture {
 	struct ft_header header; /* of the death; its time is 0 until that has come */
 	struct ft_file_id root, exe;
 	uint64_t vdso;
+	uint64_t script_mark; /* of the threads that faulted; for a kill, of the main one */
 	VEC(struct history_copy) histories;
 	VEC(struct pending_fault {
 		uint32_t tid;

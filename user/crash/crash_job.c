@@ -38,6 +38,7 @@ struct crash_job *crash_job_pack(struct capture *capture, const struct watched *
 	bool generated = false;
 
 	*job = (struct crash_job){ capture->snapshot, .vdso = capture->vdso, .root_fd = -1 };
+	job->script_mark = capture->script_mark;
 	capture->snapshot = (struct snapshot){};
 	vec_for_each(loaded, &process->files)
 		add_file(job, loaded);
@@ -152,6 +153,7 @@ uint64_t crash_job_fingerprint(const struct crash_job *job)
 
 	hash = hash_bytes(hash, KEY(snapshot->wait_status));
 	hash = hash_bytes(hash, KEY(snapshot->oom.happened));
+	hash = hash_bytes(hash, KEY(job->script_mark));
 	vec_for_each(thread, &snapshot->threads) {
 		if (thread->fatal.signal)
 			hash = hash_fault(hash, snapshot, &thread->fatal);

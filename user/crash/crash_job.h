@@ -22,6 +22,7 @@ struct crash_job {
 	VEC(struct crash_job_file) files;
 	struct ft_file_id root;
 	uint64_t vdso;
+	uint64_t script_mark;	  /* as in struct capture; only for the fingerprint */
 	int root_fd, perf_map_fd; /* or -1 */
 };
 

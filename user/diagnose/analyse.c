@@ -59,15 +59,33 @@ static size_t frame_size(const struct frame *frame)
 	       strlen(frame->module ?: "");
 }
 
+static void note_once(struct report *report, const char *text)
+{
+	vec_for_each(note, &report->notes)
+		if (streq(*note, text))
+			return;
+	vec_push(&report->notes, arena_strdup(&report->arena, text));
+}
+
 /* Names the first `count` frames of a stack. The top few that are the program's get variables. */
 static void name_frames(struct analysis *a, const struct stack *stack, size_t count,
 			int variable_frames, struct backtrace *out)
 {
+	CLEANUP(scripts_deinit) struct scripts scripts = {};
 	struct named_stack named = {};
+	AUTO_ARENA scratch = {};
 
 	out->incomplete = count == stack->frames.count ? stack_problem(stack) : NULL;
+	/* A handler's frames end where those of the fault begin. */
+	if (out != &a->report->handler && a->frames_size <= MAX_FRAMES_SIZE)
+		scripts_read(&scripts, reader_of_copy(a->space.memory, &a->layout), stack,
+			     MAX_FRAMES, &scratch);
+	vec_for_each(note, &scripts.unknown)
+		note_once(a->report, *note);
+	vec_for_each(note, &scripts.damaged)
+		note_once(a->report, *note);
 	stack_name(&a->symbolizer, &a->layout, stack,
-		   a->frames_size > MAX_FRAMES_SIZE ? MIN(count, 2) : count, &named);
+		   a->frames_size > MAX_FRAMES_SIZE ? MIN(count, 2) : count, &scripts, &named);
 	vec_for_each(frame, &named.frames) {
 		size_t first = out->frames.count;
 		bool own = false;
@@ -81,7 +99,8 @@ static void name_frames(struct analysis *a, const struct stack *stack, size_t co
 			const struct frame *added = &out->frames.items[i];
 
 			a->frames_size += frame_size(added);
-			own |= variable_frames && added->file && !frame_is_runtime(added);
+			own |= variable_frames && added->file && !frame_is_runtime(added) &&
+			       !frame_is_script(added);
 		}
 		if (own && !frame->tail_call && frame->depth < MAX_VARIABLE_DEPTH) {
 			variables_describe(&a->space, &stack->frames.items[frame->depth],
@@ -212,6 +231,22 @@ static void add_notes(struct analysis *a, const struct crash_files *files)
 		vec_push(&report->notes, "it had so many mappings that not all were listed");
 }
 
+/* The rules and the signature go by the names of native functions, so they see only those. */
+static void diagnose(struct analysis *a, const struct stack *stack, const struct crash_files *files)
+{
+	struct report *report = a->report;
+	struct backtrace whole = report->backtrace;
+
+	report->backtrace = (struct backtrace){ .incomplete = whole.incomplete };
+	vec_for_each(frame, &whole.frames)
+		if (!frame_is_script(frame))
+			vec_push(&report->backtrace.frames, *frame);
+	rules_apply(report, &a->space, stack, files->modules);
+	report->signature = signature_of(report, &report->arena);
+	vec_free(&report->backtrace.frames);
+	report->backtrace = whole;
+}
+
 static void report_origin(struct analysis *a, const struct origin *origin,
 			  const struct crash_files *files)
 {
@@ -237,7 +272,7 @@ static void report_origin(struct analysis *a, const struct origin *origin,
 		vec_push(&report->notes, "this fault likely began the death: its handler was still "
 					 "waiting when the process was ended from elsewhere");
 	build_timeline(a->snapshot, report);
-	rules_apply(report, &a->space, &stack, files->modules);
+	diagnose(a, &stack, files);
 }
 
 bool analyse_crash(const struct snapshot *snapshot, const struct crash_files *files,
@@ -253,7 +288,6 @@ bool analyse_crash(const struct snapshot *snapshot, const struct crash_files *fi
 	report_origin(&a, &origin, files);
 	add_other_threads(&a);
 	add_notes(&a, files);
-	report->signature = signature_of(report, &report->arena);
 	return true;
 }
 
@@ -267,7 +301,8 @@ static void improve_backtrace(struct analysis *a, struct backtrace *backtrace)
 			     frame[-1].signal_frame;
 		struct place *place = NULL;
 
-		if (!frame->file && !frame->inlined && (exact || !frame[-1].inlined))
+		if (!frame->file && !frame->inlined && !frame_is_script(frame) &&
+		    (exact || !frame[-1].inlined))
 			place = symbolize(&a->symbolizer, &a->layout, frame->address, !exact);
 		if (place && place->frames[place->count - 1].function)
 			backtrace_append(&better,

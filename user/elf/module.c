@@ -19,6 +19,7 @@ struct module {
 	struct dwarf_index *index;
 	struct symtab symbols;
 	struct map call_sites;
+	struct interpreter *interpreter;
 	bool searched, dwarf_loaded, symbols_loaded;
 };
 
@@ -57,6 +58,7 @@ void module_destroy(struct module *module)
 	map_for_each(entry, &module->call_sites)
 		free(entry->value);
 	map_deinit(&module->call_sites);
+	free(module->interpreter);
 	symtab_deinit(&module->symbols);
 	dwarf_index_destroy(module->index);
 	dwarf_image_deinit(&module->image);
@@ -191,6 +193,11 @@ Dwarf_Frame *module_unwind_rules(struct module *module, uint64_t address)
 struct map *module_call_sites(struct module *module)
 {
 	return &module->call_sites;
+}
+
+struct interpreter **module_interpreter(struct module *module)
+{
+	return &module->interpreter;
 }
 
 uint64_t module_function_start(struct module *module, uint64_t address)

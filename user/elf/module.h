@@ -31,6 +31,8 @@ const char *module_problem(const struct module *module);
 Dwarf_Frame *module_unwind_rules(struct module *module, uint64_t address);
 /* Where the unwinder keeps what it has worked out. The values are freed with the module. */
 struct map *module_call_sites(struct module *module);
+/* Where runtime/interpreter.h keeps what the file is, which is freed likewise. */
+struct interpreter **module_interpreter(struct module *module);
 
 /* The start of the function that has an address, by the unwind tables; else the address. */
 uint64_t module_function_start(struct module *module, uint64_t address);

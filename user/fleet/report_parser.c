@@ -124,6 +124,7 @@ static void read_frame(struct report_parser *p, const json_t *from, struct frame
 				 .function = text(p, from, "function"),
 				 .file = text(p, from, "file"),
 				 .line = number(p, from, "line"),
+				 .language = language_parse(text(p, from, "language")),
 				 .inlined = flag(p, from, "inlined"),
 				 .tail_call = flag(p, from, "tail_call"),
 				 .signal_frame = flag(p, from, "signal_frame"),

@@ -49,8 +49,8 @@ int object_load_beside(struct object_loader *loader, struct bpf_object_skeleton 
 	{
 		const char *name = bpf_map__name(map);
 
-		if (streq(name, "processes"))
-			result = bpf_map__reuse_fd(map, tracer_processes_fd(tracer));
+		if (matches_any(name, "processes plans plans_added"))
+			result = bpf_map__reuse_fd(map, tracer_table_fd(tracer, name));
 		else if (streq(name, "lifecycle_ring"))
 			result = bpf_map__reuse_fd(map,
 						   tracer_ring(tracer, FT_STREAM_LIFECYCLE)->fd);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "capture_plan.h"
 #include "kernel/ring.h"
 #include "kernel/uprobe.h"
 
@@ -64,6 +65,9 @@ int tracer_identify(const struct tracer *tracer, int fd, bool as_root, struct ft
 void tracer_set_cached(struct tracer *tracer, const struct ft_file_id *id,
 		       enum ft_cache_state state);
 int tracer_open_requests_fd(const struct tracer *tracer);
+/* Has the plan run in every process that maps the file as code. NULL takes it away. */
+void tracer_set_plan(struct tracer *tracer, const struct ft_file_id *id,
+		     const struct ft_plan *plan);
 
 int tracer_set_site(struct tracer *tracer, uint32_t id, const struct ft_site *site);
 /* FT_MAX_PROBES of them, shared with the kernel. */
@@ -74,5 +78,5 @@ int tracer_multi_program(const struct tracer *tracer);
 int tracer_event_program(struct tracer *tracer);
 
 /* For the BPF objects that work beside this one: see object.h. */
-int tracer_processes_fd(const struct tracer *tracer);
+int tracer_table_fd(const struct tracer *tracer, const char *name);
 int tracer_run_program(int program, void *context, size_t size);

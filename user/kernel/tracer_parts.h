@@ -16,5 +16,5 @@ struct tracer {
 	struct ring rings[FT_STREAMS];
 	struct ft_probe_state *probe_states;
 	int64_t clock_offset;
-	uint64_t skipped_hooks;
+	uint64_t skipped_hooks, plans_added;
 };

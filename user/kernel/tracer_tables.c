@@ -52,7 +52,12 @@ void tracer_ask_rescan(struct tracer *tracer)
 	__atomic_add_fetch(&tracer->bpf->bss->lost[FT_STREAM_CONTROL], 1, __ATOMIC_RELAXED);
 }
 
-int tracer_processes_fd(const struct tracer *tracer)
+int tracer_table_fd(const struct tracer *tracer, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(tracer->bpf->obj, name);
+}
+
+static int tracer_processes_fd(const struct tracer *tracer)
 {
 	return bpf_map__fd(tracer->bpf->maps.processes);
 }
@@ -97,6 +102,20 @@ void tracer_set_cached(struct tracer *tracer, const struct ft_file_id *id,
 int tracer_open_requests_fd(const struct tracer *tracer)
 {
 	return bpf_map__fd(tracer->bpf->maps.open_requests);
+}
+
+void tracer_set_plan(struct tracer *tracer, const struct ft_file_id *id, const struct ft_plan *plan)
+{
+	int plans = bpf_map__fd(tracer->bpf->maps.plans);
+	uint64_t added;
+
+	if (!plan) {
+		bpf_map_delete_elem(plans, id);
+	} else if (!bpf_map_update_elem(plans, id, plan, BPF_NOEXIST)) {
+		added = __atomic_add_fetch(&tracer->plans_added, 1, __ATOMIC_RELAXED);
+		bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.plans_added), &(uint32_t){ 0 },
+				    &added, BPF_ANY);
+	}
 }
 
 int tracer_set_site(struct tracer *tracer, uint32_t id, const struct ft_site *site)

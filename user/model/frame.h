@@ -38,6 +38,17 @@ struct frame {
 	size_t variable_count;
 };
 
+/* As JSON has it. NULL for native code. */
+const char *language_name(enum language language);
+/* Native, if it is none that we know. */
+enum language language_parse(const char *name);
+
+/* An interpreter's frame has the address and the module of the native frame that runs it. */
+static inline bool frame_is_script(const struct frame *frame)
+{
+	return frame->language != LANGUAGE_NATIVE && frame->language != LANGUAGE_GO;
+}
+
 struct backtrace {
 	VEC(struct frame) frames; /* innermost first */
 	const char *incomplete;	  /* why, or NULL if it is whole */

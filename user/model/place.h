@@ -32,6 +32,7 @@ struct named_frame {
 	uint64_t address;
 	size_t depth; /* its index in the unwound stack, unless it is a tail call */
 	bool tail_call, signal_frame, guessed; /* as in struct frame */
+	const struct place *host; /* for a script's place: the native one that runs it, or NULL */
 };
 
 /* Empty when zeroed. */
@@ -40,7 +41,7 @@ struct named_stack {
 	bool cut_short;
 };
 
-/* The base name of its module, or a word in brackets. */
+/* The base name of its module or its script, or a word in brackets. */
 const char *place_module_name(const struct place *place);
 
 /* Appends the name of one of its frames; or else module+offset of that function's start. */

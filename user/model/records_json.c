@@ -189,6 +189,8 @@ static void put_frames(struct strbuf *out, const char *name, const struct backtr
 		json_string(out, "file", frame->file);
 		json_nonzero(out, "line", frame->line);
 		json_bool(out, "inlined", frame->inlined);
+		if (frame->language)
+			json_string(out, "language", language_name(frame->language));
 		if (frame->tail_call)
 			json_bool(out, "tail_call", true);
 		if (frame->signal_frame)

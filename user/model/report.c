@@ -74,6 +74,8 @@ enum cause_kind cause_kind_parse(const char *name)
 
 bool frame_is_runtime(const struct frame *frame)
 {
+	if (frame_is_script(frame))
+		return false;
 	for_each_runtime(runtime)
 		if (matches_any(frame->function, runtime->functions) ||
 		    (frame->module && matches_any(base_name(frame->module), runtime->modules)) ||
@@ -88,6 +90,14 @@ const struct frame *backtrace_own_frame(const struct backtrace *backtrace)
 		if (!frame_is_runtime(frame) && (frame->module || frame->function))
 			return frame;
 	return backtrace->frames.count ? backtrace->frames.items : NULL;
+}
+
+const struct frame *backtrace_script_frame(const struct backtrace *backtrace)
+{
+	vec_for_each(frame, &backtrace->frames)
+		if (frame_is_script(frame))
+			return frame;
+	return NULL;
 }
 
 const struct frame *backtrace_most_repeated(const struct backtrace *backtrace, size_t *repeats)

@@ -111,6 +111,8 @@ enum cause_kind cause_kind_parse(const char *name);
 bool frame_is_runtime(const struct frame *frame);
 /* The innermost frame that is the program's own; else the innermost; else NULL. */
 const struct frame *backtrace_own_frame(const struct backtrace *backtrace);
+/* The innermost frame of an interpreter's, or NULL. */
+const struct frame *backtrace_script_frame(const struct backtrace *backtrace);
 /* The program's own frame that is repeated most, if any is there three times or more. */
 const struct frame *backtrace_most_repeated(const struct backtrace *backtrace, size_t *repeats);
 

@@ -12,6 +12,8 @@ enum function_kind place_kind(const struct place *place)
 {
 	if (place->kernel)
 		return FUNCTION_KERNEL;
+	if (frame_is_script(place->frames))
+		return FUNCTION_SCRIPT;
 	if (!place->module)
 		return place->generated ? FUNCTION_GENERATED : FUNCTION_MARK;
 	return matches_any(place_module_name(place), "*.so *.so.* [[]*") ? FUNCTION_LIBRARY
@@ -49,6 +51,7 @@ static struct tree_function *function_at(struct builder *b, const struct place *
 	function = function_named(b, strbuf_string(&name),
 				  place_is_mark(place) ? "" : place_module_name(place),
 				  place_kind(place));
+	function->language = key->language;
 	map_put(&b->by_place, KEY(key), function);
 	return function;
 }

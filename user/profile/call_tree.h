@@ -8,6 +8,7 @@ enum function_kind {
 	FUNCTION_LIBRARY,
 	FUNCTION_KERNEL,
 	FUNCTION_GENERATED,
+	FUNCTION_SCRIPT,
 	FUNCTION_MARK,
 	FUNCTION_THREAD, /* and the root */
 };
@@ -16,6 +17,7 @@ struct tree_function {
 	const char *name, *module; /* module is "" if it has none */
 	enum function_kind kind;
 	size_t index;
+	enum language language;
 	uint64_t self, total; /* a sample counts once, however often its stack has the function */
 	uint64_t last_stack;  /* that added to total */
 };

@@ -45,7 +45,8 @@ static void put_tree(struct strbuf *out, const struct profile *profile)
 		json_open(out, NULL, '[');
 		put_text(out, NULL, (*function)->name);
 		put_text(out, NULL, (*function)->module);
-		json_string(out, NULL, kinds[(*function)->kind]);
+		json_string(out, NULL,
+			    language_name((*function)->language) ?: kinds[(*function)->kind]);
 		json_close(out, ']');
 	}
 	json_close(out, ']');

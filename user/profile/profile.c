@@ -17,6 +17,7 @@ static const struct place guessed_mark = MARK("[guessed]");
 void profile_deinit(struct profile *profile)
 {
 	map_deinit(&profile->stacks);
+	vec_free(&profile->notes);
 	arena_deinit(&profile->arena);
 }
 
@@ -121,4 +122,6 @@ void profile_notes(const struct profile *profile, struct arena *arena, string_ve
 				      "some frames may have no name, or a wrong one",
 				      profile->lost_mappings, plural(profile->lost_mappings)));
 	note_modules(profile, arena, notes);
+	vec_for_each(note, &profile->notes)
+		vec_push(notes, *note);
 }

@@ -22,6 +22,7 @@ struct profile {
 	uint64_t lost_samples, lost_mappings;
 
 	struct map stacks; /* from a struct profile_stack to its count */
+	string_vec notes;  /* beyond those that profile_notes() works out */
 	struct arena arena;
 };
 

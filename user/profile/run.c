@@ -82,7 +82,7 @@ static void add_sample(struct profiling *p, const struct record *record)
 	if (sample->has_user_stack)
 		user_stacks_unwind(&p->stacks, (pid_t)sample->header.pid, sample->header.time,
 				   &sample->stack, record_tail(record, &sample->stack, SIZE_MAX),
-				   MAX_FRAMES, &stack);
+				   MAX_FRAMES, true, &stack);
 	else
 		stack.cut_short = !stack.frames.count;
 	comm_copy(thread, sample->header.comm);
@@ -179,6 +179,8 @@ static int record_profile(struct profiling *p, struct error *error)
 	take_samples(p, UINT64_MAX, UINT64_MAX);
 	profile->lost_mappings = p->tracing.processes.lost;
 	user_stacks_name_generated(&p->stacks);
+	map_for_each(note, &p->stacks.notes)
+		vec_push(&p->profile.notes, note->value);
 	if (p->shows_progress)
 		notice_raw("\r\033[K");
 	return 0;

@@ -43,7 +43,8 @@ static int load(struct sampler *sampler, struct tracer *tracer,
 	bpf->rodata->wakeup_level = size / 4;
 	bpf_map__set_max_entries(bpf->maps.sample_ring, size);
 	bpf_map__set_max_entries(bpf->maps.drafts, *vec_last(cpus) + 1);
-	result = object_load_beside(&loader, bpf->skeleton, "sample_ring drafts", tracer, error);
+	result = object_load_beside(&loader, bpf->skeleton, "sample_ring drafts searched_images",
+				    tracer, error);
 	if (result)
 		return result;
 	result = ring_init(&sampler->ring, bpf_map__fd(bpf->maps.sample_ring), size);

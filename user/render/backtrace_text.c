@@ -20,7 +20,8 @@ struct table {
 	const struct frame *frames;
 	size_t count;
 	bool keep_top;
-	size_t first_own; /* the first frame that is not the runtime's, or count */
+	size_t first_own;	    /* the first frame that is not the runtime's, or count */
+	const struct frame *script; /* the first of an interpreter's frames, or NULL */
 	size_t shown;
 };
 
@@ -35,18 +36,35 @@ static void put_module(struct page *page, enum style style, const struct frame *
 		page_put(page, style, "0x%" PRIx64, frame->address);
 }
 
-static void put_function(struct page *page, const struct frame *frame)
+/* Where a stack has a script's frames, the native ones of its interpreter are of little interest.
+ */
+static bool is_interpreter(const struct table *table, const struct frame *frame)
 {
+	if (!table->script || frame_is_script(frame) || !frame->module)
+		return false;
+	for_each_runtime(runtime)
+		if (runtime->language == table->script->language &&
+		    matches_any(base_name(frame->module), runtime->glue))
+			return true;
+	return streq(frame->module, table->script->module);
+}
+
+static void put_function(const struct table *table, const struct frame *frame)
+{
+	struct page *page = table->page;
 	const char *mark = frame->inlined     ? " (inlined)"
 			   : frame->tail_call ? " (tail call)"
 			   : frame->guessed   ? " (guessed)"
 					      : "";
 	size_t room = PAGE_WIDTH - COLUMN_FUNCTION - strlen(mark) - strlen("...");
-	enum style style = frame_is_runtime(frame) ? STYLE_PLAIN : STYLE_BOLD;
+	enum style style =
+		frame_is_runtime(frame) || is_interpreter(table, frame) ? STYLE_PLAIN : STYLE_BOLD;
 	AUTO_STRBUF name = {};
 
 	if (frame->signal_frame) {
 		page_put(page, STYLE_WARNING, "<signal handler called>");
+	} else if (!frame->function && frame_is_script(frame)) {
+		page_put(page, style, "(no name)");
 	} else if (!frame->function) {
 		put_module(page, style, frame);
 	} else if (page->verbose) {
@@ -103,7 +121,7 @@ static void put_frame(struct table *table, size_t index)
 
 	page_put(page, STYLE_DIM, "  #%zu", index);
 	page_tab(page, COLUMN_FUNCTION);
-	put_function(page, frame);
+	put_function(table, frame);
 	if (frame->file && !frame->signal_frame) {
 		AUTO_FREE char *source = must_printf(
 			frame->line ? "%s:%" PRIu32 : "%s%.0" PRIu32,
@@ -112,7 +130,10 @@ static void put_frame(struct table *table, size_t index)
 		make_room(page, COLUMN_SOURCE, strlen(source));
 		page_put(page, STYLE_NAME, "%s", source);
 	}
-	if (frame->function && !frame->inlined) {
+	if (frame_is_script(frame)) {
+		make_room(page, COLUMN_MODULE, strlen(language_name(frame->language)));
+		page_put(page, STYLE_DIM, "%s", language_name(frame->language));
+	} else if (frame->function && !frame->inlined) {
 		size_t width =
 			strlen(frame->module ? base_name(frame->module) : "") + strlen("+0x123456");
 
@@ -133,6 +154,19 @@ static void put_fold(struct page *page, const char *text)
 	page_paragraph(page, COLUMN_FUNCTION, STYLE_DIM, "... %s", text);
 }
 
+/* The top frame stays, and so does a function of the interpreter's that an extension called. */
+static bool is_machinery(const struct table *table, const struct frame *frame)
+{
+	const struct frame *caller = frame + 1;
+
+	if (!is_interpreter(table, frame))
+		return frame_is_runtime(frame) && !frame->signal_frame;
+	if (table->keep_top && frame == table->frames + table->first_own)
+		return false;
+	return caller == table->frames + table->count || !frame->function ||
+	       frame_is_script(caller) || is_interpreter(table, caller) || frame_is_runtime(caller);
+}
+
 /* The runtime's frames from `start` on that tell the reader nothing. */
 static size_t plumbing_length(const struct table *table, size_t start, size_t end)
 {
@@ -143,7 +177,7 @@ static size_t plumbing_length(const struct table *table, size_t start, size_t en
 		end = MIN(end, first_own == table->count ? end : first_own - 1);
 	if (!start && (table->keep_top || first_own == table->count))
 		return 0;
-	while (at < end && frame_is_runtime(&table->frames[at]) && !table->frames[at].signal_frame)
+	while (at < end && is_machinery(table, &table->frames[at]))
 		at++;
 	return at - start;
 }
@@ -151,16 +185,18 @@ static size_t plumbing_length(const struct table *table, size_t start, size_t en
 static void put_plumbing(struct table *table, size_t start, size_t length)
 {
 	const struct frame *frames = table->frames + start;
-	bool one_module = frames->module, templates = false;
+	bool one_module = frames->module, templates = false, interpreter = false;
 	AUTO_FREE char *text = NULL;
 
 	for (size_t i = 0; i < length; i++) {
 		one_module &= streq(frames[i].module, frames->module);
+		interpreter |= is_interpreter(table, &frames[i]);
 		for_each_runtime(runtime)
 			templates |= matches_any(frames[i].function, runtime->library_functions);
 	}
 	text = must_printf("%zu frames of %s", length,
-			   templates	? "the standard library"
+			   interpreter	? "the interpreter"
+			   : templates	? "the standard library"
 			   : one_module ? base_name(frames->module)
 					: "the runtime");
 	put_fold(table->page, text);
@@ -187,6 +223,7 @@ static size_t count_cycles(const struct table *table, size_t start, size_t perio
 	while (at < table->count &&
 	       table->frames[at].address == table->frames[at - period].address &&
 	       table->frames[at].line == table->frames[at - period].line &&
+	       streq(table->frames[at].function ?: "", table->frames[at - period].function ?: "") &&
 	       table->frames[at].inlined == table->frames[at - period].inlined)
 		at++;
 	return (at - start) / period;
@@ -227,6 +264,7 @@ void backtrace_text(struct page *page, const struct backtrace *backtrace, bool k
 {
 	struct table table = { page, backtrace->frames.items, backtrace->frames.count, keep_top };
 
+	table.script = backtrace_script_frame(backtrace);
 	while (table.first_own < table.count && frame_is_runtime(&table.frames[table.first_own]))
 		table.first_own++;
 	for (size_t i = 0; page->verbose && i < table.count; i++)

@@ -8,6 +8,7 @@
 #include "model/signals.h"
 #include "render/backtrace_text.h"
 #include "render/event_text.h"
+#include "runtime/runtime.h"
 
 #define INDENT 2
 #define SHOWN_EVENTS 16
@@ -20,6 +21,26 @@ static void put_heading(struct page *page, const char *heading)
 {
 	page_end_line(page);
 	page_paragraph(page, INDENT, STYLE_BOLD, "%s", heading);
+}
+
+/* The innermost script frame that is not a library's; else the innermost; else NULL. */
+static const struct frame *users_frame(const struct backtrace *backtrace)
+{
+	vec_for_each(frame, &backtrace->frames)
+		for_each_runtime(runtime)
+			if (frame_is_script(frame) && frame->file &&
+			    runtime->language == frame->language &&
+			    !matches_any(frame->file, runtime->library_files))
+				return frame;
+	return backtrace_script_frame(backtrace);
+}
+
+static void put_users_line(struct page *page, const struct frame *frame)
+{
+	if (frame && frame->file)
+		page_paragraph(page, INDENT, STYLE_BOLD, "At %s%s%.0" PRIu32 "%s%s", frame->file,
+			       frame->line ? ":" : "", frame->line, frame->function ? ", in " : "",
+			       frame->function ?: "");
 }
 
 static void put_answer(struct page *page, const struct report *report)
@@ -42,6 +63,7 @@ static void put_answer(struct page *page, const struct report *report)
 	page_end_line(page);
 
 	page_paragraph(page, INDENT, STYLE_BOLD, "%s", cause->summary);
+	put_users_line(page, users_frame(&report->backtrace));
 	if (cause->evidence.count)
 		page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->evidence.items[0]);
 	page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->next_step);
@@ -185,8 +207,11 @@ static void put_threads(struct page *page, const struct report *report)
 		thread_group *group;
 
 		strbuf_put(&key, &thread->tid, page->verbose ? sizeof(thread->tid) : 0);
-		vec_for_each(frame, &thread->backtrace.frames)
+		vec_for_each(frame, &thread->backtrace.frames) {
 			strbuf_put(&key, KEY(frame->address));
+			if (frame_is_script(frame))
+				strbuf_printf(&key, "%s:%" PRIu32, frame->file ?: "", frame->line);
+		}
 		group = map_get(&by_stack, strbuf_string(&key), key.size) ?: &groups[count++];
 		map_put(&by_stack, key.data, key.size, group);
 		vec_push(group, thread);

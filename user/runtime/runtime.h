@@ -6,9 +6,13 @@
 
 #include "model/report.h"
 
+struct exports;
 struct frame_rules;
+struct interpreter;
 struct module;
+struct plan;
 struct scene;
+struct script_thread;
 
 /* A note gives only the size of a probe's argument, so a string would print as its address. */
 struct known_probe {
@@ -22,7 +26,19 @@ struct known_probe {
 };
 
 struct runtime {
-	/* Globs for the frames that are its own and not the program's. */
+	/* For one that keeps frames of its own: interpreter.h says how to write these. */
+	const char *name;
+	enum language language;
+	/* NULL unless the file is this runtime. The caller frees the result. */
+	struct interpreter *(*recognise)(const struct exports *file);
+	void (*write_plan)(const struct interpreter *interpreter, struct plan *plan);
+	/* False if it could not read them all. Those that it has appended are used either way. */
+	bool (*read_frames)(const struct interpreter *interpreter, struct script_thread *thread);
+	const char *loops; /* globs for the symbols of the native functions that run those frames */
+	const char *glue;  /* and for other modules that a report folds along with its own */
+	const char *library_files; /* and for scripts that the user did not write */
+
+	/* Globs for native frames that are not the program's. Signatures depend on these. */
 	const char *modules, *functions, *inlined_files;
 	const char *library_functions; /* those that are called "the standard library" */
 
@@ -33,6 +49,8 @@ struct runtime {
 	/* A rule (diagnose/rules/rules.h). It is asked about each kind that runtimes may explain.
 	 */
 	bool (*explain)(struct scene *scene, enum cause_kind kind);
+	/* Adds what its state shows to whatever the cause is. */
+	void (*remark)(struct scene *scene);
 
 	const struct known_probe *probes; /* the first that matches is used; ends with {} */
 	/* A library of its launcher, and one that it loads by name, relative to that one's folder.

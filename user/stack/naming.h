@@ -4,12 +4,17 @@
  */
 #pragma once
 
+#include "stack/scripts.h"
 #include "symbols/symbolize.h"
 #include "unwind/unwind.h"
 
-/* Appends the first `count` frames of a stack, and for a report those that tail calls removed. */
+/*
+ * Appends the first `count` frames of a stack, and for a report those that tail calls removed.
+ * The frames of `scripts`, which may be NULL, go in among them.
+ */
 void stack_name(struct symbolizer *symbolizer, const struct layout *layout,
-		const struct stack *stack, size_t count, struct named_stack *named);
+		const struct stack *stack, size_t count, const struct scripts *scripts,
+		struct named_stack *named);
 
 /* Nothing called the code that a signal handler returns to. */
 static inline bool frame_is_at_return_address(const struct stack_frame *frame)

@@ -80,6 +80,7 @@ void user_stacks_deinit(struct user_stacks *stacks)
 		processes_deinit(stacks->processes);
 	symbolizer_deinit(&stacks->symbolizer);
 	module_destroy(stacks->vdso);
+	map_deinit(&stacks->notes);
 	arena_deinit(&stacks->arena);
 }
 
@@ -259,15 +260,26 @@ static size_t count_sound_frames(const struct layout *layout, const struct stack
 	return stack->frames.count;
 }
 
+static void note_unknown_interpreters(struct user_stacks *stacks, const struct scripts *scripts)
+{
+	vec_for_each(problem, &scripts->unknown) {
+		const char *note = symbolizer_string(&stacks->symbolizer, *problem);
+
+		map_put(&stacks->notes, KEY(note), (void *)note);
+	}
+}
+
 void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 			const struct ft_stack *copy, size_t size, size_t max_frames,
-			struct named_stack *named)
+			bool with_scripts, struct named_stack *named)
 {
 	struct watched *process = process_history_at(stacks->processes, pid, time);
 	CLEANUP(memory_deinit) struct memory memory = {};
 	struct address_space space = { layout_at(stacks, process, time), &memory, host_arch };
 	CLEANUP(stack_deinit) struct stack stack = {};
+	CLEANUP(scripts_deinit) struct scripts scripts = {};
 	size_t first = named->frames.count;
+	AUTO_ARENA scratch = {};
 	bool whole, past_main = false;
 	struct registers regs;
 
@@ -280,8 +292,13 @@ void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 		layout_at(stacks, process, time);
 	}
 	unwind_briefly(&space, &regs, max_frames, MAX_GUESSES, &stack);
+	if (with_scripts)
+		scripts_read(&scripts, reader_of_copy(&memory, space.layout), &stack, max_frames,
+			     &scratch);
+	note_unknown_interpreters(stacks, &scripts);
 	stack_name(&stacks->symbolizer, space.layout, &stack,
-		   count_sound_frames(space.layout, &stack, copy->first_sp, &whole), named);
+		   count_sound_frames(space.layout, &stack, copy->first_sp, &whole), &scripts,
+		   named);
 	/* Beyond main() is only the C library's start-up, for which musl has no tables. */
 	for (size_t i = first; i < named->frames.count; i++) {
 		struct place *place = named->frames.items[i].place;
@@ -294,5 +311,5 @@ void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 		past_main |=
 			place->module && streq(place->frames[place->count - 1].function, "main");
 	}
-	named->cut_short = !whole && !past_main;
+	named->cut_short = (!whole && !past_main) || scripts.damaged.count;
 }

@@ -15,6 +15,7 @@ struct user_stacks {
 	struct arena arena;
 	struct symbolizer symbolizer;
 	struct module *vdso;
+	struct map notes; /* its values say which interpreters gave no frames, and why */
 	uint64_t serials;
 };
 
@@ -26,7 +27,7 @@ void user_stacks_deinit(struct user_stacks *stacks);
 /* Appends at most max_frames frames. size is that of the copy with its pieces. */
 void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 			const struct ft_stack *copy, size_t size, size_t max_frames,
-			struct named_stack *named);
+			bool with_scripts, struct named_stack *named);
 /* The same for one address. A time of 0 is the last moment that the process was alive. */
 const struct place *user_stacks_place(struct user_stacks *stacks, pid_t pid, uint64_t time,
 				      uint64_t address);

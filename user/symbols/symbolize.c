@@ -278,3 +278,23 @@ void symbolize_tail_calls(struct symbolizer *s, const struct layout *layout, uin
 			   address, .tail_call = true });
 	}
 }
+
+struct place *symbolize_script(struct symbolizer *s, struct frame frame)
+{
+	const char *function = symbolizer_string(s, frame.function),
+		   *file = symbolizer_string(s, frame.file);
+	/* It is shorter than a struct place_key, and so never equal to one. */
+	uint64_t key[] = { (uintptr_t)function, (uintptr_t)file,
+			   (uint64_t)frame.line << 32 | frame.language << 1 | frame.inlined };
+	struct place *place = map_get(&s->places, KEY(key));
+
+	if (!place) {
+		place = arena_alloc(s->arena, sizeof(*place) + sizeof(frame));
+		place->count = 1;
+		frame.function = function;
+		frame.file = file;
+		place->frames[0] = frame;
+		map_put(&s->places, KEY(key), place);
+	}
+	return place;
+}

@@ -47,6 +47,9 @@ void symbolizer_add_range(struct symbolizer *symbolizer, struct layout *layout,
 struct place *symbolize(struct symbolizer *symbolizer, const struct layout *layout,
 			uint64_t address, bool return_address);
 
+/* The place of a frame that an interpreter has named. It is in no module, and has no address. */
+struct place *symbolize_script(struct symbolizer *symbolizer, struct frame frame);
+
 /* Appends the functions that tail calls removed from between a function and its caller. */
 void symbolize_tail_calls(struct symbolizer *symbolizer, const struct layout *layout,
 			  uint64_t callee, uint64_t return_address, struct named_stack *named);

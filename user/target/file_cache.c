@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "model/snapshot.h"
 #include "proc/process.h"
+#include "runtime/interpreter.h"
 
 /* Long enough for a program that is run again and again; short enough not to hold up umount. */
 #define IDLE_NS (2 * NS_PER_SECOND)
@@ -117,6 +118,7 @@ static struct cached_file *acquire_if(struct file_cache *cache, int descriptor,
 	AUTO_CLOSE int path_fd = descriptor;
 	struct ft_file_id id;
 	struct cached_file *cached;
+	struct plan plan;
 	int fd;
 
 	if (path_fd < 0 || tracer_identify(cache->tracer, path_fd, false, &id) ||
@@ -126,7 +128,12 @@ static struct cached_file *acquire_if(struct file_cache *cache, int descriptor,
 	if (cached)
 		return cached;
 	fd = file_reopen_regular(path_fd);
-	return fd < 0 ? NULL : insert(cache, wanted ?: &id, fd, -1, FT_CACHED);
+	if (fd < 0)
+		return NULL;
+	cached = insert(cache, wanted ?: &id, fd, -1, FT_CACHED);
+	if (interpreter_plan(cached->fd, &plan))
+		tracer_set_plan(cache->tracer, &cached->id, &plan.code);
+	return cached;
 }
 
 struct cached_file *file_cache_acquire_located(struct file_cache *cache, int path_fd)
@@ -260,8 +267,10 @@ static void collect_idle(struct file_cache *cache, uint64_t now, struct map *idl
 		cached->idle_since = cached->references ? 0 : cached->idle_since ?: now;
 		if (!cached->idle_since || now - cached->idle_since < IDLE_NS)
 			continue;
-		if (cache->tracer)
+		if (cache->tracer) {
 			tracer_set_cached(cache->tracer, &cached->id, FT_NOT_CACHED);
+			tracer_set_plan(cache->tracer, &cached->id, NULL);
+		}
 		map_put(idle, KEY(cached->id), cached);
 		map_remove(&cache->by_id, KEY(cached->id));
 	}

@@ -48,6 +48,9 @@ void rules_apply(struct report *report, const struct address_space *space,
 	do
 		report->cause.kind = rule->kind;
 	while (!rule++->explain(&scene));
+	for_each_runtime(runtime)
+		if (runtime->remark)
+			runtime->remark(&scene);
 	for (size_t i = 0; i < ARRAY_SIZE(remarks); i++)
 		remarks[i](&scene);
 }

@@ -93,7 +93,7 @@ static void list_user_frames(struct d_decoder *decoder, size_t limit, struct str
 	if (!decoder->user || !decoder->stack || !FT_IN_USER_MODE(decoder->stack->regs.slot))
 		return;
 	user_stacks_unwind(decoder->user, decoder->pid, decoder->time, decoder->stack,
-			   decoder->stack_size, limit, &stack);
+			   decoder->stack_size, limit, false, &stack);
 	vec_for_each(frame, &stack.frames) {
 		text_escape_string(out, name_place(decoder, frame->place, D_AS_ADDRESS));
 		strbuf_puts(out, frame->guessed ? " (guessed)\n" : "\n");

@@ -1,0 +1,276 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Runs capture plans (capture_plan.h) on the current thread. An interpreter keeps its frames on the
+ * heap, which is gone or changed by the time user space wakes. So each block that a plan reads is
+ * kept, and user space walks the same pointers again in those copies.
+ *
+ * A plan is trusted, but what it reads is not: the steps and the blocks of a walk are bounded.
+ */
+#pragma once
+
+#include "capture_plan.h"
+#include "files.bpf.h"
+#include "machine.bpf.h"
+
+#define MAX_WALK_STEPS 65536
+#define MAX_SEARCHED_FOR_PLANS 16384 /* mappings */
+#define PLANS_OF_A_PROCESS 2
+#define RECENT_BLOCKS 1024
+/* A JIT changes its code's mappings all the time, and it is rare to load a second interpreter. */
+#define SEARCH_AGAIN_NS 100000000
+
+TABLE(plans, struct ft_file_id, struct ft_plan, FT_MAX_PLANS);
+
+/* How many plans user space has added so far. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u64));
+} plans_added SEC(".maps");
+
+/* One program in one process. */
+struct image {
+	__u64 pid, start_time, execs;
+};
+
+/* The interpreters that an image had mapped, and how things stood when it was searched. */
+struct interpreters {
+	__u64 time, plans_added, code_pages;
+	__u64 count;
+	struct {
+		struct ft_file_id id;
+		__u64 bias;
+	} files[PLANS_OF_A_PROCESS];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 512);
+	__uint(key_size, sizeof(struct image));
+	__uint(value_size, sizeof(struct interpreters));
+} searched_images SEC(".maps");
+
+struct walk {
+	/* Together, these two are a struct ft_memory. The header is the caller's. */
+	struct ft_header header;
+	struct ft_block block;
+	__u32 blocks_left, blocks_lost;
+	__u64 mark;
+
+	struct interpreters found;
+	struct vma_finder vmas;
+	__u64 secret_start, secret_end;
+	__u64 serial; /* of this walk, above any block's number, so that `recent` needs no clearing
+		       */
+	__u64 recent[RECENT_BLOCKS];
+
+	__u64 registers[FT_PLAN_REGISTERS];
+	__u64 next_step;
+	__u64 cursor, cursor_end; /* what is still to keep, or to search */
+};
+
+/* The file that includes this one defines it. Returns false if w->block could not be passed on. */
+static __always_inline bool emit_block(struct walk *w);
+
+static long search_mapping(__u32 index, struct walk **context)
+{
+	struct walk *w = *context;
+	struct vm_area_struct *vma = vma_from(&w->vmas, w->cursor);
+	__u64 file, count = w->found.count;
+	struct ft_file_id id = {};
+	struct ft_plan *plan;
+
+	if (!vma || count >= PLANS_OF_A_PROCESS)
+		return 1;
+	w->cursor = w->vmas.range_last + 1;
+	file = KERNEL_READ(vma, vm_flags) & FT_MAP_EXEC ? (__u64)KERNEL_READ(vma, vm_file) : 0;
+	if (!file)
+		return 0;
+	identify_file(file, &id);
+	plan = bpf_map_lookup_elem(&plans, &id);
+	if (!plan || (count && w->found.files[0].id.inode == id.inode))
+		return 0;
+	w->found.files[count].id = id;
+	w->found.files[count].bias = KERNEL_READ(vma, vm_start) - plan->code_shift -
+				     KERNEL_READ(vma, vm_pgoff) * FT_PAGE_SIZE;
+	w->found.count++;
+	return 0;
+}
+
+/* Prepares to keep at most `blocks` blocks. Returns 0 if the process has no interpreter. */
+VERIFIED_ONCE int walk_begin(struct walk *w, __u32 blocks)
+{
+	__u64 *added = bpf_map_lookup_elem(&plans_added, &(__u32){ 0 }), pages, now;
+	struct task_struct *task = current_task();
+	struct interpreters *known;
+	struct walk *context = w;
+	struct mm_struct *mm;
+	struct image image;
+
+	if (!w || !added || !*added)
+		return 0;
+	mm = KERNEL_READ(task, mm);
+	image = (struct image){ typed_task()->tgid, KERNEL_READ(task, group_leader, start_time),
+				typed_task()->self_exec_id };
+	pages = KERNEL_READ(mm, exec_vm);
+	now = bpf_ktime_get_ns();
+	forget_leaf(&w->vmas);
+	known = bpf_map_lookup_elem(&searched_images, &image);
+	if (known && known->plans_added == *added &&
+	    (known->code_pages == pages || (known->count && now - known->time < SEARCH_AGAIN_NS))) {
+		w->found = *known;
+	} else {
+		w->found.time = now;
+		w->found.plans_added = *added;
+		w->found.code_pages = pages;
+		w->found.count = w->cursor = 0;
+		bpf_loop(MAX_SEARCHED_FOR_PLANS, search_mapping, &context, 0);
+		bpf_map_update_elem(&searched_images, &image, &w->found, BPF_ANY);
+	}
+	w->secret_start = KERNEL_READ(mm, arg_start);
+	w->secret_end = KERNEL_READ(mm, env_end);
+	w->serial += 1ULL << 48;
+	w->blocks_left = blocks;
+	w->blocks_lost = w->mark = 0;
+	return w->found.count != 0;
+}
+
+/* Like the rest of a capture, it leaves out the arguments, the environment and MADV_DONTDUMP. */
+VERIFIED_ONCE int keep_block(struct walk *w, __u64 address)
+{
+	__u64 number = address / FT_BLOCK_SIZE, *recent;
+
+	if (!w)
+		return 0;
+	recent = &w->recent[(number * 0x9e3779b97f4a7c15ULL >> 40) & (RECENT_BLOCKS - 1)];
+	if (*recent == (number ^ w->serial))
+		return 0;
+	*recent = number ^ w->serial;
+	if ((address < w->secret_end && address + FT_BLOCK_SIZE > w->secret_start) ||
+	    !may_dump(&w->vmas, address) ||
+	    bpf_probe_read_user(w->block.bytes, FT_BLOCK_SIZE, (void *)address))
+		return 0;
+	w->block.piece = (struct ft_piece){ address, FT_BLOCK_SIZE };
+	w->blocks_left--;
+	w->blocks_lost += !emit_block(w);
+	return 0;
+}
+
+static __always_inline void want_bytes(struct walk *w, __u64 address, __u64 size)
+{
+	w->cursor = address & -FT_BLOCK_SIZE;
+	w->cursor_end = size ? address + size : 0;
+}
+
+static __always_inline __u64 load_number(struct walk *w, __u64 address, __u64 size)
+{
+	__u64 number = 0;
+
+	KEEP(size);
+	if (size <= sizeof(number) && !bpf_probe_read_user(&number, size, (void *)address))
+		want_bytes(w, address, size);
+	return number;
+}
+
+/* Returns 1 at the plan's end. */
+VERIFIED_ONCE int take_step(struct walk *w, struct ft_plan_step *step)
+{
+	__u64 a, b, *to;
+
+	if (!w || !step)
+		return 1;
+	a = w->registers[step->a & (FT_PLAN_REGISTERS - 1)];
+	b = w->registers[step->b & (FT_PLAN_REGISTERS - 1)] + step->number;
+	to = &w->registers[step->to & (FT_PLAN_REGISTERS - 1)];
+	switch (step->operation) {
+	case FT_PLAN_LOAD:
+		*to = load_number(w, a + b, step->size);
+		return 0;
+	case FT_PLAN_KEEP:
+		want_bytes(w, a, b < step->size ? b : step->size);
+		return 0;
+	case FT_PLAN_MARK:
+		w->mark = (w->mark + a + 1) * 0x9e3779b97f4a7c15ULL;
+		return 0;
+	case FT_PLAN_ADD:
+		*to = a + b;
+		return 0;
+	case FT_PLAN_SUBTRACT:
+		*to = a - b;
+		return 0;
+	case FT_PLAN_MULTIPLY:
+		*to = a * b;
+		return 0;
+	case FT_PLAN_AND:
+		*to = a & b;
+		return 0;
+	case FT_PLAN_SHIFT_RIGHT:
+		*to = a >> (b & 63);
+		return 0;
+	case FT_PLAN_IF_EQUAL:
+		w->next_step = a == b ? step->size : w->next_step;
+		return 0;
+	case FT_PLAN_IF_UNEQUAL:
+		w->next_step = a != b ? step->size : w->next_step;
+		return 0;
+	case FT_PLAN_IF_BELOW:
+		w->next_step = a < b ? step->size : w->next_step;
+		return 0;
+	default:
+		return 1;
+	}
+}
+
+struct running_plan {
+	struct walk *walk;
+	struct ft_plan *plan;
+};
+
+/* One loop both keeps blocks and takes steps, since calls may nest only eight deep. */
+static long advance(__u32 index, struct running_plan *running)
+{
+	struct walk *w = running->walk;
+
+	if (!w->blocks_left)
+		return 1;
+	if (w->cursor < w->cursor_end) {
+		keep_block(w, w->cursor);
+		w->cursor += FT_BLOCK_SIZE;
+		if (w->cursor && w->cursor < w->cursor_end)
+			return 0;
+		w->cursor_end = 0;
+	}
+	return take_step(w, &running->plan->steps[w->next_step++ & (FT_PLAN_STEPS - 1)]) ? 1 : 0;
+}
+
+static __always_inline int run_plan(struct walk *w, struct ft_regs *regs, __u64 index)
+{
+	struct running_plan running = { .walk = w };
+	struct ft_file_id id;
+
+	if (!w || !regs || index >= w->found.count)
+		return 0;
+	id = w->found.files[index].id;
+	running.plan = bpf_map_lookup_elem(&plans, &id);
+	if (!running.plan)
+		return 0;
+	__builtin_memset(w->registers, 0, sizeof(w->registers));
+	w->registers[FT_PLAN_BIAS] = w->found.files[index].bias;
+	w->registers[FT_PLAN_TLS] = regs->slot[FT_TLS];
+	w->registers[FT_PLAN_PC] = regs->slot[FT_PC];
+	w->registers[FT_PLAN_SP] = regs->slot[FT_SP];
+	w->registers[FT_PLAN_FP] = regs->slot[FT_FP];
+	w->next_step = w->cursor_end = 0;
+	bpf_loop(MAX_WALK_STEPS, advance, &running, 0);
+	return 0;
+}
+
+/* After walk_begin(), as often as there are places to start from. No block is kept twice. */
+VERIFIED_ONCE int walk_from(struct walk *w, struct ft_regs *regs)
+{
+	UNROLLED
+	for (__u32 i = 0; i < PLANS_OF_A_PROCESS; i++)
+		run_plan(w, regs, i);
+	return 0;
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A capture plan: a small program that follows an interpreter's pointers in a thread's memory.
+ * user/runtime/plan.h writes them, and bpf/walker.bpf.h runs them.
+ */
+#pragma once
+
+#include "records.h"
+
+#define FT_BLOCK_SIZE 256
+#define FT_PLAN_STEPS 256    /* a power of two */
+#define FT_PLAN_REGISTERS 32 /* a power of two */
+#define FT_MAX_PLANS 1024
+
+/* The registers that a plan starts with. The rest start at 0. */
+enum ft_plan_register {
+	FT_PLAN_ZERO,
+	FT_PLAN_BIAS, /* what was added to the file's addresses as it was loaded */
+	FT_PLAN_TLS,
+	FT_PLAN_PC,
+	FT_PLAN_SP,
+	FT_PLAN_FP,
+	FT_PLAN_FREE,
+};
+
+/* Below, A is the register `a`, and B is the register `b` plus `number`. */
+enum ft_plan_operation {
+	FT_PLAN_END,
+	FT_PLAN_LOAD, /* to = `size` bytes at A + B, which are kept; 0 if they cannot be read */
+	FT_PLAN_KEEP, /* keeps B bytes at A, but at most `size` */
+	FT_PLAN_MARK, /* hashes A into the thread's mark: see struct ft_thread */
+	FT_PLAN_ADD,  /* to = A + B, and so on */
+	FT_PLAN_SUBTRACT,
+	FT_PLAN_MULTIPLY,
+	FT_PLAN_AND,
+	FT_PLAN_SHIFT_RIGHT,
+	FT_PLAN_IF_EQUAL, /* goes to the step `size` if A == B */
+	FT_PLAN_IF_UNEQUAL,
+	FT_PLAN_IF_BELOW, /* unsigned */
+};
+
+struct ft_plan_step {
+	__u8 operation, to, a, b;
+	__u32 size;
+	__s64 number;
+};
+
+/* The table of plans has one for each struct ft_file_id that is an interpreter. */
+struct ft_plan {
+	__u64 code_shift; /* an address of code in the file, less its offset there */
+	struct ft_plan_step steps[FT_PLAN_STEPS];
+};
+
+struct ft_block {
+	struct ft_piece piece;
+	__u8 bytes[FT_BLOCK_SIZE];
+};

@@ -1,0 +1,56 @@
+#include "runtime/interpreter.h"
+
+bool script_thread_add(struct script_thread *thread, struct script_frame frame)
+{
+	if (thread->frames.count >= thread->max_frames)
+		return false;
+	vec_push(&thread->frames, frame);
+	return true;
+}
+
+void script_thread_end_run(struct script_thread *thread, uint64_t stack_address)
+{
+	if (!thread->frames.count || vec_last(&thread->frames)->ends_run)
+		return;
+	vec_last(&thread->frames)->ends_run = true;
+	vec_last(&thread->frames)->stack_address = stack_address;
+}
+
+static struct interpreter *recognise(struct exports *exports, int fd)
+{
+	if (!exports_init(exports, fd))
+		return NULL;
+	for_each_runtime(runtime) {
+		struct interpreter *found = runtime->recognise ? runtime->recognise(exports) : NULL;
+
+		if (found) {
+			found->runtime = runtime;
+			return found;
+		}
+	}
+	return NULL;
+}
+
+const struct interpreter *interpreter_of(struct module *module)
+{
+	struct interpreter **known = module_interpreter(module);
+	struct exports exports;
+
+	if (!*known)
+		*known = recognise(&exports, module_file(module)->fd)
+				 ?: must_calloc(1, sizeof(**known));
+	return (*known)->runtime ? *known : NULL;
+}
+
+bool interpreter_plan(int fd, struct plan *plan)
+{
+	struct exports exports;
+	AUTO_FREE struct interpreter *found = recognise(&exports, fd);
+
+	if (!found || found->problem[0] || !found->runtime->write_plan)
+		return false;
+	*plan = (struct plan){ .code.code_shift = exports_code_shift(&exports) };
+	found->runtime->write_plan(found, plan);
+	plan_finish(plan);
+	return true;
+}

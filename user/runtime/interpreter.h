@@ -1,0 +1,66 @@
+/*
+ * A runtime that keeps frames of its own, as one file builds it.
+ *
+ * To add one, give its struct runtime a `language` and these three, as python/ does:
+ * 1. recognise() looks for its exported symbols, and picks the offsets for that version.
+ *    tools/offsets makes a table of those from headers. If the version or the build is not one that
+ *    it is sure of, it sets `problem`: a wrong name is worse than none.
+ * 2. write_plan() tells the kernel which memory to keep (plan.h).
+ * 3. read_frames() follows the same pointers in what was kept (reader.h), and appends the frames.
+ *    That memory may be corrupt, and cut off anywhere.
+ * Crashes, profiles, jstack() and the daemon then have its frames. Add its releases to
+ * tools/packages/conda, tests like tests/e2e/test_python.py, and its row to docs/languages.md.
+ */
+#pragma once
+
+#include "arch/registers.h"
+#include "elf/exports.h"
+#include "runtime/plan.h"
+#include "runtime/reader.h"
+#include "runtime/runtime.h"
+
+/* The first member of a runtime's own structure, which is one allocation. */
+struct interpreter {
+	const struct runtime *runtime;
+	char problem[128]; /* why it gives no frames, as words that follow the file's path; or "" */
+};
+
+/*
+ * A run is the frames that one call of the interpreter's native loop is running. Its last, the
+ * outermost, says which native frame that is, and the whole run goes just before that one.
+ */
+struct script_frame {
+	const char *function, *file; /* NULL if not known */
+	uint32_t line;
+	bool inlined;
+	bool ends_run;
+	/* Any address in that native frame. With 0, it is the next of the runtime's `loops`. */
+	uint64_t stack_address;
+
+	/* A runtime leaves these two to stack/scripts.h. */
+	enum language language;
+	size_t native;
+};
+
+typedef VEC(struct script_frame) script_frame_vec;
+
+/* What read_frames() works on. */
+struct script_thread {
+	struct reader reader;
+	uint64_t bias; /* of the interpreter's file */
+	const struct registers *regs;
+	struct arena *arena;	 /* for names */
+	script_frame_vec frames; /* innermost first */
+	size_t max_frames;
+};
+
+/* Appends a frame. False if there are enough, and read_frames() is then to return false. */
+bool script_thread_add(struct script_thread *thread, struct script_frame frame);
+/* Marks the last frame as the end of its run, unless it is that already. */
+void script_thread_end_run(struct script_thread *thread, uint64_t stack_address);
+
+/* NULL if the file is no interpreter. The module owns the result. */
+const struct interpreter *interpreter_of(struct module *module);
+
+/* False if the file needs no plan, or can have none. Any thread may call it. */
+bool interpreter_plan(int fd, struct plan *plan);
