@@ -1,0 +1,194 @@
+/*
+ * The decoders of interpreters' frames, on a heap that is corrupt. At the start, build/faulttrace
+ * saves a real crash of each runtime, which takes root. An input is then a list of damages to the
+ * words that the decoder read in one of those. So a runtime needs only its line here, and no seed.
+ */
+#include "base/text.h"
+#include "crash/crash_files.h"
+#include "fuzz.h"
+#include "stack/scripts.h"
+#include "store/crash_file.h"
+
+/* Each dies with frames of its own. They run at the top of the checkout. */
+static const char *const commands[] = {
+	"/usr/bin/python3 tests/targets/python/shop.py fault",
+};
+
+#define MAX_FRAMES 512
+#define MAX_DAMAGES 16
+
+enum harm {
+	HARM_SET,
+	HARM_FLIP_BIT,
+	HARM_ADD_LITTLE,
+	HARM_COPY_WORD, /* which makes loops, and gives an object another's type */
+	HARM_LEAVE_OUT,
+	HARMS,
+};
+
+struct damage {
+	uint8_t harm;
+	uint16_t word;
+	uint64_t value;
+} __attribute__((packed));
+
+struct sample {
+	struct snapshot snapshot;
+	struct report saved;
+	struct found_files found;
+	struct layout layout;
+	VEC(uint64_t) words; /* the addresses that are read while nothing is damaged */
+};
+
+/* What a reader reads from. */
+struct source {
+	struct sample *sample;
+	struct map *seen; /* while the words are being listed */
+	uint64_t left_out[MAX_DAMAGES];
+};
+
+static struct sample samples[ARRAY_SIZE(commands)];
+
+static uint8_t *word_at(const struct sample *sample, uint64_t address)
+{
+	const uint8_t *bytes;
+
+	return memory_view(&sample->snapshot.memory, address, &bytes) >= sizeof(uint64_t)
+		       ? (uint8_t *)bytes
+		       : NULL;
+}
+
+static bool read_source(const void *context, uint64_t address, void *buffer, size_t size)
+{
+	const struct source *source = context;
+
+	array_for_each(word, source->left_out)
+		if (*word && *word - address < size)
+			return false;
+	for (uint64_t word = address; source->seen && word < address + size; word += sizeof(word)) {
+		if (word_at(source->sample, word) && !map_get(source->seen, KEY(word))) {
+			map_put(source->seen, KEY(word), source->sample);
+			vec_push(&source->sample->words, word);
+		}
+	}
+	return memory_read(&source->sample->snapshot.memory, address, buffer, size);
+}
+
+/* Returns the number of frames. */
+static size_t decode(const struct source *source)
+{
+	const struct sample *sample = source->sample;
+	struct address_space space = { .layout = &sample->layout,
+				       .memory = &sample->snapshot.memory,
+				       .arch = sample->snapshot.arch };
+	struct reader reader = reader_of_copy(space.memory, space.layout);
+	CLEANUP(scripts_deinit) struct scripts scripts = {};
+	CLEANUP(stack_deinit) struct stack stack = {};
+	AUTO_ARENA arena = {};
+	size_t last = 0;
+
+	reader.read = read_source;
+	reader.source = source;
+	unwind(&space, &sample->saved.fault.regs, MAX_FRAMES, &stack);
+	scripts_read(&scripts, reader, &stack, MAX_FRAMES, &arena);
+	vec_for_each(frame, &scripts.frames) {
+		require(frame->native >= last && frame->native <= stack.frames.count);
+		require(strlen(frame->function ?: "") + strlen(frame->file ?: "") < 1 << 16);
+		last = frame->native;
+	}
+	return scripts.frames.count;
+}
+
+static void load_crash(struct sample *sample, const char *command)
+{
+	AUTO_CLOSE int fd = memfd_create("crash", 0);
+	AUTO_ARENA arena = {};
+	struct error error;
+
+	/* NOLINTNEXTLINE(cert-env33-c): the commands are our own */
+	require(!system(arena_printf(&arena,
+				     "saved=$(mktemp -d); ulimit -c 0; "
+				     "build/faulttrace --no-probes --save $saved -- %s >&2; "
+				     "cat $saved/*.crash >%s && rm -r $saved",
+				     command, fd_path(fd).text)));
+	require(!crash_file_load(fd_path(fd).text, &sample->snapshot, &sample->saved, &error));
+}
+
+static void prepare(struct sample *sample, const char *command)
+{
+	static struct debug_search search;
+	AUTO_MAP seen = {};
+
+	load_crash(sample, command);
+	found_files_from_disk(&sample->found, &search, &sample->saved);
+	vec_for_each(mapping, &sample->snapshot.mappings) {
+		const struct snapshot_file *file = snapshot_file_of(&sample->snapshot, mapping);
+		struct module **modules = sample->found.files.modules;
+
+		if (mapping->flags & FT_MAP_EXEC)
+			vec_push(&sample->layout.ranges,
+				 { .start = mapping->start,
+				   .end = mapping->end,
+				   .bias = mapping->bias,
+				   .path = file ? file->path : NULL,
+				   .module = file ? modules[mapping->file - 1] : NULL,
+				   .generated = !file || file->not_elf });
+	}
+	require(decode(&(struct source){ .sample = sample, .seen = &seen }) > 0);
+}
+
+/* Returns the word's new value. */
+static uint64_t harm(const struct sample *sample, const struct damage *damage, uint64_t word)
+{
+	switch (damage->harm % HARMS) {
+	case HARM_SET:
+		return damage->value;
+	case HARM_FLIP_BIT:
+		return word ^ 1ULL << damage->value % 64;
+	case HARM_ADD_LITTLE:
+		return word + (int8_t)damage->value;
+	case HARM_COPY_WORD:
+		memcpy(&word,
+		       word_at(sample, sample->words.items[damage->value % sample->words.count]),
+		       sizeof(word));
+	}
+	return word;
+}
+
+/* Makes each damage in turn, decodes, and mends them in reverse. */
+static void decode_damaged(struct source *source, const struct damage *damages, size_t count)
+{
+	const struct sample *sample = source->sample;
+	uint64_t address, sound, damaged;
+
+	if (!count) {
+		decode(source);
+		return;
+	}
+	address = sample->words.items[damages->word % sample->words.count];
+	if (damages->harm % HARMS == HARM_LEAVE_OUT)
+		source->left_out[count - 1] = address;
+	memcpy(&sound, word_at(sample, address), sizeof(sound));
+	damaged = harm(sample, damages, sound);
+	memcpy(word_at(sample, address), &damaged, sizeof(damaged));
+	decode_damaged(source, damages + 1, count - 1);
+	memcpy(word_at(sample, address), &sound, sizeof(sound));
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		prepare(&samples[i], commands[i]);
+	return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	if (size)
+		decode_damaged(&(struct source){ .sample = &samples[*data % ARRAY_SIZE(samples)] },
+			       (const struct damage *)(data + 1),
+			       MIN((size - 1) / sizeof(struct damage), MAX_DAMAGES));
+	return 0;
+}
