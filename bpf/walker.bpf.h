@@ -16,6 +16,7 @@
 #define MAX_SEARCHED_FOR_PLANS 16384 /* mappings */
 #define PLANS_OF_A_PROCESS 2
 #define RECENT_BLOCKS 1024
+#define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 /* A JIT changes its code's mappings all the time, and it is rare to load a second interpreter. */
 #define SEARCH_AGAIN_NS 100000000
 
@@ -36,12 +37,12 @@ struct image {
 
 /* The interpreters that an image had mapped, and how things stood when it was searched. */
 struct interpreters {
-	__u64 time, plans_added, code_pages;
-	__u64 count;
+	__u64 time, code_pages, count;
 	struct {
 		struct ft_file_id id;
 		__u64 bias;
 	} files[PLANS_OF_A_PROCESS];
+	__u64 plans_added;
 };
 
 struct {
@@ -52,17 +53,22 @@ struct {
 } searched_images SEC(".maps");
 
 struct walk {
+#ifdef WALK_ROOM
+	/* For an emit_block() that has no other place. */
+	__u8 room[WALK_ROOM];
+	__u64 room_used;
+#endif
 	/* Together, these two are a struct ft_memory. The header is the caller's. */
 	struct ft_header header;
 	struct ft_block block;
 	__u32 blocks_left, blocks_lost;
+	__u64 max_steps, steps; /* for each run of a plan; and those taken in all */
 	__u64 mark;
 
 	struct interpreters found;
 	struct vma_finder vmas;
 	__u64 secret_start, secret_end;
-	__u64 serial; /* of this walk, above any block's number, so that `recent` needs no clearing
-		       */
+	__u64 salt; /* differs for each walk, so that `recent` needs no clearing */
 	__u64 recent[RECENT_BLOCKS];
 
 	__u64 registers[FT_PLAN_REGISTERS];
@@ -98,6 +104,21 @@ static long search_mapping(__u32 index, struct walk **context)
 	return 0;
 }
 
+/* Linux 6.1 takes no new value from a function's argument, so the entry is filled in place. */
+static __always_inline void remember_search(struct image *image, struct interpreters *found)
+{
+	struct interpreters *entry;
+
+	bpf_map_update_elem(&searched_images, image, (void *)zeroes, BPF_NOEXIST);
+	entry = bpf_map_lookup_elem(&searched_images, image);
+	if (!entry)
+		return;
+	__builtin_memcpy(entry, found, offsetof(struct interpreters, plans_added));
+	barrier();
+	/* Last, since it is what makes another thread believe the rest. */
+	entry->plans_added = found->plans_added;
+}
+
 /* Prepares to keep at most `blocks` blocks. Returns 0 if the process has no interpreter. */
 VERIFIED_ONCE int walk_begin(struct walk *w, __u32 blocks)
 {
@@ -126,13 +147,14 @@ VERIFIED_ONCE int walk_begin(struct walk *w, __u32 blocks)
 		w->found.code_pages = pages;
 		w->found.count = w->cursor = 0;
 		bpf_loop(MAX_SEARCHED_FOR_PLANS, search_mapping, &context, 0);
-		bpf_map_update_elem(&searched_images, &image, &w->found, BPF_ANY);
+		remember_search(&image, &w->found);
 	}
 	w->secret_start = KERNEL_READ(mm, arg_start);
 	w->secret_end = KERNEL_READ(mm, env_end);
-	w->serial += 1ULL << 48;
+	w->salt = (w->salt + now) * HASH_FACTOR;
+	w->max_steps = MAX_WALK_STEPS;
 	w->blocks_left = blocks;
-	w->blocks_lost = w->mark = 0;
+	w->blocks_lost = w->steps = w->mark = 0;
 	return w->found.count != 0;
 }
 
@@ -143,10 +165,10 @@ VERIFIED_ONCE int keep_block(struct walk *w, __u64 address)
 
 	if (!w)
 		return 0;
-	recent = &w->recent[(number * 0x9e3779b97f4a7c15ULL >> 40) & (RECENT_BLOCKS - 1)];
-	if (*recent == (number ^ w->serial))
+	recent = &w->recent[(number * HASH_FACTOR >> 40) & (RECENT_BLOCKS - 1)];
+	if (*recent == (number ^ w->salt))
 		return 0;
-	*recent = number ^ w->serial;
+	*recent = number ^ w->salt;
 	if ((address < w->secret_end && address + FT_BLOCK_SIZE > w->secret_start) ||
 	    !may_dump(&w->vmas, address) ||
 	    bpf_probe_read_user(w->block.bytes, FT_BLOCK_SIZE, (void *)address))
@@ -191,7 +213,7 @@ VERIFIED_ONCE int take_step(struct walk *w, struct ft_plan_step *step)
 		want_bytes(w, a, b < step->size ? b : step->size);
 		return 0;
 	case FT_PLAN_MARK:
-		w->mark = (w->mark + a + 1) * 0x9e3779b97f4a7c15ULL;
+		w->mark = (w->mark + a + 1) * HASH_FACTOR;
 		return 0;
 	case FT_PLAN_ADD:
 		*to = a + b;
@@ -262,7 +284,7 @@ static __always_inline int run_plan(struct walk *w, struct ft_regs *regs, __u64 
 	w->registers[FT_PLAN_SP] = regs->slot[FT_SP];
 	w->registers[FT_PLAN_FP] = regs->slot[FT_FP];
 	w->next_step = w->cursor_end = 0;
-	bpf_loop(MAX_WALK_STEPS, advance, &running, 0);
+	w->steps += bpf_loop(w->max_steps, advance, &running, 0);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 /* The memory that a compiled D script, its routines and user space share. */
 #pragma once
 
+#include "capture_plan.h"
 #include "stacks.h"
 
 /* The values are D's DTRACEFLT_ constants. */
@@ -76,10 +77,17 @@ struct d_work {
 #define D_COST_OF_KERNEL_STEP 600 /* that follows some of the kernel's pointers */
 #define D_COST_OF_ROUTINE 100
 #define D_COST_OF_MAP_CALL 100
+#define D_COST_OF_BLOCK 300 /* that jstack() keeps, and sends */
 #define D_COST_OF_FAULT 2000
 #define D_COST_OF_STACK 25000
 #define D_COST_OF_SCAN(size) (2 * (__s64)(size)) /* byte by byte, or with a hash */
 #define D_COST_OF_COPY(size) ((__s64)(size) >> 1)
+
+/* jstack() adds blocks to the copy of a stack. While it does, it needs some more of the record. */
+#define D_WALKED_BLOCKS 512
+#define D_WALKED_SIZE (D_WALKED_BLOCKS * sizeof(struct ft_block))
+#define D_WALK_SIZE (D_WALKED_SIZE + (12 << 10))
+#define D_CALL_OF_WALKER 0x7fffffff /* a call's target, until user/drun/walker.h links it */
 
 /* A routine loads D_CONSTANT_MARK plus one of these, and the compiler puts in the value. */
 enum d_constant {

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from d_harness import aggregated, command, records_of
 from harness import ROOT, TARGETS, build, contains_in_order, faulttrace, functions, parse_records
 from harness import run, trace, trace_text
 from versions import release, releases
@@ -110,6 +111,17 @@ def test_api_without_the_gil_is_the_cause(python):
 def test_gil_is_not_blamed_for_other_faults(python, how):
     cause = crash_of(python, how[0], extension(), how[1])["cause"]
     assert cause["kind"] == "null-dereference" and "GIL" not in str(cause)
+
+
+@pytest.mark.kernel
+def test_jstack_has_the_scripts_frames_and_ustack_does_not(cgroup):
+    script = "syscall::tgkill:entry { @both[jstack()] = count(); @native[ustack()] = count(); }"
+    records = records_of(script, "--cgroup", cgroup, *command(DEBIAN, "-IS", SHOP, "abort"))
+    (both,), (native,) = aggregated(records, "@both"), aggregated(records, "@native")
+    scripts = [frame for frame in both if frame.startswith("python`")]
+    assert [frame.split()[0] for frame in scripts] == [f"python`{f}" for f in ["abort", *CALLERS]]
+    assert scripts[1] == f"python`lines ({SHOP}:26)"
+    assert tuple(frame for frame in both if frame not in scripts) == native
 
 
 def test_name_that_is_not_to_be_dumped_is_left_out():

@@ -97,6 +97,14 @@ static void check_user_stack(struct d_compiler *c, struct d_node *call)
 		c->clause.enabled->copies_stack = true;
 }
 
+static void check_script_stack(struct d_compiler *c, struct d_node *call)
+{
+	check_user_stack(c, call);
+	call->type->with_scripts = true;
+	if (c->clause.enabled && c->clause.enabled->copies_stack)
+		c->script->copies_scripts = c->clause.enabled->copies_scripts = true;
+}
+
 static void check_symbol(struct d_compiler *c, struct d_node *call)
 {
 	const char *name = call->function->name;
@@ -177,7 +185,7 @@ static const struct d_function functions[] = {
 	{ "ustack", "void", "uint32_t?, uint32_t?", .emit = d_emit_not_a_value, OF_TASK,
 	  .check = check_user_stack },
 	{ "jstack", "void", "uint32_t?, uint32_t?", .emit = d_emit_not_a_value, OF_TASK,
-	  .check = check_user_stack },
+	  .check = check_script_stack },
 	{ "func", SYMBOL(D_AS_FUNCTION) },
 	{ "sym", SYMBOL(D_AS_FUNCTION) },
 	{ "mod", SYMBOL(D_AS_MODULE) },

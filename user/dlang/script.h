@@ -84,6 +84,9 @@ struct d_argument {
 	struct d_type *kernel_type; /* in place of `type` */
 };
 
+typedef VEC(struct bpf_insn) d_code_vec;
+typedef VEC(struct bpf_func_info) d_function_info_vec;
+
 /* The D text in a hook is the library's kind: see dlang/library.c. */
 struct d_hook {
 	enum d_context context;
@@ -105,8 +108,8 @@ struct d_hook {
 	struct d_node *checked_site, *checked_guard, *checked_pid;
 	VEC(struct d_enabled_clause *) clauses;
 	bool reads_task, names_user_addresses;
-	VEC(struct bpf_insn) code; /* an instruction that loads a map has its index for the fd */
-	VEC(struct bpf_func_info) functions;
+	d_code_vec code; /* an instruction that loads a map has its index for the fd */
+	d_function_info_vec functions;
 };
 
 enum d_aggregating {
@@ -186,6 +189,7 @@ struct d_enabled_clause {
 	struct d_node *predicate, *body, *identify;
 	struct d_action *actions;
 	uint32_t record_size; /* without the copy of a user stack */
+	bool copies_scripts;  /* for jstack(), along with the stack */
 	bool is_default;      /* it has no actions, so it only says that it fired */
 	bool exits, copies_stack;
 };
@@ -245,7 +249,8 @@ struct d_script {
 	struct d_site_layout site_layout;
 	uint32_t frame_count, largest_record; /* with a stack's copy */
 	bool names_user_addresses;
-	struct btf *btf; /* that the hooks' `functions` refer to; NULL if none has any */
+	bool copies_scripts; /* one of its clauses does */
+	struct btf *btf;     /* that the hooks' `functions` refer to; NULL if none has any */
 };
 
 void d_script_init(struct d_script *script, const struct d_options *options,

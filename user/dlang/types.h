@@ -48,6 +48,7 @@ struct d_type {
 	const char *name; /* "unsigned int", "struct file"; NULL for derived types */
 	uint32_t size, align;
 	bool is_signed, is_enum;
+	bool with_scripts; /* a user stack that is jstack()'s */
 	bool incomplete, being_defined;
 	uint32_t depth;	       /* of the types that it is made from */
 	struct d_type *target; /* of a pointer, array, function or tuple */

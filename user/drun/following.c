@@ -192,6 +192,8 @@ int d_following_start(struct d_following *f, struct error *error)
 	choose_scope(f);
 	options.scope = f->followed.scope;
 	result = tracing_start(&f->tracing, &options, &f->options->debug_directories, error);
+	if (!result && names)
+		result = d_programs_load_beside(f->programs, f->tracing.tracer, error);
 	if (!result && arms)
 		result = create_armer(f, error);
 	if (result)
@@ -219,6 +221,8 @@ void d_following_stop(struct d_following *f)
 
 void d_following_deinit(struct d_following *f)
 {
+	map_for_each(note, &f->stacks.notes)
+		notice("%s", (const char *)note->value);
 	armer_destroy(f->armer);
 	d_user_probes_deinit(&f->user);
 	usdt_registry_deinit(&f->registry);

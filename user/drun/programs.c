@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "drun/ticker.h"
+#include "drun/walker.h"
 #include "kernel/features.h"
 #include "kernel/perf_event.h"
 #include "kernel/refusal.h"
@@ -23,6 +24,7 @@ struct d_programs {
 	VEC(struct loaded) loaded;
 	int_vec links, timers;
 	struct d_ticker ticker;
+	struct d_walker walker;
 	size_t refused; /* of the optional ones */
 };
 
@@ -49,25 +51,30 @@ static enum bpf_prog_type program_type(const struct d_trigger *trigger)
 static int load(struct d_programs *programs, const struct d_trigger *trigger, int attach_type)
 {
 	const struct d_hook *hook = trigger->hook;
-	AUTO_FREE struct bpf_insn *code = must_calloc(hook->code.count, sizeof(*code));
+	AUTO_VEC d_function_info_vec functions = {};
+	AUTO_VEC d_code_vec code = {};
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
 		    .attach_btf_id = trigger->btf_id,
 		    .prog_flags = trigger->kind == D_TRIGGER_USER ? BPF_F_SLEEPABLE : 0);
 	int fd;
 
-	for (size_t i = 0; i < hook->code.count; i++) {
-		code[i] = hook->code.items[i];
-		if (code[i].code == (BPF_LD | BPF_DW) && (code[i].src_reg == BPF_PSEUDO_MAP_FD ||
-							  code[i].src_reg == BPF_PSEUDO_MAP_VALUE))
-			code[i].imm = programs->memory->fds.items[code[i].imm];
+	vec_for_each(instruction, &hook->code) {
+		vec_push(&code, *instruction);
+		if (instruction->code == (BPF_LD | BPF_DW) &&
+		    (instruction->src_reg == BPF_PSEUDO_MAP_FD ||
+		     instruction->src_reg == BPF_PSEUDO_MAP_VALUE))
+			vec_last(&code)->imm = programs->memory->fds.items[instruction->imm];
 	}
-	if (hook->functions.count) {
+	vec_for_each(function, &hook->functions)
+		vec_push(&functions, *function);
+	d_walker_link(&programs->walker, &code, &functions);
+	if (functions.count) {
 		options.prog_btf_fd = btf__fd(programs->probes->script->btf);
-		options.func_info = hook->functions.items;
-		options.func_info_cnt = hook->functions.count;
-		options.func_info_rec_size = sizeof(*hook->functions.items);
+		options.func_info = functions.items;
+		options.func_info_cnt = functions.count;
+		options.func_info_rec_size = sizeof(*functions.items);
 	}
-	fd = refusal_load_program(program_type(trigger), "d_clauses", code, hook->code.count,
+	fd = refusal_load_program(program_type(trigger), "d_clauses", code.items, code.count,
 				  options);
 	if (fd >= 0)
 		vec_push(&programs->loaded, { trigger, fd });
@@ -111,15 +118,12 @@ static int skip_if_optional(struct d_programs *programs, const struct d_trigger 
 	return 0;
 }
 
-int d_programs_create(const struct d_probes *probes, const struct d_memory *memory,
-		      struct d_programs **created, struct error *error)
+static int load_all(struct d_programs *programs, struct error *error)
 {
-	struct d_programs *programs = *created = must_calloc(1, sizeof(*programs));
+	const struct d_probes *probes = programs->probes;
 	struct btf *btf = probes->script->btf;
 	int result = btf ? btf__load_into_kernel(btf) : 0;
 
-	programs->probes = probes;
-	programs->memory = memory;
 	if (result)
 		return error_set_errno(error, -result,
 				       "the kernel refuses the types of D's routines");
@@ -134,6 +138,32 @@ int d_programs_create(const struct d_probes *probes, const struct d_memory *memo
 						  load(programs, trigger, attach_type), error);
 	}
 	return result;
+}
+
+/* A script whose jstack() can never be reached may have no routines, and so no types. */
+static bool needs_walker(const struct d_script *script)
+{
+	return script->copies_scripts && script->btf;
+}
+
+int d_programs_create(const struct d_probes *probes, const struct d_memory *memory,
+		      struct d_programs **created, struct error *error)
+{
+	struct d_programs *programs = *created = must_calloc(1, sizeof(*programs));
+
+	programs->probes = probes;
+	programs->memory = memory;
+	return needs_walker(probes->script) ? 0 : load_all(programs, error);
+}
+
+int d_programs_load_beside(struct d_programs *programs, struct tracer *tracer, struct error *error)
+{
+	const struct d_script *script = programs->probes->script;
+
+	if (!needs_walker(script))
+		return 0;
+	return d_walker_init(&programs->walker, tracer, script->btf, error)
+		       ?: load_all(programs, error);
 }
 
 int d_programs_load_user(struct d_programs *programs, bool multi, struct error *error)
@@ -248,5 +278,6 @@ void d_programs_destroy(struct d_programs *programs)
 		close(loaded->fd);
 	vec_free(&programs->links);
 	vec_free(&programs->loaded);
+	d_walker_deinit(&programs->walker);
 	free(programs);
 }

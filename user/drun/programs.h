@@ -4,10 +4,13 @@
 #include "drun/memory.h"
 
 struct d_programs;
+struct tracer;
 
 /* Loads all but that of the processes' probes. Nothing fires until the script is running. */
 int d_programs_create(const struct d_probes *probes, const struct d_memory *memory,
 		      struct d_programs **programs, struct error *error);
+/* Those of a script with jstack() are loaded only by this, since they use the tracer's plans. */
+int d_programs_load_beside(struct d_programs *programs, struct tracer *tracer, struct error *error);
 void d_programs_destroy(struct d_programs *programs);
 
 /* Loads that one for a kind of link. Returns a descriptor, which `programs` owns, or -errno. */

@@ -34,6 +34,25 @@ static void copy_user_stack(struct d_emitter *e, uint32_t size, uint32_t total)
 	asm_store(a, R_FRAME, total, WORD, R0);
 }
 
+/* Appends an interpreter's blocks to that, and adds their size to the temporary. */
+static void copy_scripts(struct d_emitter *e, uint32_t size, uint32_t total)
+{
+	struct d_assembler *a = &e->assembler;
+	d_label done = asm_label(a);
+
+	asm_load(a, R1, R_FRAME, total, WORD);
+	asm_if(a, R1, BPF_JGT, (int32_t)(e->script->largest_record - D_WALK_SIZE), done);
+	asm_apply(a, R1, BPF_ADD, (int32_t)e->record);
+	asm_apply_register(a, R1, BPF_ADD, R_FRAME);
+	asm_offset(a, R2, R_FRAME, e->record + size);
+	asm_offset(a, R3, R_FRAME, e->work);
+	asm_raw(a, BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, D_CALL_OF_WALKER);
+	asm_load(a, R1, R_FRAME, total, WORD);
+	asm_apply_register(a, R1, BPF_ADD, R0);
+	asm_store(a, R_FRAME, total, WORD, R1);
+	asm_bind(a, done);
+}
+
 /* A wake-up costs ten times a probe, so the reader polls, unless this record fills the ring up. */
 static void choose_wakeup(struct d_emitter *e, uint32_t size)
 {
@@ -67,6 +86,8 @@ static void submit(struct d_emitter *e, const struct d_enabled_clause *enabled, 
 	asm_store(a, R_FRAME, e->record + IN_RECORD(cpu), ID_SIZE, R0);
 	if (has_stack)
 		copy_user_stack(e, size, total);
+	if (has_stack && enabled->copies_scripts)
+		copy_scripts(e, size, total);
 	if (enabled && enabled->exits)
 		asm_set(a, R4, BPF_RB_FORCE_WAKEUP);
 	else

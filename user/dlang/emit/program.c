@@ -56,6 +56,7 @@ static void lay_out_frame(struct d_emitter *e)
 			script->largest_record =
 				MAX(script->largest_record,
 				    (*enabled)->record_size + sizeof(struct ft_stack) +
+					    ((*enabled)->copies_scripts ? D_WALK_SIZE : 0) +
 					    (c->options->ustacksize / FT_CHUNK_SIZE + 2) *
 						    FT_LARGEST_PIECE);
 	script->largest_record = MAX(script->largest_record, sizeof(struct d_fault_record));

@@ -85,17 +85,37 @@ static void list_kernel_frames(struct d_decoder *decoder, const struct d_value *
 	}
 }
 
-static void list_user_frames(struct d_decoder *decoder, size_t limit, struct strbuf *out)
+/* As LANGUAGE`FUNCTION (FILE:LINE), without what is not known. */
+static const char *name_script_frame(struct d_decoder *decoder, const struct frame *frame)
+{
+	AUTO_STRBUF name = {};
+
+	strbuf_printf(&name, "%s`%s", language_name(frame->language), frame->function ?: "?");
+	if (frame->file && frame->line)
+		strbuf_printf(&name, " (%s:%" PRIu32 ")", frame->file, frame->line);
+	else if (frame->file)
+		strbuf_printf(&name, " (%s)", frame->file);
+	return arena_strdup(&decoder->arena, strbuf_string(&name));
+}
+
+static void list_user_frames(struct d_decoder *decoder, const struct d_type *type,
+			     struct strbuf *out)
 {
 	struct named_stack stack = {};
+	size_t limit = type->count;
 
 	/* A kernel thread has no such stack. */
 	if (!decoder->user || !decoder->stack || !FT_IN_USER_MODE(decoder->stack->regs.slot))
 		return;
 	user_stacks_unwind(decoder->user, decoder->pid, decoder->time, decoder->stack,
-			   decoder->stack_size, limit, false, &stack);
+			   decoder->stack_size, limit, type->with_scripts, &stack);
+	stack.frames.count = MIN(stack.frames.count, limit);
 	vec_for_each(frame, &stack.frames) {
-		text_escape_string(out, name_place(decoder, frame->place, D_AS_ADDRESS));
+		const struct frame *first = frame->place->frames;
+
+		text_escape_string(out, frame_is_script(first)
+						? name_script_frame(decoder, first)
+						: name_place(decoder, frame->place, D_AS_ADDRESS));
 		strbuf_puts(out, frame->guessed ? " (guessed)\n" : "\n");
 	}
 	if (stack.cut_short && stack.frames.count < limit)
@@ -125,7 +145,7 @@ struct d_datum d_decode(struct d_decoder *decoder, const struct d_value *value, 
 		if (type->kind == D_STACK)
 			list_kernel_frames(decoder, value, words, &lines);
 		else
-			list_user_frames(decoder, type->count, &lines);
+			list_user_frames(decoder, type, &lines);
 		datum.bytes = arena_strdup(&decoder->arena, strbuf_string(&lines));
 		break;
 	default:
