@@ -158,24 +158,43 @@ VERIFIED_ONCE int walk_begin(struct walk *w, __u32 blocks)
 	return w->found.count != 0;
 }
 
+/* Whether a number of 48 bits has come up in this walk before. */
+static __always_inline bool is_recent(struct walk *w, __u64 number)
+{
+	__u64 *recent = &w->recent[(number * HASH_FACTOR >> 40) & (RECENT_BLOCKS - 1)];
+	bool found = *recent == (number ^ w->salt);
+
+	*recent = number ^ w->salt;
+	return found;
+}
+
+static __always_inline void pass_on_block(struct walk *w, __u64 address)
+{
+	w->block.piece = (struct ft_piece){ address, FT_BLOCK_SIZE };
+	w->blocks_left--;
+	w->blocks_lost += !emit_block(w);
+}
+
 /* Like the rest of a capture, it leaves out the arguments, the environment and MADV_DONTDUMP. */
 VERIFIED_ONCE int keep_block(struct walk *w, __u64 address)
 {
-	__u64 number = address / FT_BLOCK_SIZE, *recent;
-
-	if (!w)
+	if (!w || is_recent(w, address / FT_BLOCK_SIZE))
 		return 0;
-	recent = &w->recent[(number * HASH_FACTOR >> 40) & (RECENT_BLOCKS - 1)];
-	if (*recent == (number ^ w->salt))
-		return 0;
-	*recent = number ^ w->salt;
 	if ((address < w->secret_end && address + FT_BLOCK_SIZE > w->secret_start) ||
 	    !may_dump(&w->vmas, address) ||
 	    bpf_probe_read_user(w->block.bytes, FT_BLOCK_SIZE, (void *)address))
 		return 0;
-	w->block.piece = (struct ft_piece){ address, FT_BLOCK_SIZE };
-	w->blocks_left--;
-	w->blocks_lost += !emit_block(w);
+	pass_on_block(w, address);
+	return 0;
+}
+
+VERIFIED_ONCE int keep_found(struct walk *w, __u64 found, __u64 list)
+{
+	if (!w || !w->blocks_left)
+		return 0;
+	bpf_probe_read_kernel(w->block.bytes, FT_BLOCK_SIZE, (void *)zeroes);
+	*(__u64 *)w->block.bytes = found;
+	pass_on_block(w, ft_found_address(w->registers[FT_PLAN_TLS], list));
 	return 0;
 }
 
@@ -185,12 +204,12 @@ static __always_inline void want_bytes(struct walk *w, __u64 address, __u64 size
 	w->cursor_end = size ? address + size : 0;
 }
 
-static __always_inline __u64 load_number(struct walk *w, __u64 address, __u64 size)
+static __always_inline __u64 load_number(struct walk *w, __u64 address, __u64 size, bool keep)
 {
 	__u64 number = 0;
 
 	KEEP(size);
-	if (size <= sizeof(number) && !bpf_probe_read_user(&number, size, (void *)address))
+	if (size <= sizeof(number) && !bpf_probe_read_user(&number, size, (void *)address) && keep)
 		want_bytes(w, address, size);
 	return number;
 }
@@ -207,13 +226,17 @@ VERIFIED_ONCE int take_step(struct walk *w, struct ft_plan_step *step)
 	to = &w->registers[step->to & (FT_PLAN_REGISTERS - 1)];
 	switch (step->operation) {
 	case FT_PLAN_LOAD:
-		*to = load_number(w, a + b, step->size);
+	case FT_PLAN_PEEK:
+		*to = load_number(w, a + b, step->size, step->operation == FT_PLAN_LOAD);
 		return 0;
 	case FT_PLAN_KEEP:
 		want_bytes(w, a, b < step->size ? b : step->size);
 		return 0;
 	case FT_PLAN_MARK:
 		w->mark = (w->mark + a + 1) * HASH_FACTOR;
+		return 0;
+	case FT_PLAN_FOUND:
+		keep_found(w, a, b);
 		return 0;
 	case FT_PLAN_ADD:
 		*to = a + b;
@@ -227,6 +250,9 @@ VERIFIED_ONCE int take_step(struct walk *w, struct ft_plan_step *step)
 	case FT_PLAN_AND:
 		*to = a & b;
 		return 0;
+	case FT_PLAN_SHIFT_LEFT:
+		*to = a << (b & 63);
+		return 0;
 	case FT_PLAN_SHIFT_RIGHT:
 		*to = a >> (b & 63);
 		return 0;
@@ -238,6 +264,11 @@ VERIFIED_ONCE int take_step(struct walk *w, struct ft_plan_step *step)
 		return 0;
 	case FT_PLAN_IF_BELOW:
 		w->next_step = a < b ? step->size : w->next_step;
+		return 0;
+	case FT_PLAN_IF_SEEN:
+		if (is_recent(w,
+			      ((a + (w->next_step << 48)) * HASH_FACTOR + b) * HASH_FACTOR >> 16))
+			w->next_step = step->size;
 		return 0;
 	default:
 		return 1;

@@ -8,8 +8,8 @@
 #include "records.h"
 
 #define FT_BLOCK_SIZE 256
-#define FT_PLAN_STEPS 256    /* a power of two */
-#define FT_PLAN_REGISTERS 32 /* a power of two */
+#define FT_PLAN_STEPS 512     /* a power of two */
+#define FT_PLAN_REGISTERS 128 /* a power of two */
 #define FT_MAX_PLANS 1024
 
 /* The registers that a plan starts with. The rest start at 0. */
@@ -26,17 +26,21 @@ enum ft_plan_register {
 /* Below, A is the register `a`, and B is the register `b` plus `number`. */
 enum ft_plan_operation {
 	FT_PLAN_END,
-	FT_PLAN_LOAD, /* to = `size` bytes at A + B, which are kept; 0 if they cannot be read */
-	FT_PLAN_KEEP, /* keeps B bytes at A, but at most `size` */
-	FT_PLAN_MARK, /* hashes A into the thread's mark: see struct ft_thread */
-	FT_PLAN_ADD,  /* to = A + B, and so on */
+	FT_PLAN_LOAD,  /* to = `size` bytes at A + B, which are kept; 0 if they cannot be read */
+	FT_PLAN_PEEK,  /* the same, but they are not kept */
+	FT_PLAN_KEEP,  /* keeps B bytes at A, but at most `size` */
+	FT_PLAN_MARK,  /* hashes A into the thread's mark: see struct ft_thread */
+	FT_PLAN_FOUND, /* keeps A as what the thread's search of the list at B has found */
+	FT_PLAN_ADD,   /* to = A + B, and so on */
 	FT_PLAN_SUBTRACT,
 	FT_PLAN_MULTIPLY,
 	FT_PLAN_AND,
+	FT_PLAN_SHIFT_LEFT,
 	FT_PLAN_SHIFT_RIGHT,
 	FT_PLAN_IF_EQUAL, /* goes to the step `size` if A == B */
 	FT_PLAN_IF_UNEQUAL,
 	FT_PLAN_IF_BELOW, /* unsigned */
+	FT_PLAN_IF_SEEN,  /* if this step has had the same A and B in this walk; it may forget */
 };
 
 struct ft_plan_step {
@@ -55,3 +59,17 @@ struct ft_block {
 	struct ft_piece piece;
 	__u8 bytes[FT_BLOCK_SIZE];
 };
+
+/*
+ * If each thread kept the whole list of threads that it has searched for itself, a thousand would
+ * keep a million blocks. So it keeps only the result: as the first word of a block at this address,
+ * which no process can have.
+ */
+#define FT_FOUND_AREA (1ULL << 63)
+
+static inline __u64 ft_found_address(__u64 thread_pointer, __u64 list)
+{
+	const __u64 odd = 0xff51afd7ed558ccdULL, hash = (thread_pointer * odd + list) * odd;
+
+	return FT_FOUND_AREA + (hash >> 16) * FT_BLOCK_SIZE;
+}

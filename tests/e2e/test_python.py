@@ -6,10 +6,14 @@ import signal
 
 import pytest
 
+from daemons import enter
 from d_harness import aggregated, command, records_of
 from harness import ROOT, TARGETS, build, contains_in_order, faulttrace, functions, parse_records
 from harness import run, trace, trace_text
+from profiles import profile
 from versions import release, releases
+
+pytest_plugins = ["daemon_fixtures"]
 
 SHOP = TARGETS / "python/shop.py"
 DEBIAN = "/usr/bin/python3"
@@ -68,6 +72,12 @@ def test_every_thread_has_its_frames(python, tmp_path):
     assert len(expected) == 4
 
 
+def test_hundreds_of_threads_have_their_frames():
+    crash = crash_of(DEBIAN, "crowd")
+    assert names(crash) == ["string_at", "fault", "crowd", *CALLERS]
+    assert ["sleeper" in names(thread) for thread in crash["threads"]] == [True] * 300
+
+
 def test_frames_stand_before_the_native_frame_that_runs_them(python):
     crash = crash_of(python, "extension", extension(), "call_back")
     assert contains_in_order(functions(crash), ["fault", "call_back", "extension", "<module>"])
@@ -92,6 +102,37 @@ def test_process_that_was_already_running_has_frames(python, start, watch):
 def test_process_that_dies_at_once_has_frames(python):
     command = ["sh", "-c", '"$0" -I -S -c "import posix; posix.abort()"; true', python]
     assert script_frames(trace(*command, options=QUIET).crash) == [("<string>", 1, "<module>")]
+
+
+def test_interpreter_in_a_container_has_frames():
+    script = (
+        "mount -t tmpfs none /mnt; cd /mnt; mkdir lower upper work merged; cp -L $0 lower/python; "
+        "mount -t overlay none -o lowerdir=lower,upperdir=upper,workdir=work merged; "
+        "merged/python $1 fault || true"
+    )
+    crash = trace("unshare", "-mpf", "sh", "-ec", script, DEBIAN, SHOP, options=QUIET).crash
+    assert crash["exe"] == "/mnt/merged/python"
+    assert names(crash) == ["string_at", "fault", *CALLERS]
+
+
+def test_profile_has_the_scripts_functions(python):
+    result = profile(python, "-IS", SHOP, "spin")
+    assert result.count(*reversed(CALLERS), "spin") == result.count("spin") > 50
+    assert result.complete() > 0.9
+
+
+def test_daemon_tells_two_scripts_bugs_apart_in_a_storm(daemon):
+    running = daemon(analysis={"timeout": "10m"})
+    running.crash(DEBIAN, SHOP, "fault")
+    assert names(running.ask("list")[0]) == ["string_at", "fault", *CALLERS]
+    os.kill(running.worker(), signal.SIGSTOP)
+    lines = run(*enter(running.cgroup), DEBIAN, SHOP, "storm").splitlines()
+    bugs = {int(pid): bug for pid, bug in map(str.split, lines)}
+    os.kill(running.worker(), signal.SIGCONT)
+    running.wait_for("crashes_total", 1 + len(bugs))
+    copied = [crash for crash in running.ask("list", "--limit", 200) if "storm" in str(crash["notes"])]
+    assert {names(crash)[0] for crash in copied} == {"first", "other"}
+    assert [names(crash)[0] for crash in copied] == [bugs[crash["pid"]] for crash in copied]
 
 
 def test_frames_of_frozen_modules_have_names(python, tmp_path):

@@ -16,6 +16,14 @@ void script_thread_end_run(struct script_thread *thread, uint64_t stack_address)
 	vec_last(&thread->frames)->stack_address = stack_address;
 }
 
+bool script_thread_found(const struct script_thread *thread, uint64_t list, uint64_t *found)
+{
+	struct reader reader = thread->reader;
+
+	*found = read_word(&reader, ft_found_address(thread->regs->value[REGISTER_TLS], list));
+	return !reader.failed;
+}
+
 static struct interpreter *recognise(struct exports *exports, int fd)
 {
 	if (!exports_init(exports, fd))

@@ -59,6 +59,9 @@ bool script_thread_add(struct script_thread *thread, struct script_frame frame);
 /* Marks the last frame as the end of its run, unless it is that already. */
 void script_thread_end_run(struct script_thread *thread, uint64_t stack_address);
 
+/* What plan_found() has kept. False if no plan ran, as on a live process: search the list then. */
+bool script_thread_found(const struct script_thread *thread, uint64_t list, uint64_t *found);
+
 /* NULL if the file is no interpreter. The module owns the result. */
 const struct interpreter *interpreter_of(struct module *module);
 

@@ -59,6 +59,13 @@ static inline void plan_load(struct plan *plan, int to, int base, int64_t offset
 	plan_load_sized(plan, to, base, offset, sizeof(uint64_t));
 }
 
+/* As plan_load(), for a word that read_frames() will not need, or that is in the stack. */
+static inline void plan_peek(struct plan *plan, int to, int base, int64_t offset)
+{
+	plan_add_step(plan, (struct ft_plan_step){ FT_PLAN_PEEK, to, base, FT_PLAN_ZERO,
+						   sizeof(uint64_t), offset });
+}
+
 /* Keeps (the register `size`) + extra bytes at (the register `base`), but at most `limit`. */
 static inline void plan_keep_counted(struct plan *plan, int base, int size, int64_t extra,
 				     uint32_t limit)
@@ -114,6 +121,15 @@ static inline void plan_go_to(struct plan *plan, int label)
 static inline bool is_same_thread(uint64_t pthread, uint64_t thread_pointer)
 {
 	return thread_pointer - pthread < MAX_THREAD_BLOCK_SIZE;
+}
+
+/*
+ * Search a list of threads with plan_peek(), and then tell script_thread_found() the result, which
+ * may be 0. `list` has any address that the decoder knows too.
+ */
+static inline void plan_found(struct plan *plan, int found, int list)
+{
+	plan_compute(plan, FT_PLAN_ZERO, found, FT_PLAN_FOUND, list, 0);
 }
 
 /* Goes to the label if the register has the pthread_t of the thread that the plan runs on. */

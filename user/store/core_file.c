@@ -6,6 +6,7 @@
 #include <sys/procfs.h>
 
 #include "base/text.h"
+#include "capture_plan.h"
 
 /* In the kernel half, so that it meets nothing of the process. */
 #define LIBRARY_LIST_ADDRESS 0xffff900000000000ULL
@@ -201,7 +202,9 @@ void core_file_build(const struct report *report, struct strbuf *core)
 	size_t count;
 
 	vec_for_each(region, &snapshot->memory.regions)
-		memory_add(&memory, region->address, region->bytes.data, region->bytes.size);
+		if (region->address < FT_FOUND_AREA)
+			memory_add(&memory, region->address, region->bytes.data,
+				   region->bytes.size);
 	add_library_list(snapshot, &memory);
 	put_notes(&notes, report);
 

@@ -45,6 +45,35 @@ def threads():
     fault()
 
 
+def crowd():
+    ready = threading.Semaphore(0)
+    for _ in range(300):
+        threading.Thread(target=sleeper, args=(0, ready), daemon=True).start()
+        ready.acquire()
+    fault()
+
+
+def storm():
+    """Two bugs with one native stack, in turns."""
+
+    def first(depth):
+        return first(depth - 1) if depth else os.abort()
+
+    def other(depth):
+        return other(depth - 1) if depth else os.abort()
+
+    for bug in [first, other] * 60:
+        if not os.fork():
+            bug(900)
+        print(os.wait()[0], bug.__name__, flush=True)
+
+
+def spin():
+    end = time.process_time() + 0.2
+    while time.process_time() < end:
+        sum(range(100))
+
+
 def deep(depth=900):
     return deep(depth - 1) if depth else fault()
 

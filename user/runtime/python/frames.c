@@ -14,6 +14,7 @@
 enum {
 	INTERPRETER = FT_PLAN_FREE,
 	STATE,
+	OUR_STATE,
 	CFRAME,
 	FRAME,
 	CODE,
@@ -27,6 +28,7 @@ enum {
 	EACH_STATE,
 	NEXT_STATE,
 	OURS,
+	SEARCHED,
 	EACH_CFRAME,
 	EACH_FRAME,
 	NEXT_FRAME,
@@ -85,7 +87,8 @@ static void plan_frames(struct plan *plan, const struct python_offsets *at)
 
 static void plan_state(struct plan *plan, const struct python_offsets *at)
 {
-	plan_keep(plan, STATE, 0, at->thread_id);
+	plan_add(plan, OUR_STATE, STATE, 0);
+	plan_keep(plan, STATE, 0, at->thread_id + sizeof(uint64_t));
 	if (at->thread_cframe)
 		plan_load(plan, CFRAME, STATE, at->thread_cframe);
 	if (at->thread_frame)
@@ -93,6 +96,9 @@ static void plan_state(struct plan *plan, const struct python_offsets *at)
 	else
 		plan_load(plan, FRAME, CFRAME, at->cframe_frame);
 	plan_if_zero(plan, FRAME, NEXT_STATE);
+	plan_label(plan, SEARCHED);
+	plan_found(plan, OUR_STATE, INTERPRETER);
+	plan_if_zero(plan, STATE, NEXT_INTERPRETER);
 	if (at->cframe_previous) {
 		plan_label(plan, EACH_CFRAME);
 		plan_load(plan, CFRAME, CFRAME, at->cframe_previous);
@@ -115,13 +121,15 @@ void python_write_plan(const struct interpreter *interpreter, struct plan *plan)
 	plan_label(plan, EACH_INTERPRETER);
 	plan_if_zero(plan, INTERPRETER, DONE);
 	plan_load(plan, STATE, INTERPRETER, at->first_thread);
+	plan_keep(plan, INTERPRETER, at->next_interpreter, sizeof(uint64_t));
+	plan_add(plan, OUR_STATE, FT_PLAN_ZERO, 0);
 
 	plan_label(plan, EACH_STATE);
-	plan_if_zero(plan, STATE, NEXT_INTERPRETER);
-	plan_load(plan, OBJECT, STATE, at->thread_id);
+	plan_if_zero(plan, STATE, SEARCHED);
+	plan_peek(plan, OBJECT, STATE, at->thread_id);
 	plan_if_this_thread(plan, OBJECT, OURS);
 	plan_label(plan, NEXT_STATE);
-	plan_load(plan, STATE, STATE, at->thread_next);
+	plan_peek(plan, STATE, STATE, at->thread_next);
 	plan_go_to(plan, EACH_STATE);
 
 	plan_label(plan, OURS);
@@ -294,6 +302,34 @@ static bool read_state(const struct python *python, struct script_thread *thread
 	return !reader->failed;
 }
 
+static bool is_own_state(const struct python_offsets *at, struct script_thread *thread,
+			 uint64_t state)
+{
+	return is_same_thread(read_word(&thread->reader, state + at->thread_id),
+			      thread->regs->value[REGISTER_TLS]);
+}
+
+/* 0 if the thread has none in that interpreter. */
+static uint64_t find_state(const struct python_offsets *at, struct script_thread *thread,
+			   uint64_t interpreter)
+{
+	struct reader *reader = &thread->reader;
+	uint64_t found;
+
+	if (script_thread_found(thread, interpreter, &found))
+		return found;
+	for (uint64_t state = read_word(reader, interpreter + at->first_thread); state;
+	     state = read_word(reader, state + at->thread_next)) {
+		if (!is_own_state(at, thread, state))
+			continue;
+		found = state;
+		/* A state for a new thread has no frames, and at first its creator's id. */
+		if (read_top_frame(at, reader, state))
+			break;
+	}
+	return found;
+}
+
 bool python_each_state(const struct python *python, struct script_thread *thread,
 		       bool (*visit)(const struct python *, struct script_thread *, uint64_t state))
 {
@@ -303,18 +339,12 @@ bool python_each_state(const struct python *python, struct script_thread *thread
 	for (uint64_t interpreter =
 		     read_word(reader, thread->bias + python->runtime + at->first_interpreter);
 	     interpreter; interpreter = read_word(reader, interpreter + at->next_interpreter)) {
-		for (uint64_t state = read_word(reader, interpreter + at->first_thread); state;
-		     state = read_word(reader, state + at->thread_next)) {
-			if (!is_same_thread(read_word(reader, state + at->thread_id),
-					    thread->regs->value[REGISTER_TLS]))
-				continue;
-			if (read_word(reader, state + at->thread_interpreter) != interpreter ||
-			    !visit(python, thread, state))
-				return false;
-			/* A state for a new thread has no frames, and at first its creator's id. */
-			if (read_top_frame(at, reader, state))
-				break;
-		}
+		uint64_t state = find_state(at, thread, interpreter);
+
+		if (state && (!is_own_state(at, thread, state) ||
+			      read_word(reader, state + at->thread_interpreter) != interpreter ||
+			      !visit(python, thread, state)))
+			return false;
 	}
 	return !reader->failed;
 }
