@@ -28,7 +28,8 @@ static const struct frame *users_frame(const struct backtrace *backtrace)
 {
 	vec_for_each(frame, &backtrace->frames)
 		for_each_runtime(runtime)
-			if (frame_is_script(frame) && frame->file &&
+			if (frame_is_script(frame) && frame->file && frame->line &&
+			    !matches_any(frame->function, runtime->library_names) &&
 			    runtime->language == frame->language &&
 			    !matches_any(frame->file, runtime->library_files))
 				return frame;

@@ -18,6 +18,7 @@
 #include "runtime/plan.h"
 #include "runtime/reader.h"
 #include "runtime/runtime.h"
+#include "unwind/unwind.h"
 
 /* The first member of a runtime's own structure, which is one allocation. */
 struct interpreter {
@@ -43,6 +44,7 @@ struct script_frame {
 };
 
 typedef VEC(struct script_frame) script_frame_vec;
+typedef VEC(size_t) index_vec;
 
 /* What read_frames() works on. */
 struct script_thread {
@@ -52,6 +54,11 @@ struct script_thread {
 	struct arena *arena;	 /* for names */
 	script_frame_vec frames; /* innermost first */
 	size_t max_frames;
+
+	/* These are for a runtime that generates code. */
+	const struct stack *native;
+	bool is_sample;
+	index_vec *replaced; /* it adds, in order, the native frames that its own stand for */
 };
 
 /* Appends a frame. False if there are enough, and read_frames() is then to return false. */
@@ -64,6 +71,10 @@ bool script_thread_found(const struct script_thread *thread, uint64_t list, uint
 
 /* NULL if the file is no interpreter. The module owns the result. */
 const struct interpreter *interpreter_of(struct module *module);
+
+/* Asks the interpreters of a process for the caller of a frame in generated code. */
+bool interpreter_step(const struct address_space *space, const struct stack_frame *frame,
+		      struct stack_frame *caller);
 
 /* False if the file needs no plan, or can have none. Any thread may call it. */
 bool interpreter_plan(int fd, struct plan *plan);

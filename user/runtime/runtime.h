@@ -13,6 +13,7 @@ struct module;
 struct plan;
 struct scene;
 struct script_thread;
+struct stack_frame;
 
 /* A note gives only the size of a probe's argument, so a string would print as its address. */
 struct known_probe {
@@ -34,9 +35,13 @@ struct runtime {
 	void (*write_plan)(const struct interpreter *interpreter, struct plan *plan);
 	/* False if it could not read them all. Those that it has appended are used either way. */
 	bool (*read_frames)(const struct interpreter *interpreter, struct script_thread *thread);
+	/* For the unwinder: the caller of a frame, if that is in code which it has generated. */
+	bool (*step)(const struct interpreter *interpreter, struct script_thread *thread,
+		     const struct stack_frame *frame, struct stack_frame *caller);
 	const char *loops; /* globs for the symbols of the native functions that run those frames */
 	const char *glue;  /* and for other modules that a report folds along with its own */
 	const char *library_files; /* and for scripts that the user did not write */
+	const char *library_names; /* or for their functions, where files have no folders */
 
 	/* Globs for native frames that are not the program's. Signatures depend on these. */
 	const char *modules, *functions, *inlined_files;

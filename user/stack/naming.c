@@ -25,17 +25,24 @@ void stack_name(struct symbolizer *symbolizer, const struct layout *layout,
 		const struct stack *stack, size_t count, const struct scripts *scripts,
 		struct named_stack *named)
 {
-	size_t next = 0;
+	size_t next = 0, replaced = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct stack_frame *frame = &stack->frames.items[i];
 		bool returns = frame_is_at_return_address(frame);
-		struct named_frame native = { .place = symbolize(symbolizer, layout,
-								 frame_pc(frame), returns),
-					      .address = frame_pc(frame),
-					      .depth = i,
-					      .guessed = frame->guessed,
-					      .signal_frame = frame->signal_frame };
+		struct named_frame native;
+
+		if (scripts && replaced < scripts->replaced.count &&
+		    scripts->replaced.items[replaced] == i) {
+			replaced++;
+			continue;
+		}
+		native = (struct named_frame){ .place = symbolize(symbolizer, layout,
+								  frame_pc(frame), returns),
+					       .address = frame_pc(frame),
+					       .depth = i,
+					       .guessed = frame->guessed,
+					       .signal_frame = frame->signal_frame };
 
 		if (i && returns && !frame->guessed && !symbolizer->for_samples)
 			symbolize_tail_calls(symbolizer, layout, frame_lookup_pc(frame - 1),

@@ -7,6 +7,7 @@
 void scripts_deinit(struct scripts *scripts)
 {
 	vec_free(&scripts->frames);
+	vec_free(&scripts->replaced);
 	vec_free(&scripts->unknown);
 	vec_free(&scripts->damaged);
 }
@@ -126,7 +127,10 @@ void scripts_read(struct scripts *scripts, struct reader reader, const struct st
 							  .bias = range->bias,
 							  .regs = &native->frames.items->regs,
 							  .arena = arena,
-							  .max_frames = max_frames },
+							  .max_frames = max_frames,
+							  .native = native,
+							  .is_sample = scripts->is_sample,
+							  .replaced = &scripts->replaced },
 				 native, range);
 	}
 	put_in_order(&scripts->frames);

@@ -5,11 +5,13 @@
 #include "unwind/unwind.h"
 
 struct scripts {
+	bool is_sample; /* the caller sets it */
 	/*
 	 * Innermost first. Each goes just before the native frame that it gives the index of, or
 	 * after them all if that is their count.
 	 */
 	script_frame_vec frames;
+	index_vec replaced; /* native frames of generated code, which those stand for */
 	/* Notes on frames that are missing: of interpreters that we cannot read, and of the rest.
 	 */
 	string_vec unknown, damaged;

@@ -277,7 +277,7 @@ void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 	CLEANUP(memory_deinit) struct memory memory = {};
 	struct address_space space = { layout_at(stacks, process, time), &memory, host_arch };
 	CLEANUP(stack_deinit) struct stack stack = {};
-	CLEANUP(scripts_deinit) struct scripts scripts = {};
+	CLEANUP(scripts_deinit) struct scripts scripts = { .is_sample = true };
 	size_t first = named->frames.count;
 	AUTO_ARENA scratch = {};
 	bool whole, past_main = false;

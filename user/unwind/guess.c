@@ -1,4 +1,5 @@
 /* Finds a caller where there are no unwind tables to say, or only damaged ones. */
+#include "runtime/interpreter.h"
 #include "unwind/emulate.h"
 #include "unwind/step.h"
 
@@ -18,7 +19,9 @@ static bool unwinds_further(const struct address_space *space, struct stack_fram
 
 	for (int i = 0; i < CONFIRMING_FRAMES; i++) {
 		struct stack_frame caller;
-		int result = step_without_guessing(space, &frame, &caller);
+		int result = interpreter_step(space, &frame, &caller)
+				     ? STEPPED
+				     : step_without_guessing(space, &frame, &caller);
 
 		/* It may come to more code with no tables, such as musl's start-up. */
 		if (result != STEPPED)

@@ -1,5 +1,6 @@
 #include "unwind/unwind.h"
 
+#include "runtime/interpreter.h"
 #include "unwind/rules.h"
 #include "unwind/step.h"
 
@@ -19,8 +20,11 @@ static bool may_follow_call(const struct address_space *space, uint64_t return_a
 static int step(const struct address_space *space, struct stack_frame *frame, bool may_guess,
 		struct stack_frame *caller)
 {
-	int result = step_without_guessing(space, frame, caller);
+	int result;
 
+	if (interpreter_step(space, frame, caller))
+		return STEPPED;
+	result = step_without_guessing(space, frame, caller);
 	/* Damaged tables can give a return address that follows no call. */
 	if (!may_guess || result == STACK_COMPLETE || frame->signal_frame ||
 	    (result == STEPPED && may_follow_call(space, frame_pc(caller))))
