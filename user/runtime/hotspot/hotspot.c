@@ -1,4 +1,11 @@
-#include "runtime/runtime.h"
+#include "runtime/hotspot/hotspot.h"
+
+#include <stdio.h>
+
+#include "runtime/hotspot/x86_64/frame_layout.h"
+
+#define OLDEST 11
+#define NEWEST 25
 
 #define CLASS "class:strn class_length"
 #define METHOD CLASS " method:strn method_length signature:strn signature_length"
@@ -33,7 +40,54 @@ static const struct known_probe probes[] = {
 	{},
 };
 
+/* Until an update of 11, the variable was set only as the JVM started. */
+static uint32_t read_version(const struct hotspot *hotspot, const struct exports *file)
+{
+	uint64_t address = hotspot->globals[GLOBAL_VERSION];
+	uint32_t version;
+
+	if (address && exports_read(file, address, &version, sizeof(version)) && version)
+		return version;
+	return exports_find(file, "JVM_GetNestHost") ? OLDEST : 0;
+}
+
+static struct interpreter *recognise(const struct exports *file)
+{
+	const size_t room = sizeof(((struct interpreter *)NULL)->problem);
+	struct hotspot *hotspot;
+	Elf64_Ehdr header;
+	char *problem;
+	bool whole;
+
+	if (!exports_find(file, "gHotSpotVMStructs") ||
+	    !exports_read(file, 0, &header, sizeof(header)))
+		return NULL;
+	hotspot = must_calloc(1, sizeof(*hotspot));
+	problem = hotspot->interpreter.problem;
+	whole = hotspot_read_tables(hotspot, file);
+	hotspot->version = read_version(hotspot, file);
+	hotspot->arch = arch_by_elf_machine(header.e_machine);
+	if (hotspot->version < OLDEST)
+		snprintf(problem, room, "is a Java older than %d", OLDEST);
+	else if (hotspot->version > NEWEST)
+		snprintf(problem, room, "is Java %u, which this faulttrace does not know",
+			 hotspot->version);
+	else if (header.e_machine != HOTSPOT_MACHINE)
+		snprintf(problem, room, "is a JVM for a CPU on which faulttrace does not read one");
+	else if (!whole)
+		snprintf(problem, room, "is an unusual build of Java %u", hotspot->version);
+	return &hotspot->interpreter;
+}
+
 const struct runtime hotspot_runtime = {
+	.name = "Java",
+	.language = LANGUAGE_JAVA,
+	.recognise = recognise,
+	.write_plan = hotspot_write_plan,
+	.read_frames = hotspot_read_frames,
+	.step = hotspot_step,
+	.glue = "libjvm.so libjli.so",
+	.library_names = "java.* javax.* jdk.* sun.* com.sun.*",
 	.probes = probes,
 	.launcher = "libjli.so",
 	.launched = "server/libjvm.so",

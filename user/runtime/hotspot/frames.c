@@ -1,0 +1,207 @@
+/* Walks a thread's Java frames. They stand for the native frames of the code that runs them. */
+#include "runtime/hotspot/jvm.h"
+#include "runtime/hotspot/x86_64/frame_layout.h"
+
+#define MAX_THREADS (1 << 16)
+
+static bool add_interpreted(struct jvm *jvm, const struct stack_frame *frame)
+{
+	uint64_t fp = frame->regs.value[REGISTER_FP], method, start, size, at;
+
+	if (!jvm_frame_is_built(frame))
+		return true;
+	method = read_word(jvm->reader, fp + FRAME_METHOD);
+	start = jvm_bytecodes(jvm, method, &size);
+	/* The frame has its place only as of its last call. */
+	at = jvm_bytecode_register(jvm, frame) - start;
+	if (at >= size)
+		at = read_word(jvm->reader, fp + FRAME_BYTECODE) - start;
+	/* A native method has no bytecodes. */
+	return (!size || at < size) && jvm_add_method(jvm, method, size ? at : NO_BYTECODE, false);
+}
+
+/* The scope of the first point at or after an offset in the code, or 0. */
+static uint32_t find_point(struct jvm *jvm, uint64_t blob, uint64_t offset, bool *exact)
+{
+	/* The first is only a bound. */
+	uint64_t low = jvm_part(jvm, blob, PART_POINTS) + POINT_SIZE;
+	uint64_t high = jvm_part(jvm, blob, PART_POINTS_END);
+	uint32_t scope = 0;
+
+	*exact = false;
+	while (!*exact && high >= low + POINT_SIZE && !jvm->reader->failed) {
+		uint64_t point = low + (high - low) / POINT_SIZE / 2 * POINT_SIZE;
+		uint64_t found = jvm_field(jvm, point, POINT_PC);
+
+		if (found < offset) {
+			low = point + POINT_SIZE;
+			continue;
+		}
+		high = point;
+		scope = jvm_field(jvm, point, POINT_SCOPE);
+		*exact = found == offset;
+	}
+	return scope;
+}
+
+/* A frame that is to be deoptimized returns to a stub after the code, and keeps its real pc. */
+static uint64_t real_pc(struct jvm *jvm, uint64_t blob, const struct stack_frame *frame)
+{
+	if (frame->interrupted ||
+	    frame_pc(frame) < blob + jvm_field(jvm, blob, NMETHOD_STUB_OFFSET))
+		return frame_pc(frame);
+	return read_word(jvm->reader, frame_sp(frame) + jvm_field(jvm, blob, NMETHOD_ORIGINAL_PC));
+}
+
+/*
+ * Between points, only the compiled method is certain, and that is all that a crash gives. A sample
+ * counts for the next point, as it does in the JVM's own profiler.
+ */
+static bool add_compiled(struct jvm *jvm, uint64_t blob, const struct stack_frame *frame)
+{
+	uint64_t compiled = jvm_field(jvm, blob, NMETHOD_METHOD), method = 0;
+	uint64_t offset = real_pc(jvm, blob, frame) - jvm_part(jvm, blob, PART_CODE);
+	uint64_t scopes = jvm_part(jvm, blob, PART_SCOPES),
+		 metadata = jvm_part(jvm, blob, PART_METADATA);
+	bool exact;
+	uint32_t scope = find_point(jvm, blob, offset, &exact);
+
+	if (!scope || (!exact && !jvm->thread->is_sample))
+		return jvm_add_method(jvm, compiled, NO_BYTECODE, false);
+	while (scope) {
+		uint64_t at = scopes + scope;
+		uint32_t caller = jvm_unpack(jvm, &at), index = jvm_unpack(jvm, &at);
+		/* Bytecodes are counted from 1 here, and 0 is the method's entry. */
+		uint32_t bytecode = jvm_unpack(jvm, &at);
+
+		method = read_word(jvm->reader, metadata + (index - 1) * JAVA_WORD);
+		/* A scope is written after its caller's. */
+		if (caller >= scope || (!caller && method != compiled) ||
+		    !jvm_add_method(jvm, method, bytecode ? bytecode - 1 : 0, caller))
+			return false;
+		scope = caller;
+	}
+	return true;
+}
+
+/* An anchor has the last Java frame before a call to native code. False if there is none. */
+static bool read_anchor(struct jvm *jvm, uint64_t anchor, struct stack_frame *frame)
+{
+	uint64_t sp = jvm_field(jvm, anchor, ANCHOR_SP);
+
+	*frame = (struct stack_frame){};
+	if (!sp)
+		return false;
+	register_set(&frame->regs, REGISTER_SP, sp);
+	register_set(&frame->regs, REGISTER_FP, jvm_field(jvm, anchor, ANCHOR_FP));
+	register_set(&frame->regs, REGISTER_PC,
+		     jvm_field(jvm, anchor, ANCHOR_PC) ?: read_word(jvm->reader, sp - JAVA_WORD));
+	return !jvm->reader->failed;
+}
+
+/* The JavaThread whose stack has an address, or 0. The others may not have been copied. */
+static uint64_t find_thread(struct jvm *jvm, uint64_t sp)
+{
+	uint64_t list = jvm_global(jvm, GLOBAL_THREAD_LIST);
+	uint64_t items = jvm_field(jvm, list, THREAD_LIST_ITEMS);
+	uint64_t count = jvm_field(jvm, list, THREAD_LIST_LENGTH);
+
+	for (uint64_t i = 0; i < MIN(count, MAX_THREADS); i++) {
+		uint64_t thread = read_word(jvm->reader, items + i * JAVA_WORD);
+		uint64_t depth = jvm_field(jvm, thread, THREAD_STACK_BASE) - sp;
+
+		if (depth <= jvm_field(jvm, thread, THREAD_STACK_SIZE) && !jvm->reader->failed)
+			return thread;
+		jvm->reader->failed = false;
+	}
+	return 0;
+}
+
+/* The first frame in the code cache above an address, if no guess led the unwinder to it. */
+static bool find_unwound(const struct jvm *jvm, uint64_t sp, struct stack_frame *frame)
+{
+	vec_for_each(native, &jvm->thread->native->frames) {
+		if (frame_sp(native) < sp)
+			continue;
+		if (native->guessed)
+			break;
+		if (jvm_has_code(jvm, frame_pc(native))) {
+			*frame = *native;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_innermost(struct jvm *jvm, struct stack_frame *frame)
+{
+	const struct stack *native = jvm->thread->native;
+	uint64_t thread;
+
+	if (find_unwound(jvm, 0, frame))
+		return true;
+	thread = stack_problem(native) ? find_thread(jvm, frame_sp(native->frames.items)) : 0;
+	return thread && read_anchor(jvm, thread + jvm_offset(jvm, THREAD_ANCHOR), frame);
+}
+
+/* Moves from a frame that native code has called, to the Java frame that called that code. */
+static bool cross_native_code(struct jvm *jvm, const struct java_code *code,
+			      struct stack_frame *frame)
+{
+	uint64_t sp = frame_sp(frame), wrapper;
+
+	if (code->kind != CODE_ENTRY)
+		return find_unwound(jvm, sp + 1, frame);
+	wrapper = read_word(jvm->reader, frame->regs.value[REGISTER_FP] + FRAME_CALL_WRAPPER);
+	if (!read_anchor(jvm, wrapper + jvm_offset(jvm, CALL_WRAPPER_ANCHOR), frame))
+		return false;
+	jvm->reader->failed |= frame_sp(frame) <= sp;
+	return !jvm->reader->failed;
+}
+
+/* Sets *end to the sp of the first frame that it could not read. */
+static bool add_frames(struct jvm *jvm, struct stack_frame frame, uint64_t *end)
+{
+	for (;;) {
+		struct java_code code = jvm_find_code(jvm, frame_pc(&frame));
+		script_frame_vec *frames = &jvm->thread->frames;
+		size_t before = frames->count;
+		struct stack_frame caller;
+		bool stepped = jvm_step(jvm, &code, &frame, &caller);
+
+		*end = frame_sp(&frame);
+		if (!stepped || (code.kind == CODE_INTERPRETER && !add_interpreted(jvm, &frame)) ||
+		    (code.kind == CODE_NMETHOD && !add_compiled(jvm, code.blob, &frame))) {
+			if (frames->count < jvm->thread->max_frames)
+				frames->count = before;
+			script_thread_end_run(jvm->thread, *end);
+			return false;
+		}
+		script_thread_end_run(jvm->thread, *end);
+		if (jvm_has_code(jvm, frame_pc(&caller)))
+			frame = caller;
+		else if (!cross_native_code(jvm, &code, &frame))
+			break;
+	}
+	*end = UINT64_MAX;
+	return !jvm->reader->failed;
+}
+
+bool hotspot_read_frames(const struct interpreter *interpreter, struct script_thread *thread)
+{
+	const struct stack *native = thread->native;
+	struct stack_frame frame;
+	struct jvm jvm;
+	uint64_t end;
+	bool whole;
+
+	if (!jvm_init(&jvm, interpreter, thread) || !find_innermost(&jvm, &frame))
+		return !thread->reader.failed;
+	whole = add_frames(&jvm, frame, &end);
+	/* A crash keeps the frame of the instruction that a thread was at. */
+	vec_for_each(it, &native->frames)
+		if (jvm_has_code(&jvm, frame_pc(it)) && frame_sp(it) < end &&
+		    (thread->is_sample || !it->interrupted))
+			vec_push(thread->replaced, it - native->frames.items);
+	return whole;
+}
