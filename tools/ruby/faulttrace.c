@@ -1,5 +1,6 @@
 /*
- * `ruby -rfaulttrace` gives Ruby back its object-free probe, and turns on its method probes.
+ * `ruby -rfaulttrace` gives Ruby back its object-free, gc-begin, gc-end, line and rescue probes,
+ * and turns on its method probes.
  *
  * When the collector frees an object, its class and that class's name may be gone already. So each
  * object's class name is noted as the object is made, and the free hook reads nothing of Ruby's.
@@ -8,7 +9,20 @@
 #include <ruby.h>
 #include <ruby/debug.h>
 #include <stdio.h>
+
+#define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier): sys/sdt.h asks for it */
 #include <sys/sdt.h>
+
+/* The kernel raises a probe's semaphore while it is armed. */
+#define SEMAPHORE(name)                    \
+	__attribute__((section(".probes"), \
+		       visibility("hidden"))) volatile unsigned short ruby_##name##_semaphore
+
+SEMAPHORE(object__free);
+SEMAPHORE(gc__begin);
+SEMAPHORE(gc__end);
+SEMAPHORE(line);
+SEMAPHORE(rescue);
 
 #define FIRST_CAPACITY 4096
 
@@ -23,7 +37,8 @@ struct table {
 
 /* Ruby's hooks have no other place for state, and run under its lock. */
 static struct table objects, names;
-static VALUE hooks[2];
+static VALUE object_hook, line_hook, match_hook;
+static bool is_collecting;
 
 void Init_faulttrace(void);
 
@@ -142,8 +157,79 @@ static void on_object(VALUE hook, void *unused)
 		take_out(&objects, slot);
 }
 
+/* A collection can go on in steps. Only its first pause is reported. */
+static void on_collection(VALUE hook, void *unused)
+{
+	if (rb_tracearg_event_flag(rb_tracearg_from_tracepoint(hook)) ==
+	    RUBY_INTERNAL_EVENT_GC_START) {
+		is_collecting = true;
+		STAP_PROBE(ruby, gc__begin);
+	} else if (is_collecting) {
+		is_collecting = false;
+		STAP_PROBE(ruby, gc__end);
+	}
+}
+
+static void set_enabled(VALUE hook, bool enabled)
+{
+	if (enabled != RTEST(rb_tracepoint_enabled_p(hook)))
+		(enabled ? rb_tracepoint_enable : rb_tracepoint_disable)(hook);
+}
+
+/* A hook on lines slows all code, so it is on only while its probe is armed. */
 static void on_call(VALUE hook, void *unused)
 {
+	if (ruby_line_semaphore)
+		set_enabled(line_hook, true);
+}
+
+static void on_line(VALUE hook, void *unused)
+{
+	if (ruby_line_semaphore)
+		STAP_PROBE2(ruby, line, rb_sourcefile(), rb_sourceline());
+	else
+		set_enabled(line_hook, false);
+}
+
+/* Ruby 3.1 has no event for a rescue, but a clause is chosen by a call of === that returns true. */
+static void on_raise(VALUE hook, void *unused)
+{
+	set_enabled(match_hook, ruby_rescue_semaphore);
+}
+
+static bool is_in_rescue_clause(void)
+{
+	VALUE places =
+		rb_funcall(rb_mKernel, rb_intern("caller_locations"), 2, INT2FIX(0), INT2FIX(2));
+
+	for (long i = 0; RB_TYPE_P(places, T_ARRAY) && i < RARRAY_LEN(places); i++) {
+		VALUE label = rb_funcall(RARRAY_AREF(places, i), rb_intern("label"), 0);
+
+		if (RB_TYPE_P(label, T_STRING) &&
+		    !strncmp(StringValueCStr(label), "rescue in ", strlen("rescue in ")))
+			return true;
+	}
+	return false;
+}
+
+static void on_match(VALUE hook, void *unused)
+{
+	rb_trace_arg_t *event = rb_tracearg_from_tracepoint(hook);
+
+	if (rb_tracearg_method_id(event) != ID2SYM(rb_intern("===")) ||
+	    !RTEST(rb_tracearg_return_value(event)) || !is_in_rescue_clause())
+		return;
+	set_enabled(match_hook, false);
+	STAP_PROBE2(ruby, rescue, rb_sourcefile(), rb_sourceline());
+}
+
+static VALUE add_hook(rb_event_flag_t events, void (*function)(VALUE, void *), bool enabled)
+{
+	VALUE hook = rb_tracepoint_new(0, events, function, NULL);
+
+	rb_gc_register_mark_object(hook);
+	set_enabled(hook, enabled);
+	return hook;
 }
 
 static void follow_compaction(void *unused)
@@ -163,8 +249,8 @@ static VALUE note_existing(RB_BLOCK_CALL_FUNC_ARGLIST(object, unused))
 /* Ruby 3.1 crashes if it starts a Ractor while it has a hook on new objects. */
 static VALUE stop_before_ractor(int count, VALUE *arguments, VALUE self)
 {
-	if (RTEST(rb_tracepoint_enabled_p(hooks[0]))) {
-		rb_tracepoint_disable(hooks[0]);
+	if (RTEST(rb_tracepoint_enabled_p(object_hook))) {
+		rb_tracepoint_disable(object_hook);
 		memset(objects.slots, 0, objects.capacity * sizeof(*objects.slots));
 		objects.count = 0;
 		rb_warn("faulttrace: object-free ends here, since it does not work with Ractors");
@@ -181,14 +267,14 @@ void Init_faulttrace(void)
 	    !rebuild(&names, FIRST_CAPACITY, same_key))
 		rb_memerror();
 	rb_gc_register_mark_object(TypedData_Wrap_Struct(0, &mover, &objects));
-	hooks[0] = rb_tracepoint_new(0, RUBY_INTERNAL_EVENT_NEWOBJ | RUBY_INTERNAL_EVENT_FREEOBJ,
-				     on_object, NULL);
-	rb_gc_register_mark_object(hooks[0]);
+	object_hook =
+		add_hook(RUBY_INTERNAL_EVENT_NEWOBJ | RUBY_INTERNAL_EVENT_FREEOBJ, on_object, true);
+	add_hook(RUBY_INTERNAL_EVENT_GC_START | RUBY_INTERNAL_EVENT_GC_EXIT, on_collection, true);
+	line_hook = add_hook(RUBY_EVENT_LINE, on_line, ruby_line_semaphore);
+	match_hook = add_hook(RUBY_EVENT_C_RETURN, on_match, false);
+	add_hook(RUBY_EVENT_RAISE, on_raise, true);
 	/* Ruby passes its method probes only while something follows calls and returns. */
-	hooks[1] = rb_tracepoint_new(0, RUBY_EVENT_CALL | RUBY_EVENT_RETURN, on_call, NULL);
-	rb_gc_register_mark_object(hooks[1]);
-	rb_tracepoint_enable(hooks[0]);
-	rb_tracepoint_enable(hooks[1]);
+	add_hook(RUBY_EVENT_CALL | RUBY_EVENT_RETURN, on_call, true);
 	rb_block_call(rb_path2class("ObjectSpace"), rb_intern("each_object"), 0, NULL,
 		      note_existing, Qnil);
 	rb_define_method(guard, "new", stop_before_ractor, -1);
