@@ -100,7 +100,8 @@ static bool parse_flag(const struct option_entry *entry, const char *text, void 
 			return true;
 		}
 	}
-	return false;
+	*(bool *)field = text[strspn(text, "0")];
+	return *text && !text[strspn(text, "0123456789")];
 }
 
 static bool parse_policy(const struct option_entry *entry, const char *text, void *field)
@@ -140,6 +141,9 @@ static const struct option_entry entries[] = {
 	{ FLAG(rawstrings, D_WHILE_TRACING) },
 	{ FLAG(aggsortkey, D_WHILE_TRACING) },
 	{ FLAG(aggsortrev, D_WHILE_TRACING) },
+	{ FLAG(aggpack, D_WHILE_TRACING) },
+	{ FLAG(agghist, D_WHILE_TRACING) },
+	{ FLAG(aggzoom, D_WHILE_TRACING) },
 	{ FLAG(noresolve, D_IN_SCRIPT) },
 	{ FLAG(destructive, D_IN_SCRIPT) },
 	{ FLAG(argref, D_IN_SCRIPT) },

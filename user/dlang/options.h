@@ -6,6 +6,7 @@
 struct d_options {
 	bool quiet, flowindent, destructive, rawbytes, rawstrings, noresolve;
 	bool aggsortkey, aggsortrev, argref, defaultargs, errtags, zdefs, empty, cpp;
+	bool aggpack, agghist, aggzoom;
 	bool json;   /* records say who fired them, and when */
 	bool ring;   /* bufpolicy: print only the last records, at the end */
 	char stdc;   /* or 0 */

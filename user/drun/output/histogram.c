@@ -5,6 +5,9 @@
 #include <stdio.h>
 
 #define BAR_WIDTH 40
+#define KEY_COLUMNS 16
+#define ZOOM_SHARE 0.95L
+#define DISTRIBUTION "------------- Distribution -------------"
 
 typedef VEC(int64_t) value_vec;
 
@@ -101,33 +104,146 @@ void d_histogram_list(const struct d_table *table, const struct d_entry *entry,
 	}
 }
 
-void d_histogram_text(struct strbuf *out, const struct d_table *table, const struct d_entry *entry)
+static long double magnitude(int64_t count)
+{
+	return count < 0 ? -(long double)count : count;
+}
+
+/* Zoomed, the largest of the counts all but fills the width. */
+static long double add_to_scale(long double scale, int64_t count, bool zoom)
+{
+	return zoom ? MAX(scale, magnitude(count) / ZOOM_SHARE) : scale + magnitude(count);
+}
+
+struct bars {
+	long double scale;
+	bool positives, negatives;
+};
+
+static void take_in(struct bars *bars, int64_t count, bool zoom)
+{
+	bars->positives |= count > 0;
+	bars->negatives |= count < 0;
+	bars->scale = add_to_scale(bars->scale, count, zoom);
+}
+
+static void put_bar(struct strbuf *out, const struct bars *bars, int64_t count, int64_t divisor)
+{
+	int left = !bars->negatives  ? 0
+		   : bars->positives ? BAR_WIDTH / 2
+				     : BAR_WIDTH,
+	    right = BAR_WIDTH - left;
+	long double share = count ? count / bars->scale : 0;
+	int down = share < 0 ? (int)(0.5L - share * left) : 0;
+	int up = share > 0 ? (int)(0.5L + share * right) : 0;
+
+	d_put_repeated(out, ' ', 1 + left - down);
+	d_put_repeated(out, '@', down);
+	strbuf_putc(out, '|');
+	d_put_repeated(out, '@', up);
+	strbuf_printf(out, "%*s %-9" PRId64 "\n", right - up, "", count / divisor);
+}
+
+void d_histogram_text(struct strbuf *out, const struct d_table *table, const struct d_entry *entry,
+		      bool zoom)
 {
 	AUTO_VEC d_histogram_rows rows = {};
-	bool positives = false, negatives = false;
-	long double total = 0;
-	int left, right;
+	struct bars bars = {};
 
 	d_histogram_list(table, entry, &rows);
+	vec_for_each(row, &rows)
+		take_in(&bars, row->count, zoom);
+	strbuf_printf(out, "\n%16s %41s %-9s\n", "value", DISTRIBUTION, "count");
 	vec_for_each(row, &rows) {
-		positives |= row->count > 0;
-		negatives |= row->count < 0;
-		total += row->count < 0 ? -(long double)row->count : row->count;
+		strbuf_printf(out, "%16s", row->label);
+		put_bar(out, &bars, row->count, table->divisor);
 	}
-	left = !negatives ? 0 : positives ? BAR_WIDTH / 2 : BAR_WIDTH;
-	right = BAR_WIDTH - left;
-	strbuf_printf(out, "\n%16s %41s %-9s\n", "value",
-		      "------------- Distribution -------------", "count");
-	vec_for_each(row, &rows) {
-		long double share = row->count ? row->count / total : 0;
-		int down = share < 0 ? (int)(0.5L - share * left) : 0;
-		int up = share > 0 ? (int)(0.5L + share * right) : 0;
+}
 
-		strbuf_printf(out, "%16s %*s", row->label, left - down, "");
-		d_put_repeated(out, '@', down);
-		strbuf_putc(out, '|');
-		d_put_repeated(out, '@', up);
-		strbuf_printf(out, "%*s %-9" PRId64 "\n", right - up, "",
-			      row->count / table->divisor);
+static void put_keys(struct d_printer *printer, const struct d_rows *rows, const struct d_row *row)
+{
+	uint32_t count = rows->tables[0]->aggregation->keys.count;
+
+	d_put_repeated(printer->out, ' ', count ? 0 : KEY_COLUMNS);
+	for (const struct d_datum *key = row->keys; key < row->keys + count; key++) {
+		strbuf_puts(printer->out, key == row->keys ? "" : " ");
+		if (key->bytes)
+			d_put_text(printer, key->bytes, strnlen(key->bytes, key->size),
+				   KEY_COLUMNS);
+		else
+			strbuf_printf(printer->out, "%*" PRId64, KEY_COLUMNS, key->number);
+	}
+}
+
+static int keys_width(const struct d_rows *rows)
+{
+	return (int)MAX(rows->tables[0]->aggregation->keys.count, 1) * (KEY_COLUMNS + 1) - 1;
+}
+
+void d_put_rows_as_bars(struct d_printer *printer, const struct d_rows *rows)
+{
+	const struct d_table *table = rows->tables[0];
+	struct bars bars = {};
+
+	vec_for_each(row, &rows->list)
+		take_in(&bars, d_entry_value(table, row->entries[0]),
+			printer->script->options.aggzoom);
+	strbuf_printf(printer->out, "\n%*s %41s %-9s\n", keys_width(rows), "key", DISTRIBUTION,
+		      "count");
+	vec_for_each(row, &rows->list) {
+		put_keys(printer, rows, row);
+		put_bar(printer->out, &bars, d_entry_value(table, row->entries[0]), 1);
+	}
+}
+
+/* A character for each of the buckets that are shown, by its share of the entry. */
+static void put_packed(struct strbuf *out, const d_histogram_rows *shown,
+		       const struct d_table *table, const struct d_entry *entry, bool zoom)
+{
+	static const char levels[] = "__xxxxXX";
+	const struct d_bucket *next = entry->buckets.items, *end = next + entry->buckets.count;
+	struct bars bars = {};
+
+	vec_for_each(bucket, &entry->buckets)
+		take_in(&bars, bucket->count, zoom);
+	strbuf_printf(out, " %8s :", shown->items->label);
+	vec_for_each(column, shown) {
+		while (next < end && next->value < column->value)
+			next++;
+		if (next < end && next->value == column->value && next->count)
+			strbuf_putc(out, levels[(int)(magnitude(next->count) / bars.scale *
+							      (strlen(levels) - 1) +
+						      0.5L)]);
+		else
+			strbuf_putc(out, ' ');
+	}
+	strbuf_printf(out, ": %-8s | %" PRId64 "\n", vec_last(shown)->label,
+		      d_entry_value(table, entry));
+}
+
+void d_put_rows_packed(struct d_printer *printer, const struct d_rows *rows)
+{
+	const struct d_table *table = rows->tables[0];
+	struct d_bucket ends[] = { { INT64_MAX, 1 }, { INT64_MIN, 1 } };
+	AUTO_VEC d_histogram_rows shown = {};
+
+	vec_for_each(row, &rows->list) {
+		vec_for_each(bucket, &row->entries[0]->buckets) {
+			ends[0].value = MIN(ends[0].value, bucket->value);
+			ends[1].value = MAX(ends[1].value, bucket->value);
+		}
+	}
+	d_histogram_list(table,
+			 ends[0].value > ends[1].value
+				 ? NULL
+				 : &(struct d_entry){ .buckets = { ends, ARRAY_SIZE(ends) } },
+			 &shown);
+	strbuf_printf(printer->out, "\n%*s %8s .", keys_width(rows), "key", "min");
+	d_put_repeated(printer->out, '-', (long)shown.count);
+	strbuf_printf(printer->out, ". %-8s | count\n", "max");
+	vec_for_each(row, &rows->list) {
+		put_keys(printer, rows, row);
+		put_packed(printer->out, &shown, table, row->entries[0],
+			   printer->script->options.aggzoom);
 	}
 }

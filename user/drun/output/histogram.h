@@ -13,4 +13,5 @@ typedef VEC(struct d_histogram_row) d_histogram_rows;
 /* entry may be NULL. */
 void d_histogram_list(const struct d_table *table, const struct d_entry *entry,
 		      d_histogram_rows *rows);
-void d_histogram_text(struct strbuf *out, const struct d_table *table, const struct d_entry *entry);
+void d_histogram_text(struct strbuf *out, const struct d_table *table, const struct d_entry *entry,
+		      bool zoom);

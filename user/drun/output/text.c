@@ -164,7 +164,8 @@ void d_put_row(struct d_printer *printer, const struct d_rows *rows, const struc
 		const struct d_table *table = rows->tables[i];
 
 		if (d_is_histogram(table->aggregation->function))
-			d_histogram_text(printer->out, table, row->entries[i]);
+			d_histogram_text(printer->out, table, row->entries[i],
+					 printer->script->options.aggzoom);
 		else
 			strbuf_printf(printer->out, " %16" PRId64,
 				      d_entry_value(table, row->entries[i]));

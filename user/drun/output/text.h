@@ -37,6 +37,13 @@ void d_put_formatted(struct d_printer *printer, const struct d_format *format,
 		     const struct d_datum *values, const struct d_rows *rows,
 		     const struct d_row *row);
 
+/* histogram.c: for the rows of one table. */
+
+/* agghist: a bar for each value. */
+void d_put_rows_as_bars(struct d_printer *printer, const struct d_rows *rows);
+/* aggpack: a line for each histogram. */
+void d_put_rows_packed(struct d_printer *printer, const struct d_rows *rows);
+
 /* print_type.c */
 
 /* print(): what a pointer points to, member by member, as far as `size` bytes go. */

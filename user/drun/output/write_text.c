@@ -96,6 +96,14 @@ static void write_values(struct d_writer *writer, const struct d_action *action,
 static void write_rows(struct d_writer *writer, const struct d_rows *rows,
 		       const struct d_format *format, bool at_exit)
 {
+	const struct d_options *options = &writer->printer.script->options;
+	bool is_histogram = d_is_histogram(rows->tables[0]->aggregation->function);
+
+	if (!format && rows->table_count == 1 && rows->list.count &&
+	    (is_histogram ? options->aggpack : options->agghist)) {
+		(is_histogram ? d_put_rows_packed : d_put_rows_as_bars)(&writer->printer, rows);
+		return;
+	}
 	if (!format && !at_exit)
 		strbuf_putc(writer->printer.out, '\n');
 	vec_for_each(row, &rows->list) {
