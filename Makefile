@@ -52,6 +52,7 @@ $(BUILD)/%.o: %.c
 $(patsubst %.c,$(BUILD)/%.o,$(shell grep -lE 'skel\.h|tracer_parts\.h' $(SOURCES))): $(SKELETONS)
 
 $(BUILD)/user/arch/x86_64/x86_64.o: $(SYSCALL_NAMES)
+$(BUILD)/user/dlang/library.o: $(wildcard user/dlang/library/*.d)
 
 $(SYSCALL_NAMES):
 	@mkdir -p $(@D)

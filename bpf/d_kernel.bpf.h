@@ -39,6 +39,36 @@ ROUTINE3(d_site_argument, __u64 regs, __u64 first_word, __u64 second_word)
 						  : value >> unused_bits);
 }
 
+/* For the library, whose clauses must not fault: 0 for what cannot be read. */
+ROUTINE1(d_peek, __u64 address)
+{
+	return give(w, kernel_word(address));
+}
+
+/* In a program that may sleep, this brings the page in. */
+ROUTINE1(d_is_readable, __u64 address)
+{
+	return give(w, !bpf_copy_from_user(w->values, 1, (void *)address));
+}
+
+/* values[0] is where a member of the list has the address of the next. */
+STEP(follow_link)
+{
+	__u64 next = kernel_word(w->result + w->values[0]);
+
+	spend(w, D_COST_OF_KERNEL_STEP / 4);
+	w->result = next ?: w->result;
+	return !next;
+}
+
+ROUTINE2(d_last_link, __u64 first, __u64 offset)
+{
+	w->result = first;
+	w->values[0] = offset;
+	repeat(w, 4 * MAX_ANCESTORS, follow_link);
+	return D_FAULT_NONE;
+}
+
 STEP(space_out)
 {
 	if (!*at(w, OUT, index))

@@ -32,6 +32,14 @@ enum d_drop {
 	D_DROP_KINDS,
 };
 
+/* What user space keeps up to date for library/solaris.d, which has these numbers too. */
+enum d_system_value {
+	D_SYSTEM_LOADS, /* three, times 65536 */
+	D_SYSTEM_LAST_PID = 3,
+	D_SYSTEM_FREE_PAGES,
+	D_SYSTEM_VALUES,
+};
+
 /* The start of the globals map. Speculations, variables and string constants follow it. */
 struct d_globals {
 	__u32 phase;
@@ -41,6 +49,7 @@ struct d_globals {
 	__u32 speculation_serial;
 	__u64 wakeup_level;
 	__u64 new_aggregation_keys;
+	__u64 system[D_SYSTEM_VALUES];
 	__u64 drops[][D_DROP_KINDS]; /* for each CPU */
 };
 
@@ -53,8 +62,10 @@ struct d_globals {
 struct d_frame {
 	__u64 busy;
 	__u64 cpu;
-	__u64 word; /* a pointer that is stored here is read back as a plain number */
+	__u64 passed_over; /* frames of this CPU that were busy, as when a firing is interrupted */
+	__u64 word;	   /* a pointer that is stored here is read back as a plain number */
 	__u64 scratch_used;
+	__u64 scratch_start; /* of the current clause's part */
 	__u64 moment; /* 0 until the firing has epochs of its own: see user/dlang/emit/epoch.c */
 	__u64 error_args[D_ERROR_ARGS];
 };
@@ -125,7 +136,16 @@ enum d_constant {
 struct d_site {
 	__u32 id;
 	__u32 probe_id;
-	__u64 at_function_edge; /* its first or last instruction */
+	__u64 flags;
+};
+
+enum d_site_flag {
+	D_SITE_AT_FUNCTION_EDGE = 1, /* its first or last instruction */
+	D_SITE_KEEPS = 2,   /* its first three arguments, for the thread's next site that recalls */
+	D_SITE_RECALLS = 4, /* it has those arguments, and fires only if there are some */
+	D_SITE_OF_LOCK = 8, /* it recalls only if the function has returned 0 */
+	D_SITE_ON_FAILURE = 16, /* or only if it has not */
+	D_SITE_OF_RWLOCK = 32,
 };
 
 #define D_NAME_SIZE 128

@@ -104,7 +104,7 @@ def test_default_output_and_the_ways_to_name_a_probe():
     assert "description 'dtrace ' matched 3 probes" in result.err
     assert len(run_d("-l", "-f", "syscall::read").out.splitlines()) == 3
     assert {line.split()[1] for line in run_d("-l").out.splitlines()[1:]} == set(
-        "dtrace profile syscall proc sched io".split()
+        "dtrace profile syscall proc sched io ip tcp udp sysinfo vminfo fsinfo lockstat sdt".split()
     )
 
 

@@ -15,7 +15,7 @@ def test_function_entries_and_returns():
     records = records_of(
         """pid$target:a.out:many:entry { printf("%d %d %d %d", arg0, arg5, arg6, arg7); }
         pid$target::leaf:return { printf("%s %d %d", probefunc, arg1, arg0 > 0); }
-        pid$target::tail:, pid$target::outer:return { @[probefunc, probename] = count(); }
+        pid$target::tail:*, pid$target::outer:return { @[probefunc, probename] = count(); }
         pid$target::many:entry { @callers[ufunc(ucaller)] = count(); }
         sample$target:::cold-text { printf("%s %d %s", copyinstr(arg0), arg1, probeprov); }""",
         *command(build("functions.c"), "calls=2", "cold"),
@@ -37,7 +37,7 @@ def test_function_entries_and_returns():
 
 
 def test_flowindent_has_dtraces_layout():
-    script = "pid$target::recurse:, pid$target::many: { } pid$target::many:entry { trace(arg1); }"
+    script = "pid$target::recurse:*, pid$target::many:* { } pid$target::many:entry { trace(arg1); }"
     output = run_d("-F", "-n", script, *command(build("functions.c"), "recurse=1", "calls=1")).out
     assert [line[4:].rstrip() for line in output.splitlines()] == [
         "FUNCTION",
@@ -162,12 +162,13 @@ def test_a_description_that_matches_nothing_is_an_error_unless_z():
     assert (
         "several versions" in run_d("-n", "pid$target:libc:strlen:entry { }", *steps, status=1).err
     )
-    assert output_of("other$target:::x { }", "-Z", *steps) == ""
+    waited = run_d("-Zqn", "other$target:::x { }", *steps)
+    assert waited.out == "\n" and re.search(r"other\d+:::x does not match", waited.err)
 
 
 def test_listing_by_description():
     lines = run_d(
-        "-lv", "-n", "sample$target:::, pid$target::leaf:", "-c", build("functions.c")
+        "-lv", "-n", "sample$target:::, pid$target::leaf:*", "-c", build("functions.c")
     ).out
     rows = [line.split()[2:] for line in lines.splitlines() if not line.startswith("\t")]
     assert rows[0] == ["MODULE", "FUNCTION", "NAME"]

@@ -10,8 +10,8 @@
 #include "drun/run.h"
 
 #define SELECTING_LETTERS "snPmfilV"
-#define LETTERS_WITH_VALUES "snPmficpDUIxbouX"
-#define LETTERS "-:s:n:P:m:f:i:lc:p:qZwFevVCD:U:I:x:b:o:u:X:"
+#define LETTERS_WITH_VALUES "snPmficpDUIxbouXL63"
+#define LETTERS "-:s:n:P:m:f:i:lc:p:qZwFevVCD:U:I:x:b:o:u:X:L:S6:3:"
 #define MAX_SHEBANG_SIZE 256
 
 static const char usage[] =
@@ -28,6 +28,9 @@ static const char usage[] =
 	"  -Z                allow a description that matches nothing yet\n"
 	"  -w                allow raise(), stop(), system() and freopen()\n"
 	"  -C                run the C preprocessor, with -D NAME[=VALUE], -U NAME and -I DIR\n"
+	"  -L DIR            first compile the .d files in DIR\n"
+	"  -S                list the BPF instructions on standard error\n"
+	"  -64               accepted, since the data model is always that\n"
 	"  -x NAME[=VALUE]   set an option; -b SIZE is bufsize\n"
 	"\n"
 	"Processes:\n"
@@ -75,6 +78,7 @@ static void arguments_deinit(struct arguments *a)
 	vec_free(&a->run.macros);
 	vec_free(&a->run.preprocessor);
 	vec_free(&a->run.prearm);
+	vec_free(&a->run.libraries);
 	vec_free(&a->run.debug_directories);
 	vec_free(&a->words);
 	arena_deinit(&a->arena);
@@ -208,6 +212,20 @@ static int take_option(struct arguments *a, int option, char **argv, struct erro
 		return 0;
 	case 'i':
 		return add_by_id(a, error);
+	case 'L':
+		vec_push(&run->libraries, optarg);
+		return 0;
+	case 'S':
+		run->disassemble = true;
+		return 0;
+	case '6':
+	case '3':
+		return option == '6' && streq(optarg, "4")
+			       ? 0
+			       : error_set(
+					 error, EINVAL,
+					 "-%c%s is not supported: scripts are compiled as with -64",
+					 option, optarg);
 	case 'x':
 		return set_option(a, optarg, error);
 	case 'l':
@@ -229,6 +247,9 @@ static int take_option(struct arguments *a, int option, char **argv, struct erro
 	case OPTION_DEBUG_DIR:
 		return options_debug_directory(optarg, &run->debug_directories, error);
 	default:
+		/* Wrappers pass '-p 123' as one argument. */
+		if (option == 'p')
+			optarg += strspn(optarg, " ");
 		result = take_shorthand(a, option, error);
 		result = result == -ENOENT ? target_arguments_take(&a->target, option, error)
 					   : result;

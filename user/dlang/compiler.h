@@ -31,6 +31,7 @@ struct d_name {
 
 	enum d_scope scope;
 	bool keys_are_declared;
+	bool may_widen;	  /* only a constant gave it its type */
 	uint32_t offset;  /* among the globals or clause-locals */
 	uint32_t id, map; /* of one that lives in a map */
 
@@ -74,6 +75,13 @@ struct d_printa {
 	const struct d_action *action;
 };
 
+/* A branch of a ?: that a constant rules out. It is not checked, as in DTrace. */
+struct d_dead_statement {
+	const struct d_syntax *syntax;
+	struct d_hook *hook;
+	struct d_enabled_clause *enabled;
+};
+
 struct d_binding {
 	const struct d_binding *next;
 	const char *name;
@@ -100,7 +108,8 @@ struct d_compiler {
 	VEC(struct d_item) items;
 	VEC(struct d_translator *) translators;
 	VEC(struct d_printa) printas;
-	struct map library_loaded;
+	VEC(struct d_dead_statement) dead_statements;
+	struct map library_sections;
 	bool *macros_used;
 	uint32_t clause_count, description_count;
 
@@ -114,6 +123,7 @@ struct d_compiler {
 	uint32_t globals_size, locals_size, variable_count, largest_value;
 	VEC(struct d_name *) locals;
 	bool uses_scratch;
+	bool has_local_pointers; /* so scratch memory has to outlast its clause */
 	struct d_emitter *emitter;
 };
 
@@ -141,11 +151,10 @@ void d_apply_directives(struct d_compiler *c, struct d_source *source);
 
 /* library.c */
 
-/* Whether a word is one of those that spaces separate. It is much faster than matches_any(). */
-bool d_has_word(const char *words, const char *word);
-
 /* Parses the built-in definition of a name or type, the first time. False if there is none. */
 bool d_library_load(struct d_compiler *c, const char *name);
+/* The same, and gives the variable or inline; or NULL. */
+struct d_name *d_library_find(struct d_compiler *c, const char *name);
 
 /* constants.c */
 struct d_number {

@@ -1,8 +1,11 @@
 /* The named numbers that every script can use, with no header. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <net/if.h>
 #include <net/if_arp.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -51,6 +54,47 @@ static const struct d_number constants[] = {
 	{ NAMED(EWOULDBLOCK) },
 	{ NAMED(SIGIO) },
 	{ NAMED(ARPHRD_INFINIBAND) },
+	{ NAMED(IPPROTO_ICMP) },
+	{ NAMED(IPPROTO_ICMPV6) },
+	{ NAMED(IPPROTO_IGMP) },
+	{ NAMED(IPPROTO_SCTP) },
+	{ NAMED(SOCK_STREAM) },
+	{ NAMED(SOCK_DGRAM) },
+	{ NAMED(IFF_LOOPBACK) },
+	{ NAMED(TH_FIN) },
+	{ NAMED(TH_SYN) },
+	{ NAMED(TH_RST) },
+	{ NAMED(TH_PUSH) },
+	{ NAMED(TH_ACK) },
+	{ NAMED(TH_URG) },
+	{ "TH_PSH", TH_PUSH },
+	{ "TH_ECE", 0x40 },
+	{ "TH_CWR", 0x80 },
+	{ "TCP_STATE_IDLE", 0 },
+	{ "TCP_STATE_ESTABLISHED", TCP_ESTABLISHED },
+	{ "TCP_STATE_SYN_SENT", TCP_SYN_SENT },
+	{ "TCP_STATE_SYN_RECEIVED", TCP_SYN_RECV },
+	{ "TCP_STATE_FIN_WAIT_1", TCP_FIN_WAIT1 },
+	{ "TCP_STATE_FIN_WAIT_2", TCP_FIN_WAIT2 },
+	{ "TCP_STATE_TIME_WAIT", TCP_TIME_WAIT },
+	{ "TCP_STATE_CLOSED", TCP_CLOSE },
+	{ "TCP_STATE_CLOSE_WAIT", TCP_CLOSE_WAIT },
+	{ "TCP_STATE_LAST_ACK", TCP_LAST_ACK },
+	{ "TCP_STATE_LISTEN", TCP_LISTEN },
+	{ "TCP_STATE_CLOSING", TCP_CLOSING },
+	{ "TCP_STATE_BOUND", -1 },
+	{ "RW_WRITER", 0 },
+	{ "RW_READER", 1 },
+	{ "$PIPEFS_MAGIC", PIPEFS_MAGIC },
+	{ "$SOCKFS_MAGIC", SOCKFS_MAGIC },
+	{ "$TMPFS_MAGIC", TMPFS_MAGIC },
+	{ "$AT_FUNCTION_EDGE", D_SITE_AT_FUNCTION_EDGE },
+	{ "$KEEPS", D_SITE_KEEPS },
+	{ "$RECALLS", D_SITE_RECALLS },
+	{ "$OF_LOCK", D_SITE_OF_LOCK },
+	{ "$OF_RWLOCK", D_SITE_OF_RWLOCK },
+	{ "$ON_FAILURE", D_SITE_ON_FAILURE },
+	{ "B_ERROR", 0x4 },
 	{ "B_READ", 0x40 },
 	{ "B_WRITE", 0x100 },
 	{ "PR_STOPPED", 1 },
@@ -81,10 +125,22 @@ bool d_number_find(const struct d_number *table, const char *name, int64_t *valu
 	return table->name;
 }
 
+int d_syscall_number(const char *name)
+{
+	for (int number = 0; number < SYSCALL_LIMIT; number++)
+		if (streq(host_arch->syscall_name(number), name))
+			return number;
+	return D_NO_SYSCALL;
+}
+
 bool d_library_constant(const char *name, int64_t *value)
 {
 	if (d_number_find(constants, name, value))
 		return true;
+	if (starts_with(name, "$SYS_")) {
+		*value = d_syscall_number(name + strlen("$SYS_"));
+		return true;
+	}
 	for (*value = 1; *value < MAX_ERRNO; ++*value)
 		if (streq(strerrorname_np((int)*value), name) ||
 		    (starts_with(name, "SIG") && streq(sigabbrev_np((int)*value), name + 3)))

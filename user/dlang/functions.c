@@ -2,8 +2,11 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "d_text.h"
 #include "dlang/check/check.h"
 #include "dlang/emit/emit.h"
+#include "dlang/kernel_types.h"
+#include "dlang/parse/parser.h"
 
 #define MAX_KERNEL_FRAMES 127 /* the kernel's perf_event_max_stack, unless that was changed */
 
@@ -17,6 +20,37 @@ static void check_allocation(struct d_compiler *c, struct d_node *call)
 		       "size %llu larger than scratchsize %lld; raise that option",
 		       (unsigned long long)size->value, (long long)c->options->scratchsize);
 	c->uses_scratch = true;
+}
+
+/* A script that was written for open() gives copyinstr() the first argument of openat() too. */
+static void check_copyinstr(struct d_compiler *c, struct d_node *call)
+{
+	struct d_binding address = { NULL, "a", call->arguments[0] };
+
+	if (c->hook && c->hook->path_for)
+		call->arguments[0] =
+			d_check_with(c, d_parse_expression_text(c, c->hook->path_for), &address);
+}
+
+static void check_copyin(struct d_compiler *c, struct d_node *call)
+{
+	check_copyinstr(c, call);
+	check_allocation(c, call);
+}
+
+/* Becomes a constant: whether a struct of the kernel's has a member. */
+static void check_has(struct d_compiler *c, struct d_node *call)
+{
+	struct d_type *record = d_kernel_type(c->types, call->arguments[0]->text);
+
+	call->kind = D_NODE_CONSTANT;
+	call->value = record && d_type_member(c->types, record, call->arguments[1]->text,
+					      &(struct d_member){});
+}
+
+static void check_system(struct d_compiler *c, struct d_node *call)
+{
+	c->script->reads_system = true;
 }
 
 static void check_destination(struct d_compiler *c, struct d_node *call)
@@ -86,14 +120,12 @@ static void check_user_stack(struct d_compiler *c, struct d_node *call)
 		d_fail(c, NULL, "USTACK_STRSIZE",
 		       "%s( ) argument #2 must be a positive integer constant",
 		       call->function->name);
-	if (c->hook && c->hook->task)
-		d_fail(c, NULL, "USTACK_CONTEXT",
-		       "%s( ) is not available here: this probe fires before the thread has its "
-		       "memory back",
-		       call->function->name);
+
 	call->type = stack_type(c, D_USER_STACK, frames, 0);
 	note_user_addresses(c);
-	if (c->clause.enabled)
+	if (c->clause.enabled && c->hook && c->hook->task && c->hook->context != D_CONTEXT_PACKET)
+		c->clause.enabled->uses_kept_stack = true;
+	else if (c->clause.enabled)
 		c->clause.enabled->copies_stack = true;
 }
 
@@ -113,8 +145,13 @@ static void check_symbol(struct d_compiler *c, struct d_node *call)
 
 	if (*name == 'u') {
 		type.kind = D_USER_SYMBOL;
-		type.size *= 2;
-		call->arguments[call->count++] = d_check_text(c, "pid");
+		type.size *= 3;
+		call->arguments =
+			arena_copy(c->arena,
+				   (struct d_node *[]){ call->arguments[0], d_check_text(c, "pid"),
+							d_check_text(c, "timestamp") },
+				   3 * sizeof(*call->arguments));
+		call->count = 3;
 		note_user_addresses(c);
 	}
 	call->type = d_type_new(c->types, type);
@@ -130,11 +167,11 @@ static const struct d_function functions[] = {
 	{ "bcopy", "void", "void *, void *, size_t", .emit = d_emit_bcopy,
 	  .check = check_destination },
 	{ "copyin", "void *", "uintptr_t, size_t", .emit = d_emit_copyin, OF_TASK,
-	  .check = check_allocation },
+	  .check = check_copyin },
 	{ "copyinto", "void", "uintptr_t, size_t, void *", .emit = d_emit_copyinto, OF_TASK,
 	  .check = check_destination },
 	{ "copyinstr", "string", "uintptr_t, size_t?", ROUTINE(copyinstr), .absent = INT_MAX,
-	  OF_TASK },
+	  OF_TASK, .check = check_copyinstr },
 
 	{ "strlen", "size_t", "char *", ROUTINE(strlen) },
 	{ "strjoin", "string", "char *, char *", ROUTINE(strjoin) },
@@ -169,7 +206,7 @@ static const struct d_function functions[] = {
 	{ "getminor", "dev_t", "dev_t", .definition = "a & 0xfffff" },
 	{ "progenyof", "int", "pid_t",
 	  .definition = "$descends(curthread, a, $pid_level[curthread])" },
-	{ "d_path", "string", "struct path *", .definition = "$path(a, &curthread->fs->root)" },
+	{ "d_path", "string", "struct path *", .definition = "$path_text[a]" },
 	{ "mutex_owner", "struct task_struct *", "struct mutex *",
 	  .definition = "a->owner.counter & ~7" },
 	{ "mutex_owned", "int", "struct mutex *", .definition = "mutex_owner(a) == curthread" },
@@ -209,7 +246,18 @@ static const struct d_function functions[] = {
 	{ "$context", "int64_t", "int", .emit = d_emit_context },
 	{ "$error_argument", "int64_t", "int", .emit = d_emit_error_argument },
 	{ "$probe_id", "uint32_t", "", .emit = d_emit_probe_id },
-	{ "$at_function_edge", "uint64_t", "", .emit = d_emit_at_function_edge },
+	{ "$site_flags", "uint64_t", "", .emit = d_emit_site_flags },
+	{ "$is_nested", "uint64_t", "", .emit = d_emit_is_nested },
+	{ "$context_address", "uint64_t", "", .emit = d_emit_context_address },
+	{ "$system", "uint64_t", "int", .emit = d_emit_system, .check = check_system },
+	{ "$has", "int", "@, @", .check = check_has },
+	{ "$peek", "uint64_t", "uintptr_t", ROUTINE(peek) },
+	{ "$last_link", "uint64_t", "uintptr_t, size_t", ROUTINE(last_link) },
+	{ "$is_readable", "int", "uintptr_t", ROUTINE(is_readable) },
+	{ "$caller_at_entry", "uint64_t", "", .definition = D_CALLER_AT_ENTRY },
+	{ "$current_syscall", "int64_t", "", .definition = "$user_regs()[" D_SYSCALL_NUMBER "]" },
+	{ "$first_syscall_argument", "int64_t", "",
+	  .definition = "$user_regs()[" D_SYSCALL_ARG0 "]" },
 	{ "$site_name", "string", "int", .emit = d_emit_site_name, .check = d_use_site_name },
 	{ "$site_argument", "int64_t", "int", .emit = d_emit_site_argument,
 	  .check = d_use_site_arguments },

@@ -32,6 +32,8 @@ void d_script_deinit(struct d_script *script)
 	vec_free(&script->enabled_clauses);
 	vec_free(&script->aggregations);
 	vec_free(&script->maps);
+	vec_free(&script->too_narrow);
+	vec_free(&script->mappings);
 	map_deinit(&script->literals);
 	btf__free(script->btf);
 	d_types_deinit(&script->types);
@@ -49,6 +51,20 @@ size_t d_script_enable(struct d_hook *hook, struct d_description *description, i
 	if (!hook->enablings.count || vec_last(&hook->enablings)->description != description)
 		vec_push(&hook->enablings, { description, pid });
 	return hook->enablings.count - 1;
+}
+
+void d_script_note_mapping(struct d_script *script, const char *format, ...)
+{
+	AUTO_STRBUF text = {};
+	va_list args;
+
+	va_start(args, format);
+	strbuf_vprintf(&text, format, args);
+	va_end(args);
+	vec_for_each(mapping, &script->mappings)
+		if (streq(*mapping, strbuf_string(&text)))
+			return;
+	vec_push(&script->mappings, arena_strdup(&script->arena, strbuf_string(&text)));
 }
 
 const char *d_description_text(struct d_script *script, const struct d_description *description)
@@ -143,11 +159,12 @@ static void compiler_deinit(struct d_compiler *c)
 		map_deinit(&c->first_stores[scope]);
 	}
 	map_deinit(&c->library_names);
-	map_deinit(&c->library_loaded);
+	map_deinit(&c->library_sections);
 	map_deinit(&c->aggregations);
 	vec_free(&c->items);
 	vec_free(&c->translators);
 	vec_free(&c->printas);
+	vec_free(&c->dead_statements);
 	vec_free(&c->locals);
 	d_emitter_destroy(c->emitter);
 }
@@ -179,7 +196,7 @@ static void compile(struct d_compiler *c, struct d_source *sources, size_t count
 		d_parse_source(c, &sources[i]);
 	require_macros_used(c);
 	d_check_script(c);
-	if (!script->environment.only_listing)
+	if (!script->environment.only_listing && !script->too_narrow.count)
 		d_emit_script(c);
 }
 

@@ -34,6 +34,7 @@ struct d_source {
 	const char *text;	 /* with no NUL before its end */
 	enum d_field last_field; /* of a description that leaves some out */
 	bool library;
+	bool is_included; /* by -L, so it may be empty and depend on others */
 };
 
 struct d_position {
@@ -56,12 +57,16 @@ struct d_clause {
 	uint32_t number;
 	struct d_description *descriptions;
 	struct d_syntax *predicate, *body;
+	bool copies_in;
+	bool follows_arguments; /* it applies -> to one of args[] */
 };
 
 /* A description that a hook serves. Each site has a bit for it, set if the site matches it. */
 struct d_enabling {
 	struct d_description *description;
-	int pid; /* of the only process that it is about, or 0 */
+	int pid;	       /* of the only process that it is about, or 0 */
+	const char *condition; /* D text that must hold too; or NULL */
+	struct d_node *checked_condition;
 };
 
 enum d_context {
@@ -69,6 +74,8 @@ enum d_context {
 	D_CONTEXT_TRACEPOINT, /* an array of words; fentry's too */
 	D_CONTEXT_UPROBE,
 	D_CONTEXT_SAMPLE,
+	D_CONTEXT_EVENT,  /* a trace event's record */
+	D_CONTEXT_PACKET, /* a packet on its way into a socket */
 };
 
 enum d_role {
@@ -91,11 +98,17 @@ typedef VEC(struct bpf_func_info) d_function_info_vec;
 struct d_hook {
 	enum d_context context;
 	enum d_role role;
-	bool unconfined;   /* --cgroup and the `cpu` option do not apply */
-	const char *site;  /* the number of the site that fired */
-	const char *guard; /* whether it fired at all; or NULL */
-	const char *task;  /* if that is not the current one; or NULL */
+	bool unconfined;      /* --cgroup and the `cpu` option do not apply */
+	const char *site;     /* the number of the site that fired */
+	const char *guard;    /* whether it fired at all; or NULL */
+	const char *task;     /* if that is not the current one; or NULL */
+	const char *in_scope; /* whether --cgroup takes a firing in, if not by its task; or NULL */
+	const char *site_guard; /* a guard that may ask about the site; or NULL */
+	const char *path_for;	/* what copyinstr() reads when it is given `a`; or NULL */
 	const char *error_number;
+	bool may_sleep;
+	bool is_only_guard; /* it has no clauses, and runs for what its guard does */
+	bool is_off_cpu;    /* `task` has not run since it was last switched out */
 	bool provider_has_pid;
 	bool interrupts_off; /* when it fires, possibly; also so for a tick that reads its task */
 	int64_t period;	     /* of a timer, in ns */
@@ -105,7 +118,7 @@ struct d_hook {
 	VEC(struct d_enabling) enablings;
 
 	/* The rest is the compiler's. */
-	struct d_node *checked_site, *checked_guard, *checked_pid;
+	struct d_node *checked_site, *checked_guard, *checked_site_guard, *checked_pid;
 	VEC(struct d_enabled_clause *) clauses;
 	bool reads_task, names_user_addresses;
 	d_code_vec code; /* an instruction that loads a map has its index for the fd */
@@ -145,13 +158,14 @@ struct d_aggregation {
 	int64_t parameters[4];
 	struct d_values keys;
 	struct d_member *signature; /* the types of its keys, as first used */
-	bool in_user_space;	    /* a key is a ustack(), so each update is a record */
+	bool in_user_space; /* a key has addresses of a process, so each update is a record */
 	uint32_t map;
 	struct d_position first_use;
 };
 
 enum d_action_kind {
-	D_IDENTIFY, /* timestamp, pid, tid and execname, for what follows */
+	D_IDENTIFY,   /* timestamp, pid, tid, execname and $switches, for what follows */
+	D_KEEP_STACK, /* for the records that uses_kept_stack */
 	D_PRINTF,
 	D_SYSTEM,
 	D_FREOPEN,
@@ -192,6 +206,8 @@ struct d_enabled_clause {
 	bool copies_scripts;  /* for jstack(), along with the stack */
 	bool is_default;      /* it has no actions, so it only says that it fired */
 	bool exits, copies_stack;
+	bool uses_kept_stack; /* its thread is not the current one, whose memory alone can be read
+			       */
 };
 
 enum d_map_kind {
@@ -224,9 +240,12 @@ struct d_environment {
 	uint64_t cgroup;	/* its id, or 0 */
 	uint64_t pid_namespace; /* its inode, unless it is the first one */
 	uint64_t to_wall_clock;
-	uint32_t cpus;
-	const char *btf_path; /* of the kernel's types */
-	bool only_listing;    /* so no code is needed */
+	uint32_t cpus;					       /* that there can be */
+	int64_t online_cpus, page_size, physical_pages, jiffy; /* the last in ns */
+	bool syscalls_may_sleep;			       /* in their tracepoints' programs */
+	string_vec wide_variables; /* the too_narrow of an earlier compilation */
+	const char *btf_path;	   /* of the kernel's types */
+	bool only_listing;	   /* so no code is needed */
 
 	void *context;
 	/* Gives a description to its hooks, with d_script_enable(). Returns 0 or -errno. */
@@ -248,8 +267,14 @@ struct d_script {
 	struct map literals; /* each string constant, to its offset among the globals */
 	struct d_site_layout site_layout;
 	uint32_t frame_count, largest_record; /* with a stack's copy */
-	bool names_user_addresses;
-	bool copies_scripts; /* one of its clauses does */
+	bool copies_scripts;		      /* one of its clauses does */
+	bool names_user_addresses, reads_system;
+	/*
+	 * Variables that turned out to need 64 bits. If there are any, there is no code: compile
+	 * the script again with these among its wide_variables.
+	 */
+	string_vec too_narrow;
+	string_vec mappings; /* of other systems' names to ours, for -v */
 	struct btf *btf;     /* that the hooks' `functions` refer to; NULL if none has any */
 };
 
@@ -265,12 +290,18 @@ struct d_hook *d_script_add_hook(struct d_script *script, const struct d_hook *m
 /* Returns the index of the description's bit. */
 size_t d_script_enable(struct d_hook *hook, struct d_description *description, int pid);
 
+void d_script_note_mapping(struct d_script *script, const char *format, ...) PRINTF_LIKE(2);
+
 /* Sets an error that shows a place in a script. tag is DTrace's name for its kind. */
 int d_script_error(const struct d_script *script, struct error *error,
 		   const struct d_position *position, const char *tag, const char *format, ...)
 	PRINTF_LIKE(5);
 /* "provider:module:function:name" */
 const char *d_description_text(struct d_script *script, const struct d_description *description);
+
+/* A number that no system call has, nor a thread that is in none. */
+#define D_NO_SYSCALL (-2)
+int d_syscall_number(const char *name);
 
 static inline bool d_is_histogram(enum d_aggregating function)
 {

@@ -40,6 +40,7 @@ static bool names_any_process(const struct d_probes *probes)
 /* No more is followed than the script can fire in. */
 static void choose_scope(struct d_following *f)
 {
+	pid_t target = f->probes->script->environment.target;
 	struct target *followed = &f->followed;
 
 	*followed = (struct target){ .description = f->given->description,
@@ -52,6 +53,10 @@ static void choose_scope(struct d_following *f)
 	} else {
 		vec_for_each(wanted, &f->user.wanted)
 			vec_push(&followed->processes, target_process_of(f->given, wanted->pid));
+		/* For printa()'s %A. */
+		if (target && f->probes->script->names_user_addresses &&
+		    !d_user_probes_want(&f->user, target))
+			vec_push(&followed->processes, target_process_of(f->given, target));
 	}
 }
 
@@ -216,7 +221,7 @@ void d_following_stop(struct d_following *f)
 	if (!f->armer)
 		return;
 	armer_stop(f->armer, "");
-	d_warn_of_unmatched(f);
+	d_warn_of_limit(f);
 }
 
 void d_following_deinit(struct d_following *f)

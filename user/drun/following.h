@@ -35,7 +35,7 @@ struct d_following {
 /* Finds the probes that are there now, and fails if a description can be seen to be wrong. */
 int d_following_start(struct d_following *following, struct error *error);
 int d_following_arm(struct d_following *following, struct error *error);
-/* Stops arming, and warns of descriptions that never matched. */
+/* Stops arming, and warns if there were too many sites. */
 void d_following_stop(struct d_following *following);
 void d_following_deinit(struct d_following *following);
 
@@ -49,4 +49,8 @@ void d_following_forget(struct d_following *following, uint64_t before);
 /* Whether a description can only be met by our extension for Ruby. */
 bool d_ruby_needs_extension(const struct d_wanted *wanted);
 int d_explain_unmatched(struct d_following *following, struct error *error);
-void d_warn_of_unmatched(struct d_following *following);
+void d_warn_of_limit(const struct d_following *following);
+/* Adds to a warning that a description never matched, if Ruby's extension was all that it lacked.
+ */
+void d_hint_at_extension(struct d_following *following, const struct d_description *description,
+			 struct error *warning);

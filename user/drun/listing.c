@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include <stdio.h>
 
 /* NULL past the last. */
 static const char *argument_type(struct d_script *script, const struct d_probe *probe, size_t index)
@@ -70,5 +71,64 @@ void d_list_probes(struct strbuf *out, struct d_probes *probes, bool verbose)
 		for (size_t i = 0;
 		     verbose && i < FT_MAX_ARGS && (type = argument_type(script, probe, i)); i++)
 			strbuf_printf(out, "\targs[%zu]: %s\n", i, type);
+	}
+}
+
+static void put_instruction(struct strbuf *out, const struct bpf_insn *i)
+{
+	static const char *const operations[16] = {
+		"+=",  "-=",  "*=", "/=", "|=", "&=",	"<<=",
+		">>=", "= -", "%=", "^=", "=",	"s>>=", "swap"
+	};
+	static const char *const tests[16] = { "",    "==", ">", ">=", "&",  "!=", "s>",
+					       "s>=", "",   "",	 "<",  "<=", "s<", "s<=" };
+	static const int bits[] = { 32, 16, 8, 64 };
+	int class = BPF_CLASS(i->code), op = BPF_OP(i->code), size = bits[BPF_SIZE(i->code) >> 3];
+	char width = class == BPF_ALU || class == BPF_JMP32 ? 'w' : 'r', operand[16];
+
+	if (BPF_SRC(i->code) == BPF_X)
+		snprintf(operand, sizeof(operand), "%c%d", width, i->src_reg);
+	else
+		snprintf(operand, sizeof(operand), "%d", i->imm);
+	if (class == BPF_LD)
+		strbuf_printf(out, "r%d = %s0x%llx", i->dst_reg,
+			      !i->src_reg		      ? ""
+			      : i->src_reg == BPF_PSEUDO_FUNC ? "function "
+							      : "map ",
+			      (unsigned long long)(uint32_t)i[1].imm << 32 | (uint32_t)i->imm);
+	else if (class == BPF_LDX)
+		strbuf_printf(out, "r%d = *(u%d *)(r%d %+d)", i->dst_reg, size, i->src_reg, i->off);
+	else if (class == BPF_ST)
+		strbuf_printf(out, "*(u%d *)(r%d %+d) = %d", size, i->dst_reg, i->off, i->imm);
+	else if (class == BPF_STX)
+		strbuf_printf(out, "*(u%d *)(r%d %+d) %s r%d", size, i->dst_reg, i->off,
+			      BPF_MODE(i->code) == BPF_ATOMIC ? "atomic" : "=", i->src_reg);
+	else if (class == BPF_ALU || class == BPF_ALU64)
+		strbuf_printf(out, "%c%d %s %s", width, i->dst_reg, operations[op >> 4], operand);
+	else if (op == BPF_CALL)
+		strbuf_printf(out, i->src_reg ? "call %+d" : "call helper %d", i->imm);
+	else if (op == BPF_EXIT)
+		strbuf_puts(out, "exit");
+	else if (op == BPF_JA)
+		strbuf_printf(out, "goto %+d", i->off);
+	else
+		strbuf_printf(out, "if %c%d %s %s goto %+d", width, i->dst_reg, tests[op >> 4],
+			      operand, i->off);
+}
+
+void d_list_instructions(struct strbuf *out, const struct d_probes *probes)
+{
+	vec_for_each(trigger, &probes->triggers) {
+		const struct d_hook *hook = (*trigger)->hook;
+
+		if (hook->code.count)
+			strbuf_printf(out, "\nDisassembly of the program for %s:\n",
+				      (*trigger)->target);
+		for (size_t pc = 0; pc < hook->code.count;
+		     pc += 1 + (BPF_CLASS(hook->code.items[pc].code) == BPF_LD)) {
+			strbuf_printf(out, "%6zu: ", pc);
+			put_instruction(out, &hook->code.items[pc]);
+			strbuf_putc(out, '\n');
+		}
 	}
 }

@@ -14,6 +14,8 @@
 enum d_trigger_kind {
 	D_TRIGGER_RUN, /* BEGIN, END and ERROR */
 	D_TRIGGER_TRACEPOINT,
+	D_TRIGGER_EVENT,  /* a tracepoint, by its record in tracefs */
+	D_TRIGGER_PACKET, /* what the sockets of a cgroup receive */
 	D_TRIGGER_TICK,
 	D_TRIGGER_PROFILE,
 	D_TRIGGER_FUNCTION_ENTRY,
@@ -26,9 +28,10 @@ enum d_trigger_kind {
 struct d_trigger {
 	enum d_trigger_kind kind;
 	const char *target; /* a tracepoint or function; or else what messages call it */
-	uint32_t btf_id;
-	uint32_t site; /* if it has only one; lower ones are attached first, and so run first */
-	bool optional; /* a glob matched it, so the kernel may refuse it */
+	uint32_t id;	    /* of a function in BTF, or of an event in tracefs */
+	uint32_t site;	    /* if it has only one */
+	int order;	    /* lower ones are attached first, and so run first */
+	bool optional;	    /* a glob matched it, so the kernel may refuse it */
 	struct d_hook *hook;
 };
 
@@ -40,7 +43,8 @@ struct d_probe {
 	struct d_trigger *trigger;
 	pid_t pid;    /* of the one process that has it, or 0 */
 	int_vec bits; /* its hook's descriptions that match it */
-	bool unlisted, at_function_edge;
+	bool unlisted;
+	uint64_t flags; /* of enum d_site_flag */
 	struct ft_arg arguments[FT_MAX_ARGS];
 };
 
@@ -52,6 +56,7 @@ struct d_probes {
 	struct d_trigger
 		*user_trigger; /* NULL unless a description may be about a process's probes */
 	uint32_t next_site;
+	int events_fd;	/* tracefs's folder of that name, once it is needed; or -1 */
 	size_t matched; /* by all descriptions, but for those of processes' probes */
 
 	/* The arming thread adds sites while the main one reads them. */
@@ -83,9 +88,11 @@ char *d_probe_name_by_id(unsigned long id);
 /* For providers. */
 
 /* Below the last of these, a probe has the same id in every run. A system call has two. */
-#define D_FIRST_TRACEPOINT_SITE 10
+
 #define D_FIRST_SYSCALL_SITE 100
+#define D_FIRST_TABLE_SITE 1200
 #define D_FIRST_FREE_SITE 2000
+#define D_LAST_ORDER 1000 /* after the providers' tables */
 
 bool d_field_matches(const char *glob, const char *text);
 bool d_description_matches(const struct d_description *description,
@@ -96,11 +103,22 @@ struct d_trigger *d_probes_trigger(struct d_probes *probes, const char *name,
 /* Gives a description a probe that it matches. */
 void d_probes_enable(struct d_probes *probes, struct d_description *description,
 		     struct d_probe model);
+/* Whether it matches, if the module and function of another system's kernel are overlooked. */
+bool d_description_matches_stable(struct d_probes *probes, const struct d_description *description,
+				  const char *const fields[D_FIELDS]);
 
 typedef int d_provider_fn(struct d_probes *probes, struct d_description *description,
 			  struct error *error);
 
 d_provider_fn d_match_tracepoints, d_match_syscalls, d_match_timers, d_match_kernel_functions;
+d_provider_fn d_match_raw_tracepoints, d_match_trace_events;
 
 /* Keeps a description for files that are found later. False if it cannot be about a process. */
 bool d_await_user_probes(struct d_probes *probes, struct d_description *description);
+/* Whether a description names a provider that is neither built in nor plainly a process's. */
+bool d_names_bare_provider(const struct d_description *description);
+/* Sets the error for a provider that there is none of. */
+int d_probes_no_provider(struct d_probes *probes, const struct d_description *description,
+			 struct error *error);
+/* The built-in provider that it may be a misspelling of, or NULL. */
+const char *d_nearest_provider(const struct d_description *description);

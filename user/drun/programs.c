@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 
@@ -12,6 +13,7 @@
 #include "kernel/features.h"
 #include "kernel/perf_event.h"
 #include "kernel/refusal.h"
+#include "proc/cgroup.h"
 
 struct loaded {
 	const struct d_trigger *trigger;
@@ -42,10 +44,18 @@ static bool is_sampled(const struct d_trigger *trigger)
 
 static enum bpf_prog_type program_type(const struct d_trigger *trigger)
 {
-	return is_sampled(trigger)		 ? BPF_PROG_TYPE_PERF_EVENT
-	       : is_function(trigger)		 ? BPF_PROG_TYPE_TRACING
-	       : trigger->kind == D_TRIGGER_USER ? BPF_PROG_TYPE_KPROBE
-						 : BPF_PROG_TYPE_RAW_TRACEPOINT;
+	switch (trigger->kind) {
+	case D_TRIGGER_USER:
+		return BPF_PROG_TYPE_KPROBE;
+	case D_TRIGGER_EVENT:
+		return BPF_PROG_TYPE_TRACEPOINT;
+	case D_TRIGGER_PACKET:
+		return BPF_PROG_TYPE_CGROUP_SKB;
+	default:
+		return is_sampled(trigger)    ? BPF_PROG_TYPE_PERF_EVENT
+		       : is_function(trigger) ? BPF_PROG_TYPE_TRACING
+					      : BPF_PROG_TYPE_RAW_TRACEPOINT;
+	}
 }
 
 static int load(struct d_programs *programs, const struct d_trigger *trigger, int attach_type)
@@ -54,8 +64,8 @@ static int load(struct d_programs *programs, const struct d_trigger *trigger, in
 	AUTO_VEC d_function_info_vec functions = {};
 	AUTO_VEC d_code_vec code = {};
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
-		    .attach_btf_id = trigger->btf_id,
-		    .prog_flags = trigger->kind == D_TRIGGER_USER ? BPF_F_SLEEPABLE : 0);
+		    .attach_btf_id = is_function(trigger) ? trigger->id : 0,
+		    .prog_flags = hook->may_sleep ? BPF_F_SLEEPABLE : 0);
 	int fd;
 
 	vec_for_each(instruction, &hook->code) {
@@ -100,6 +110,9 @@ static int refused(const struct d_trigger *trigger, int result, struct error *er
 			   "it does not let every function be traced; try one that calls it");
 	else if (result == -E2BIG || result == -EFAULT || result == -ERANGE)
 		error_hint(error, "they are too long or have too many branches; shorten them");
+	else if (trigger->kind == D_TRIGGER_PACKET)
+		error_hint(error, "it needs cgroup v2, CONFIG_CGROUP_BPF=y and CAP_NET_ADMIN, and "
+				  "cannot raise() or stop()");
 	else if (result == -ENOENT)
 		error_hint(error, "it has no such tracepoint");
 	else
@@ -112,7 +125,8 @@ static int skip_if_optional(struct d_programs *programs, const struct d_trigger 
 {
 	if (result >= 0)
 		return 0;
-	if (!trigger->optional || result == -EMFILE || !feature_function_probes())
+	if (!trigger->optional || result == -EMFILE ||
+	    (is_function(trigger) && !feature_function_probes()))
 		return refused(trigger, result, error);
 	programs->refused++;
 	return 0;
@@ -176,11 +190,31 @@ int d_programs_load_user(struct d_programs *programs, bool multi, struct error *
 
 static int by_order(const void *a, const void *b)
 {
-	return COMPARE(((const struct loaded *)a)->trigger->site,
-		       ((const struct loaded *)b)->trigger->site);
+	const struct d_trigger *first = ((const struct loaded *)a)->trigger,
+			       *second = ((const struct loaded *)b)->trigger;
+
+	return COMPARE(first->order, second->order) ?: COMPARE(first->site, second->site);
 }
 
-int d_programs_attach(struct d_programs *programs, struct error *error)
+/* The program then runs on every CPU, whichever the event is for. */
+static int attach_to_event(const struct loaded *loaded)
+{
+	struct perf_event_attr attr = { PERF_TYPE_TRACEPOINT, .config = loaded->trigger->id,
+					.sample_period = 1, .disabled = true };
+	AUTO_CLOSE int event = perf_event_create(attr, -1, 0, 0);
+
+	return event < 0 ? event : bpf_link_create(loaded->fd, event, BPF_PERF_EVENT, NULL);
+}
+
+static int attach_to_sockets(const struct loaded *loaded, int cgroup_fd)
+{
+	AUTO_FREE char *top = cgroup_fd < 0 ? cgroup_find_mount() : NULL;
+	AUTO_CLOSE int top_fd = top ? open(top, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	return bpf_link_create(loaded->fd, MAX(cgroup_fd, top_fd), BPF_CGROUP_INET_INGRESS, NULL);
+}
+
+int d_programs_attach(struct d_programs *programs, int cgroup_fd, struct error *error)
 {
 	int result = 0;
 
@@ -189,17 +223,24 @@ int d_programs_attach(struct d_programs *programs, struct error *error)
 		const struct d_trigger *trigger = loaded->trigger;
 		int link;
 
-		if (result || (trigger->kind != D_TRIGGER_TRACEPOINT && !is_function(trigger)))
+		if (result)
+			break;
+		if (trigger->kind == D_TRIGGER_EVENT)
+			link = attach_to_event(loaded);
+		else if (trigger->kind == D_TRIGGER_PACKET)
+			link = attach_to_sockets(loaded, cgroup_fd);
+		else if (trigger->kind == D_TRIGGER_TRACEPOINT || is_function(trigger))
+			link = bpf_raw_tracepoint_open(
+				is_function(trigger) ? NULL : trigger->target, loaded->fd);
+		else
 			continue;
-		link = bpf_raw_tracepoint_open(is_function(trigger) ? NULL : trigger->target,
-					       loaded->fd);
 		result = skip_if_optional(programs, trigger, link, error);
 		if (link >= 0)
 			vec_push(&programs->links, link);
 	}
 	if (!result && programs->refused)
-		notice("leaving out %zu fbt probe%s that the kernel does not allow",
-		       programs->refused, plural(programs->refused));
+		notice("leaving out %zu probe%s that the kernel does not allow", programs->refused,
+		       plural(programs->refused));
 	return result;
 }
 

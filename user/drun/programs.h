@@ -16,8 +16,8 @@ void d_programs_destroy(struct d_programs *programs);
 /* Loads that one for a kind of link. Returns a descriptor, which `programs` owns, or -errno. */
 int d_programs_load_user(struct d_programs *programs, bool multi, struct error *error);
 
-/* Attaches all but the timers. */
-int d_programs_attach(struct d_programs *programs, struct error *error);
+/* Attaches all but the timers. cgroup_fd is that of --cgroup, or -1. */
+int d_programs_attach(struct d_programs *programs, int cgroup_fd, struct error *error);
 int d_programs_start_timers(struct d_programs *programs, struct error *error);
 void d_programs_stop_timers(struct d_programs *programs);
 /* Runs BEGIN or END, if the script has it. */

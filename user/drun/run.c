@@ -2,11 +2,14 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "base/wait.h"
 #include "drun/following.h"
@@ -22,6 +25,7 @@
 #define UPKEEP_INTERVAL_NS NS_PER_SECOND
 /* A slow switchrate saves DTrace work. Here it would only fill the buffer. */
 #define MAX_POLL_MS 20
+#define MAX_ROUNDS 8
 
 struct d_run {
 	struct d_run_options *options;
@@ -30,6 +34,7 @@ struct d_run {
 	VEC(struct pollfd) fds; /* signals, records, and then each target that is alive */
 	int_vec live_pids, exited_pids;
 
+	string_vec wide_variables;
 	struct d_script script;
 	struct d_probes probes;
 	VEC(const struct d_description *) descriptions;
@@ -66,6 +71,7 @@ static void run_deinit(struct d_run *s)
 	vec_free(&s->live_pids);
 	vec_free(&s->exited_pids);
 	vec_free(&s->descriptions);
+	vec_free(&s->wide_variables);
 	target_deinit(&s->target);
 	arena_deinit(&s->arena);
 }
@@ -73,6 +79,7 @@ static void run_deinit(struct d_run *s)
 static int read_sources(struct d_run *s, struct error *error)
 {
 	struct d_run_options *options = s->options;
+	d_source_vec all = {};
 	int result = 0;
 
 	vec_for_each(source, &options->sources) {
@@ -82,6 +89,12 @@ static int read_sources(struct d_run *s, struct error *error)
 			result = d_source_preprocess(source, &options->preprocessor,
 						     &options->options, &s->arena, error);
 	}
+	vec_for_each(folder, &options->libraries)
+		result = result ?: d_sources_add_libraries(&all, *folder, &s->arena, error);
+	vec_for_each(source, &options->sources)
+		vec_push(&all, *source);
+	vec_free(&options->sources);
+	options->sources = all;
 	return result;
 }
 
@@ -98,10 +111,11 @@ static uint64_t find_kernel_symbol(void *context, const char *name)
 	return kernel_symbols_find(&((struct d_run *)context)->kernel_symbols, name);
 }
 
-static int compile(struct d_run *s, struct error *error)
+static struct d_environment find_environment(struct d_run *s)
 {
 	const struct target *target = &s->target;
 	struct stat namespace = {};
+	struct timespec jiffy = {};
 	struct d_environment environment = {
 		s->options->macros,
 		target->command.pid
@@ -111,6 +125,10 @@ static int compile(struct d_run *s, struct error *error)
 		target->cgroups.count ? target->cgroups.items->id : 0,
 		.to_wall_clock = clock_ns(CLOCK_REALTIME) - monotonic_ns(),
 		.cpus = MAX(libbpf_num_possible_cpus(), 1),
+		.online_cpus = sysconf(_SC_NPROCESSORS_ONLN),
+		.page_size = sysconf(_SC_PAGESIZE),
+		.physical_pages = sysconf(_SC_PHYS_PAGES),
+		.syscalls_may_sleep = feature_sleepable_tracepoints(),
 		.btf_path = KERNEL_BTF_PATH,
 		.only_listing = s->options->list,
 		.context = s,
@@ -120,10 +138,83 @@ static int compile(struct d_run *s, struct error *error)
 
 	stat("/proc/self/ns/pid", &namespace);
 	environment.pid_namespace = namespace.st_ino == FIRST_PID_NAMESPACE ? 0 : namespace.st_ino;
-	d_script_init(&s->script, &s->options->options, &environment);
-	d_probes_init(&s->probes, &s->script);
-	return d_script_compile(&s->script, s->options->sources.items, s->options->sources.count,
-				error);
+	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
+	environment.jiffy = jiffy.tv_nsec;
+	return environment;
+}
+
+/* One wider variable can make another too narrow, so this may take a few rounds. */
+static int compile(struct d_run *s, struct error *error)
+{
+	struct d_environment environment = find_environment(s);
+
+	for (int round = 0; round < MAX_ROUNDS; round++) {
+		int result;
+
+		environment.wide_variables = s->wide_variables;
+		d_script_init(&s->script, &s->options->options, &environment);
+		d_probes_init(&s->probes, &s->script);
+		result = d_script_compile(&s->script, s->options->sources.items,
+					  s->options->sources.count, error);
+		if (result || !s->script.too_narrow.count)
+			return result;
+		vec_for_each(name, &s->script.too_narrow)
+			vec_push(&s->wide_variables, arena_strdup(&s->arena, *name));
+		if (round == MAX_ROUNDS - 1)
+			break;
+		d_probes_deinit(&s->probes);
+		d_script_deinit(&s->script);
+		s->descriptions.count = 0;
+	}
+	error_set(error, E2BIG,
+		  "a 64-bit value passes through more than %d undeclared variables to %s",
+		  MAX_ROUNDS, *vec_last(&s->wide_variables));
+	error_hint(error, "declare them, as in: int64_t x;");
+	return -E2BIG;
+}
+
+/* -e looks in no process, so it takes a bare name for a provider only where a run could find one.
+ */
+static int check_providers(struct d_run *s, struct error *error)
+{
+	bool has_processes =
+		s->script.environment.target || s->target.cgroups.count || s->options->prearm.count;
+
+	vec_for_each(description, &s->descriptions)
+		if (d_names_bare_provider(*description) && !(*description)->matched &&
+		    !s->script.options.zdefs &&
+		    (!has_processes || d_nearest_provider(*description)))
+			return d_probes_no_provider(&s->probes, *description, error);
+	return 0;
+}
+
+static void describe_compilation(struct d_run *s)
+{
+	AUTO_STRBUF text = {};
+
+	if (s->options->verbose)
+		vec_for_each(mapping, &s->script.mappings)
+			notice("%s", *mapping);
+	if (s->options->disassemble)
+		d_list_instructions(&text, &s->probes);
+	file_write_all(STDERR_FILENO, text.data, text.size);
+}
+
+/* What a script reads as variables of Solaris's kernel. */
+static void update_system(struct d_run *s)
+{
+	__u64 *values = s->memory.globals->system;
+	AUTO_STRBUF text = {};
+	struct sysinfo info;
+
+	if (!s->script.reads_system || sysinfo(&info))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(info.loads); i++)
+		values[D_SYSTEM_LOADS + i] = info.loads[i];
+	values[D_SYSTEM_FREE_PAGES] =
+		info.freeram * info.mem_unit / s->script.environment.page_size;
+	if (!file_read(&text, PATH_MAX, "/proc/loadavg") && strrchr(strbuf_string(&text), ' '))
+		values[D_SYSTEM_LAST_PID] = strtoul(strrchr(text.data, ' '), NULL, 10);
 }
 
 static int follow(struct d_run *s, struct error *error)
@@ -154,7 +245,7 @@ static int report_matches(struct d_run *s, struct error *error)
 			count += (*description)->position.source == source ? (*description)->matched
 									   : 0;
 		total += count;
-		if (!s->script.options.quiet)
+		if (!s->script.options.quiet && !source->is_included)
 			notice("%s '%.*s' matched %zu probe%s",
 			       source->name ? "script" : "description",
 			       (int)(source->name ? strlen(source->name)
@@ -231,7 +322,12 @@ static int start(struct d_run *s, struct error *error)
 	d_consumer_init(&s->consumer);
 	if (s->options->verbose && !s->script.options.json)
 		d_list_probes(&s->output.text, &s->probes, true);
-	return result ?: d_programs_attach(s->programs, error);
+	update_system(s);
+	return result
+		       ?: d_programs_attach(s->programs,
+					    s->target.cgroups.count ? s->target.cgroups.items->fd
+								    : -1,
+					    error);
 }
 
 static bool is_running(const struct d_run *s)
@@ -304,6 +400,7 @@ static int run_loop(struct d_run *s, struct error *error)
 		uint64_t now = monotonic_ns();
 		bool caught_up;
 
+		update_system(s);
 		catch_up_with_processes(s);
 		caught_up = d_consumer_run(&s->consumer);
 		if (d_aggregations_are_filling(&s->consumer.aggregations))
@@ -319,6 +416,20 @@ static int run_loop(struct d_run *s, struct error *error)
 	return result;
 }
 
+/* Only -Z lets one get this far. */
+static void warn_of_unmatched(struct d_run *s)
+{
+	struct error warning;
+
+	vec_for_each(description, &s->descriptions) {
+		if ((*description)->matched || (*description)->position.source->library)
+			continue;
+		d_probes_none_match(&s->probes, *description, &warning);
+		d_hint_at_extension(&s->following, *description, &warning);
+		warning_print(&warning);
+	}
+}
+
 static int finish(struct d_run *s, struct error *error)
 {
 	struct d_consumer *consumer = &s->consumer;
@@ -332,6 +443,7 @@ static int finish(struct d_run *s, struct error *error)
 	result = flush(s, error);
 	d_shell_resume(&s->shell);
 	d_following_stop(&s->following);
+	warn_of_unmatched(s);
 	vec_for_each(pid, &s->exited_pids)
 		if (!s->script.options.quiet)
 			notice("pid %d has exited", *pid);
@@ -355,8 +467,11 @@ int d_run(struct d_run_options *options, int *status, struct error *error)
 
 	*status = 0;
 	result = result ?: compile(&s, error);
-	if (result || options->compile_only)
+	if (result)
 		return result;
+	describe_compilation(&s);
+	if (options->compile_only)
+		return check_providers(&s, error);
 	if (s.target.command.pid && s.target.cgroups.count)
 		result = cgroup_admit(s.target.cgroups.items, s.target.command.pid, error);
 	if (options->list)

@@ -2,19 +2,20 @@
 #pragma once
 
 #include "dlang/script.h"
+#include "drun/sources.h"
 #include "target/target.h"
 
 struct d_run_options {
-	VEC(struct d_source) sources; /* those with a name have yet to be read */
+	d_source_vec sources; /* those with a name have yet to be read */
 	string_vec macros;
 	string_vec preprocessor; /* its name and arguments */
 	struct d_options options;
 
 	/* Unlike a watch's, it may have pids, a command and one cgroup together. */
 	struct target_options target;
-	string_vec prearm, debug_directories;
+	string_vec libraries, prearm, debug_directories;
 	const char *output_path;
-	bool list, compile_only, verbose;
+	bool list, compile_only, verbose, disassemble;
 };
 
 /* Returns 0 or -errno. *status is what the script gave to exit(), or 0. */

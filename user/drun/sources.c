@@ -1,8 +1,11 @@
 #include "drun/sources.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -56,6 +59,47 @@ int d_source_read(struct d_source *source, struct arena *arena, struct error *er
 	result = error_set_errno(error, errno, "failed to open %s", source->name);
 	if (result == -ENOENT || result == -ENAMETOOLONG)
 		error_hint(error, "-s takes a script's file; for its text, use -n");
+	return result;
+}
+
+static int add_library(d_source_vec *sources, const char *folder, const char *name,
+		       struct arena *arena, struct map *seen, struct error *error)
+{
+	struct d_source source = { arena_printf(arena, "%s/%s", folder, name), NULL, D_NAME,
+				   .is_included = true };
+	int result;
+
+	if (map_get(seen, name, strlen(name)))
+		return 0;
+	map_put(seen, name, strlen(name), seen);
+	result = d_source_read(&source, arena, error);
+	for (const char *at = source.text; !result && (at = strstr(at, "depends_on")); at++) {
+		char needed[NAME_MAX + 1];
+
+		/* One that is not there is taken for one of DTrace's own, which are built in. */
+		if (sscanf(at, "depends_on library %255[^/ \t\r\n]", needed) == 1 &&
+		    !access(arena_printf(arena, "%s/%s", folder, needed), F_OK))
+			result = add_library(sources, folder, needed, arena, seen, error);
+	}
+	vec_push(sources, source);
+	return result;
+}
+
+int d_sources_add_libraries(d_source_vec *sources, const char *folder, struct arena *arena,
+			    struct error *error)
+{
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = scandir(folder, &entries, NULL, alphasort), result = 0;
+	AUTO_MAP seen = {};
+
+	if (count < 0)
+		return error_set_errno(error, errno, "cannot read the libraries in %s", folder);
+	for (int i = 0; i < count; i++) {
+		if (!result && matches_any(entries[i]->d_name, "[!.]*.d"))
+			result = add_library(sources, folder, entries[i]->d_name, arena, &seen,
+					     error);
+		free(entries[i]);
+	}
 	return result;
 }
 

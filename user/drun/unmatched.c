@@ -22,7 +22,13 @@ static bool is_of_ruby(const struct d_wanted *wanted, const char *name)
 
 bool d_ruby_needs_extension(const struct d_wanted *wanted)
 {
-	return is_of_ruby(wanted, "object-free");
+	static const char *const names[] = { "object-free", "gc-begin", "gc-end", "line",
+					     "rescue" };
+
+	array_for_each(name, names)
+		if (is_of_ruby(wanted, *name))
+			return true;
+	return false;
 }
 
 static void hint_extension(struct d_following *f, struct error *error)
@@ -44,7 +50,10 @@ static void describe(struct d_following *f, const struct d_wanted *wanted, struc
 {
 	struct process_status status;
 
-	d_probes_none_match(f->probes, wanted->description, error);
+	if (d_names_bare_provider(wanted->description) && !wanted->provider_seen)
+		d_probes_no_provider(f->probes, wanted->description, error);
+	else
+		d_probes_none_match(f->probes, wanted->description, error);
 	if (wanted->pid && process_read_status(wanted->pid, &status))
 		error_hint(error, "there is no process %d", wanted->pid);
 	else if (d_ruby_needs_extension(wanted) && !f->has_ruby_extension)
@@ -107,18 +116,19 @@ int d_explain_unmatched(struct d_following *f, struct error *error)
 	return check_limit(f, error);
 }
 
-void d_warn_of_unmatched(struct d_following *f)
+void d_warn_of_limit(const struct d_following *f)
 {
 	struct error warning;
 
 	if (check_limit(f, &warning))
 		warning_print(&warning);
-	vec_for_each(wanted, &f->user.wanted) {
-		if (wanted->description->matched || f->probes->script->options.zdefs)
-			continue;
-		d_probes_none_match(f->probes, wanted->description, &warning);
-		if (d_ruby_needs_extension(wanted))
-			hint_extension(f, &warning);
-		warning_print(&warning);
-	}
+}
+
+void d_hint_at_extension(struct d_following *f, const struct d_description *description,
+			 struct error *warning)
+{
+	vec_for_each(wanted, &f->user.wanted)
+		if (wanted->description == description && d_ruby_needs_extension(wanted) &&
+		    !f->has_ruby_extension)
+			hint_extension(f, warning);
 }

@@ -82,6 +82,14 @@ bool feature_sleepable_uprobes(void)
 	return program >= 0;
 }
 
+bool feature_sleepable_tracepoints(void)
+{
+	AUTO_CLOSE int program =
+		load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, BPF_F_SLEEPABLE, 0);
+
+	return program >= 0;
+}
+
 bool feature_uprobe_multi(void)
 {
 	AUTO_CLOSE int program =

@@ -14,6 +14,7 @@ bool feature_mapped_files(void);
 bool feature_btf(void);
 bool feature_bpf_loop(void);
 bool feature_sleepable_uprobes(void);
+bool feature_sleepable_tracepoints(void);
 bool feature_uprobe_multi(void);
 /* Whether a program can be attached to one of the kernel's functions. It reads the kernel's BTF. */
 bool feature_function_probes(void);

@@ -23,7 +23,11 @@ struct known_probe {
 	bool preferred;	       /* worth a place where only a few sites can be armed */
 	const char *companion; /* a probe whose semaphore must be raised for this one to be exact */
 	const char *hazard; /* why arming it may harm the program, which keeps it from defaults */
-	const char *former_names[2]; /* that D scripts for older releases use */
+	/* A function that runs only to work out the arguments of armed probes. */
+	const char *prepared_by;
+	const char *former_name; /* that D scripts for older releases use */
+	/* Of a probe that those releases fired once the call that follows this one had returned. */
+	const char *name_after_call;
 };
 
 struct runtime {

@@ -209,7 +209,15 @@ static struct d_node *check_printa(struct d_compiler *c, const struct d_syntax *
 	return node;
 }
 
+static struct d_node *check_keep_stack(struct d_compiler *c, const struct d_syntax *call,
+				       enum d_action_kind kind, struct d_node **arguments)
+{
+	c->clause.enabled->copies_stack = true;
+	return d_record(c, kind, NULL, 0);
+}
+
 static const struct action actions[] = {
+	{ "$keep_stack", "", D_KEEP_STACK, check_keep_stack },
 	{ "printf", "string, ...", D_PRINTF, check_printf },
 	{ "system", "string, ...", D_SYSTEM, check_printf },
 	{ "freopen", "string, ...", D_FREOPEN, check_printf },

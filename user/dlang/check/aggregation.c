@@ -164,7 +164,8 @@ static void define(struct d_compiler *c, struct d_aggregation *aggregation,
 		memcpy(aggregation->parameters, parameters, sizeof(aggregation->parameters));
 		aggregation->keys = keys;
 		for (uint32_t i = 0; i < keys.count; i++)
-			aggregation->in_user_space |= keys.items[i].type->kind == D_USER_STACK;
+			aggregation->in_user_space |= keys.items[i].type->kind == D_USER_STACK ||
+						      keys.items[i].type->kind == D_USER_SYMBOL;
 	}
 	if (aggregation->function_name != function->name)
 		d_fail(c, NULL, "AGG_REDEF", "aggregation redefined: %s is a %s( ) above",

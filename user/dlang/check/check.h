@@ -29,6 +29,11 @@ uint32_t d_map_for(struct d_compiler *c, struct d_map shape);
 
 bool d_hook_serves(const struct d_hook *hook, const struct d_clause *clause);
 
+/* kept_stack.c */
+
+/* Adds a clause that copies a thread's stack as it leaves its CPU, for this one to use later. */
+void d_keep_stack_for(struct d_compiler *c, const struct d_clause *clause);
+
 /* expression.c */
 
 struct d_node *d_check(struct d_compiler *c, const struct d_syntax *syntax);
@@ -63,7 +68,11 @@ struct d_node *d_check_kernel_symbol(struct d_compiler *c, const struct d_syntax
 /* Whether a name, with or without keys, is one that an assignment would declare. */
 bool d_is_undeclared(struct d_compiler *c, const struct d_syntax *target);
 void d_declare_by_assignment(struct d_compiler *c, const struct d_syntax *target,
-			     struct d_type *type);
+			     struct d_type *type, bool may_widen);
+/* For a variable that is given 64 bits: see too_narrow in struct d_script. */
+void d_note_wide_store(struct d_compiler *c, const struct d_name *variable);
+struct d_node *d_expand_inline(struct d_compiler *c, struct d_name *inlined,
+			       struct d_node *const *keys);
 void d_validate_inline(struct d_compiler *c, struct d_name *inlined);
 /* Checks the keys of `owner`, and converts them to a signature, which is made if it is NULL. */
 struct d_node **d_check_keys(struct d_compiler *c, const struct d_syntax *owner, const char *name,

@@ -7,11 +7,17 @@ static struct d_node *check_statements(struct d_compiler *c, const struct d_synt
 static struct d_node *check_if(struct d_compiler *c, const struct d_syntax *syntax)
 {
 	struct d_node node = { D_NODE_CONDITIONAL, c->types->void_type };
+	const struct d_syntax *branches[] = { syntax->right, syntax->otherwise };
 
 	node.left = d_check_condition(c, syntax->left, "OP_SCALAR", "a condition");
+	if (syntax->kind == D_SYNTAX_CONDITIONAL && node.left->kind == D_NODE_CONSTANT) {
+		vec_push(&c->dead_statements,
+			 { branches[!!node.left->value], c->hook, c->clause.enabled });
+		branches[!!node.left->value] = NULL;
+	}
 	c->clause.conditional_depth++;
-	node.right = check_statements(c, syntax->right);
-	node.otherwise = check_statements(c, syntax->otherwise);
+	node.right = check_statements(c, branches[0]);
+	node.otherwise = check_statements(c, branches[1]);
 	c->clause.conditional_depth--;
 	return d_node_new(c, node);
 }
@@ -67,7 +73,12 @@ static struct d_node *check_statements(struct d_compiler *c, const struct d_synt
 /* Adds the time and the thread to a record. This does not count as reading the task. */
 static struct d_node *identify(struct d_compiler *c)
 {
-	static const char *const facts[] = { "timestamp", "pid", "tid", "execname" };
+	const struct d_enabled_clause *enabled = c->clause.enabled;
+	bool dates_stack = enabled->uses_kept_stack
+				   ? c->hook->is_off_cpu
+				   : enabled->actions && enabled->actions->kind == D_KEEP_STACK;
+	const char *const facts[] = { "timestamp", "pid", "tid", "execname",
+				      dates_stack ? "$switches" : "0" };
 	struct d_node *values[ARRAY_SIZE(facts)], *node;
 	struct d_action **next = c->clause.next_action, *first = c->clause.enabled->actions;
 	bool reads_task = c->hook && c->hook->reads_task;
@@ -96,14 +107,20 @@ static void check_for_hook(struct d_compiler *c, const struct d_clause *clause, 
 	c->hook = hook;
 	c->clause = (struct d_clause_state){ enabled, &enabled->actions };
 	vec_push(&script->enabled_clauses, enabled);
+	if (hook)
+		vec_for_each(enabling, &hook->enablings)
+			if (enabling->condition && enabling->description->clause == clause)
+				enabling->checked_condition = d_check_text(c, enabling->condition);
 	if (clause->predicate)
 		enabled->predicate =
 			d_check_condition(c, clause->predicate, "PRED_SCALAR", "predicate result");
 	enabled->body = check_statements(c, clause->body);
 	enabled->is_default = !clause->body || (c->clause.speculates && !clause->body->next);
 	if ((enabled->actions || enabled->is_default) &&
-	    (c->options->json || enabled->copies_stack))
+	    (c->options->json || enabled->copies_stack || enabled->uses_kept_stack))
 		enabled->identify = identify(c);
+	if (enabled->uses_kept_stack && hook->is_off_cpu)
+		d_keep_stack_for(c, clause);
 	script->largest_record = MAX(script->largest_record, enabled->record_size);
 	if (hook)
 		vec_push(&hook->clauses, enabled);
@@ -116,11 +133,12 @@ static void check_hook(struct d_compiler *c, struct d_hook *hook)
 	c->hook = hook;
 	hook->checked_site = d_check_text(c, hook->site);
 	hook->checked_guard = d_check_text(c, hook->guard ?: "1");
+	hook->checked_site_guard = d_check_text(c, hook->site_guard ?: "1");
 	/* The prologue can ask the kernel only about the current task. */
-	if (hook->task && !hook->unconfined && c->script->environment.cgroup)
-		hook->checked_guard = d_node_binary(
-			c, D_OP_AND, c->types->int_type, hook->checked_guard,
-			d_check_text(c, "$is_in_cgroup(curthread->cgroups->dfl_cgrp, $cgroup)"));
+	if ((hook->task || hook->in_scope) && !hook->unconfined && c->script->environment.cgroup)
+		hook->checked_guard =
+			d_node_binary(c, D_OP_AND, c->types->int_type, hook->checked_guard,
+				      d_check_text(c, hook->in_scope ?: "$owns_thread"));
 	vec_for_each(enabling, &hook->enablings)
 		if (enabling->pid && !hook->checked_pid)
 			hook->checked_pid = d_check_text(c, "pid");
@@ -195,21 +213,51 @@ static void check_printa(struct d_compiler *c, const struct d_printa *printa)
 	d_check_conversions(c, printa->call, action->format, keys, first->keys.count);
 }
 
+/* One that only a dead branch assigns to can still be printed, and so needs its keys' types. */
+static void define_by_dead_statement(struct d_compiler *c, struct d_dead_statement dead)
+{
+	struct d_enabled_clause unused = { dead.enabled->clause };
+	const struct d_syntax *target = dead.syntax;
+	const struct d_aggregation *aggregation;
+
+	if (!assigns_aggregation(target))
+		return;
+	while (target->kind != D_SYNTAX_AGGREGATION)
+		target = target->left;
+	aggregation = map_get(&c->aggregations, target->text, strlen(target->text));
+	if (!aggregation || aggregation->function_name)
+		return;
+	c->hook = dead.hook;
+	c->clause = (struct d_clause_state){ &unused, &unused.actions };
+	check_statement(c, dead.syntax);
+	c->clause = (struct d_clause_state){};
+	c->hook = NULL;
+}
+
+static void check_item(struct d_compiler *c, struct d_item item)
+{
+	if (item.clause)
+		check_clause(c, item.clause);
+	else if (item.inlined)
+		d_validate_inline(c, item.inlined);
+	else
+		d_validate_translator(c, item.translator);
+}
+
 void d_check_script(struct d_compiler *c)
 {
 	vec_for_each(item, &c->items)
 		if (item->clause && !item->clause->position.source->library)
 			match(c, item->clause);
+	vec_for_each(hook, &c->script->hooks)
+		if ((*hook)->is_only_guard)
+			check_hook(c, *hook);
 	/* The library adds clauses as they turn out to be needed. */
-	for (size_t i = 0; i < c->items.count; i++) {
-		struct d_item item = c->items.items[i];
-
-		if (item.clause)
-			check_clause(c, item.clause);
-		else if (item.inlined)
-			d_validate_inline(c, item.inlined);
+	for (size_t item = 0, dead = 0; item < c->items.count || dead < c->dead_statements.count;) {
+		if (item < c->items.count)
+			check_item(c, c->items.items[item++]);
 		else
-			d_validate_translator(c, item.translator);
+			define_by_dead_statement(c, c->dead_statements.items[dead++]);
 	}
 	vec_for_each(aggregation, &c->script->aggregations)
 		if (!(*aggregation)->function_name)

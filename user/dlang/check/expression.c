@@ -63,6 +63,16 @@ static struct d_node *check_sizeof(struct d_compiler *c, const struct d_syntax *
 	return d_node_constant(c, c->types->ulong_type, type->size);
 }
 
+/* Only the start of a copy can be in its string, so the rest need not fit or be readable. */
+static void shorten_copy(struct d_compiler *c, struct d_node *copy)
+{
+	struct d_binding size = { NULL, "a", copy->arguments[1] };
+	const char *text =
+		arena_printf(c->arena, "$at_most[a, %lld]", (long long)c->options->strsize);
+
+	copy->arguments[1] = d_check_with(c, d_parse_expression_text(c, text), &size);
+}
+
 static struct d_node *check_stringof(struct d_compiler *c, const struct d_syntax *syntax)
 {
 	struct d_node *operand = d_check_value(c, syntax->left);
@@ -70,6 +80,8 @@ static struct d_node *check_stringof(struct d_compiler *c, const struct d_syntax
 	if (!is_address_or_number(operand))
 		d_fail(c, NULL, "STRINGOF_TYPE", "cannot apply stringof to a value of type %s",
 		       d_node_type_name(c, operand));
+	if (operand->kind == D_NODE_CALL && streq(operand->function->name, "copyin"))
+		shorten_copy(c, operand);
 	return d_node_cast(c, operand, c->types->string);
 }
 

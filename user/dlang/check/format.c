@@ -90,6 +90,9 @@ static void take_value(struct walk *w, bool of_keys)
 	if (!accepts(w->item, *value) ||
 	    (of_keys && w->item->takes == D_TAKES_TEXT && (*value)->type->kind != D_STRING))
 		fail_value(w, "PRINTF_ARG_TYPE", wanted[w->item->takes], *value);
+	/* printa() names a bare address by $target. */
+	if (of_keys && w->item->letter == 'A' && c->script->environment.target)
+		c->script->names_user_addresses = true;
 	if (of_keys)
 		return;
 	if (w->item->takes == D_TAKES_TEXT)

@@ -102,9 +102,28 @@ static struct d_node *member_of_translated(struct d_compiler *c, const struct d_
 	       name);
 }
 
+/* What the library has in place of a member of another system's kernel; or NULL. */
+static struct d_node *foreign_member(struct d_compiler *c, struct d_node *base, const char *name)
+{
+	const char *tag = strchrnul(base->type->name, ' ');
+	struct d_name *inlined =
+		*tag && d_is_place(base)
+			? d_library_find(c, arena_printf(c->arena, "$%s_%s", tag + 1, name))
+			: NULL;
+	struct d_node *address;
+
+	if (!inlined)
+		return NULL;
+	d_script_note_mapping(c->script, "the member %s is worked out from Linux's %s", name,
+			      base->type->name);
+	address = d_node_new(
+		c, (struct d_node){ D_NODE_ADDRESS, d_type_pointer(c->types, base->type), base });
+	return d_expand_inline(c, inlined, &address);
+}
+
 struct d_node *d_check_member(struct d_compiler *c, const struct d_syntax *syntax)
 {
-	struct d_node *base = d_check(c, syntax->left);
+	struct d_node *base = d_check(c, syntax->left), *foreign;
 	struct d_member member;
 
 	if (syntax->arrow) {
@@ -127,6 +146,9 @@ struct d_node *d_check_member(struct d_compiler *c, const struct d_syntax *synta
 	if (!d_type_complete(c->types, base->type))
 		d_fail(c, NULL, "OP_INCOMPLETE",
 		       "no %s definition is available, here or in the kernel", base->type->name);
+	if (!d_type_member(c->types, base->type, syntax->text, &member) &&
+	    (foreign = foreign_member(c, base, syntax->text)))
+		return foreign;
 	member = find_member(c, base->type, syntax->text, "TYPE_MEMBER");
 	return d_node_new(c, (struct d_node){ D_NODE_MEMBER, member.type, base, .member = member });
 }

@@ -46,13 +46,35 @@ static void give_storage(struct d_compiler *c, struct d_name *variable)
 	} else {
 		variable->offset = reserve(c, &c->locals_size, variable);
 		vec_push(&c->locals, variable);
+		c->has_local_pointers |=
+			variable->type->kind == D_POINTER && !variable->from_library;
 	}
 }
 
 static bool is_built_in(struct d_compiler *c, const char *name)
 {
 	return d_function_find(name) || matches_any(name, "arg[0-9] args uregs") ||
-	       (d_library_load(c, name) && d_name_find(&c->library_names, name));
+	       d_library_find(c, name);
+}
+
+static const char *full_name(struct d_compiler *c, const struct d_name *variable)
+{
+	return arena_printf(c->arena, "%s%s", scope_prefixes[variable->scope], variable->name);
+}
+
+static bool is_widened(struct d_compiler *c, const struct d_name *variable)
+{
+	const string_vec *names = &c->script->environment.wide_variables;
+	const char *name =
+		names->count && variable->kind == D_NAME_VARIABLE && !variable->from_library
+			? full_name(c, variable)
+			: NULL;
+
+	d_spend(c, names->count);
+	vec_for_each(wide, names)
+		if (streq(*wide, name))
+			return true;
+	return false;
 }
 
 struct d_name *d_declare(struct d_compiler *c, const struct d_name *model)
@@ -64,6 +86,8 @@ struct d_name *d_declare(struct d_compiler *c, const struct d_name *model)
 	if (d_name_find(table, name->name) ||
 	    (name->kind == D_NAME_INLINE && !name->from_library && is_built_in(c, name->name)))
 		d_fail(c, &name->position, "DECL_IDRED", "identifier redeclared: %s", name->name);
+	if (is_widened(c, name))
+		name->type = c->types->long_type;
 	map_put(table, name->name, strlen(name->name), name);
 	if (name->kind == D_NAME_VARIABLE)
 		give_storage(c, name);
@@ -77,8 +101,7 @@ static struct d_name *find(struct d_compiler *c, const struct d_syntax *syntax)
 
 	if (name || (syntax->scope != D_GLOBAL && !syntax->position.source->library))
 		return name;
-	d_library_load(c, syntax->text);
-	return d_name_find(&c->library_names, syntax->text);
+	return d_library_find(c, syntax->text);
 }
 
 static const struct d_binding *find_binding(const struct d_compiler *c,
@@ -142,12 +165,24 @@ struct d_node **d_check_keys(struct d_compiler *c, const struct d_syntax *owner,
 	return keys;
 }
 
+void d_note_wide_store(struct d_compiler *c, const struct d_name *variable)
+{
+	const char *name = full_name(c, variable);
+
+	vec_for_each(noted, &c->script->too_narrow)
+		if (streq(*noted, name))
+			return;
+	d_spend(c, c->script->too_narrow.count);
+	vec_push(&c->script->too_narrow, name);
+}
+
 void d_declare_by_assignment(struct d_compiler *c, const struct d_syntax *target,
-			     struct d_type *type)
+			     struct d_type *type, bool may_widen)
 {
 	const struct d_syntax *name = target->kind == D_SYNTAX_INDEX ? target->left : target;
-	struct d_name model = { D_NAME_VARIABLE, name->text, name->position, type,
-				.scope = name->scope };
+	struct d_name model = { D_NAME_VARIABLE,      name->text,
+				name->position,	      type,
+				.scope = name->scope, .may_widen = may_widen };
 
 	if (name != target && name->scope == D_CLAUSE)
 		d_fail(c, NULL, "ARR_LOCAL", "associative arrays may not be clause-local: %s",
@@ -169,8 +204,9 @@ static struct d_hook *hook_of(struct d_compiler *c, const struct d_clause *claus
 }
 
 /*
- * A variable can be read above its first assignment: a global in the same clause, and the others
- * anywhere. That assignment is then checked out of turn, for the type that it gives.
+ * A variable can be read above its first assignment: a scalar global in the same clause or a
+ * later one, and the others anywhere. That assignment is then checked out of turn, for the type
+ * that it gives.
  */
 static struct d_name *declare_ahead(struct d_compiler *c, const struct d_syntax *syntax)
 {
@@ -178,14 +214,15 @@ static struct d_name *declare_ahead(struct d_compiler *c, const struct d_syntax 
 		map_get(&c->first_stores[syntax->scope], syntax->text, strlen(syntax->text));
 	struct d_hook *hook = c->hook;
 
-	if (!first || (syntax->scope == D_GLOBAL &&
-		       !(c->clause.enabled && c->clause.enabled->clause == first->clause)))
+	if (!first ||
+	    (syntax->scope == D_GLOBAL && first->store->left->kind != D_SYNTAX_INDEX &&
+	     !(c->clause.enabled && c->clause.enabled->clause->number >= first->clause->number)))
 		return NULL;
 	if (first->being_checked) {
 		if (first->store->left->kind == D_SYNTAX_INDEX && first->keys_being_checked)
 			return NULL;
 		first->keys_being_checked = true;
-		d_declare_by_assignment(c, first->store->left, c->types->long_type);
+		d_declare_by_assignment(c, first->store->left, c->types->long_type, false);
 	} else {
 		first->being_checked = true;
 		if (!c->clause.enabled || c->clause.enabled->clause != first->clause)
@@ -216,8 +253,8 @@ static struct d_node *use_variable(struct d_compiler *c, struct d_name *variable
 	return d_node_new(c, node);
 }
 
-static struct d_node *expand_inline(struct d_compiler *c, struct d_name *inlined,
-				    struct d_node *const *keys)
+struct d_node *d_expand_inline(struct d_compiler *c, struct d_name *inlined,
+			       struct d_node *const *keys)
 {
 	const struct d_binding *bindings = NULL;
 	struct d_node *node, *converted;
@@ -255,7 +292,7 @@ void d_validate_inline(struct d_compiler *c, struct d_name *inlined)
 			       D_MAX_KEYS);
 		keys[count++] = d_node_new(c, (struct d_node){ D_NODE_OLD_VALUE, key->type });
 	}
-	expand_inline(c, inlined, keys);
+	d_expand_inline(c, inlined, keys);
 }
 
 static _Noreturn void fail_unknown(struct d_compiler *c, const struct d_syntax *syntax)
@@ -306,7 +343,7 @@ struct d_node *d_check_name(struct d_compiler *c, const struct d_syntax *syntax)
 		       "associative array '%s' may not be referenced as scalar", name->name);
 	if (name->kind == D_NAME_ENUMERATOR)
 		return d_node_constant(c, c->types->int_type, name->value);
-	return name->kind == D_NAME_INLINE ? expand_inline(c, name, NULL)
+	return name->kind == D_NAME_INLINE ? d_expand_inline(c, name, NULL)
 					   : use_variable(c, name, NULL, 0);
 }
 
@@ -333,6 +370,21 @@ static struct d_node *check_subscript(struct d_compiler *c, const struct d_synta
 	return d_node_new(c, (struct d_node){ D_NODE_ELEMENT, type->target, base, index });
 }
 
+/* The library's stand-in for a variable of another system's kernel, unless it has been declared. */
+static struct d_name *find_foreign_symbol(struct d_compiler *c, const struct d_syntax *syntax)
+{
+	struct d_name *name =
+		d_name_find(&c->names[D_GLOBAL], arena_printf(c->arena, "`%s", syntax->text));
+
+	if (name &&
+	    c->script->environment.kernel_symbol(c->script->environment.context, syntax->text))
+		return NULL;
+	name = d_library_find(c, arena_printf(c->arena, "$kernel_%s", syntax->text));
+	if (name)
+		d_script_note_mapping(c->script, "`%s is given Linux's value for it", syntax->text);
+	return name;
+}
+
 struct d_node *d_check_index(struct d_compiler *c, const struct d_syntax *syntax)
 {
 	const struct d_syntax *base = syntax->left;
@@ -344,11 +396,13 @@ struct d_node *d_check_index(struct d_compiler *c, const struct d_syntax *syntax
 			return node;
 		name = find(c, base) ?: declare_ahead(c, base);
 	}
+	if (base->kind == D_SYNTAX_KERNEL_SYMBOL)
+		name = find_foreign_symbol(c, base);
 	if (!name || !name->parameters)
 		return check_subscript(c, syntax);
 	keys = d_check_keys(c, syntax, name->name, &name->parameters,
 			    name->keys_are_declared || name->kind == D_NAME_INLINE);
-	return name->kind == D_NAME_INLINE ? expand_inline(c, name, keys)
+	return name->kind == D_NAME_INLINE ? d_expand_inline(c, name, keys)
 					   : use_variable(c, name, keys, syntax->count);
 }
 
@@ -356,11 +410,15 @@ struct d_node *d_check_kernel_symbol(struct d_compiler *c, const struct d_syntax
 				     bool address_only)
 {
 	const struct d_environment *environment = &c->script->environment;
-	uint64_t address = environment->kernel_symbol(environment->context, syntax->text);
+	struct d_name *foreign = address_only ? NULL : find_foreign_symbol(c, syntax);
 	const struct d_name *declared =
 		d_name_find(&c->names[D_GLOBAL], arena_printf(c->arena, "`%s", syntax->text));
 	struct d_node *pointer;
+	uint64_t address;
 
+	if (foreign && !foreign->parameters)
+		return d_expand_inline(c, foreign, NULL);
+	address = environment->kernel_symbol(environment->context, syntax->text);
 	if (!address)
 		d_fail(c, NULL, "IDENT_UNDEF", "failed to resolve `%s: Unknown symbol name",
 		       syntax->text);

@@ -273,9 +273,39 @@ static struct d_type *type_to_declare(struct d_compiler *c, const struct d_synta
 	    value->kind == D_NODE_TRANSLATED)
 		d_fail(c, NULL, "OP_DYN", "a variable cannot hold a value of type %s",
 		       d_node_type_name(c, value));
-	return d_is_text(value->type) && value->type->kind == D_ARRAY
-		       ? c->types->string
-		       : d_node_decay(c, value)->type;
+	/* A string's bytes last only for its statement, so a pointer to them could not be kept. */
+	if (d_is_text(value->type) &&
+	    (value->type->kind == D_ARRAY ||
+	     (value->kind == D_NODE_CAST && value->left->type->kind == D_STRING &&
+	      value->left->kind != D_NODE_STRING && value->left->read_only)))
+		return c->types->string;
+	return d_node_decay(c, value)->type;
+}
+
+/* As in `x = 0` and `x = y = 0`, which say nothing of how large x will be. */
+static bool is_plain_constant(const struct d_syntax *syntax, const struct d_node *value)
+{
+	if (syntax->kind == D_SYNTAX_ASSIGN && value->kind == D_NODE_ASSIGN && !syntax->op)
+		return is_plain_constant(syntax->right, value->right);
+	return syntax->kind != D_SYNTAX_CAST && value->kind == D_NODE_CONSTANT &&
+	       is_integer(value) && value->type->size == sizeof(int);
+}
+
+/*
+ * Solaris keeps 64 bits in any variable, and scripts count on that where they gave no thought to
+ * the type, or keep a time in an int. Elsewhere a value is cut as in C.
+ */
+static bool needs_64_bits(const struct d_syntax *syntax, const struct d_name *variable,
+			  const struct d_node *value)
+{
+	if (variable->from_library || variable->type->kind != D_INTEGER ||
+	    variable->type->size != sizeof(int) || !is_integer(value) ||
+	    value->type->size <= sizeof(int) ||
+	    (value->kind == D_NODE_CONSTANT && value->value == (int32_t)value->value))
+		return false;
+	return variable->may_widen ||
+	       (syntax->right->kind == D_SYNTAX_NAME && syntax->right->scope == D_GLOBAL &&
+		matches_any(syntax->right->text, "timestamp vtimestamp walltimestamp"));
 }
 
 struct d_node *d_check_assignment(struct d_compiler *c, const struct d_syntax *syntax)
@@ -289,7 +319,8 @@ struct d_node *d_check_assignment(struct d_compiler *c, const struct d_syntax *s
 		d_fail(c, NULL, "AGG_FUNC", "an aggregation is assigned by a statement of its own");
 	value = d_check_value(c, syntax->right);
 	if (d_is_undeclared(c, syntax->left))
-		d_declare_by_assignment(c, syntax->left, type_to_declare(c, syntax, value));
+		d_declare_by_assignment(c, syntax->left, type_to_declare(c, syntax, value),
+					!syntax->op && is_plain_constant(syntax->right, value));
 	place = d_check(c, syntax->left);
 	require_writable(c, syntax, place);
 	if (syntax->op) {
@@ -303,6 +334,8 @@ struct d_node *d_check_assignment(struct d_compiler *c, const struct d_syntax *s
 			fail_operands(c, syntax->text, place, value);
 		value = apply(c, syntax, old, value);
 	}
+	if (place->kind == D_NODE_VARIABLE && needs_64_bits(syntax, place->variable, value))
+		d_note_wide_store(c, place->variable);
 	/* Zero frees a dynamic variable of any type. */
 	if (d_is_null(value) && place->kind == D_NODE_VARIABLE && d_is_dynamic(place->variable))
 		converted = d_node_cast(c, value, place->type);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "dlang/check/check.h"
 #include "dlang/parse/parser.h"
+#include <unistd.h>
 
 static const struct d_hook no_hook = { D_CONTEXT_RUN };
 
@@ -20,6 +21,12 @@ static struct d_node *check_fact(struct d_compiler *c, const struct d_hook *hook
 		{ "$pid_namespace", (int64_t)environment->pid_namespace },
 		{ "$to_wall_clock", (int64_t)environment->to_wall_clock },
 		{ "$cgroup", (int64_t)environment->cgroup },
+		{ "$page_size", environment->page_size },
+		{ "$physical_pages", environment->physical_pages },
+		{ "$online_cpus", environment->online_cpus },
+		{ "$tracer", getpid() },
+		{ "$jiffy", environment->jiffy },
+		{ "$is_off_cpu", hook->is_off_cpu },
 		{ "$is_current", !hook->task },
 		{ "$provider_has_pid", hook->provider_has_pid },
 		{ "$clause", c->clause.enabled ? c->clause.enabled->id + 1 : 0 },

@@ -74,7 +74,7 @@ void asm_call(struct d_assembler *a, enum bpf_func_id helper)
 
 void asm_return(struct d_assembler *a)
 {
-	asm_set(a, R0, 0);
+	asm_set(a, R0, a->result);
 	asm_raw(a, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 	a->unreachable = true;
 }

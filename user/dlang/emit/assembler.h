@@ -39,6 +39,7 @@ struct d_assembler {
 	VEC(struct d_label_state) labels;
 	VEC(struct d_jump) jumps;
 	bool unreachable;
+	int result; /* that asm_return() returns */
 };
 
 void asm_deinit(struct d_assembler *a);

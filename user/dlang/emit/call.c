@@ -110,9 +110,9 @@ void d_emit_stack(struct d_emitter *e, uint32_t offset, uint32_t size, bool user
 {
 	struct d_assembler *a = &e->assembler;
 	d_label taken = asm_label(a);
-	bool has_none =
-		e->hook->role == D_ROLE_ERROR || (!user && (e->hook->context == D_CONTEXT_RUN ||
-							    e->hook->context == D_CONTEXT_UPROBE));
+	bool has_none = e->hook->role == D_ROLE_ERROR || e->hook->context == D_CONTEXT_PACKET ||
+			(!user && (e->hook->context == D_CONTEXT_RUN ||
+				   e->hook->context == D_CONTEXT_UPROBE));
 
 	if (has_none) {
 		d_emit_zero(e, offset, size);
@@ -167,9 +167,30 @@ void d_emit_probe_id(struct d_emitter *e, const struct d_node *call)
 	asm_load(&e->assembler, R0, R_SITE, offsetof(struct d_site, probe_id), sizeof(uint32_t));
 }
 
-void d_emit_at_function_edge(struct d_emitter *e, const struct d_node *call)
+void d_emit_site_flags(struct d_emitter *e, const struct d_node *call)
 {
-	asm_load(&e->assembler, R0, R_SITE, offsetof(struct d_site, at_function_edge), WORD);
+	asm_load(&e->assembler, R0, R_SITE, offsetof(struct d_site, flags), WORD);
+}
+
+void d_emit_is_nested(struct d_emitter *e, const struct d_node *call)
+{
+	asm_load(&e->assembler, R0, R_FRAME, IN_FRAME(passed_over), WORD);
+}
+
+void d_emit_context_address(struct d_emitter *e, const struct d_node *call)
+{
+	d_emit_address(e, R0, R_CONTEXT, 0);
+}
+
+void d_emit_system(struct d_emitter *e, const struct d_node *call)
+{
+	struct d_assembler *a = &e->assembler;
+
+	d_emit(e, call->arguments[0]);
+	d_emit_require(e, R0, BPF_JLT, D_SYSTEM_VALUES, D_FAULT_INDEX, R0);
+	asm_apply(a, R0, BPF_MUL, WORD);
+	asm_apply_register(a, R0, BPF_ADD, R_GLOBALS);
+	asm_load(a, R0, R0, IN_GLOBALS(system), WORD);
 }
 
 /* These two only mark a part as needed. It is given its offset once all have been marked. */

@@ -133,30 +133,41 @@ static void report_fault(struct d_emitter *e, const struct d_enabled_clause *ena
 }
 
 /* Goes on if one of the clause's descriptions matches this site, and this process. */
+static void test_description(struct d_emitter *e, const struct d_enabling *enabling,
+			     d_label matches)
+{
+	size_t bit = enabling - e->hook->enablings.items;
+	struct d_assembler *a = &e->assembler;
+	d_label next = asm_label(a);
+
+	asm_load(a, R0, R_SITE, sizeof(struct d_site) + bit / 8, 1);
+	asm_apply(a, R0, BPF_AND, 1 << bit % 8);
+	asm_if(a, R0, BPF_JEQ, 0, next);
+	if (enabling->pid) {
+		d_emit(e, e->hook->checked_pid);
+		asm_if(a, R0, BPF_JNE, enabling->pid, next);
+	}
+	if (enabling->condition)
+		d_emit_branch(e, enabling->checked_condition, false, next);
+	asm_goto(a, matches);
+	asm_bind(a, next);
+}
+
+/*
+ * Goes on if one of the clause's descriptions matches this site, and this process. Those with a
+ * condition come last, so that a system call's own name outranks another system's for it.
+ */
 static void test_descriptions(struct d_emitter *e, const struct d_clause *clause)
 {
-	struct d_assembler *a = &e->assembler;
-	d_label matches = asm_label(a);
+	d_label matches = asm_label(&e->assembler);
 
-	vec_for_each(enabling, &e->hook->enablings) {
-		size_t bit = enabling - e->hook->enablings.items;
-		d_label next;
-
-		if (enabling->description->clause != clause)
-			continue;
-		next = asm_label(a);
-		asm_load(a, R0, R_SITE, sizeof(struct d_site) + bit / 8, 1);
-		asm_apply(a, R0, BPF_AND, 1 << bit % 8);
-		asm_if(a, R0, BPF_JEQ, 0, next);
-		if (enabling->pid) {
-			d_emit(e, e->hook->checked_pid);
-			asm_if(a, R0, BPF_JNE, enabling->pid, next);
-		}
-		asm_goto(a, matches);
-		asm_bind(a, next);
-	}
-	asm_goto(a, e->on_skip);
-	asm_bind(a, matches);
+	for (int conditional = 0; conditional < 2; conditional++)
+		vec_for_each(enabling, &e->hook->enablings)
+			if (enabling->description->clause == clause &&
+			    !!enabling->condition == conditional)
+				test_description(e, enabling, matches);
+	asm_goto(&e->assembler, e->on_skip);
+	asm_bind(&e->assembler, matches);
 }
 
 static void emit_body(struct d_emitter *e, const struct d_enabled_clause *enabled)
@@ -202,8 +213,7 @@ static void emit_clause(struct d_emitter *e, const struct d_enabled_clause *enab
 		asm_if(a, R0, BPF_JEQ, D_STOPPED, e->on_skip);
 	}
 	test_descriptions(e, enabled->clause);
-	if (e->compiler->uses_scratch)
-		asm_store_value(a, R_FRAME, IN_FRAME(scratch_used), WORD, 0);
+	d_emit_scratch_reset(e);
 	e->line = e->compiler->user_position.line;
 	if (enabled->predicate) {
 		charge = d_begin_charge(e);

@@ -85,6 +85,11 @@ void d_emit_lookup(struct d_emitter *e, uint32_t map, uint32_t key);
 /* The same, with an entry of zeroes made if need be; if the map is full, goes to the label. */
 void d_emit_lookup_or_add(struct d_emitter *e, uint32_t map, uint32_t key, d_label full);
 
+/* scratch.c */
+int32_t d_scratch_size(const struct d_emitter *e);
+/* For the start of each clause. */
+void d_emit_scratch_reset(struct d_emitter *e);
+
 /* place.c */
 
 void d_emit_read(struct d_emitter *e, const struct d_node *place);
@@ -138,10 +143,10 @@ typedef void d_emit_fn(struct d_emitter *e, const struct d_node *call);
 
 d_emit_fn d_emit_not_a_value, d_emit_byte_swap, d_emit_raise, d_emit_comm, d_emit_user_regs;
 d_emit_fn d_emit_stack_depth, d_emit_caller, d_emit_context, d_emit_error_argument, d_emit_cookie;
-d_emit_fn d_emit_probe_id, d_emit_at_function_edge, d_emit_site_name, d_emit_site_argument;
+d_emit_fn d_emit_probe_id, d_emit_site_flags, d_emit_site_name, d_emit_site_argument;
 d_emit_fn d_emit_alloca, d_emit_bcopy, d_emit_copyin, d_emit_copyinto;
 d_emit_fn d_emit_speculation, d_emit_speculate, d_emit_end_speculation, d_emit_exit;
-d_emit_fn d_emit_moment, d_emit_end_epoch;
+d_emit_fn d_emit_is_nested, d_emit_context_address, d_emit_system, d_emit_moment, d_emit_end_epoch;
 void d_use_site_name(struct d_compiler *c, struct d_node *call);
 void d_use_site_arguments(struct d_compiler *c, struct d_node *call);
 

@@ -79,8 +79,7 @@ void d_emit_writable(struct d_emitter *e, uint32_t size)
 		int base;
 		uint32_t start, capacity;
 	} regions[] = {
-		{ R_FRAME, e->scratch,
-		  c->uses_scratch ? d_align(c->options->scratchsize, WORD) : 0 },
+		{ R_FRAME, e->scratch, d_scratch_size(e) },
 		{ R_GLOBALS, e->variables, c->globals_size },
 		{ R_FRAME, e->locals, c->locals_size },
 	};

@@ -65,13 +65,11 @@ static void lay_out_frame(struct d_emitter *e)
 	e->work = sizeof(struct d_frame);
 	e->locals = e->work + sizeof(struct d_work) + D_WORK_BUFFERS * e->buffer_size;
 	e->scratch = e->locals + c->locals_size + SCRATCH_GUARD;
-	e->record = e->scratch + SCRATCH_GUARD +
-		    (c->uses_scratch ? d_align(c->options->scratchsize, WORD) : 0);
+	e->record = e->scratch + SCRATCH_GUARD + d_scratch_size(e);
 	e->frame_size = e->temporaries = e->record + script->largest_record;
 
 	vec_for_each(hook, &script->hooks)
-		sleeps |= (*hook)->context == D_CONTEXT_UPROBE ||
-			  (*hook)->context == D_CONTEXT_TRACEPOINT;
+		sleeps |= (*hook)->may_sleep || (*hook)->context == D_CONTEXT_TRACEPOINT;
 	script->frame_count =
 		FRAMES_PER_CPU * script->environment.cpus + (sleeps ? FRAMES_FOR_SLEEPERS : 0);
 }
@@ -141,6 +139,7 @@ static void claim_frame(struct d_emitter *e)
 	asm_return(a);
 	asm_bind(a, claimed);
 	asm_move(a, R_FRAME, R0);
+	asm_store(a, R_FRAME, IN_FRAME(passed_over), WORD, R_SITE);
 	on_stack(a, false, CPU_ON_STACK, R0);
 	asm_store(a, R_FRAME, IN_FRAME(cpu), WORD, R0);
 }
@@ -161,6 +160,7 @@ static void clear_locals(struct d_emitter *e)
 	asm_store_value(&e->assembler, R_FRAME, e->work + offsetof(struct d_work, token_at),
 			sizeof(uint32_t), 0);
 	asm_store_value(&e->assembler, R_FRAME, IN_FRAME(scratch_used), WORD, 0);
+	asm_store_value(&e->assembler, R_FRAME, IN_FRAME(scratch_start), WORD, 0);
 	asm_store_value(&e->assembler, R_FRAME, IN_FRAME(moment), WORD, 0);
 }
 
@@ -181,7 +181,8 @@ static void emit_from_site_on(struct d_emitter *e)
 	d_emit_branch(e, e->hook->checked_guard, false, e->on_skip);
 	d_emit_lookup(e, D_MAP_SITES, d_emit_to_temporary(e, e->hook->checked_site));
 	asm_move(a, R_SITE, R0);
-	asm_if(a, R_SITE, BPF_JNE, 0, found);
+	asm_if(a, R_SITE, BPF_JEQ, 0, e->on_skip);
+	d_emit_branch(e, e->hook->checked_site_guard, true, found);
 	asm_bind(a, e->on_skip);
 	d_emit_leave(e);
 	asm_bind(a, found);
@@ -201,7 +202,7 @@ static void emit_main(struct d_emitter *e)
 		asm_load(a, R0, R_GLOBALS, IN_GLOBALS(phase), sizeof(uint32_t));
 		return_unless(a, R0, BPF_JEQ, D_RUNNING);
 	}
-	if (!hook->unconfined && !hook->task && script->environment.cgroup)
+	if (!hook->unconfined && !hook->task && !hook->in_scope && script->environment.cgroup)
 		emit_cgroup_test(e);
 	asm_call(a, BPF_FUNC_get_smp_processor_id);
 	if (!hook->unconfined && script->options.cpu >= 0)
@@ -237,7 +238,9 @@ static void emit_hook(struct d_emitter *e, struct d_hook *hook)
 	size_t error_start;
 
 	e->hook = e->probe_hook = hook;
-	e->may_sleep = hook->context == D_CONTEXT_UPROBE;
+	e->may_sleep = hook->may_sleep;
+	/* Anything else would drop the packet, or hide the event from other tracers. */
+	e->assembler.result = hook->context == D_CONTEXT_PACKET || hook->context == D_CONTEXT_EVENT;
 	e->epochs = d_count_epochs(e);
 	e->calls.count = e->work_done = e->cost = 0;
 	emit_main(e);
@@ -265,7 +268,7 @@ void d_emit_script(struct d_compiler *c)
 		if ((*hook)->role == D_ROLE_ERROR)
 			e->error_hook = *hook;
 	vec_for_each(hook, &e->script->hooks)
-		if (*hook != e->error_hook && (*hook)->clauses.count)
+		if (*hook != e->error_hook && ((*hook)->clauses.count || (*hook)->is_only_guard))
 			emit_hook(e, *hook);
 	e->script->maps.items[D_MAP_FRAMES].value_size = d_align(e->frame_size, CACHE_LINE);
 }

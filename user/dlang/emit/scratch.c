@@ -1,9 +1,37 @@
-/* alloca(), and the functions that copy to its memory. That memory lasts until the clause ends. */
+/*
+ * alloca(), and the functions that copy to its memory.
+ * That memory lasts until the clause ends, or, if a clause-local variable may point to it, for as
+ * much longer as leaves each clause its scratchsize.
+ */
 #include "dlang/emit/emit.h"
 
-static int32_t scratch_size(const struct d_emitter *e)
+static int32_t clause_scratch_size(const struct d_emitter *e)
 {
-	return (int32_t)d_align(e->script->options.scratchsize, WORD);
+	/* The last word is for the byte that follows a copyin(). */
+	return (int32_t)(d_align(e->script->options.scratchsize, WORD) + WORD);
+}
+
+int32_t d_scratch_size(const struct d_emitter *e)
+{
+	const struct d_compiler *c = e->compiler;
+
+	return c->uses_scratch ? (1 + c->has_local_pointers) * clause_scratch_size(e) : 0;
+}
+
+void d_emit_scratch_reset(struct d_emitter *e)
+{
+	struct d_assembler *a = &e->assembler;
+	d_label kept = asm_label(a);
+
+	if (!e->compiler->uses_scratch)
+		return;
+	asm_load(a, R0, R_FRAME, IN_FRAME(scratch_used), WORD);
+	if (e->compiler->has_local_pointers)
+		asm_if(a, R0, BPF_JLE, clause_scratch_size(e), kept);
+	asm_set(a, R0, 0);
+	asm_bind(a, kept);
+	asm_store(a, R_FRAME, IN_FRAME(scratch_used), WORD, R0);
+	asm_store(a, R_FRAME, IN_FRAME(scratch_start), WORD, R0);
 }
 
 /* Sets R1 to a place and R2 to a size, from two temporaries, so that the verifier bounds them. */
@@ -13,17 +41,17 @@ static void point_into_scratch(struct d_emitter *e, uint32_t offset, uint32_t si
 
 	asm_load(a, R3, R_FRAME, offset, WORD);
 	asm_load(a, R2, R_FRAME, size, WORD);
-	asm_if(a, R3, BPF_JGT, scratch_size(e), e->on_skip);
-	asm_if(a, R2, BPF_JGT, scratch_size(e), e->on_skip);
+	asm_if(a, R3, BPF_JGT, d_scratch_size(e), e->on_skip);
+	asm_if(a, R2, BPF_JGT, clause_scratch_size(e), e->on_skip);
 	asm_offset(a, R1, R_FRAME, e->scratch);
 	asm_apply_register(a, R1, BPF_ADD, R3);
-	e->cost += D_COST_OF_COPY(scratch_size(e));
+	e->cost += D_COST_OF_COPY(clause_scratch_size(e));
 	/* The verifier bounds offset and size separately, so the frame must fit both maxima. */
-	e->frame_size = MAX(e->frame_size, e->scratch + 2 * scratch_size(e));
+	e->frame_size = MAX(e->frame_size, e->scratch + d_scratch_size(e) + clause_scratch_size(e));
 }
 
 /* Returns the temporary that has the offset of the new memory. */
-static uint32_t allocate(struct d_emitter *e, uint32_t size)
+static uint32_t allocate(struct d_emitter *e, uint32_t size, bool with_nul)
 {
 	struct d_assembler *a = &e->assembler;
 	uint32_t offset = d_temporary(e, WORD);
@@ -34,9 +62,13 @@ static uint32_t allocate(struct d_emitter *e, uint32_t size)
 	asm_load(a, R1, R_FRAME, IN_FRAME(scratch_used), WORD);
 	asm_store(a, R_FRAME, offset, WORD, R1);
 	asm_apply_register(a, R1, BPF_ADD, R0);
-	asm_apply(a, R1, BPF_ADD, WORD - 1);
+	asm_apply(a, R1, BPF_ADD, WORD - 1 + with_nul);
 	asm_apply(a, R1, BPF_AND, -(int32_t)WORD);
-	d_emit_require(e, R1, BPF_JLE, scratch_size(e), D_FAULT_SCRATCH, R0);
+	asm_move(a, R2, R1);
+	asm_load(a, R3, R_FRAME, IN_FRAME(scratch_start), WORD);
+	asm_apply_register(a, R2, BPF_SUB, R3);
+	d_emit_require(e, R2, BPF_JLE, clause_scratch_size(e) - (with_nul ? 0 : (int32_t)WORD),
+		       D_FAULT_SCRATCH, R0);
 	asm_store(a, R_FRAME, IN_FRAME(scratch_used), WORD, R1);
 	return offset;
 }
@@ -108,7 +140,8 @@ static void copy_to_allocated(struct d_emitter *e, uint32_t source, uint32_t des
 
 void d_emit_alloca(struct d_emitter *e, const struct d_node *call)
 {
-	uint32_t size = d_emit_to_temporary(e, call->arguments[0]), offset = allocate(e, size);
+	uint32_t size = d_emit_to_temporary(e, call->arguments[0]),
+		 offset = allocate(e, size, false);
 
 	point_into_scratch(e, offset, size);
 	asm_set(&e->assembler, R3, 0);
@@ -119,14 +152,15 @@ void d_emit_alloca(struct d_emitter *e, const struct d_node *call)
 void d_emit_copyin(struct d_emitter *e, const struct d_node *call)
 {
 	uint32_t source = d_emit_to_temporary(e, call->arguments[0]);
-	uint32_t size = d_emit_to_temporary(e, call->arguments[1]), offset = allocate(e, size);
+	uint32_t size = d_emit_to_temporary(e, call->arguments[1]),
+		 offset = allocate(e, size, true);
 
 	copy_in(e, source, offset, size, user_reader(e));
 	/* Scripts make a string of what has no NUL, so the byte after it must be one. */
 	asm_load(&e->assembler, R0, R_FRAME, offset, WORD);
 	asm_load(&e->assembler, R1, R_FRAME, size, WORD);
 	asm_apply_register(&e->assembler, R0, BPF_ADD, R1);
-	asm_if(&e->assembler, R0, BPF_JGT, scratch_size(e), e->on_skip);
+	asm_if(&e->assembler, R0, BPF_JGT, d_scratch_size(e), e->on_skip);
 	asm_apply_register(&e->assembler, R0, BPF_ADD, R_FRAME);
 	asm_store_value(&e->assembler, R0, e->scratch, 1, 0);
 	give_address(e, offset);

@@ -72,7 +72,8 @@ static void apply_pragma(struct directive *d, char *const *words)
 		set_option(d, words + 1);
 	else if (streq(*words, "error"))
 		d_fail(c, &d->position, "PRAGERR", "#error: %s", join(d, words + 1));
-	else if (streq(*words, "depends_on") && streq(words[1], "library"))
+	else if (streq(*words, "depends_on") && streq(words[1], "library") &&
+		 !d->position.source->is_included)
 		d_fail(c, &d->position, "PRAGMA_DEPEND",
 		       "main program may not explicitly depend on a library");
 	else if (matches_any(*words, "attributes binding") && !(words[1] && words[2]))

@@ -155,6 +155,8 @@ static struct d_syntax *parse_name(struct d_parser *p)
 		d_syntax_error(p, "an expression");
 	syntax->text = d_expect_identifier(p);
 	p->uses_args |= streq(syntax->text, "args");
+	if (p->clause && starts_with(syntax->text, "copyin"))
+		p->clause->copies_in = true;
 	if (strchr(syntax->text, '`')) {
 		syntax->kind = D_SYNTAX_KERNEL_SYMBOL;
 		syntax->text = strchr(syntax->text, '`') + 1;
@@ -222,6 +224,9 @@ static struct d_syntax *parse_postfix(struct d_parser *p)
 			outer = d_take_syntax(p, D_SYNTAX_MEMBER);
 			outer->left = syntax;
 			outer->arrow = arrow;
+			if (p->clause && syntax->kind == D_SYNTAX_INDEX &&
+			    streq(syntax->left->text, "args"))
+				p->clause->follows_arguments = true;
 		} else if (d_at(p, "++") || d_at(p, "--")) {
 			outer = new_step(p);
 			outer->left = syntax;

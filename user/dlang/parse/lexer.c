@@ -137,7 +137,7 @@ static bool own_id(const char *name, int64_t *id)
 }
 
 /* Takes the $name or $$name at lexer->next, and returns its text. */
-static const char *read_macro(struct d_lexer *lexer, bool *quoted)
+static const char *read_macro(struct d_lexer *lexer, bool *quoted, bool in_description)
 {
 	struct d_compiler *c = lexer->compiler;
 	const struct d_environment *environment = &c->script->environment;
@@ -154,7 +154,7 @@ static const char *read_macro(struct d_lexer *lexer, bool *quoted)
 	if (!length)
 		d_fail(c, &start, "SYNTAX", "syntax error near \"$\"");
 	if (!isdigit((unsigned char)*name)) {
-		if (streq(name, "target") ? !id : !own_id(name, &id))
+		if (streq(name, "target") ? !id && in_description : !own_id(name, &id))
 			d_fail(c, &start, "MACRO_UNDEF", "macro variable $%s is not defined%s",
 			       name, streq(name, "target") ? "; give -p PID or -c COMMAND" : "");
 		return arena_printf(c->arena, "%ld", id);
@@ -176,11 +176,15 @@ static void read_macro_token(struct d_lexer *lexer)
 {
 	struct d_token *token = &lexer->token;
 	bool quoted;
-	const char *text = read_macro(lexer, &quoted),
+	const char *text = read_macro(lexer, &quoted, false),
 		   *digits = text + (*text == '-' || *text == '+');
+	size_t length = strlen(text);
 
 	token->text = text;
-	if (quoted || !*digits || digits[word_length(digits)]) {
+	if (length > 1 && *text == '"' && text[length - 1] == '"') {
+		token->kind = D_TOKEN_STRING;
+		token->text = arena_copy(lexer->compiler->arena, text + 1, length - 2);
+	} else if (quoted || !*digits || digits[word_length(digits)]) {
 		token->kind = D_TOKEN_STRING;
 	} else if (isdigit((unsigned char)*digits)) {
 		make_integer(lexer, digits);
@@ -270,7 +274,8 @@ const char *d_lexer_description(struct d_lexer *lexer)
 	       (*lexer->next.at && !d_continuation(lexer->next.at) &&
 		strchr("-<>$:.?*\\[]!`+", *lexer->next.at))) {
 		bool is_macro = *lexer->next.at == '$';
-		const char *piece = is_macro ? read_macro(lexer, &(bool){ 0 }) : lexer->next.at++;
+		const char *piece =
+			is_macro ? read_macro(lexer, &(bool){ 0 }, true) : lexer->next.at++;
 		size_t length = is_macro ? strlen(piece) : 1;
 
 		if (length >= sizeof(text) - size)

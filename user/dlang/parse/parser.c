@@ -7,6 +7,16 @@
 	"if inline int long offsetof register restrict return self short signed sizeof static "  \
 	"stringof struct switch this translator typedef union unsigned void volatile while xlate"
 
+bool d_has_word(const char *words, const char *word)
+{
+	size_t length = strlen(word);
+
+	for (const char *at = words; length && (at = strstr(at, word)); at++)
+		if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+			return true;
+	return false;
+}
+
 bool d_token_is(const struct d_token *token, const char *text)
 {
 	return (token->kind == D_TOKEN_WORD || token->kind == D_TOKEN_PUNCTUATION) &&

@@ -36,6 +36,9 @@ void d_parse_declaration(struct d_parser *p);
 
 /* parser.c */
 
+/* Whether a word is one of those that spaces separate. It is much faster than matches_any(). */
+bool d_has_word(const char *words, const char *word);
+
 bool d_token_is(const struct d_token *token, const char *text);
 bool d_token_is_identifier(const struct d_token *token);
 bool d_at(const struct d_parser *p, const char *text);

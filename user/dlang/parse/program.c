@@ -130,7 +130,7 @@ void d_parse_source(struct d_compiler *c, struct d_source *source)
 	struct d_parser p = { .compiler = c };
 
 	d_lexer_init(&p.lexer, c, source);
-	if (p.lexer.token.kind == D_TOKEN_END && !c->options->empty)
+	if (p.lexer.token.kind == D_TOKEN_END && !c->options->empty && !source->is_included)
 		d_fail(c, &p.lexer.token.position, "EMPTY", "empty D program translation unit");
 	while (p.lexer.token.kind != D_TOKEN_END) {
 		if (!source->library)

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/text.h"
+#include "drun/output/kept_stacks.h"
 
 #define FLUSH_SIZE (256 << 10)
 #define MAX_BATCH 4096
@@ -42,6 +43,7 @@ void d_consumer_deinit(struct d_consumer *c)
 	vec_free(&c->speculations);
 	vec_free(&c->values);
 	d_queue_deinit(&c->ring);
+	d_kept_stacks_deinit(&c->kept_stacks);
 	arena_deinit(&c->decoder.arena);
 	free(c->drops_reported);
 	free(c->writer.flows);
@@ -109,6 +111,10 @@ static void do_identify(struct d_consumer *c, const struct d_action *action,
 	c->decoder.pid = (pid_t)values[1].number;
 	c->decoder.tid = (pid_t)values[2].number;
 	strncpy(c->decoder.comm, values[3].bytes, sizeof(c->decoder.comm) - 1);
+	if (action->next && action->next->kind == D_KEEP_STACK)
+		d_kept_stacks_add(&c->kept_stacks, &c->decoder, values[4].number);
+	else if (c->script->enabled_clauses.items[c->writer.firing.clause]->uses_kept_stack)
+		d_kept_stacks_recall(&c->kept_stacks, &c->decoder, values[4].number);
 }
 
 static void do_write(struct d_consumer *c, const struct d_action *action,
@@ -218,7 +224,7 @@ static bool end_speculations(struct d_consumer *c, const struct d_record *record
 		struct d_speculation *speculation;
 
 		if (!has_run(record, action) || action->kind == D_IDENTIFY ||
-		    action->kind == D_AGGREGATE)
+		    action->kind == D_KEEP_STACK || action->kind == D_AGGREGATE)
 			continue;
 		if (action->kind != D_COMMIT && action->kind != D_DISCARD)
 			prints = true;
@@ -254,6 +260,7 @@ static void process_clause(struct d_consumer *c, const struct d_record *record, 
 	c->decoder.stack = enabled->copies_stack
 				   ? (const void *)((const char *)record + enabled->record_size)
 				   : NULL;
+	c->decoder.lacks_stack = false;
 	c->decoder.stack_size = size - enabled->record_size;
 	run_actions(c, record, enabled->actions, rest);
 	if (is_shown)

@@ -25,6 +25,7 @@ struct d_consumer {
 	VEC(struct d_datum) values;
 	VEC(struct d_speculation) speculations;
 	struct d_queue ring;
+	struct map kept_stacks;
 
 	uint64_t *drops_reported; /* as the kernel lays them out */
 	uint64_t speculative_drops;

@@ -6,7 +6,8 @@
 #include "dlang/node.h"
 
 /* What the kernel runs on its way from a tracepoint to a program. */
-#define TRACER_FRAMES "bpf_prog_* bpf_trace_run* __bpf_trace_* __traceiter_* bpf_trampoline_*"
+#define TRACER_FRAMES \
+	"bpf_prog_* bpf_trace_run* __bpf_trace_* __traceiter_* bpf_trampoline_* perf_trace_*"
 
 static const char *join_name(struct d_decoder *decoder, enum d_symbol_style style,
 			     const char *module, const char *function, uint64_t offset)
@@ -53,14 +54,14 @@ static const char *name_place(struct d_decoder *decoder, const struct place *pla
 						  : place->address);
 }
 
-static const char *name_user_address(struct d_decoder *decoder, const uint64_t words[2],
-				     enum d_symbol_style style)
+const char *d_name_user_address(struct d_decoder *decoder, const uint64_t words[3],
+				enum d_symbol_style style)
 {
 	if (!decoder->user || !words[0])
 		return bare_address(decoder, words[0]);
-	return name_place(
-		decoder, user_stacks_place(decoder->user, (pid_t)words[1], decoder->time, words[0]),
-		style);
+	return name_place(decoder,
+			  user_stacks_place(decoder->user, (pid_t)words[1], words[2], words[0]),
+			  style);
 }
 
 static void put_line(struct strbuf *out, const char *name)
@@ -104,6 +105,8 @@ static void list_user_frames(struct d_decoder *decoder, const struct d_type *typ
 	struct named_stack stack = {};
 	size_t limit = type->count;
 
+	if (decoder->lacks_stack)
+		put_line(out, "(not copied)");
 	/* A kernel thread has no such stack. */
 	if (!decoder->user || !decoder->stack || !FT_IN_USER_MODE(decoder->stack->regs.slot))
 		return;
@@ -138,7 +141,7 @@ struct d_datum d_decode(struct d_decoder *decoder, const struct d_value *value, 
 		datum.bytes = d_name_kernel_address(decoder, *words, type->count);
 		break;
 	case D_USER_SYMBOL:
-		datum.bytes = name_user_address(decoder, words, type->count);
+		datum.bytes = d_name_user_address(decoder, words, type->count);
 		break;
 	case D_STACK:
 	case D_USER_STACK:

@@ -27,6 +27,7 @@ struct d_decoder {
 	char comm[FT_COMM_SIZE];
 	const struct ft_stack *stack;
 	size_t stack_size;
+	bool lacks_stack; /* of a thread that was not on the CPU */
 };
 
 /* The datum may point into `base`. */
@@ -35,6 +36,9 @@ struct d_datum d_decode(struct d_decoder *decoder, const struct d_value *value, 
 const char *d_name_kernel_address(struct d_decoder *decoder, uint64_t address,
 				  enum d_symbol_style style);
 
+/* The words are the address, its process, and the time or 0 for the latest. */
+const char *d_name_user_address(struct d_decoder *decoder, const uint64_t words[3],
+				enum d_symbol_style style);
 int d_datum_compare(const struct d_datum *a, const struct d_datum *b);
 double d_datum_float(const struct d_datum *datum);
 /* Whether it is a string, or an array of characters that holds one. */

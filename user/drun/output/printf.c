@@ -91,6 +91,12 @@ static void put_as_text(struct d_printer *printer, const struct conversion *c,
 		escape_as_c(&made, text, size);
 	else if (letter == 'Y' || letter == 'T')
 		write_time(&made, letter, datum->number);
+	else if (!datum->bytes && letter == 'A')
+		strbuf_puts(&made, d_name_user_address(
+					   printer->decoder,
+					   (uint64_t[3]){ datum->number,
+							  printer->script->environment.target },
+					   D_AS_ADDRESS));
 	else if (!datum->bytes && letter != 'c')
 		strbuf_puts(&made,
 			    d_name_kernel_address(printer->decoder, datum->number, D_AS_ADDRESS));
@@ -122,7 +128,7 @@ static void put_aggregated(struct d_printer *printer, const struct conversion *c
 			   const struct d_table *table, const struct d_entry *entry)
 {
 	if (d_is_histogram(table->aggregation->function))
-		d_histogram_text(printer->out, table, entry);
+		d_histogram_text(printer->out, table, entry, printer->script->options.aggzoom);
 	else
 		put_converted(printer, c,
 			      &(struct d_datum){ printer->script->types.long_type,

@@ -1,12 +1,14 @@
-/* The fbt provider: the kernel's functions, each through a program of its own. */
+/* The fbt and rawtp providers: the kernel's functions and tracepoints, as its BTF has them. */
 #include <bpf/btf.h>
 #include <errno.h>
 
 #include "base/text.h"
 #include "dlang/kernel_types.h"
 #include "drun/probes.h"
+#include "drun/providers/syscall_text.h"
 
 #define MAX_FUNCTION_PROBES 2000
+#define TRACEPOINT_PREFIX "btf_trace_"
 /* The program's own, and the trampoline's. */
 #define TRAMPOLINE_FRAMES 2
 
@@ -47,7 +49,7 @@ static void offer(struct d_probes *probes, struct d_description *description, co
 					     is_return ? "return" : "entry" } };
 	struct d_trigger trigger = { is_return ? D_TRIGGER_FUNCTION_RETURN
 					       : D_TRIGGER_FUNCTION_ENTRY,
-				     .btf_id = btf_id };
+				     .id = btf_id };
 	AUTO_FREE char *name = NULL;
 
 	if (!d_description_matches(description, probe.fields))
@@ -88,6 +90,59 @@ int d_match_kernel_functions(struct d_probes *probes, struct d_description *desc
 				probes->script, error, &description->position, "LIMIT",
 				"the script has more than %d fbt probes; name fewer functions",
 				MAX_FUNCTION_PROBES);
+	}
+	return 0;
+}
+
+/* A tracepoint's type is a pointer to a function, whose first parameter is the kernel's own. */
+static void offer_tracepoint(struct d_probes *probes, struct d_description *description,
+			     const char *name, const struct d_type *type)
+{
+	const char *module = description->fields[D_MODULE];
+	bool of_library = description->position.source->library;
+	struct d_probe probe = {
+		.fields = { "rawtp", *module && !strpbrk(module, "*?[") ? module : "vmlinux", "",
+			    name }
+	};
+	struct d_trigger trigger = { D_TRIGGER_TRACEPOINT, name, .order = D_LAST_ORDER + of_library,
+				     .optional = !streq(description->fields[D_NAME], name) };
+	struct d_hook hook = { D_CONTEXT_TRACEPOINT, .unconfined = of_library,
+			       .interrupts_off = true, .own_frames = TRACEPOINT_FRAMES };
+	AUTO_FREE char *key = must_printf("rawtp %s %d", name, of_library);
+	uint32_t count = 0;
+
+	for (const struct d_member *p = type->target->members->next; p && count < FT_MAX_ARGS;
+	     p = p->next, count++)
+		hook.arguments[count] = argument(probes->script, p->type, count);
+	if (starts_with(name, "contention_") && !of_library)
+		hook.guard = "!$may_deadlock[arg0]";
+	probe.trigger = d_probes_trigger(probes, key, trigger, hook);
+	d_probes_enable(probes, description, probe);
+}
+
+/* BTF does not say which subsystem a tracepoint is of, so any module will do. */
+int d_match_raw_tracepoints(struct d_probes *probes, struct d_description *description,
+			    struct error *error)
+{
+	struct d_types *types = &probes->script->types;
+	const struct btf *btf;
+
+	if (!streq(description->fields[D_PROVIDER], "rawtp") ||
+	    !d_field_matches(description->fields[D_FUNCTION_NAME], ""))
+		return 0;
+	btf = d_kernel_btf(types);
+	if (!btf)
+		return error_set(error, ENOENT, "the rawtp provider needs a kernel with BTF");
+	types->scanned += btf__type_cnt(btf);
+	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		const char *name =
+			btf_is_typedef(type) ? btf__name_by_offset(btf, type->name_off) : NULL;
+
+		if (starts_with(name, TRACEPOINT_PREFIX) &&
+		    d_field_matches(description->fields[D_NAME], name + strlen(TRACEPOINT_PREFIX)))
+			offer_tracepoint(probes, description, name + strlen(TRACEPOINT_PREFIX),
+					 d_kernel_type_by_id(types, id));
 	}
 	return 0;
 }

@@ -77,6 +77,8 @@ const struct usdt_site *d_search_add_site(struct d_search *s, struct d_probe *mo
 		return NULL;
 	}
 	user->site_count++;
+	if (model->unlisted)
+		vec_free(&model->bits);
 	arguments_compile(&s->scope, note, NULL, &s->notes.arena, &arguments);
 	memcpy(model->arguments, arguments.kernel.args, sizeof(model->arguments));
 	model->trigger = user->probes->user_trigger;

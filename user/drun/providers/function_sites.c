@@ -7,6 +7,7 @@
 #include "d_text.h"
 
 #define MAX_FUNCTION_SIZE (16 << 20)
+#define MAX_STEPS 32 /* of a search near an instruction */
 #define COLD_PART "*.cold *.cold.*"
 
 struct scan {
@@ -14,27 +15,110 @@ struct scan {
 	const struct symbol *function;
 	function_site_vec *sites;
 	const struct symbol *cold; /* the part that the compiler has moved away */
+	bool moved_stack;	   /* some instruction so far has */
 };
 
-bool function_entry_takes_probe(struct module *module, const struct symbol *function)
+static bool decode_at(struct module *module, uint64_t address, struct instruction *instruction,
+		      bool *takes_probe)
 {
 	uint8_t code[MAX_INSTRUCTION_SIZE];
-	size_t size = elf_file_read(module_file(module), function->address, code, sizeof(code));
-	struct instruction first;
+	size_t size = elf_file_read(module_file(module), address, code, sizeof(code));
 
-	return host_arch->decode(code, size, function->address, &first) &&
-	       instruction_takes_uprobe(code, &first);
+	if (!host_arch->decode(code, size, address, instruction))
+		return false;
+	if (takes_probe)
+		*takes_probe = instruction_takes_uprobe(code, instruction);
+	return true;
 }
 
-/* Whether the return address is on top of the stack, by the unwind tables. */
-static bool has_no_frame(struct module *module, uint64_t address)
+/* The address if an instruction there takes a probe, or else 0. */
+static uint64_t if_probed(struct module *module, uint64_t address)
 {
-	AUTO_FREE Dwarf_Frame *frame = module_unwind_rules(module, address);
+	struct instruction instruction;
+	bool takes_probe;
+
+	return decode_at(module, address, &instruction, &takes_probe) && takes_probe ? address : 0;
+}
+
+/* Whether the code there makes a call and then starts the function again, as Go's does to grow a
+ * stack. */
+static bool restarts(struct module *module, const struct symbol *function, uint64_t address)
+{
+	struct instruction now;
+	bool called = false;
+
+	for (int step = 0; step < 2 * MAX_STEPS && decode_at(module, address, &now, NULL);
+	     step++, address += now.size) {
+		if (now.kind == INSTRUCTION_JUMP || now.kind == INSTRUCTION_BRANCH ||
+		    now.kind == INSTRUCTION_RETURN)
+			return called && now.kind == INSTRUCTION_JUMP &&
+			       now.target == function->address;
+		if (now.kind != INSTRUCTION_CALL && now.written & REGISTER_BIT(REGISTER_SP))
+			return false;
+		called |= now.kind == INSTRUCTION_CALL;
+	}
+	return false;
+}
+
+uint64_t function_entry_site(struct module *module, const struct symbol *function)
+{
+	uint64_t entry = function->address, address = entry;
+	struct instruction now;
+
+	/* The test of the stack comes before the function has touched it. */
+	for (int step = 0; step < 8 && decode_at(module, address, &now, NULL); step++) {
+		address += now.size;
+		if (now.kind == INSTRUCTION_BRANCH && restarts(module, function, now.target))
+			entry = address;
+		else if (now.written & REGISTER_BIT(REGISTER_SP) || now.kind == INSTRUCTION_JUMP ||
+			 now.kind == INSTRUCTION_BRANCH)
+			break;
+	}
+	return if_probed(module, entry);
+}
+
+uint64_t function_site_after_call(struct module *module, uint64_t address)
+{
+	struct instruction now;
+
+	for (int step = 0; step < MAX_STEPS && decode_at(module, address, &now, NULL); step++) {
+		address = now.kind == INSTRUCTION_JUMP ? now.target : address + now.size;
+		if (now.kind == INSTRUCTION_CALL)
+			return now.target ? 0 : if_probed(module, address);
+		if (now.kind == INSTRUCTION_RETURN)
+			break;
+	}
+	return 0;
+}
+
+/* The start-up code's symbols have no size. Such a function ends where no branch leads further. */
+static uint64_t measure(struct module *module, uint64_t start)
+{
+	uint64_t address = start, furthest = start;
+	struct instruction now;
+
+	for (int step = 0; step < MAX_STEPS && decode_at(module, address, &now, NULL); step++) {
+		address += now.size;
+		if (now.kind == INSTRUCTION_BRANCH)
+			furthest = MAX(furthest, now.target);
+		if ((now.kind == INSTRUCTION_JUMP || now.kind == INSTRUCTION_RETURN) &&
+		    address > furthest)
+			return address - start;
+	}
+	return 0;
+}
+
+/* Whether the return address is on top of the stack, by the unwind tables if there are any. */
+static bool has_no_frame(const struct scan *scan, uint64_t address)
+{
+	AUTO_FREE Dwarf_Frame *frame = module_unwind_rules(scan->module, address);
 	Dwarf_Op *ops;
 	size_t count;
 
-	return frame && !dwarf_frame_cfa(frame, &ops, &count) && count == 1 &&
-	       ops->atom == DW_OP_bregx && ops->number < host_arch->dwarf_count &&
+	if (!frame)
+		return !scan->moved_stack;
+	return !dwarf_frame_cfa(frame, &ops, &count) && count == 1 && ops->atom == DW_OP_bregx &&
+	       ops->number < host_arch->dwarf_count &&
 	       host_arch->registers[ops->number].reg == REGISTER_SP &&
 	       ops->number2 == FUNCTION_ENTRY_FRAME_SIZE;
 }
@@ -68,7 +152,7 @@ static bool leaves(struct scan *scan, const struct instruction *now,
 		return false;
 	}
 	return now->kind == INSTRUCTION_JUMP && (now->target || !is_switch(now, before)) &&
-	       has_no_frame(scan->module, now->address);
+	       has_no_frame(scan, now->address);
 }
 
 static bool scan_part(struct scan *scan, const struct symbol *part)
@@ -92,6 +176,8 @@ static bool scan_part(struct scan *scan, const struct symbol *part)
 		if (now.target && is_inside(part, now.target))
 			vec_push(&targets, now.target - part->address);
 		site.leaves = leaves(scan, &now, &before);
+		site.has_result = now.kind == INSTRUCTION_RETURN;
+		scan->moved_stack |= !site.has_result && now.written & REGISTER_BIT(REGISTER_SP);
 		if (instruction_takes_uprobe(code + at, &now))
 			vec_push(scan->sites, site);
 		else if (site.leaves)
@@ -106,10 +192,12 @@ static bool scan_part(struct scan *scan, const struct symbol *part)
 bool function_list_sites(struct module *module, const struct symbol *function,
 			 function_site_vec *sites)
 {
-	struct scan scan = { module, function, sites };
+	struct symbol sized = *function;
+	struct scan scan = { module, &sized, sites };
 	size_t count = sites->count;
 
-	if (scan_part(&scan, function) && (!scan.cold || scan_part(&scan, scan.cold)))
+	sized.size = sized.size ?: measure(module, sized.address);
+	if (scan_part(&scan, &sized) && (!scan.cold || scan_part(&scan, scan.cold)))
 		return true;
 	sites->count = count;
 	return false;

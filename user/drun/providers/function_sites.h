@@ -9,12 +9,18 @@
 
 struct function_site {
 	uint64_t address;
-	bool leaves; /* by a return or a tail call */
+	bool leaves;	 /* by a return or a tail call */
+	bool has_result; /* it is a return */
 };
 
 typedef VEC(struct function_site) function_site_vec;
 
-bool function_entry_takes_probe(struct module *module, const struct symbol *function);
+/* These two return 0 if there is no such instruction that takes a probe. */
+
+/* Its first instruction, or the first after a test of its stack that can make it start again. */
+uint64_t function_entry_site(struct module *module, const struct symbol *function);
+/* Where the next call on the straight path from an address returns to, if it is an indirect one. */
+uint64_t function_site_after_call(struct module *module, uint64_t address);
 
 /*
  * Appends them all. False, with none appended, unless all of the function is plainly code and every

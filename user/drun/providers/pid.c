@@ -11,6 +11,25 @@ static bool is_offset(const char *name)
 	return *name && !name[strspn(name, "0123456789abcdef")];
 }
 
+/* An empty name means every instruction too, but only of a function that is named in full. */
+static bool wants_offsets(const struct d_wanted *wanted)
+{
+	const char *const *fields = wanted->description->fields;
+
+	return is_offset(fields[D_NAME]) || (!*fields[D_NAME] && *fields[D_FUNCTION_NAME] &&
+					     !strpbrk(fields[D_FUNCTION_NAME], "*?["));
+}
+
+static bool name_matches(const struct d_wanted *wanted, const char *name)
+{
+	const char *glob = wanted->description->fields[D_NAME];
+
+	if (!is_offset(name))
+		return d_field_matches(glob, name);
+	return is_offset(glob) ? strtoull(glob, NULL, 16) == strtoull(name, NULL, 16)
+			       : wants_offsets(wanted);
+}
+
 /* The aliases of one function, with the best name last. */
 struct function {
 	const struct symbol *first, *last;
@@ -22,12 +41,10 @@ static void offer_instruction(struct d_search *s, struct function function, cons
 	struct d_probe probe = { .fields = { "pid", NULL, NULL, name } };
 	struct usdt_note note = { "pid", name, operands, address };
 
-	probe.at_function_edge = !is_offset(name);
+	probe.flags = is_offset(name) ? 0 : D_SITE_AT_FUNCTION_EDGE;
 	vec_for_each(wanted, &s->user->wanted) {
-		const char *glob = wanted->description->fields[D_NAME];
-
 		if (wanted->provider || !d_search_module_matches(s, wanted) ||
-		    !(probe.at_function_edge ? d_field_matches(glob, name) : streq(glob, name)))
+		    !name_matches(wanted, name))
 			continue;
 		for (const struct symbol *alias = function.last; alias >= function.first; alias--) {
 			if (!d_search_function_matches(s, wanted, alias->name))
@@ -44,33 +61,32 @@ static void offer_instruction(struct d_search *s, struct function function, cons
 		vec_free(&probe.bits);
 }
 
-static void offer_inside(struct d_search *s, struct function function,
-			 const struct d_wanted *wanted, bool *returns_offered)
+static void offer_inside(struct d_search *s, struct function function, bool returns, bool offsets)
 {
-	const char *name = wanted->description->fields[D_NAME];
 	AUTO_VEC function_site_vec sites = {};
 
-	if (!is_offset(name) && (!d_field_matches(name, "return") || *returns_offered))
-		return;
-	*returns_offered |= !is_offset(name);
-	/* A return without its entry would upset a script that pairs them. */
-	s->unsafe += (!is_offset(name) && !function_entry_takes_probe(s->module, function.last)) ||
-		     !function_list_sites(s->module, function.last, &sites);
+	s->unsafe += !function_list_sites(s->module, function.last, &sites);
 	vec_for_each(site, &sites) {
 		uint64_t offset = site->address - function.last->address;
-		char operands[64];
+		char text[64];
 
-		snprintf(operands, sizeof(operands), "-8@$%lld %s", (long long)offset,
-			 FUNCTION_RESULT_OPERAND);
-		if (is_offset(name) ? offset == strtoull(name, NULL, 16) : site->leaves)
-			offer_instruction(s, function, is_offset(name) ? name : "return",
-					  site->address, is_offset(name) ? "" : operands);
+		if (returns && site->leaves) {
+			snprintf(text, sizeof(text), "-8@$%lld %s", (long long)offset,
+				 FUNCTION_RESULT_OPERAND);
+			offer_instruction(s, function, "return", site->address, text);
+		}
+		/* A cold part can lie before its function. */
+		if (offsets && site->address >= function.last->address) {
+			snprintf(text, sizeof(text), "%llx", (unsigned long long)offset);
+			offer_instruction(s, function, text, site->address, "");
+		}
 	}
 }
 
 static void offer_function(struct d_search *s, struct function function)
 {
-	bool entry_wanted = false, returns_offered = false;
+	bool enters = false, returns = false, offsets = false;
+	uint64_t entry;
 
 	vec_for_each(wanted, &s->user->wanted) {
 		bool matches = false;
@@ -86,15 +102,18 @@ static void offer_function(struct d_search *s, struct function function)
 			wanted->is_indirect = true;
 			continue;
 		}
-		entry_wanted |= d_field_matches(wanted->description->fields[D_NAME], "entry");
-		offer_inside(s, function, wanted, &returns_offered);
+		enters |= name_matches(wanted, "entry");
+		returns |= name_matches(wanted, "return");
+		offsets |= wants_offsets(wanted);
 	}
-	/* Where a function is one instruction, the kernel runs the probe that came last first. */
-	if (entry_wanted && function_entry_takes_probe(s->module, function.last))
-		offer_instruction(s, function, "entry", function.last->address,
-				  FUNCTION_ARGUMENT_OPERANDS);
-	else
-		s->unsafe += entry_wanted;
+	entry = enters || returns ? function_entry_site(s->module, function.last) : 0;
+	/* A return without its entry would upset a script that pairs them. */
+	s->unsafe += entry ? 0 : enters + returns;
+	if ((returns && entry) || offsets)
+		offer_inside(s, function, returns && entry, offsets);
+	/* Of the probes on one instruction, the kernel runs the one that came last first. */
+	if (enters && entry)
+		offer_instruction(s, function, "entry", entry, FUNCTION_ARGUMENT_OPERANDS);
 }
 
 void d_offer_functions(struct d_search *s)

@@ -5,8 +5,10 @@
 #include "arch/host.h"
 #include "base/text.h"
 #include "drun/providers/file_search.h"
+#include "drun/providers/tracepoints.h"
 
 #define MAX_PID_DIGITS 7
+#define D_KEPT_ARGUMENTS 3
 #define PF_FORKNOEXEC 0x40
 
 /* A provider's name can end in digits too, so $target's are looked for first. */
@@ -33,9 +35,37 @@ static struct d_wanted split_provider(struct d_script *script, struct d_descript
 	return wanted;
 }
 
+bool d_is_plockstat(const struct d_wanted *wanted)
+{
+	return matches_any(wanted->provider, "plockstat plockstat[*]");
+}
+
+/* Only a script that has sites in pairs pays for asking each site whether it is in one. */
+static void allow_pairs(struct d_hook *hook, struct arena *arena)
+{
+	hook->site_guard = "$pair_sites";
+	for (int i = 0; i < D_KEPT_ARGUMENTS; i++)
+		hook->arguments[i].raw =
+			arena_printf(arena,
+				     "$site_flags() & $RECALLS ? this->$recalled.arguments[%d] : "
+				     "$site_argument(%d)",
+				     i, i);
+}
+
+static bool wants_later_site(const struct d_wanted *wanted)
+{
+	for_each_runtime(runtime)
+		for (const struct known_probe *known = runtime->probes; known && known->provider;
+		     known++)
+			if (d_wants_site_after_call(wanted, known))
+				return true;
+	return false;
+}
+
 bool d_await_user_probes(struct d_probes *probes, struct d_description *description)
 {
-	struct d_hook hook = { D_CONTEXT_UPROBE, .site = "$cookie()", .provider_has_pid = true };
+	struct d_hook hook = { D_CONTEXT_UPROBE, .site = "$cookie()", .provider_has_pid = true,
+			       .may_sleep = true };
 	struct d_script *script = probes->script;
 	struct d_wanted wanted = split_provider(script, description);
 
@@ -47,6 +77,10 @@ bool d_await_user_probes(struct d_probes *probes, struct d_description *descript
 					     "int64_t" };
 	probes->user_trigger = d_probes_trigger(probes, "processes' probes",
 						(struct d_trigger){ D_TRIGGER_USER }, hook);
+	if (d_is_plockstat(&wanted) || wants_later_site(&wanted))
+		allow_pairs(probes->user_trigger->hook, &script->arena);
+	if (d_is_plockstat(&wanted))
+		d_match_lock_waits(probes, description, wanted.pid);
 	/* Until its exec, a launched target runs our code in the C library that it will load. */
 	if (!wanted.provider && script->environment.target_is_launched)
 		probes->user_trigger->hook->guard = arena_printf(
@@ -98,8 +132,10 @@ static void search_file(struct d_search *s, int fd)
 	s->module = module_create(elf, (struct file_origin){ path, -1 }, &s->user->search);
 	s->scope.file = elf;
 	d_offer_notes(s);
-	if (elf->header.e_machine == host_arch->elf_machine)
+	if (elf->header.e_machine == host_arch->elf_machine) {
 		d_offer_functions(s);
+		d_offer_locks(s);
+	}
 	if (s->unsafe)
 		notice("leaving out %zu probe%s of %s, where a breakpoint could change what the "
 		       "code does",

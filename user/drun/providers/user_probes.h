@@ -8,6 +8,7 @@
 
 #include "drun/probes.h"
 #include "elf/debug_search.h"
+#include "runtime/runtime.h"
 #include "usdt/selection.h"
 
 /* A description, with the pid taken off its provider. It has the bit of its index. */
@@ -50,3 +51,6 @@ bool d_user_probes_want(const struct d_user_probes *user, pid_t pid);
 
 /* The name, of today or of an older release, by which a description matches a probe; or NULL. */
 const char *d_matching_name(const struct d_wanted *wanted, const char *provider, const char *name);
+/* Whether it asks for the probe that older releases fired after that one's call. */
+bool d_wants_site_after_call(const struct d_wanted *wanted, const struct known_probe *known);
+bool d_is_plockstat(const struct d_wanted *wanted);

@@ -5,10 +5,19 @@
 #define D_SYSCALL_NUMBER "R_ORIG_RAX"
 #define D_SYSCALL_ARG0 "R_RDI"
 #define D_SYSCALL_ARG1 "R_RSI"
+#define D_SYSCALL_ARG2 "R_RDX"
+#define D_SYSCALL_ARG3 "R_R10"
 /* A 32-bit program's numbers mean other calls. */
 #define D_IS_NATIVE_SYSCALL(at) at("R_CS") " == " NUMBER_TEXT(FT_USER_CS)
 #define D_TIMER_IN_USER_MODE "$context(R_CS) & 3"
 #define D_CALLER_AT_ENTRY "*(uint64_t *)copyin(uregs[R_SP], 8)"
+
+/* The tracepoints of page faults in user and in kernel mode, and what they say of one. */
+#define D_USER_FAULT "page_fault_user"
+#define D_KERNEL_FAULT "page_fault_kernel"
+#define D_FAULT_IN_USER_MEMORY "$context(0) >= 0"
+#define D_FAULT_ON_PRESENT_PAGE "($context(2) & 1)"
+#define D_FAULT_BY_WRITE "($context(2) & 2)"
 
 /* As a note would write them: a function's arguments as it is entered, and its result. */
 #define FUNCTION_ARGUMENT_OPERANDS                                                          \
@@ -17,3 +26,4 @@
 #define FUNCTION_RESULT_OPERAND "-8@%rax"
 /* From the stack pointer to the canonical frame address, as a function is entered. */
 #define FUNCTION_ENTRY_FRAME_SIZE 8
+#define FUNCTION_FIRST_ARGUMENT "%rdi"

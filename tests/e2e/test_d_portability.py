@@ -1,0 +1,214 @@
+"""What scripts that were written for other systems' DTrace count on."""
+
+import os
+import re
+
+import pytest
+
+from d_harness import aggregated, begin, command, output_of, printed, records_of, run_d
+from harness import TARGETS, build, run
+
+
+@pytest.fixture
+def confined(cgroup):
+    def run_steps(script, *steps):
+        records = records_of(script, "--cgroup", cgroup, *command(build("activity.c"), *steps))
+        assert [record for record in records if record["type"] == "error"] == []
+        return records
+
+    return run_steps
+
+
+def test_a_variable_that_starts_as_a_constant_can_hold_64_bits():
+    script = """BEGIN { a = b = 0; self->t = 0; c[""] = 0; small = 0; cut = (int)0; }
+        BEGIN { printf("%d ", a); a = b; b = self->t = c["x"] = 1L << 40; a = b; cut = b; small++;
+            printf("%d %d %d %d %d", a, self->t, c["x"], cut, sizeof(small)); exit(0); }"""
+    assert output_of(script).split() == ["0", *[str(1 << 40)] * 3, "0", "4"]
+
+
+def test_an_int_can_hold_a_timestamp_and_is_otherwise_cut():
+    statements = "self->last = timestamp; n = 1L << 40; trace(timestamp - self->last + n)"
+    assert begin(statements, "self int last; int n;") == "0"
+
+
+def test_macro_arguments_lose_their_quotes_and_an_unset_target_is_0():
+    assert begin('printf("%s %s %d", $1, $$1, $target)', "", '"a b"') == "a b a b 0"
+    assert "give -p PID" in run_d("-n", "pid$target:::entry { }", status=1).err
+
+
+def test_a_branch_that_a_constant_rules_out_is_not_compiled():
+    statements = """ON ? @a[1, 2] = count() : 1; !ON ? @a[7] = count() : 1;
+        ON ? @b["x"] = sum(1) : 1; ON ? unset = 1 : 1;
+        printa("%d %@d", @a); printa("%s %@d", @b); printf(" %d", unset)"""
+    assert begin(statements, "inline int ON = 0;") == "7 1 0"
+
+
+def test_an_array_can_be_read_above_its_first_assignment():
+    assert output_of('BEGIN /!seen["a"]/ { trace(1); } BEGIN { seen["a"]++; exit(0); }') == "1"
+
+
+def test_a_pointer_to_a_processs_name_is_kept_as_its_text():
+    script = """BEGIN { name[1] = (char *)curpsinfo->pr_psargs; }
+        BEGIN { x = strjoin("other", "text"); trace(name[1] == curpsinfo->pr_psargs); exit(0); }"""
+    assert output_of(script) == "1"
+
+
+@pytest.mark.kernel
+def test_a_copy_outlasts_its_clause_and_has_room_for_a_nul(confined):
+    records = confined(
+        """pid$target::look_at:entry { this->text = (char *)copyin(arg0, 8); this->text[8] = 0; }
+        pid$target::look_at:entry { this->rest = (char *)copyin(arg0 + 8, 2);
+            printf("%s %s", stringof(this->text), stringof(this->rest)); }
+        pid$target::look_at:entry { this->large = alloca(8000); }
+        pid$target::look_at:entry { this->large = alloca(8000); size = 1 << 20; }
+        pid$target::look_at:entry { printf("%.3s", stringof(copyin(arg0, size))); }""",
+        "look=0123456789",
+    )
+    assert printed(records)[0] == ["01234567", "89"] and printed(records)[1][0].startswith("012")
+
+
+def two_libraries():
+    return [
+        build("activity.c", "-shared", "-fPIC", f"-DFUNCTION=in_{name}", name=f"{name}.so")
+        for name in "ab"
+    ]
+
+
+def test_an_address_is_named_by_what_was_mapped_at_the_time(confined):
+    first, second = two_libraries()
+    records = confined(
+        """pid$target:libc:getppid:entry {
+            @[ufunc(ucaller), umod(ucaller)] = count(); @addresses[ucaller] = count(); }""",
+        *(f"load={first}", f"load={second}", f"load={second}"),
+    )
+    assert aggregated(records) == {("a.so`in_a", "a.so"): 1, ("b.so`in_b", "b.so"): 2}
+    assert len(aggregated(records, "@addresses")) == 1
+
+
+def test_printa_names_a_bare_address_by_the_target():
+    script = """pid$target::look_at:entry { @[uregs[R_PC]] = count(); }
+        END { printa("%A %@d", @); }"""
+    assert output_of(script, f"-c {build('activity.c')} look=x") == "activity`look_at 1"
+
+
+def test_a_pid_may_be_in_the_same_argument_as_its_flag():
+    assert begin("trace($target)", "", f"-p {os.getpid()}") == str(os.getpid())
+
+
+def test_a_named_function_has_a_probe_on_each_instruction(confined):
+    names = printed(confined('pid$target::look_at: { printf("%s", probename); }', "look=x"))
+    assert [names[0], names[1], names[-1]] == [["entry"], ["0"], ["return"]] and len(names) == 4
+
+
+def test_every_function_of_a_program_returns_but_the_first(confined):
+    script = """pid$target:a.out::entry { @[probefunc] = sum(1); }
+        pid$target:a.out::return { @[probefunc] = sum(-1); }"""
+    depths = aggregated(confined(script))
+    assert {name for name, depth in depths.items() if depth} == {"_start"} and "_init" in depths
+
+
+def test_a_go_function_is_entered_once_though_its_stack_grows(tmp_path):
+    environment = {**os.environ, "GOCACHE": str(tmp_path), "HOME": str(tmp_path)}
+    run("go", "build", "-o", tmp_path / "go", TARGETS / "growing_stack.go", env=environment)
+    output = output_of("pid$target::main.descend:entry { @ = count(); }", "-c", tmp_path / "go")
+    assert output.split() == ["depth", "1000", "1001"]
+
+
+@pytest.mark.kernel
+def test_other_systems_calls_are_linuxs_with_their_arguments_in_place(confined):
+    records = confined(
+        """syscall::getppid:entry { self->marked = 1; }
+        syscall::open:entry, syscall::open64:entry, syscall::open_nocancel:entry /self->marked/ {
+            printf("open %s %d", copyinstr(arg0), arg1); }
+        syscall::open*:entry /self->marked/ { printf("glob %s", copyinstr(arg0)); }
+        syscall::open64:entry, syscall::openat:entry /self->marked/ { printf("%d", (int)arg0); }
+        syscall::stat64:entry /self->marked/ { printf("stat %s", copyinstr(arg0)); }
+        syscall::lstat64:return /self->marked/ { printf("lstat %d", arg0); }
+        syscall::fstat64:entry /self->marked/ { printf("fstat %s",
+            curthread->t_procp->p_user.u_finfo.fi_list[arg0].uf_file->f_vnode->v_path); }
+        syscall::exec:return, syscall::exece:return, syscall:freebsd:execve:return,
+        syscall::rexit:entry, syscall::forksys:entry, syscall::lwp_park:entry,
+        proc::proc_exit:exit { @[probefunc] = count(); }""",
+        *("mark", "stat=/dev/null", "fork"),
+    )
+    assert [record["text"] for record in records if record["type"] == "printf"] == [
+        "stat /dev/null",
+        "lstat 0",
+        "open /dev/null 0",
+        "glob /dev/null",
+        "-100",
+        "fstat /dev/null",
+    ]
+    assert aggregated(records) == {"execve": 1, "clone": 1, "exit_group": 2, "": 2}
+
+
+def test_v_says_what_was_mapped():
+    script = "syscall::open64:entry, syscall::doorfs:entry, io:genunix::start { trace(`mpid); }"
+    error = run_d("-evn", script).err
+    for part in ("open64 is taken as openat", "doorfs is not Linux's", "as io:::start", "`mpid"):
+        assert part in error
+    assert "does not match" in run_d("-en", "io:nfs::start { }", status=1).err
+
+
+def test_variables_of_solariss_kernel():
+    statements = """printf("%d %d %d %d %s", `ncpus_online, `_pagesize, `mpid > 0,
+        `hp_avenrun[2] * 100 / 65536, `utsname.release)"""
+    cpus, page, has_pid, load, release = begin(statements).split()
+    assert (int(cpus), int(page), has_pid) == (os.cpu_count(), os.sysconf("SC_PAGESIZE"), "1")
+    assert int(load) / 100 == pytest.approx(os.getloadavg()[2], abs=0.3)
+    assert release == os.uname().release
+
+
+@pytest.mark.kernel
+def test_a_string_in_a_page_that_has_not_been_touched(confined):
+    records = confined(
+        """syscall::openat:entry /copyinstr(arg1) == "/no/file"/ { self->since = timestamp;
+            printf("entry"); }
+        syscall::openat:return /self->since/ { printf("%d", timestamp > self->since);
+            self->since = 0; }
+        proc:::exec /execname != "faulttrace"/ { printf("%s", args[0]); }""",
+        *("open-untouched=/no/file", "exec-untouched=/no/program", "exec-untouched=/bin/true"),
+    )
+    assert printed(records) == [[], [1], ["/no/program"], ["/bin/true"]]
+
+
+def test_aggregations_as_bars_and_packed():
+    counts = '@["a"] = sum(1); @["b"] = sum(3)'
+    bars = begin(counts, "", "-xagghist").splitlines()[-2:]
+    assert [(line.split()[0], line.count("@")) for line in bars] == [("a", 10), ("b", 30)]
+    zoomed = begin(counts + '; setopt("aggzoom", "4")', "", "-xagghist").splitlines()[-2:]
+    assert [line.count("@") for line in zoomed] == [13, 38]
+    packed = begin('@["a"] = quantize(1); @["b"] = quantize(8, 5)', "", "-xaggpack").splitlines()
+    assert [re.sub(" {5,}", "~", line) for line in packed[-3:]] == [
+        "~key~min .------. max~| count",
+        "~a~0 : X    : 16~| 1",
+        "~b~0 :    X : 16~| 5",
+    ]
+
+
+def test_libraries_instructions_and_the_data_model(tmp_path):
+    (tmp_path / "a.d").write_text("#pragma D depends_on library z.d\ninline small_t TWO = 2;")
+    (tmp_path / "z.d").write_text("typedef char small_t;")
+    result = run_d("-64", "-S", "-L", tmp_path, "-qn", "BEGIN { trace(TWO); exit(0); }")
+    assert result.out.strip() == "2" and re.search(r"\d+: r0 = 2\n", result.err)
+    assert "-32 is not supported" in run_d("-32", "-n", "BEGIN", status=2).err
+    assert "cannot read the libraries" in run_d("-L", "/none", "-n", "BEGIN", status=1).err
+
+
+@pytest.mark.parametrize(
+    "script, hint",
+    [
+        ("sycall:::entry { }", "did you mean syscall?"),
+        ("mib:::tcpInSegs { }", "does not have it"),
+        ("nothing:::send { trace(args[2]->ip_daddr); }", "nothing$target"),
+    ],
+)
+def test_an_unknown_provider_is_named(cgroup, script, hint):
+    for options in (["-e"], ["--cgroup", cgroup]):
+        error = run_d(*options, "-n", script, status=1).err
+        assert f"there is no provider {script.split(':')[0]}" in error and hint in error
+
+
+def test_a_probe_that_never_matched_is_named_at_the_end():
+    error = run_d("-Zqn", "proc:::nonesuch { } BEGIN { exit(0); }").err
+    assert "proc:::nonesuch does not match" in error
