@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from d_harness import TextScript, aggregated, command, in_cgroup, output_of, run_d
-from harness import JDK, POSTGRES, ROOT, TARGETS, build, run
+from d_harness import TextScript, aggregated, command, in_cgroup, output_of, records_of, run_d
+from harness import JDK, POSTGRES, ROOT, TARGETS, build, run, trace
 
 SCRIPTS = ROOT / "tools" / "scripts"
 JAVA = f"{JDK}/bin/java"
@@ -42,6 +42,46 @@ def test_ruby_calls(widgets):
     assert ["1000", "Widget#polish"] in rows_of(
         "ruby-calls.d", *command("/usr/bin/ruby", EXTENSION, widgets)
     )
+
+
+def test_rubys_lines_rescues_collections_and_allocations(tmp_path):
+    (tmp_path / "a.rb").write_text(
+        """class Widget; end
+        GC.disable
+        def risky = raise(IOError)
+        5.times do
+          Widget.new
+          risky
+        rescue ArgumentError, IOError
+          case 1 when Integer then "not a rescue" end
+        end
+        3.times { GC.start }
+        exit!(0)"""
+    )
+    records = records_of(
+        """ruby$target:::line /basename(copyinstr(arg0)) == "a.rb"/ {
+            self->began = 1; @lines[arg1] = count(); }
+        ruby$target:::rescue /self->began/ { @[probename, arg1] = count(); }
+        ruby$target:::gc-begin, ruby$target:::gc-end /self->began/ { @[probename, 0] = count(); }
+        ruby$target:::object-create-start { self->start = timestamp; }
+        ruby$target:::object-create-done /copyinstr(arg0) == "Widget" && timestamp > self->start/ {
+            @[probename, arg2] = count(); }""",
+        *command("/usr/bin/ruby", EXTENSION, tmp_path / "a.rb"),
+    )
+    assert aggregated(records) == {
+        ("rescue", 7): 5,
+        ("gc-begin", 0): 3,
+        ("gc-end", 0): 3,
+        ("object-create-done", 5): 5,
+    }
+    assert [aggregated(records, "@lines")[line] for line in (2, 5, 6)] == [1, 5, 5]
+
+
+def test_a_report_names_the_probe_that_ruby_was_preparing():
+    library = build("ruby_name_crash.c", "-shared", "-fPIC")
+    ruby = ["env", f"LD_PRELOAD={library}", "/usr/bin/ruby", "--disable-gems", "-e", "4.gcd(2)"]
+    crash = trace(*ruby, options=["--probe", "ruby:cmethod-entry"]).crash
+    assert crash["cause"]["evidence"][0].endswith("armed the probe ruby:cmethod-entry")
 
 
 def test_a_script_with_rubys_old_names_finds_a_later_process(widgets, cgroup, watch):

@@ -5,7 +5,9 @@
  * it can be reached from the test's non-zero side, and from nowhere else in its function.
  */
 #include "base/map.h"
+#include "base/text.h"
 #include "diagnose/rules/rules.h"
+#include "usdt/catalogue.h"
 
 #define MAX_FRAMES 16
 #define MAX_TEST_LENGTH 6 /* instructions from the semaphore's load to the branch */
@@ -151,31 +153,56 @@ static const char *guarding_probe(const struct scene *s, uint64_t pc)
 	return NULL;
 }
 
-void remark_armed_code(struct scene *s)
+static const char *probe_by_guard(const struct scene *s)
 {
-	struct cause *cause = &s->report->cause;
+	const char *probe = NULL;
 
-	if (cause->kind == CAUSE_KILLED || cause->kind == CAUSE_OOM_KILL)
-		return;
-	for (size_t i = 0; i < MIN(s->stack->frames.count, MAX_FRAMES); i++) {
+	for (size_t i = 0; !probe && i < MIN(s->stack->frames.count, MAX_FRAMES); i++) {
 		const struct stack_frame *frame = &s->stack->frames.items[i];
 		struct instruction call = { .address = frame_pc(frame) };
-		const char *probe = NULL, *sentence;
 
 		if (frame->interrupted || space_call_before(s->space, frame_pc(frame), &call))
 			probe = guarding_probe(s, call.address);
-		if (!probe)
-			continue;
-		cite(s, "This code runs only because faulttrace armed the probe %s", probe);
-		/* Nothing matters more to the reader than that tracing had a part in it. */
-		sentence = *vec_last(&cause->evidence);
-		memmove(cause->evidence.items + 1, cause->evidence.items,
-			(cause->evidence.count - 1) * sizeof(sentence));
-		cause->evidence.items[0] = sentence;
-		advise(s,
-		       "Stop arming %s (--no-probes, or name others with --probe), and fix that "
-		       "code",
-		       probe);
-		return;
 	}
+	return probe;
+}
+
+/* An interpreter's guards are too tangled to follow, but the function that they call is known. */
+static const char *probes_by_catalogue(const struct scene *s)
+{
+	const char *probes = NULL;
+
+	vec_for_each(semaphore, &s->snapshot->semaphores) {
+		AUTO_FREE char *provider = must_strdup(semaphore->probe);
+		char *name = provider;
+		const struct known_probe *known =
+			(strsep(&name, ":"), catalogue_find(provider, name));
+
+		if (known && known->prepared_by && scene_frame_named(s, known->prepared_by) &&
+		    !(probes && strstr(probes, semaphore->probe)))
+			probes = probes ? arena_printf(s->arena, "%s or %s", probes,
+						       semaphore->probe)
+					: semaphore->probe;
+	}
+	return probes;
+}
+
+void remark_armed_code(struct scene *s)
+{
+	struct cause *cause = &s->report->cause;
+	const char *probe, *sentence;
+
+	if (cause->kind == CAUSE_KILLED || cause->kind == CAUSE_OOM_KILL)
+		return;
+	probe = probe_by_guard(s) ?: probes_by_catalogue(s);
+	if (!probe)
+		return;
+	cite(s, "This code runs only because faulttrace armed the probe %s", probe);
+	/* Nothing matters more to the reader than that tracing had a part in it. */
+	sentence = *vec_last(&cause->evidence);
+	memmove(cause->evidence.items + 1, cause->evidence.items,
+		(cause->evidence.count - 1) * sizeof(sentence));
+	cause->evidence.items[0] = sentence;
+	advise(s, "Stop arming %s (--no-probes, or name others with --probe), and fix that code",
+	       probe);
 }
