@@ -9,9 +9,12 @@
 #include "faults.bpf.h"
 #include "mappings.bpf.h"
 #include "memory.bpf.h"
+#include "storage.bpf.h"
+#include "unmappings.bpf.h"
 #include "walker.bpf.h"
 
 #define SIGABRT 6
+#define SIGBUS 7
 #define RLIMIT_STACK 3
 
 #define SUSPECT_STACK_PAGES 256
@@ -19,6 +22,7 @@
 #define CROWDED_STACK_PAGES 8
 #define WALKED_BLOCKS 4096
 #define CROWDED_WALKED_BLOCKS 128
+#define FARTHEST_STACK_PROBE (256 << 10)
 #define FOLLOWED_STACK_WORDS 512
 #define FOLLOWED_TLS_WORDS 128
 #define FOLLOWED_EVENTS 64
@@ -50,6 +54,8 @@ VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 
 	if (!s)
 		return 0;
+	/* First, since the last thread to exit drops them. */
+	copy_unmappings(s);
 	list_mappings(s);
 	record = &s->record.death;
 	record->header = s->header;
@@ -74,12 +80,35 @@ VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 	return 0;
 }
 
+/*
+ * A large frame can step over the guard and leave the stack pointer in some other mapping. If the
+ * fault lies between there and the stack that the thread began on, the callers are on that stack.
+ */
+static __always_inline void copy_overflowed_stack(struct scratch *s, const struct ft_regs *regs,
+						  __u64 address)
+{
+	struct task_struct *task = current_task();
+	__u64 sp = regs->slot[FT_SP], fp = regs->slot[FT_FP], start, top;
+
+	top = is_main_thread(task) ? KERNEL_READ(task, mm, start_stack) : regs->slot[FT_TLS];
+	start = KERNEL_READ(vma_from(&s->vmas, top), vm_start);
+	if (sp >= start || address >= start || address + FARTHEST_STACK_PROBE < sp)
+		return;
+	copy_stack(s, start + FT_RED_ZONE, SUSPECT_STACK_PAGES);
+	/* Above a huge array, they may be further up than that looks. */
+	if (fp > start && fp < top)
+		copy_stack(s, fp, SUSPECT_STACK_PAGES);
+}
+
 /* Everything about a place where the trouble may have begun. */
 VERIFIED_ONCE int capture_scene(struct scratch *s, struct ft_regs *regs, struct ft_siginfo *info)
 {
 	if (!s || !regs || !info)
 		return 0;
 	copy_stack(s, regs->slot[FT_SP], SUSPECT_STACK_PAGES);
+	copy_overflowed_stack(s, regs, info->address);
+	if (info->signal == SIGBUS)
+		describe_storage(s, info->address);
 	list_mappings_near(s, regs->slot[FT_SP]);
 	if (info->address)
 		list_mappings_near(s, info->address);

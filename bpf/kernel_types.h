@@ -32,7 +32,21 @@ struct qstr {
 	const unsigned char *name;
 };
 
+struct file_system_type {
+	const char *name;
+};
+
+struct shmem_sb_info {
+	unsigned long max_blocks;
+	struct percpu_counter {
+		__s64 count;
+	} used_blocks;
+};
+
 struct super_block {
+	struct file_system_type *s_type;
+	unsigned long s_magic;
+	void *s_fs_info;
 	__u32 s_dev;
 	int s_stack_depth;
 };
@@ -47,6 +61,7 @@ struct inode {
 	struct super_block *i_sb;
 	unsigned long i_ino;
 	long long i_size;
+	__u64 i_blocks;
 	__u32 i_generation;
 	__s64 i_mtime_sec;
 	__u32 i_mtime_nsec;

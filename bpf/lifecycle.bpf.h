@@ -169,6 +169,7 @@ int on_exec(__u64 *args)
 	forget_thread(old_tid, process);
 	process->handled_signals = 0;
 	fill_header(&s->record.exec.header, FT_EXEC, task, process);
+	drop_unmappings(s->record.exec.header.pid, process);
 	s->record.exec.by_other_thread = old_tid != typed_task()->pid;
 	s->record.exec.gained_privilege =
 		BPF_CORE_READ_BITFIELD_PROBED(binprm, secureexec) ||
@@ -199,14 +200,15 @@ int on_exec(__u64 *args)
 }
 
 /*
- * The one tracepoint that both mmap() and exit_mm() pass on every kernel. Hooking system calls
- * instead would slow down each system call of each process on the host.
+ * The one tracepoint that mmap(), munmap() and exit_mm() all pass on every kernel. Hooking system
+ * calls instead would slow down each system call of each process on the host.
  */
 static __always_inline int at_mmap_lock(__u64 *args, bool captures)
 {
 	struct task_struct *task = typed_task();
 	struct ft_process *process;
 	struct ft_mapped *record;
+	struct unmap_call unmap;
 	struct mmap_call call;
 	struct scratch *s;
 	__u64 file;
@@ -215,6 +217,10 @@ static __always_inline int at_mmap_lock(__u64 *args, bool captures)
 		process = captures ? current_process() : NULL;
 		if (process)
 			capture_if_crashing(current_task(), process, SCRATCH_MMAP_LOCK);
+		return 0;
+	}
+	if (keeps_unmappings && read_unmap_call(task, &unmap)) {
+		remember_unmapping(&unmap);
 		return 0;
 	}
 	if (!read_mmap_call(task, &call) || !(call.protection & PROT_EXEC) ||
@@ -273,6 +279,7 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 		record->lost_records += s->lost_records;
 	}
 	drop_history(record->header.pid, process);
+	drop_unmappings(record->header.pid, process);
 	/* Threads that are behind this one still need the entry for their capture. */
 	record->entry_kept = record->captured && KERNEL_READ(task, signal, nr_threads) > 1;
 	emit_both(record, sizeof(*record), record->captured);
@@ -326,6 +333,7 @@ int on_cgroup_move(__u64 *args)
 	emit_both(&record, sizeof(record), true);
 	if (!inside) {
 		drop_history(record.pid, process);
+		drop_unmappings(record.pid, process);
 		bpf_map_delete_elem(&processes, &record.pid);
 	}
 	return 0;

@@ -85,6 +85,8 @@ struct scratch {
 		struct ft_mapping mapping;
 		struct ft_memory memory;
 		struct ft_history history;
+		struct ft_unmappings unmappings;
+		struct ft_storage storage;
 		__u8 bytes[FT_LARGEST_RECORD];
 	} record;
 };

@@ -22,6 +22,7 @@
 #define FT_MAX_SITES 65536
 #define FT_MAX_PROCESSES 32768
 #define FT_HANDLED_FAULTS 8 /* a power of two */
+#define FT_UNMAPPINGS 32    /* likewise */
 
 enum ft_stream {
 	FT_STREAM_PROBES,
@@ -56,6 +57,8 @@ enum ft_record_type {
 	FT_MAPPING,
 	FT_MEMORY,
 	FT_HISTORY,
+	FT_UNMAPPED,
+	FT_STORAGE,
 
 	/* On the lifecycle stream too. The first three are a struct ft_mapped, with its address. */
 	FT_CODE_FILE,
@@ -110,6 +113,7 @@ struct ft_process {
 	__u32 lost_records;    /* of the capture */
 	__u32 exits;
 	__u32 has_threads; /* whether any has been given an entry in the table of threads */
+	__u32 unmappings;  /* so far, which places the next one in its history of them */
 };
 
 /* ---- Probes ---- */
@@ -337,6 +341,42 @@ struct ft_history {
 
 #define FT_HISTORY_AT_FATAL_SIGNAL FT_HANDLED_FAULTS
 #define FT_HISTORY_AT_EXIT (FT_HANDLED_FAULTS + 1)
+
+/* Saved crashes hold these numbers: add only at the end. */
+enum ft_unmapping_call {
+	FT_BY_MUNMAP,
+	FT_BY_MREMAP, /* which may have left it where it was */
+	FT_BY_BRK,
+	FT_BY_SHMDT,
+	FT_UNMAPPING_CALLS,
+};
+
+/* flags, was_tail and name are of the first mapping in the range. An unused entry has no time. */
+struct ft_unmapping {
+	__u64 time;
+	__u64 start;
+	__u64 end;
+	__u32 tid;
+	__u16 flags;
+	__u8 call;
+	__u8 was_tail;
+	char name[64];
+};
+
+struct ft_unmappings {
+	struct ft_header header;
+	struct ft_unmapping entries[FT_UNMAPPINGS];
+};
+
+/* The file system of a file whose mapping raised SIGBUS. Sizes are in bytes. */
+struct ft_storage {
+	struct ft_header header;
+	struct ft_file_id id;
+	__u64 allocated;
+	__u64 size; /* 0 unless it is a tmpfs with a limit */
+	__s64 used; /* without what each CPU has yet to add */
+	char type[16];
+};
 
 /* ---- Signals ---- */
 

@@ -7,6 +7,10 @@
 
 #define SYSCALL_MMAP 9
 #define SYSCALL_MPROTECT 10
+#define SYSCALL_MUNMAP 11
+#define SYSCALL_BRK 12
+#define SYSCALL_MREMAP 25
+#define SYSCALL_SHMDT 67
 #define SYSCALL_PKEY_MPROTECT 329
 
 /* The kernel puts at least this much between an interrupted frame and its handler's. */
@@ -19,6 +23,11 @@ struct pt_regs {
 struct mmap_call {
 	__u64 address, size, protection, flags, offset;
 	int fd;
+};
+
+struct unmap_call {
+	__u64 address, size; /* brk() and shmdt() have no size */
+	enum ft_unmapping_call call;
 };
 
 /* Each `task` here is a typed_task(). */
@@ -84,6 +93,26 @@ static __always_inline bool read_mprotect_call(struct task_struct *task, struct 
 	call->size = regs->slot[FT_RSI];
 	call->protection = regs->slot[FT_RDX];
 	return in_syscall(regs, SYSCALL_MPROTECT) || in_syscall(regs, SYSCALL_PKEY_MPROTECT);
+}
+
+/* The same for the calls that can unmap memory. */
+static __always_inline bool read_unmap_call(struct task_struct *task, struct unmap_call *call)
+{
+	struct pt_regs *regs = user_regs(task);
+
+	if (in_syscall(regs, SYSCALL_MUNMAP))
+		call->call = FT_BY_MUNMAP;
+	else if (in_syscall(regs, SYSCALL_MREMAP))
+		call->call = FT_BY_MREMAP;
+	else if (in_syscall(regs, SYSCALL_BRK))
+		call->call = FT_BY_BRK;
+	else if (in_syscall(regs, SYSCALL_SHMDT))
+		call->call = FT_BY_SHMDT;
+	else
+		return false;
+	call->address = regs->slot[FT_RDI];
+	call->size = regs->slot[FT_RSI];
+	return true;
 }
 
 static __always_inline __u64 vdso_address(struct mm_struct *mm)

@@ -44,6 +44,7 @@ struct instruction {
 	unsigned int size;
 	enum instruction_kind kind;
 	const char *extension; /* of the instruction set, by its usual name */
+	bool halts;	       /* the CPU, which only the kernel may do; musl stops a program so */
 	bool skippable_prefix; /* a jump may land after its first byte */
 
 	struct memory_access accesses[3];

@@ -8,6 +8,7 @@
 #include "target/decode.h"
 
 #define MAX_HISTORY_COPIES 64
+#define SMALLEST_COUNTER_BATCH 32L
 
 static uint64_t key_of(const struct ft_header *header)
 {
@@ -175,6 +176,60 @@ static void add_memory(struct capture *capture, const struct record *record)
 				  record_tail(record, &memory->piece, SIZE_MAX));
 }
 
+static void add_unmappings(struct capture *capture, const struct record *record)
+{
+	const struct ft_unmappings *history = RECORD_AS(record, struct ft_unmappings);
+	struct snapshot *snapshot = &capture->snapshot;
+
+	for (size_t i = 0; history && i < FT_UNMAPPINGS; i++) {
+		const struct ft_unmapping *from = &history->entries[i];
+		size_t length = strnlen(from->name, sizeof(from->name));
+
+		if (from->time && from->call < FT_UNMAPPING_CALLS)
+			vec_push(&snapshot->unmappings,
+				 { .time = from->time,
+				   .start = from->start,
+				   .end = from->end,
+				   .tid = from->tid,
+				   .call = from->call,
+				   .flags = from->flags,
+				   .name = length ? arena_copy(&snapshot->arena, from->name, length)
+						  : NULL,
+				   .was_tail = from->was_tail });
+	}
+}
+
+/* Each CPU keeps a batch of the blocks that it has used out of the kernel's total. */
+static enum room room_in(const struct ft_storage *storage)
+{
+	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	int64_t uncounted = MAX(SMALLEST_COUNTER_BATCH, 2 * cpus) * cpus * getpagesize();
+
+	if (strncmp(storage->type, "tmpfs", sizeof(storage->type)) != 0)
+		return ROOM_UNKNOWN;
+	/* Others may have freed a little since the fault. */
+	return storage->size && storage->used + uncounted >=
+					(int64_t)(storage->size - storage->size / 8)
+		       ? ROOM_NONE
+		       : ROOM_LEFT;
+}
+
+static void add_storage(struct capture *capture, const struct record *record)
+{
+	const struct ft_storage *from = RECORD_AS(record, struct ft_storage);
+	struct snapshot *snapshot = &capture->snapshot;
+	uint32_t number = from ? capture_file(capture, &from->id) : 0;
+
+	if (number)
+		snapshot->files.items[number - 1].storage = (struct storage){
+			.type = arena_copy(&snapshot->arena, from->type,
+					   strnlen(from->type, sizeof(from->type))),
+			.allocated = from->allocated,
+			.size = from->size,
+			.room = room_in(from),
+		};
+}
+
 /* The copy that an entry belongs to. A new one takes the place of the last like it, or the oldest.
  */
 static struct history_copy *copy_for(struct capture *capture, const struct ft_history *entry)
@@ -217,8 +272,10 @@ static void add_history(struct capture *capture, const struct record *record)
 bool captures_read(struct captures *captures, struct ring *ring)
 {
 	static void (*const readers[])(struct capture *, const struct record *) = {
-		[FT_DEATH] = add_death,	    [FT_THREAD] = add_thread, [FT_FAULT] = add_fault,
-		[FT_MAPPING] = add_mapping, [FT_MEMORY] = add_memory, [FT_HISTORY] = add_history,
+		[FT_DEATH] = add_death,		[FT_THREAD] = add_thread,
+		[FT_FAULT] = add_fault,		[FT_MAPPING] = add_mapping,
+		[FT_MEMORY] = add_memory,	[FT_HISTORY] = add_history,
+		[FT_UNMAPPED] = add_unmappings, [FT_STORAGE] = add_storage,
 	};
 	enum ring_state state;
 	struct record record;

@@ -271,6 +271,7 @@ static void report_origin(struct analysis *a, const struct origin *origin,
 	if (origin->inferred)
 		vec_push(&report->notes, "this fault likely began the death: its handler was still "
 					 "waiting when the process was ended from elsewhere");
+	add_other_threads(a);
 	build_timeline(a->snapshot, report);
 	diagnose(a, &stack, files);
 }
@@ -286,7 +287,6 @@ bool analyse_crash(const struct snapshot *snapshot, const struct crash_files *fi
 	if (!origin_find(snapshot, &a.space, &origin))
 		return false;
 	report_origin(&a, &origin, files);
-	add_other_threads(&a);
 	add_notes(&a, files);
 	return true;
 }

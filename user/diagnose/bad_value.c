@@ -31,7 +31,8 @@ static const char *repeated_byte_poison(uint8_t byte)
 			return fill->meaning;
 	if (byte == 0 || byte == UINT8_MAX || isprint(byte))
 		return NULL;
-	return "one byte repeated, as MALLOC_PERTURB_ and debug allocators fill memory";
+	return "one byte repeated, as MALLOC_PERTURB_, debug allocators or a stray memset() leave "
+	       "it";
 }
 
 const char *value_poison(uint64_t value)

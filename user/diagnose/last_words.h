@@ -16,6 +16,8 @@ const char *counted_text(const struct scene *scene, uint64_t address, uint64_t l
 
 /* These are in rules/abort.c. */
 bool aborted(const struct scene *scene);
+/* glibc's message, if this is an abort() that came with one. */
+const char *libc_message(const struct scene *scene);
 /* Records the message, and returns as much of it as suits a summary. */
 const char *quote_message(struct scene *scene, const char *message);
 /* Ends a rule for an abort() that the program called for reasons of its own. */

@@ -286,6 +286,10 @@ void scene_init(struct scene *s, struct report *report, const struct address_spa
 		trace_access(s);
 	if (s->bad_access)
 		s->mapping = snapshot_mapping_at(s->snapshot, s->address);
+	if (s->mapping && s->fault->signal == SIGSEGV && s->fault->code == SEGV_MAPERR) {
+		s->hidden_mapping = s->mapping;
+		s->mapping = NULL;
+	}
 
 	/* For SIGILL and SIGFPE, the kernel gives the instruction's address. */
 	report->has_fault_address =
@@ -306,4 +310,39 @@ const struct frame *scene_frame_named(const struct scene *s, const char *globs)
 		if (matches_any(backtrace->frames.items[i].function, globs))
 			return &backtrace->frames.items[i];
 	return NULL;
+}
+
+const struct frame *scene_inside(const struct scene *s, const char *globs)
+{
+	const struct frame *found = scene_frame_named(s, globs);
+
+	for (const struct frame *inner = s->report->backtrace.frames.items; found && inner < found;
+	     inner++)
+		if (inner->signal_frame || !streq(inner->module, found->module) ||
+		    (frame_is_runtime(found) && !frame_is_runtime(inner) && !inner->inlined))
+			return NULL;
+	return found;
+}
+
+const struct snapshot_thread *scene_thread(const struct scene *s, uint32_t tid)
+{
+	vec_for_each(thread, &s->snapshot->threads)
+		if (thread->tid == tid)
+			return thread;
+	return NULL;
+}
+
+bool scene_is_in_loader(const struct scene *s)
+{
+	const struct snapshot_file *running = snapshot_file_of(
+		s->snapshot, snapshot_mapping_at(s->snapshot, s->fault->regs.value[REGISTER_PC]));
+
+	return running && is_loader_name(base_name(running->path));
+}
+
+bool scene_is_generated(const struct scene *s, const struct frame *frame)
+{
+	const struct code_range *range = layout_find(s->space->layout, frame->address);
+
+	return range && range->generated;
 }

@@ -35,8 +35,11 @@ struct scene {
 	bool by_return;
 	const struct memory_access *access; /* or NULL */
 	const struct mapping *mapping;	    /* at the address, or NULL */
-	uint64_t pointer;		    /* the address, less the offset that the code added */
-	enum reg pointer_register;	    /* that holds exactly that, or REGISTER_NONE */
+	/* One that the kernel did not find: it has a guard region there, or came after the fault.
+	 */
+	const struct mapping *hidden_mapping;
+	uint64_t pointer;	   /* the address, less the offset that the code added */
+	enum reg pointer_register; /* that holds exactly that, or REGISTER_NONE */
 	struct pointer_trace trace;
 	const char *member; /* what was accessed, such as "t->state"; or NULL */
 };
@@ -47,3 +50,10 @@ void scene_deinit(struct scene *scene);
 
 /* The innermost of the top frames whose function matches one of the globs, or NULL. */
 const struct frame *scene_frame_named(const struct scene *scene, const char *globs);
+/* The same, if the fault is in that function or in its own library's code that it called. */
+const struct frame *scene_inside(const struct scene *scene, const char *globs);
+/* NULL if it was not captured. */
+const struct snapshot_thread *scene_thread(const struct scene *scene, uint32_t tid);
+bool scene_is_in_loader(const struct scene *scene);
+/* Whether a frame's code was made at run time. */
+bool scene_is_generated(const struct scene *scene, const struct frame *frame);

@@ -96,7 +96,7 @@ const char *signature_of(const struct report *report, struct arena *arena)
 
 	/* What a dangling pointer finds in memory differs from run to run. */
 	if (kind == CAUSE_TEXT_AS_POINTER || kind == CAUSE_POISONED_POINTER ||
-	    kind == CAUSE_WILD_JUMP)
+	    kind == CAUSE_WILD_JUMP || kind == CAUSE_USE_AFTER_UNMAP)
 		kind = CAUSE_WILD_POINTER;
 	hash = add(add(HASH_SEED, cause_kind_name(kind)), cause->subject);
 	if (kind == CAUSE_KILLED || kind == CAUSE_OOM_KILL)

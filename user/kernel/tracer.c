@@ -77,6 +77,7 @@ static void configure(struct watch_bpf *bpf, const struct tracer_options *option
 	size_t history = options->probes ? (size_t)options->history_size * HISTORY_PROCESSES : 0;
 
 	bpf->rodata->scope = options->scope;
+	bpf->rodata->keeps_unmappings = !options->no_crashes;
 	bpf->rodata->history_size = options->history_size;
 	bpf->rodata->control_wanted = options->probes || options->control;
 	bpf->rodata->probe_wakeup_level = MIN(ring_sizes[FT_STREAM_PROBES] / 4, MAX_WAKEUP_LEVEL);

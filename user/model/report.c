@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "runtime/runtime.h"
 
-#define LONGEST_CYCLE 64
 #define LONGEST_OPERATOR 8 /* with the brackets of its template */
 
 void report_deinit(struct report *report)
@@ -58,6 +57,8 @@ const char *cause_kind_name(enum cause_kind kind)
 		[CAUSE_SECCOMP] = "seccomp",
 		[CAUSE_OOM_KILL] = "oom-kill",
 		[CAUSE_KILLED] = "killed",
+		[CAUSE_STORAGE_FULL] = "storage-full",
+		[CAUSE_USE_AFTER_UNMAP] = "use-after-unmap",
 	};
 
 	return names[kind];
@@ -98,25 +99,6 @@ const struct frame *backtrace_script_frame(const struct backtrace *backtrace)
 		if (frame_is_script(frame))
 			return frame;
 	return NULL;
-}
-
-const struct frame *backtrace_most_repeated(const struct backtrace *backtrace, size_t *repeats)
-{
-	const struct frame *frames = backtrace->frames.items, *best = NULL;
-
-	*repeats = 2;
-	for (size_t i = 0; i < MIN(backtrace->frames.count, LONGEST_CYCLE); i++) {
-		size_t count = 0;
-
-		vec_for_each(frame, &backtrace->frames)
-			count += frames[i].function ? streq(frame->function, frames[i].function)
-						    : frame->address == frames[i].address;
-		if (count > *repeats && !frame_is_runtime(&frames[i])) {
-			best = &frames[i];
-			*repeats = count;
-		}
-	}
-	return best;
 }
 
 /* Whether the bracket at `at` is part of operator<, operator>>, operator-> or the like. */

@@ -40,6 +40,8 @@ enum cause_kind {
 	CAUSE_SECCOMP,
 	CAUSE_OOM_KILL,
 	CAUSE_KILLED,
+	CAUSE_STORAGE_FULL,
+	CAUSE_USE_AFTER_UNMAP,
 	CAUSE_KINDS, /* saved crashes hold these numbers: add only at the end */
 };
 
@@ -113,8 +115,6 @@ bool frame_is_runtime(const struct frame *frame);
 const struct frame *backtrace_own_frame(const struct backtrace *backtrace);
 /* The innermost frame of an interpreter's, or NULL. */
 const struct frame *backtrace_script_frame(const struct backtrace *backtrace);
-/* The program's own frame that is repeated most, if any is there three times or more. */
-const struct frame *backtrace_most_repeated(const struct backtrace *backtrace, size_t *repeats);
 
 /* Appends a function's name; if it is wider than width, with "..." for its template arguments. */
 void function_abbreviate(struct strbuf *out, const char *function, size_t width);

@@ -1,5 +1,9 @@
 #include "model/snapshot.h"
 
+#include <stdio.h>
+
+#include "base/text.h"
+
 void snapshot_deinit(struct snapshot *snapshot)
 {
 	vec_for_each(thread, &snapshot->threads)
@@ -11,6 +15,7 @@ void snapshot_deinit(struct snapshot *snapshot)
 	vec_free(&snapshot->mappings);
 	vec_free(&snapshot->files);
 	vec_free(&snapshot->former_modules);
+	vec_free(&snapshot->unmappings);
 	vec_free(&snapshot->semaphores);
 	vec_free(&snapshot->histories);
 	vec_free(&snapshot->events);
@@ -38,4 +43,44 @@ const struct mapping *snapshot_mapping_above(const struct snapshot *snapshot, ui
 	size_t rank = vec_rank(&snapshot->mappings, start, address);
 
 	return rank < snapshot->mappings.count ? &snapshot->mappings.items[rank] : NULL;
+}
+
+uint32_t snapshot_file_flags(const struct snapshot *snapshot, const struct snapshot_file *file)
+{
+	uint32_t flags = 0;
+
+	vec_for_each(mapping, &snapshot->mappings)
+		if (snapshot_file_of(snapshot, mapping) == file)
+			flags |= mapping->flags;
+	return flags;
+}
+
+bool is_loader_name(const char *name)
+{
+	return matches_any(name, "ld-*.so* ld.so* libc.so");
+}
+
+/* The loader maps the program as it does a library, so only the name sets it apart. */
+void snapshot_look_past_loader(struct snapshot *snapshot)
+{
+	const struct snapshot_file *program = NULL;
+
+	if (!snapshot->exe || !is_loader_name(base_name(snapshot->exe)))
+		return;
+	vec_for_each(mapping, &snapshot->mappings) {
+		const struct snapshot_file *file = snapshot_file_of(snapshot, mapping);
+
+		if (!file || !(mapping->flags & FT_MAP_EXEC) || (mapping->flags & FT_MAP_SHARED) ||
+		    matches_any(base_name(file->path), "*.so *.so.[0-9]* *.node memfd:* \\[*"))
+			continue;
+		if (program && program != file)
+			return;
+		program = file;
+	}
+	if (!program)
+		return;
+	snapshot->exe = program->path;
+	snapshot->exe_file = program - snapshot->files.items + 1;
+	if (starts_with(snapshot->comm, "ld-") || is_loader_name(snapshot->comm))
+		snprintf(snapshot->comm, sizeof(snapshot->comm), "%s", base_name(program->path));
 }

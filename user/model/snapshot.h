@@ -11,6 +11,7 @@
 #include "records.h"
 
 #define VDSO_NAME "[vdso]"
+#define SHARED_MEMORY_NAME "/dev/zero" /* the kernel's, for a shared anonymous mapping */
 
 /* A signal as a thread took it. */
 struct fault {
@@ -38,6 +39,22 @@ struct snapshot_thread {
 	VEC(struct fault) handled; /* newest first; those whose handlers may not have finished */
 };
 
+/* Saved crashes hold these numbers: add only at the end. */
+enum room {
+	ROOM_UNKNOWN,
+	ROOM_NONE,
+	ROOM_LEFT,
+	ROOMS,
+};
+
+/* Where a file is kept. It is known only for one whose mapping raised SIGBUS. */
+struct storage {
+	const char *type;   /* of the file system, or NULL */
+	uint64_t allocated; /* to the file */
+	uint64_t size;	    /* of the file system; this and room are known only for tmpfs */
+	enum room room;
+};
+
 struct snapshot_file {
 	const char *path;
 	const char *build_id; /* of what was loaded, or NULL */
@@ -50,6 +67,7 @@ struct snapshot_file {
 	bool unlinked;
 	bool not_elf;
 	uint64_t dynamic, debug_slot; /* addresses in the file, for a core's list of libraries */
+	struct storage storage;
 };
 
 struct mapping {
@@ -64,6 +82,17 @@ struct former_module {
 	uint32_t file;
 	uint64_t start, end; /* of all its segments */
 	uint64_t bias;
+};
+
+/* Memory that the process gave up. */
+struct unmapping {
+	uint64_t time, start, end;
+	uint32_t tid;
+	enum ft_unmapping_call call;
+	/* Of the first mapping in the range. */
+	uint32_t flags;	  /* enum ft_mapping_flags */
+	const char *name; /* of its file, without the folder and perhaps cut short; or NULL */
+	bool was_tail;	  /* it began before the range, and that part stayed */
 };
 
 /* A semaphore that we had raised, for one site. */
@@ -109,6 +138,7 @@ struct snapshot {
 	VEC(struct mapping) mappings; /* in order */
 	VEC(struct snapshot_file) files;
 	VEC(struct former_module) former_modules;
+	VEC(struct unmapping) unmappings; /* the last few, in no order */
 	VEC(struct raised_semaphore) semaphores;
 	struct memory memory;
 	uint32_t exe_file;
@@ -129,6 +159,14 @@ const struct mapping *snapshot_mapping_at(const struct snapshot *snapshot, uint6
 /* The nearest mapping that ends at or before an address, and that starts after it; or NULL. */
 const struct mapping *snapshot_mapping_below(const struct snapshot *snapshot, uint64_t address);
 const struct mapping *snapshot_mapping_above(const struct snapshot *snapshot, uint64_t address);
+
+/* The flags of all of a file's mappings together. */
+uint32_t snapshot_file_flags(const struct snapshot *snapshot, const struct snapshot_file *file);
+
+/* Whether a file of this name is a dynamic loader. musl's is its C library too. */
+bool is_loader_name(const char *name);
+/* If the process was started as `ld.so PROGRAM`, gives it the program's path and name. */
+void snapshot_look_past_loader(struct snapshot *snapshot);
 
 /* NULL for anonymous memory, and for no mapping. */
 static inline const struct snapshot_file *snapshot_file_of(const struct snapshot *snapshot,

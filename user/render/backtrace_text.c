@@ -175,6 +175,9 @@ static size_t plumbing_length(const struct table *table, size_t start, size_t en
 	/* The function that the program itself called says what it was doing. */
 	if (start < first_own)
 		end = MIN(end, first_own == table->count ? end : first_own - 1);
+	/* Who made a call that went nowhere is all that there is to go by. */
+	if (start == 1 && !table->frames->module && !table->frames->function)
+		return 0;
 	if (!start && (table->keep_top || first_own == table->count))
 		return 0;
 	while (at < end && is_machinery(table, &table->frames[at]))
@@ -229,6 +232,27 @@ static size_t count_cycles(const struct table *table, size_t start, size_t perio
 	return (at - start) / period;
 }
 
+/* An interpreter that was generated at run time calls every function from the same few places. */
+static bool is_nameless_code(const struct table *table, size_t start, size_t count)
+{
+	for (const struct frame *frame = table->frames + start; count--; frame++)
+		if (frame->function || frame->build_id ||
+		    (frame->module && !matches_any(frame->module, "/memfd:* " SHARED_MEMORY_NAME)))
+			return false;
+	return true;
+}
+
+static char *describe_cycles(const struct table *table, size_t start, size_t period, size_t more)
+{
+	if (is_nameless_code(table, start, period))
+		return must_printf(
+			"%zu more frames of generated code, with no names to tell them apart",
+			more * period);
+	if (period == 1)
+		return must_printf("#%zu repeats %zu more times", start, more);
+	return must_printf("#%zu to #%zu repeat %zu more times", start, start + period - 1, more);
+}
+
 static void put_folded(struct table *table)
 {
 	size_t done = 0, at = 0;
@@ -245,9 +269,7 @@ static void put_folded(struct table *table)
 			continue;
 		}
 		put_range(table, done, at + period);
-		text = period == 1 ? must_printf("#%zu repeats %zu more times", at, cycles - 1)
-				   : must_printf("#%zu to #%zu repeat %zu more times", at,
-						 at + period - 1, cycles - 1);
+		text = describe_cycles(table, at, period, cycles - 1);
 		put_fold(table->page, text);
 		done = at += period * cycles;
 	}

@@ -107,8 +107,20 @@ static void archive_thread(struct archive *a, struct snapshot_thread *thread)
 		check(a, ft_signal_in(fault->signal, FT_FAULT_SIGNALS));
 }
 
+static void file_storage(struct archive *a, void *file)
+{
+	struct storage *storage = &((struct snapshot_file *)file)->storage;
+
+	archive_optional_string(a, &storage->type);
+	ARCHIVE(a, storage->allocated);
+	ARCHIVE(a, storage->size);
+	ARCHIVE_MAX(a, storage->room, ROOMS - 1);
+}
+
 static void archive_file(struct archive *a, struct snapshot_file *file)
 {
+	static const struct archive_part parts[] = { { 1, file_storage }, {} };
+
 	archive_string(a, &file->path);
 	archive_optional_string(a, &file->build_id);
 	archive_optional_string(a, &file->problem);
@@ -122,7 +134,7 @@ static void archive_file(struct archive *a, struct snapshot_file *file)
 	ARCHIVE(a, file->not_elf);
 	ARCHIVE(a, file->dynamic);
 	ARCHIVE(a, file->debug_slot);
-	archive_parts(a, NULL, file);
+	archive_parts(a, parts, file);
 	/* It becomes part of a path. */
 	check(a, !file->build_id || !file->build_id[strspn(file->build_id, "0123456789abcdef")]);
 }
@@ -144,6 +156,24 @@ static void archive_former_module(struct archive *a, struct former_module *forme
 	ARCHIVE(a, former->start);
 	ARCHIVE(a, former->end);
 	ARCHIVE(a, former->bias);
+}
+
+static void archive_unmapping(struct archive *a, struct unmapping *gone)
+{
+	ARCHIVE(a, gone->time);
+	ARCHIVE(a, gone->start);
+	ARCHIVE(a, gone->end);
+	ARCHIVE(a, gone->tid);
+	ARCHIVE_MAX(a, gone->call, FT_UNMAPPING_CALLS - 1);
+	ARCHIVE(a, gone->flags);
+	archive_optional_string(a, &gone->name);
+	ARCHIVE(a, gone->was_tail);
+	archive_parts(a, NULL, gone);
+}
+
+static void snapshot_unmappings(struct archive *a, void *snapshot)
+{
+	ARCHIVE_VEC(a, &((struct snapshot *)snapshot)->unmappings, archive_unmapping);
 }
 
 static void archive_semaphore(struct archive *a, struct raised_semaphore *semaphore)
@@ -213,6 +243,8 @@ static void archive_machine(struct archive *a, struct snapshot *snapshot)
 
 void archive_snapshot(struct archive *a, struct snapshot *snapshot)
 {
+	static const struct archive_part parts[] = { { 1, snapshot_unmappings }, {} };
+
 	archive_machine(a, snapshot);
 	archive_string(a, &snapshot->id);
 	archive_optional_string(a, &snapshot->host);
@@ -248,7 +280,7 @@ void archive_snapshot(struct archive *a, struct snapshot *snapshot)
 	ARCHIVE(a, snapshot->history_size);
 	ARCHIVE_VEC(a, &snapshot->histories, archive_history);
 	ARCHIVE_VEC(a, &snapshot->events, archive_event);
-	archive_parts(a, NULL, snapshot);
+	archive_parts(a, parts, snapshot);
 	check_snapshot(a, snapshot);
 }
 

@@ -75,16 +75,22 @@ static int step_by_rules(const struct address_space *space, const struct code_ra
 	return register_known(&caller->regs, REGISTER_PC) ? STEPPED : STACK_COMPLETE;
 }
 
+bool step_is_signal_return(const struct address_space *space, uint64_t pc)
+{
+	size_t size = space->arch->signal_return_size;
+	uint8_t code[MAX_SIGNAL_RETURN_SIZE];
+
+	return space_read(space, pc, code, size) == size &&
+	       memcmp(code, space->arch->signal_return, size) == 0;
+}
+
 /* For a C library that has no rules for the return from a signal handler. */
 static bool step_by_signal_context(const struct address_space *space, struct stack_frame *frame,
 				   struct stack_frame *caller)
 {
-	size_t size = space->arch->signal_return_size;
 	struct stack_frame interrupted = {};
-	uint8_t code[MAX_SIGNAL_RETURN_SIZE];
 
-	if (space_read(space, frame_pc(frame), code, size) != size ||
-	    memcmp(code, space->arch->signal_return, size) != 0)
+	if (!step_is_signal_return(space, frame_pc(frame)))
 		return false;
 	keep_callee_saved(space, frame, &interrupted);
 	arch_for_each_register(info, space->arch) {
@@ -130,7 +136,8 @@ bool step_by_top_of_stack(const struct address_space *space, const struct stack_
 	if (!layout_find(space->layout, frame_pc(frame)))
 		found.regs = frame->regs;
 	if (!frame->interrupted || !step_undo_call(space, &frame->regs, &found) ||
-	    !space_call_before(space, frame_pc(&found), &call))
+	    !(space_call_before(space, frame_pc(&found), &call) ||
+	      step_is_signal_return(space, frame_pc(&found))))
 		return false;
 	*caller = found;
 	return true;

@@ -24,3 +24,6 @@ void step_return_through(uint64_t slot, uint64_t return_address, struct stack_fr
 /* guess.c: for when the above failed with `result`, or found an implausible caller. */
 bool step_by_guessing(const struct address_space *space, const struct stack_frame *frame,
 		      int result, struct stack_frame *caller);
+
+/* Whether this is the code that a signal handler returns to, which follows no call. */
+bool step_is_signal_return(const struct address_space *space, uint64_t pc);

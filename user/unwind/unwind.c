@@ -11,9 +11,11 @@ static bool may_follow_call(const struct address_space *space, uint64_t return_a
 	uint8_t byte;
 
 	if (range && range->module)
-		return frame_rules_of_call(space, range, return_address)->follows_call;
+		return frame_rules_of_call(space, range, return_address)->follows_call ||
+		       step_is_signal_return(space, return_address);
 	/* A sample has no copy of generated code to check. */
 	return space_call_before(space, return_address, &call) ||
+	       step_is_signal_return(space, return_address) ||
 	       (range && range->generated && !space_read(space, return_address - 1, &byte, 1));
 }
 

@@ -165,6 +165,9 @@ static void complete_snapshot(struct watch *w, struct capture *capture,
 	snapshot->history_size = w->options->history_size;
 	add_identity(capture, process, exit, tracer_lost(w->tracing.tracer, FT_STREAM_LIFECYCLE));
 	put_in_order(snapshot);
+	snapshot_look_past_loader(snapshot);
+	vec_for_each(gone, &snapshot->unmappings)
+		gone->time = watch_wall_time(w, gone->time);
 	vec_for_each(thread, &snapshot->threads) {
 		if (thread->fatal.signal)
 			thread->fatal.time = watch_wall_time(w, thread->fatal.time);

@@ -1,4 +1,4 @@
-// cause: wild-pointer
+// cause: use-after-unmap
 #include "../common.h"
 NOINLINE char read_printable(const char *byte)
 {

@@ -6,11 +6,6 @@
 
 #define MAX_SUMMARY_MESSAGE 160
 
-#define HEAP_MESSAGES                                                                       \
-	"malloc(* free(* realloc(* munmap_chunk(* mremap_chunk(* malloc_consolidate(* "     \
-	"double?free* corrupted?* invalid?fastbin* tcache* break?adjusted* int_mallinfo(* " \
-	"_int_* *malloc.c:[0-9]*:?sysmalloc* *malloc.c:[0-9]*:?_int_* Fatal?glibc?error:?malloc*"
-
 /* The first process of a PID namespace cannot signal itself, so its abort() ends in a fault. */
 bool aborted(const struct scene *s)
 {
@@ -24,7 +19,7 @@ bool aborted(const struct scene *s)
 }
 
 /* A message stays after the program has jumped out of an abort. It is of no later, direct one. */
-static const char *libc_message(const struct scene *s)
+const char *libc_message(const struct scene *s)
 {
 	const struct frame *abort = scene_frame_named(s, "abort");
 	const struct frame *caller =
@@ -51,28 +46,13 @@ bool explain_stack_protector(struct scene *s)
 	const char *message = libc_message(s);
 
 	if (!starts_with(message, "*** stack smashing detected") &&
-	    !(aborted(s) && scene_frame_named(s, "__stack_chk_fail")))
+	    !(aborted(s) && scene_frame_named(s, "__stack_chk_fail")) &&
+	    !musl_found_canary_changed(s))
 		return false;
 	s->report->cause.message = message;
 	cite(s, "The stack protector found its canary changed when the function was to return");
 	advise(s, "Check what writes to that function's local arrays; -fsanitize=address finds it");
 	return say(s, "Stack buffer overflow in %s", phrase_place(s));
-}
-
-bool explain_heap_corruption(struct scene *s)
-{
-	const char *message = libc_message(s);
-
-	if (!message || !matches_any(message, HEAP_MESSAGES))
-		return false;
-	cite(s, "glibc noticed it in a call from %s", phrase_place(s));
-	if (strstr(message, "double free"))
-		advise(s, "Look for an earlier free() of the same pointer; -fsanitize=address "
-			  "shows both");
-	else
-		advise(s, "Look for an earlier overflow, use after free or bad free(); "
-			  "-fsanitize=address finds it");
-	return say(s, "Heap corruption: %s", quote_message(s, message));
 }
 
 bool explain_assertion(struct scene *s)
@@ -86,7 +66,13 @@ bool explain_assertion(struct scene *s)
 				   "std::__glibcxx_assert_fail")))
 		return false;
 	cite(s, "In %s", phrase_place(s));
-	advise(s, "Find how the condition became false, from the variables and events below");
+	if (scene_frame_named(s, "*pthread_mutex_*lock* __pthread_tpp_change_priority"))
+		advise(s,
+		       "The mutex was likely freed, overwritten, never initialised, or unlocked by "
+		       "another thread");
+	else
+		advise(s,
+		       "Find how the condition became false, from the variables and events below");
 	if (!message)
 		return say(s, "An assertion failed");
 	say(s, "%s", quote_message(s, condition ?: message));
@@ -115,7 +101,16 @@ bool explain_abort(struct scene *s)
 	}
 	if (message) {
 		cite(s, "During a call from %s", phrase_place(s));
-		advise(s, "Check the arguments of that call");
+		if (strstr(message, "exception not rethrown"))
+			advise(s, "A catch (...) stopped pthread_exit() or a cancellation: rethrow "
+				  "there");
+		else if (strstr(message, "futex facility"))
+			advise(s, "A lock or condition variable was likely freed, overwritten or "
+				  "misaligned");
+		else if (starts_with(message, "*** "))
+			advise(s, "Check the arguments of that call");
+		else
+			advise(s, "Go by glibc's message");
 		return say(s, "glibc aborted: %s", quote_message(s, message));
 	}
 	if (explain_by_runtime(s))

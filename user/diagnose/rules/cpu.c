@@ -46,7 +46,11 @@ bool explain_divide_error(struct scene *s)
 	cite(s, "The divisor of '%s' is 0x%" PRIx64, instruction_text(s), divisor);
 	if (!divisor)
 		return say(s, "Integer division by zero in %s", phrase_place(s));
-	advise(s, "Check for the most negative value divided by -1");
+	if (divisor & (divisor + 1))
+		advise(s, "The quotient does not fit in its register: check the dividend's upper "
+			  "half");
+	else
+		advise(s, "Check for the most negative value divided by -1");
 	return say(s, "Integer division overflowed in %s", phrase_place(s));
 }
 
@@ -56,6 +60,7 @@ bool explain_trap(struct scene *s)
 
 	if (s->fault->signal != SIGTRAP && (s->fault->signal != SIGILL || !deliberate))
 		return false;
+	deliberate |= !s->instruction && s->fault->code == SI_KERNEL;
 	if (deliberate)
 		cite(s,
 		     "'%s' is there to stop the program: a failed check, or code thought "
@@ -63,8 +68,11 @@ bool explain_trap(struct scene *s)
 		     instruction_text(s));
 	else
 		cite(s, "A debug trap was raised with no debugger to take it");
-	advise(s, "Look for __builtin_trap(), a sanitizer's check or undefined behaviour on that "
-		  "line");
+	if (deliberate)
+		advise(s, "Read its last log lines; then look there for a fatal error, "
+			  "__builtin_trap() or undefined behaviour");
+	else
+		advise(s, "Look for a breakpoint or single-stepping that a debugger left behind");
 	return say(s, "Trap in %s", phrase_place(s));
 }
 
@@ -85,6 +93,10 @@ bool explain_illegal_instruction(struct scene *s)
 	} else if (s->arch->is_32_bit(&s->fault->regs)) {
 		cite(s, "It is 32-bit code, which faulttrace does not decode");
 		advise(s, "Disassemble that place with objdump -d");
+	} else if (!space_read(s->space, s->fault->regs.value[REGISTER_PC], &(uint8_t){ 0 }, 1)) {
+		cite(s, "The code there could not be read");
+		advise(s,
+		       "It is a deliberate trap, code for a newer CPU, or no code: disassemble it");
 	} else {
 		cite(s, "The bytes there are no instruction that we can decode");
 		advise(s, "Look for a jump into data, or for code that was overwritten");
@@ -112,4 +124,21 @@ bool explain_misaligned_access(struct scene *s)
 		       "Look for a cast to a type with stricter alignment, or a packed structure");
 	s->report->cause.variable = s->trace.name;
 	return say(s, "Misaligned access: %s in %s", phrase_bad_access(s), phrase_place(s));
+}
+
+/* No source line says what such code meant to do, so the usual advice cannot be followed. */
+void remark_generated_code(struct scene *s)
+{
+	const struct frame *top = s->report->backtrace.frames.items;
+	enum cause_kind kind = s->report->cause.kind;
+
+	if (!fault_is_synchronous(s->fault) || !s->report->backtrace.frames.count ||
+	    !scene_is_generated(s, top) || kind == CAUSE_STACK_OVERFLOW)
+		return;
+	cite(s, "That code was generated at run time, as by a JIT%s",
+	     top->function ? "" : "; a perf map (/tmp/perf-PID.map) would name it");
+	if (kind == CAUSE_NULL_DEREFERENCE || kind == CAUSE_WILD_POINTER || kind == CAUSE_TRAP)
+		advise(s,
+		       "Suspect raw memory access or native calls in the code that was compiled, "
+		       "then the compiler: try with it off");
 }

@@ -1,30 +1,17 @@
-#include <signal.h>
-
+/* A loaded library that was written over. */
 #include "base/text.h"
 #include "diagnose/rules/rules.h"
-#include "symbols/names.h"
 
 static const struct snapshot_file *file_at(const struct scene *s, uint64_t address)
 {
 	return snapshot_file_of(s->snapshot, snapshot_mapping_at(s->snapshot, address));
 }
 
-/* The flags of all of a file's mappings together. */
-static uint32_t flags_of(const struct scene *s, const struct snapshot_file *file)
-{
-	uint32_t flags = 0;
-
-	vec_for_each(mapping, &s->snapshot->mappings)
-		if (snapshot_file_of(s->snapshot, mapping) == file)
-			flags |= mapping->flags;
-	return flags;
-}
-
 /* By ctime too: cp -p keeps the mtime, and the change may be from before we began to watch. */
 static bool is_changed_library(const struct scene *s, const struct snapshot_file *file)
 {
 	return (file->modified || file->ctime > s->snapshot->start_time) && !file->not_elf &&
-	       (flags_of(s, file) & FT_MAP_EXEC);
+	       (snapshot_file_flags(s->snapshot, file) & FT_MAP_EXEC);
 }
 
 static bool is_in_stack(const struct scene *s, const struct snapshot_file *file)
@@ -33,13 +20,6 @@ static bool is_in_stack(const struct scene *s, const struct snapshot_file *file)
 		if (file_at(s, frame_lookup_pc(frame)) == file)
 			return true;
 	return false;
-}
-
-static bool is_past_end(const struct scene *s, const struct snapshot_file *file)
-{
-	return s->fault->signal == SIGBUS && s->fault->code == BUS_ADRERR && s->mapping &&
-	       snapshot_file_of(s->snapshot, s->mapping) == file &&
-	       s->address - s->mapping->start + s->mapping->offset >= file->id.size;
 }
 
 /*
@@ -63,10 +43,8 @@ static bool used_unrelocated_address(const struct scene *s, const struct snapsho
 /* The loader finds a library's symbols through addresses that it relocated, in the same pages. */
 static bool faulted_in_loader(const struct scene *s, const struct snapshot_file *file)
 {
-	const struct snapshot_file *running = file_at(s, s->fault->regs.value[REGISTER_PC]);
-
-	return running && starts_with(base_name(running->path), "ld-") && s->bad_access &&
-	       !s->mapping && s->pointer && s->pointer < file->loaded_size;
+	return scene_is_in_loader(s) && s->bad_access && !s->mapping && s->pointer &&
+	       s->pointer < file->loaded_size;
 }
 
 /* Time stamps alone prove nothing: touch, chmod and rename change them too. */
@@ -74,7 +52,7 @@ static bool overwriting_explains(const struct scene *s, const struct snapshot_fi
 {
 	bool involved = is_in_stack(s, file) || snapshot_file_of(s->snapshot, s->mapping) == file;
 	bool unrelocated = used_unrelocated_address(s, file) || faulted_in_loader(s, file);
-	uint32_t flags = flags_of(s, file);
+	uint32_t flags = snapshot_file_flags(s->snapshot, file);
 
 	if (involved && (file->contents_differ || is_past_end(s, file)))
 		return true;
@@ -84,14 +62,6 @@ static bool overwriting_explains(const struct scene *s, const struct snapshot_fi
 	if (flags & FT_MAP_RELOCATION_LOST)
 		return unrelocated || (involved && file->modified);
 	return involved && unrelocated && file->modified;
-}
-
-static const char *phrase_when(const struct scene *s, const struct snapshot_file *file)
-{
-	if (file->ctime > s->fault->time)
-		return "at about the time of";
-	return arena_printf(s->arena, "%s before",
-			    phrase_duration(s, s->fault->time - file->ctime));
 }
 
 bool explain_overwritten_library(struct scene *s)
@@ -127,7 +97,7 @@ bool explain_overwritten_library(struct scene *s)
 		s->report->cause.subject = base_name(file->path);
 		return say(s, "%s was %soverwritten in place while loaded, %s the crash",
 			   base_name(file->path), file->modified ? "" : "likely ",
-			   phrase_when(s, file));
+			   phrase_changed(s, file));
 	}
 	return false;
 }
@@ -141,54 +111,5 @@ void remark_modified_library(struct scene *s)
 			     "The loaded file %s %s %s the crash, which may have had a part in it",
 			     base_name(file->path),
 			     file->contents_differ ? "was overwritten" : "got a new mtime",
-			     phrase_when(s, file));
-}
-
-bool explain_truncated_file(struct scene *s)
-{
-	const struct snapshot_file *file = snapshot_file_of(s->snapshot, s->mapping);
-
-	if (!file || !is_past_end(s, file))
-		return false;
-	cite(s, "%s is at offset %" PRIu64 " of %s, which has only %" PRIu64 " bytes",
-	     phrase_bad_access(s), s->address - s->mapping->start + s->mapping->offset, file->path,
-	     (uint64_t)file->id.size);
-	cite(s, "The file last changed %s the crash; %s of it are mapped", phrase_when(s, file),
-	     phrase_size(s, s->mapping->end - s->mapping->start));
-	advise(s,
-	       "Find what truncates the file while it is mapped, or check its size before mapping");
-	return say(s,
-		   "Access past the end of the mapped file %s: it was truncated, or is too short",
-		   base_name(file->path));
-}
-
-static const char *former_symbol(const struct scene *s, const struct former_module *former)
-{
-	struct module *module = s->modules[former->file - 1];
-	const struct symbol *symbol =
-		module ? symtab_at(module_symbols(module), s->address - former->bias) : NULL;
-
-	return symbol ? name_of_symbol(symbol->name, s->arena) : NULL;
-}
-
-bool explain_unloaded_library(struct scene *s)
-{
-	for (size_t i = s->snapshot->former_modules.count; s->bad_access && !s->mapping && i--;) {
-		const struct former_module *former = &s->snapshot->former_modules.items[i];
-		const char *name = base_name(s->snapshot->files.items[former->file - 1].path),
-			   *symbol;
-
-		if (s->address < former->start || s->address >= former->end)
-			continue;
-		symbol = former_symbol(s, former);
-		cite(s, "%s, which was %s+0x%" PRIx64 "%s%s", phrase_bad_access(s), name,
-		     s->address - former->bias, symbol ? " in " : "", symbol ?: "");
-		cite(s, "In %s", phrase_place(s));
-		advise(s, "Drop callbacks, threads and pointers into it before dlclose(), or use "
-			  "RTLD_NODELETE");
-		s->report->cause.variable = s->trace.name;
-		return say(s, "%s %s after it was unloaded",
-			   s->bad_access == BAD_ACCESS_JUMP ? "Ran code of" : "Used data of", name);
-	}
-	return false;
+			     phrase_changed(s, file));
 }

@@ -1,5 +1,7 @@
 #include "diagnose/rules/rules.h"
 
+#include <signal.h>
+
 #include "model/signals.h"
 #include "runtime/runtime.h"
 
@@ -12,6 +14,10 @@ bool explain_nothing(struct scene *s)
 		     s->mapping ? phrase_mapping(s, s->mapping) : "");
 	cite(s, "The kernel gave the reason as %s, and nothing that was captured says more",
 	     code ?: arena_printf(s->arena, "code %d", s->fault->code));
+	if (s->fault->signal == SIGSEGV && s->fault->code == SI_KERNEL && !s->bad_access)
+		cite(s,
+		     "It does that for some bad operands, and when it cannot deliver a signal or "
+		     "return from one, as with a bad alternate stack");
 	advise(s, "Read the backtrace, the instruction and the registers (--verbose)");
 	return say(s, "Cause unknown: %s in %s", signal_name(s->fault->signal).text,
 		   phrase_place(s));
@@ -33,8 +39,8 @@ static const struct rule {
 } rules[] = { RULES(RULE) };
 
 static void (*const remarks[])(struct scene *scene) = {
-	remark_armed_code,
-	remark_related_events,
+	remark_generated_code,	 remark_bad_free,   remark_other_threads,
+	remark_failed_handler,	 remark_armed_code, remark_related_events,
 	remark_modified_library,
 };
 

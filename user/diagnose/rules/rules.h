@@ -13,9 +13,10 @@ void rules_apply(struct report *report, const struct address_space *space,
 		 const struct stack *stack, struct module *const *modules);
 
 /*
- * The functions are in signal.c (the process was ended from outside), abort.c (it ended
- * itself), file.c (a file changed under it), cpu.c (an instruction could not run) and
- * memory.c (a bad address). explain_by_runtime() asks each runtime about the kind on its line.
+ * The functions are in signal.c (the process was ended from outside), abort.c (it ended itself),
+ * heap.c (the allocator did), file.c and storage.c (a file failed it), cpu.c (an instruction could
+ * not run), and stack.c, unmapped.c, memory.c and wild.c (a bad address). explain_by_runtime() asks
+ * each runtime about the kind on its line.
  */
 #define RULES(X)                                                  \
 	X(CAUSE_SECCOMP, explain_seccomp)                         \
@@ -27,14 +28,21 @@ void rules_apply(struct report *report, const struct address_space *space,
 	X(CAUSE_UNCAUGHT_EXCEPTION, explain_by_runtime)           \
 	X(CAUSE_ABORT, explain_abort)                             \
 	X(CAUSE_KILLED, explain_killed)                           \
+	X(CAUSE_MAPPED_FILE_TRUNCATED, explain_short_library)     \
 	X(CAUSE_LIBRARY_OVERWRITTEN, explain_overwritten_library) \
+	X(CAUSE_STORAGE_FULL, explain_storage_full)               \
 	X(CAUSE_MAPPED_FILE_TRUNCATED, explain_truncated_file)    \
-	X(CAUSE_LIBRARY_UNLOADED, explain_unloaded_library)       \
+	X(CAUSE_UNKNOWN, explain_bus_error)                       \
 	X(CAUSE_DIVIDE_ERROR, explain_divide_error)               \
+	X(CAUSE_HEAP_CORRUPTION, explain_musl_heap_check)         \
+	X(CAUSE_TRAP, explain_musl_trap)                          \
 	X(CAUSE_TRAP, explain_trap)                               \
 	X(CAUSE_ILLEGAL_INSTRUCTION, explain_illegal_instruction) \
 	X(CAUSE_MISALIGNED_ACCESS, explain_misaligned_access)     \
 	X(CAUSE_STACK_OVERFLOW, explain_stack_overflow)           \
+	X(CAUSE_HEAP_CORRUPTION, explain_fault_in_allocator)      \
+	X(CAUSE_LIBRARY_UNLOADED, explain_unloaded_library)       \
+	X(CAUSE_USE_AFTER_UNMAP, explain_use_after_unmap)         \
 	X(CAUSE_STACK_SMASHING, explain_bad_return)               \
 	X(CAUSE_NULL_CALL, explain_null_call)                     \
 	X(CAUSE_EXECUTE_NON_EXECUTABLE, explain_non_executable)   \
@@ -50,7 +58,17 @@ void rules_apply(struct report *report, const struct address_space *space,
 RULES(DECLARE_RULE)
 #undef DECLARE_RULE
 
-/* These add evidence to whatever the cause is. */
+/* These add evidence to whatever the cause is, and may put better advice in place of the rule's. */
+void remark_generated_code(struct scene *scene);   /* cpu.c */
+void remark_bad_free(struct scene *scene);	   /* heap.c */
+void remark_other_threads(struct scene *scene);	   /* threads.c */
+void remark_failed_handler(struct scene *scene);   /* stack.c */
 void remark_modified_library(struct scene *scene); /* file.c */
 void remark_related_events(struct scene *scene);   /* related_events.c */
 void remark_armed_code(struct scene *scene);	   /* armed_code.c */
+
+/* What one file's rules ask of another's. */
+#define FREEING_FUNCTIONS "free cfree __libc_free realloc __libc_realloc"
+bool is_past_end(const struct scene *scene, const struct snapshot_file *file); /* storage.c */
+bool overran_into_read_only(const struct scene *scene);			       /* memory.c */
+bool musl_found_canary_changed(const struct scene *scene);		       /* heap.c */

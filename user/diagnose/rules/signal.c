@@ -3,17 +3,9 @@
 #include "diagnose/rules/rules.h"
 #include "model/signals.h"
 
-static const struct snapshot_thread *crashed_thread(const struct scene *s)
-{
-	vec_for_each(thread, &s->snapshot->threads)
-		if (thread->tid == s->report->tid)
-			return thread;
-	return NULL;
-}
-
 bool explain_seccomp(struct scene *s)
 {
-	const struct snapshot_thread *thread = crashed_thread(s);
+	const struct snapshot_thread *thread = scene_thread(s, s->report->tid);
 	bool strict = s->fault->signal == SIGKILL && thread && thread->killed_by_seccomp;
 	int number = strict ? thread->syscall : s->fault->syscall;
 	bool native = strict ? !s->arch->is_32_bit(&s->fault->regs)

@@ -14,6 +14,8 @@
 	"std::rethrow_exception __gxx_personality_v0 __cxxabiv1::__gxx_personality_v0 " \
 	"__cxa_call_terminate __clang_call_terminate"
 
+#define ENDING_THREAD "_Unwind_ForcedUnwind *pthread_unwind *pthread_exit"
+
 /* The Itanium C++ ABI's __cxa_exception, from its exceptionType on. */
 enum {
 	EXCEPTION_CLASS = 80,
@@ -113,19 +115,45 @@ static const char *describe_exception(const struct scene *s, bool thrown, const 
 
 static bool explain_uncaught_exception(struct scene *s)
 {
-	const char *description;
+	bool thrown = scene_frame_named(s, "*__cxa_throw *__cxa_rethrow std::rethrow_exception");
+	const char *description, *type;
 
 	if (!aborted(s) || !scene_frame_named(s, THROWING_FUNCTIONS) ||
-	    scene_frame_named(s, "*__cxa_pure_virtual"))
+	    scene_frame_named(s, "*__cxa_pure_virtual") ||
+	    (!thrown && scene_frame_named(s, ENDING_THREAD)))
 		return false;
-	description = describe_exception(s, true, &s->report->cause.subject);
-	if (scene_frame_named(s, "*__cxa_throw *__cxa_rethrow std::rethrow_exception"))
+	description = describe_exception(s, true, &type);
+	if (!thrown && !description)
+		return false;
+	s->report->cause.subject = type;
+	if (thrown)
 		cite(s, "Thrown in %s", phrase_place(s));
 	else
 		cite(s, "It reached %s, which likely is noexcept", phrase_place(s));
 	advise(s, "Catch it before it reaches a noexcept function or the start of its thread");
 	return say(s, "Uncaught exception %s",
 		   description ? quote_message(s, description) : "of unknown type");
+}
+
+/* pthread_exit() and cancellation unwind the stack too, with nothing thrown. */
+static bool explain_unwinding(struct scene *s)
+{
+	const struct frame *ender =
+		scene_frame_named(s, "*pthread_exit") ?: scene_frame_named(s, ENDING_THREAD);
+
+	advise(s,
+	       "Let the thread finish before it is ended, or keep that call out of destructors and "
+	       "noexcept functions");
+	if (!ender) {
+		cite(s, "No exception was found in flight, so the thread was likely ending by "
+			"pthread_exit() or cancellation");
+		return say(s, "std::terminate(): unwinding reached %s, which likely is noexcept",
+			   phrase_place(s));
+	}
+	cite(s, "Nothing was thrown: %s was unwinding the thread, from %s",
+	     phrase_function(s, ender), phrase_place(s));
+	return say(s, "std::terminate(): the end of a thread unwound into a noexcept function or a "
+		      "destructor");
 }
 
 static bool explain_abort(struct scene *s)
@@ -137,6 +165,8 @@ static bool explain_abort(struct scene *s)
 		advise(s, "The object was likely still being constructed, or already destroyed");
 		return say(s, "A pure virtual function was called");
 	}
+	if (scene_frame_named(s, THROWING_FUNCTIONS))
+		return explain_unwinding(s);
 	/* With no symbols, this may as well be one that nothing caught. */
 	if (type)
 		cite(s, "It was handling an exception, %s", quote_message(s, description));
