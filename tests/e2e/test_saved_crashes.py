@@ -188,9 +188,10 @@ def with_contents(path, contents):
 
 
 def test_file_of_format_version_2_still_opens():
-    """It is the crash of version-1.crash, with the last frame's address withheld."""
+    """It is the crash of version-1.crash, with a language and a withheld address added."""
     expected = show(ROOT / "tests" / "fixtures" / "version-1.crash")
     expected["frames"][-1]["address"] = None
+    expected["frames"][0]["language"] = "go"
     assert expected["machine"] == "x86_64"
     assert_same_report(show(VERSION_2), expected)
 
