@@ -258,3 +258,25 @@ def test_doctor_agrees_with_what_can_be_counted_and_sampled():
     cycles = stat("-e", "cycles", "--", "true").of("counter")[0]["supported"]
     assert re.search(rf"{'yes' if cycles else 'no'} +hardware counters", report)
     assert re.search("yes +perf events", report) and re.search("yes +sampling", report)
+
+
+@pytest.mark.guest_only
+@pytest.mark.parametrize("offline_at_first", [False, True])
+def test_a_cpu_that_comes_online_is_counted(start, counter, cgroup, offline_at_first):
+    (cgroup.parent / "cgroup.subtree_control").write_text("+pids")
+    online = Path("/sys/devices/system/cpu/cpu1/online")
+    before, after = start(busy(), "wait", "events", 500), start(busy(), "wait", "events", 1000)
+    for target in (before, after):
+        (cgroup / "cgroup.procs").write_text(str(target.pid))
+    try:
+        online.write_text("0" if offline_at_first else "1")
+        os.sched_setaffinity(before.pid, {0 if offline_at_first else 1})
+        counting = counter("-e", "faults", "-I", 100, "--cgroup", cgroup)
+        before.step()
+        online.write_text("0")
+    finally:
+        online.write_text("1")
+    counting.wait_for("counter", lambda _: "CPU 1 has come online" in counting.stderr())
+    os.sched_setaffinity(after.pid, {1})
+    after.step()
+    assert 1500 <= total(counting.finish(signal.SIGINT), "faults") < 1700

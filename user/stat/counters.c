@@ -76,9 +76,47 @@ int counters_add_thread(struct counters *counters, pid_t tid, bool from_exec)
 	return result;
 }
 
+static int add_reading(int fd, struct counter_reading *total)
+{
+	struct counter_reading part;
+	ssize_t size = read(fd, &part, sizeof(part));
+
+	if (size != sizeof(part))
+		return size < 0 ? -errno : -ENODATA;
+	total->value += part.value;
+	total->enabled += part.enabled;
+	total->running += part.running;
+	return 0;
+}
+
+static void retire_row(struct counters *counters, size_t row)
+{
+	size_t width = counters->events->count;
+
+	while (counters->replaced.count < width)
+		vec_add(&counters->replaced);
+	for (size_t i = 0; i < width; i++) {
+		int *fd = &counters->fds.items[row * width + i];
+
+		if (*fd >= 0)
+			add_reading(*fd, &counters->replaced.items[i]);
+		close_fd(fd);
+	}
+	vec_erase(&counters->fds, row * width, width);
+	vec_erase(&counters->cpus, row, 1);
+}
+
 int counters_add_cpu(struct counters *counters, int cpu, int cgroup_fd)
 {
-	return add_row(counters, cgroup_fd, cpu, cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP, false);
+	int result;
+
+	for (size_t row = counters->cpus.count; row--;)
+		if (counters->cpus.items[row] == cpu)
+			retire_row(counters, row);
+	result = add_row(counters, cgroup_fd, cpu, cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP, false);
+	if (!result)
+		vec_push(&counters->cpus, cpu);
+	return result;
 }
 
 void counters_close(struct counters *counters)
@@ -90,24 +128,21 @@ void counters_close(struct counters *counters)
 	close_from(&counters->fds, 0);
 	close_from(&counters->exit_fds, 0);
 	vec_free(&counters->fds);
+	vec_free(&counters->cpus);
+	vec_free(&counters->replaced);
 	vec_free(&counters->exit_fds);
 }
 
 int counters_read(const struct counters *counters, size_t event, struct counter_reading *total)
 {
-	*total = (struct counter_reading){};
-	for (size_t i = event; counters->events->items[event].supported && i < counters->fds.count;
-	     i += counters->events->count) {
-		struct counter_reading part;
-		ssize_t size = read(counters->fds.items[i], &part, sizeof(part));
+	int result = 0;
 
-		if (size != sizeof(part))
-			return size < 0 ? -errno : -ENODATA;
-		total->value += part.value;
-		total->enabled += part.enabled;
-		total->running += part.running;
-	}
-	return 0;
+	*total = counters->replaced.count ? counters->replaced.items[event]
+					  : (struct counter_reading){};
+	for (size_t i = event; counters->events->items[event].supported && i < counters->fds.count;
+	     i += counters->events->count)
+		result = result ?: add_reading(counters->fds.items[i], total);
+	return result;
 }
 
 int counters_exit_fd(struct counters *counters)

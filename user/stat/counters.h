@@ -16,17 +16,20 @@ struct counters {
 	const counter_event_vec *events;
 	int_vec fds;	  /* for each thread or CPU, one for each event or -1 */
 	int_vec exit_fds; /* for each thread, one that hangs up once all that it counts has ended */
+	int_vec cpus;	  /* for each CPU in fds, its number */
+	VEC(struct counter_reading) replaced; /* for each event, the total of closed descriptors */
 	size_t exited;
 	int exit_cpu;
 	void *exit_page;
 };
 
 /*
- * These return 0 or -errno, and leave the counters as they were on failure. A thread that is
+ * These return 0 or -errno, and add nothing on failure. A thread that is
  * counted from its exec is a command of ours, and has no part in counters_exit_fd().
  */
 int counters_add_thread(struct counters *counters, pid_t tid, bool from_exec);
-/* cgroup_fd is -1 for all that runs there. */
+/* cgroup_fd is -1 for all that runs there. It replaces any counters on that CPU, and keeps their
+ * counts. */
 int counters_add_cpu(struct counters *counters, int cpu, int cgroup_fd);
 
 /* Leaves them empty, to be used again. */

@@ -153,7 +153,8 @@ static int count_on_cpus(struct counted_group *group, const int_vec *cpus, struc
 		int result = counters_add_cpu(&group->counters, *cpu,
 					      group->cgroup ? group->cgroup->fd : -1);
 
-		if (result)
+		/* With ENODEV, it has just gone offline. */
+		if (result && result != -ENODEV)
 			return cannot_count(group, result, cpus->count, "CPUs", error);
 	}
 	return 0;
@@ -162,9 +163,6 @@ static int count_on_cpus(struct counted_group *group, const int_vec *cpus, struc
 int counted_groups_open(counted_group_vec *groups, const struct target *target,
 			const counter_event_vec *events, struct error *error)
 {
-	AUTO_VEC int_vec cpus = {};
-	int result;
-
 	if (target->command.pid)
 		return open_command(groups, target, events, error);
 	if (target->processes.count)
@@ -173,9 +171,16 @@ int counted_groups_open(counted_group_vec *groups, const struct target *target,
 		add_group(groups, events, must_strdup(target->description.data));
 	vec_for_each(cgroup, &target->cgroups)
 		add_group(groups, events, must_printf("cgroup %s", cgroup->path))->cgroup = cgroup;
-	result = cpus_list_online(&cpus, error);
+	return 0;
+}
+
+int counted_groups_add_cpus(counted_group_vec *groups, const int_vec *cpus, struct error *error)
+{
+	int result = 0;
+
 	vec_for_each(group, groups)
-		result = result ?: count_on_cpus(group, &cpus, error);
+		if (!group->pid && !group->ended)
+			result = result ?: count_on_cpus(group, cpus, error);
 	return result;
 }
 

@@ -17,7 +17,11 @@ struct counted_group {
 
 typedef VEC(struct counted_group) counted_group_vec;
 
-/* They count from now on, or a command from its exec. Close them even on failure. */
+/*
+ * They count from now on, or a command from its exec. Those of cgroups and of the host count only
+ * on the CPUs that are then added. Close them even on failure.
+ */
 int counted_groups_open(counted_group_vec *groups, const struct target *target,
 			const counter_event_vec *events, struct error *error);
+int counted_groups_add_cpus(counted_group_vec *groups, const int_vec *cpus, struct error *error);
 void counted_groups_close(counted_group_vec *groups);

@@ -3,16 +3,18 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "kernel/cpu_watch.h"
 #include "stat/counts.h"
 #include "stat/groups.h"
 
-/* How often we look for groups that have ended. */
+/* How often we look for groups that have ended, and for CPUs that have come online. */
 #define ROUND_NS (200 * NS_PER_MS)
 
 struct counting {
 	const struct counting_options *options;
 	struct timed_run run;
 	counted_group_vec groups;
+	struct cpu_watch cpus;
 	uint64_t reported_until;
 	bool wrote_table;
 };
@@ -111,6 +113,24 @@ static int find_ended(struct counting *c)
 	return exit_fd;
 }
 
+static int follow_cpus(struct counting *c, struct error *error)
+{
+	AUTO_VEC int_vec cpus = {};
+	int result;
+
+	/* A thread's counters go with it to any CPU. */
+	if (c->run.target.command.pid || c->run.target.processes.count)
+		return 0;
+	result = cpu_watch_poll(&c->cpus, &cpus, error);
+	result = result ?: counted_groups_add_cpus(&c->groups, &cpus, error);
+	vec_for_each(cpu, &cpus)
+		if (c->run.start)
+			notice("CPU %d has come online; the counts lack up to %.1f s of what ran "
+			       "there",
+			       *cpu, (double)ROUND_NS / NS_PER_SECOND);
+	return result;
+}
+
 static int count_until_over(struct counting *c, struct error *error)
 {
 	uint64_t interval = c->options->interval, next_report = interval ?: UINT64_MAX;
@@ -121,7 +141,9 @@ static int count_until_over(struct counting *c, struct error *error)
 		timed_run_wait(&c->run, &exit_poll, 1,
 			       MIN(next_report, timed_run_elapsed(&c->run) + ROUND_NS));
 		exit_poll.fd = find_ended(c);
-		if (interval && !c->run.over && timed_run_elapsed(&c->run) >= next_report) {
+		result = follow_cpus(c, error);
+		if (!result && interval && !c->run.over &&
+		    timed_run_elapsed(&c->run) >= next_report) {
 			result = report(c, error);
 			/* Intervals keep to their grid, even after one that we were late for. */
 			next_report = (c->reported_until / interval + 1) * interval;
@@ -154,6 +176,7 @@ static int start_counting(struct counting *c, struct error *error)
 	vec_for_each(event, events)
 		result = result ?: counter_event_probe(event, error);
 	result = result ?: counted_groups_open(&c->groups, &c->run.target, events, error);
+	result = result ?: follow_cpus(c, error);
 	result = result ?: output_open(&c->run.output, &c->options->run.output, error);
 	/* They were opened one after another. A first reading gives them all the same start. */
 	vec_for_each(group, &c->groups)
@@ -196,6 +219,7 @@ int counting_run(const struct counting_options *options, int *command_status, st
 	result = result ?: count(&c, error);
 	result = result ?: check_support(&c, error);
 	counted_groups_close(&c.groups);
+	cpu_watch_deinit(&c.cpus);
 	*command_status = timed_run_end(&c.run, result, error);
 	return result;
 }
