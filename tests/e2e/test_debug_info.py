@@ -3,10 +3,13 @@
 import os
 import random
 import re
+import select
+import signal
+import socket
 
 import pytest
 
-from harness import ROOT, TARGETS, UNSANITIZED, build, copy, functions, run, trace
+from harness import ROOT, TARGETS, TIMEOUT, UNSANITIZED, build, copy, functions, run, trace
 
 SOURCE = (TARGETS / "simple.c").read_text().splitlines()
 
@@ -228,3 +231,36 @@ def test_random_damage_to_debug_info_never_costs_the_report(tmp_path, seed):
     library.write_bytes(contents)
     crash = trace(build("plugin_host.c"), library, "load", "callback").crash
     assert functions(crash)[0] == "host_fault" and "run_step" in functions(crash)
+
+
+@pytest.fixture
+def slow_server(tmp_path):
+    """Takes requests on loopback and sends nothing. Gives the environment that leads to it."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(TIMEOUT)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        yield server, ["env", "-i", f"DEBUGINFOD_URLS={url}", f"DEBUGINFOD_CACHE_PATH={tmp_path}/c"]
+
+
+def test_debuginfod_that_never_answers_is_asked_once(tmp_path, slow_server):
+    server, environment = slow_server
+    program, _ = split(build("simple.c"), tmp_path)
+    result = trace(program, wrapper=[*environment, "DEBUGINFOD_TIMEOUT=1"])
+    assert result.crash["stack_complete"] and "debuginfod failed" in result.stderr
+    server.accept()[0].close()
+    assert select.select([server], [], [], 0)[0] == [], "it tried again"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_signal_ends_a_slow_download(tmp_path, slow_server, start, watch, stop):
+    server, environment = slow_server
+    program, _ = split(build("probes.c"), tmp_path)
+    target = start(program, "wait", "crash")
+    watcher = watch("-p", target.pid, wrapper=[*environment, "DEBUGINFOD_TIMEOUT=1000"])
+    target.finish()
+    with server.accept()[0] as connection:
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 99999999\r\n\r\n\x7fELF")
+        result = watcher.finish(stop)
+    assert result.crash["stack_complete"] and result.status == 0
+    assert "a signal ended a download" in result.stderr
+    assert list(tmp_path.glob("c/*/debuginfo")) == [], "the next run would not ask again"

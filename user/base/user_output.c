@@ -3,21 +3,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/wait.h"
 
 #define SIGNAL_CHECK_MS 2000
-
-static bool stop_signal_is_pending(void)
-{
-	sigset_t pending;
-
-	return !sigpending(&pending) &&
-	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-		sigismember(&pending, SIGQUIT));
-}
 
 /* A pipe that can be written to at all has room for PIPE_BUF bytes. */
 static int write_without_blocking(int fd, const char *bytes, size_t size)

@@ -1,7 +1,9 @@
-/* poll() for a loop that must not spin. */
+/* For loops that wait. */
 #pragma once
 
 #include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 #define FAILED_POLL_PAUSE_US 10000
@@ -14,4 +16,15 @@ static inline void poll_or_pause(struct pollfd *fds, size_t count, int timeout_m
 	usleep(FAILED_POLL_PAUSE_US);
 	for (size_t i = 0; i < count; i++)
 		poll(&fds[i], 1, 0);
+}
+
+/* A run blocks these and reads them in its main loop, so any other long wait has to look for them.
+ */
+static inline bool stop_signal_is_pending(void)
+{
+	sigset_t pending;
+
+	return !sigpending(&pending) &&
+	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+		sigismember(&pending, SIGQUIT));
 }
