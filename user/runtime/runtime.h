@@ -18,8 +18,12 @@ struct stack_frame;
 /* A note gives only the size of a probe's argument, so a string would print as its address. */
 struct known_probe {
 	const char *provider;
-	const char *names;     /* globs, separated by spaces */
-	const char *arguments; /* NAME or NAME:TYPE for each; strn has its length in the next */
+	const char *names; /* globs, separated by spaces */
+	/*
+	 * NAME or NAME:TYPE for each; strn has its length in the next. Where versions differ, |
+	 * separates their lists, and only one with as many as the probe has is used.
+	 */
+	const char *arguments;
 	bool preferred;	       /* worth a place where only a few sites can be armed */
 	const char *companion; /* a probe whose semaphore must be raised for this one to be exact */
 	const char *hazard; /* why arming it may harm the program, which keeps it from defaults */
@@ -28,6 +32,7 @@ struct known_probe {
 	const char *former_name; /* that D scripts for older releases use */
 	/* Of a probe that those releases fired once the call that follows this one had returned. */
 	const char *name_after_call;
+	const char *if_missing; /* what to tell a user whose build of the program lacks it */
 };
 
 struct runtime {

@@ -149,24 +149,30 @@ void arguments_compile(struct argument_scope *scope, const struct usdt_note *not
 		       const struct probe_spec *spec, struct arena *arena,
 		       struct site_arguments *compiled)
 {
-	const struct known_probe *entry = catalogue_find(note->provider, note->name);
-	const char *catalogued = entry ? entry->arguments : "";
 	AUTO_FREE char *list = must_strdup(note->arguments);
 	struct ft_site *site = &compiled->kernel;
-	char *rest = list, *text;
+	char *rest = list, *operands[FT_MAX_ARGS];
 	bool sized = strchr(list, '@');
+	const char *catalogued;
+	AUTO_ARENA scratch = {};
 
 	*compiled = (struct site_arguments){};
-	while (site->arg_count < FT_MAX_ARGS && (text = next_argument(&rest, sized))) {
-		size_t index = site->arg_count++;
+	while (site->arg_count < FT_MAX_ARGS &&
+	       (operands[site->arg_count] = next_argument(&rest, sized)))
+		site->arg_count++;
+	catalogued = catalogue_arguments(note->provider, note->name, site->arg_count, &scratch);
+	for (size_t index = 0; index < site->arg_count; index++) {
+		const char *text = operands[index];
 		struct declared declared = { sizeof(uint64_t) };
 		struct ft_arg *arg = &site->args[index];
 		enum arg_type type = next_catalogued(&catalogued, arena, &compiled->names[index]);
 
 		compile_operand(scope, note, text + parse_size(text, &declared), &declared, arg);
 		/* Another version of the program may pass something that cannot be a pointer. */
-		if (type >= ARG_STR && declared.size != sizeof(uint64_t))
+		if (type >= ARG_STR && declared.size != sizeof(uint64_t)) {
 			type = ARG_DEFAULT;
+			compiled->names[index] = NULL;
+		}
 		if (spec && spec->types[index])
 			type = spec->types[index];
 		compiled->types[index] = apply_type(type, &declared, arg);

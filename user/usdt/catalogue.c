@@ -3,7 +3,8 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define PG_BLOCK "fork block tablespace database relation"
+#define PG_RELATION "tablespace database relation"
+#define PG_BLOCK "fork block " PG_RELATION
 
 static const struct known_probe postgres[] = {
 	{ "postgresql", "query-start query-done", "query:str", true },
@@ -12,9 +13,16 @@ static const struct known_probe postgres[] = {
 	{ "postgresql", "transaction-abort", "transaction", true },
 	{ "postgresql", "transaction-*", "transaction" },
 	{ "postgresql", "deadlock-found", "", true },
-	{ "postgresql", "lwlock-*", "tranche:str mode" },
+	/* 9.4 to 9.6 pass a number within the tranche, and older releases only the lock's number.
+	 */
+	{ "postgresql", "lwlock-release", "tranche:str|tranche:str id" },
+	{ "postgresql", "lwlock-*", "tranche:str mode|tranche:str id mode" },
 	{ "postgresql", "lock-wait-*", "field1 field2 field3 field4 tag_type mode" },
-	{ "postgresql", "buffer-read-*", PG_BLOCK " backend extend found" },
+	/* From 16, extending a relation has probes of its own. */
+	{ "postgresql", "buffer-read-start", PG_BLOCK " backend|" PG_BLOCK " backend extend" },
+	{ "postgresql", "buffer-read-done",
+	  PG_BLOCK " backend found|" PG_BLOCK " backend extend found" },
+	{ "postgresql", "buffer-extend-*", "fork " PG_RELATION " backend blocks first_block" },
 	{ "postgresql", "buffer-flush-* buffer-write-dirty-*", PG_BLOCK },
 	{ "postgresql", "buffer-sync-start", "buffers dirty" },
 	{ "postgresql", "buffer-sync-done", "buffers written expected" },
@@ -44,6 +52,30 @@ const struct known_probe *catalogue_find(const char *provider, const char *name)
 	for_each_runtime(runtime)
 		found = found ?: find_in(runtime->probes, provider, name);
 	return found;
+}
+
+static size_t count_words(const char *text)
+{
+	size_t count = *text != '\0';
+
+	for (; *text; text++)
+		count += *text == ' ';
+	return count;
+}
+
+const char *catalogue_arguments(const char *provider, const char *name, size_t count,
+				struct arena *arena)
+{
+	const struct known_probe *entry = catalogue_find(provider, name);
+	char *rest;
+
+	if (!entry || !strchr(entry->arguments, '|'))
+		return entry ? entry->arguments : "";
+	rest = arena_strdup(arena, entry->arguments);
+	for (const char *form; (form = strsep(&rest, "|"));)
+		if (count_words(form) == count)
+			return form;
+	return "";
 }
 
 void catalogue_warn(const char *provider, const char *name)

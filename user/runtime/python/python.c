@@ -5,10 +5,14 @@
 #define FIRST_WITH_DEBUG_OFFSETS 13
 #define RELEASE_CANDIDATE 0xc /* from which on a release's structures are settled */
 
+#define REMOVED \
+	"Python 3.12 and later have no function or line probes; gc-*, import-* and audit remain"
+
 static const struct known_probe probes[] = {
 	/* Unless line's semaphore is up, Python 3.11 makes most calls by a path with no probes. */
-	{ "python", "function-*", "file:str function:str line", false, "line" },
-	{ "python", "line", "file:str function:str line" },
+	{ "python", "function-*", "file:str function:str line", false, "line",
+	  .if_missing = REMOVED },
+	{ "python", "line", "file:str function:str line", .if_missing = REMOVED },
 	{ "python", "gc-start", "generation", true },
 	{ "python", "gc-done", "collected", true },
 	{ "python", "import-find-load-*", "module:str found", true },
