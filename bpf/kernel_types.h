@@ -18,6 +18,7 @@
 #include <bpf/bpf_helpers.h>
 
 #define PF_EXITING 0x4
+#define PF_FORKNOEXEC 0x40 /* it has not called exec() since its fork() or clone() */
 #define PF_KTHREAD 0x200000
 #define SIGNAL_GROUP_EXIT 0x4
 #define SECCOMP_MODE_DEAD 3

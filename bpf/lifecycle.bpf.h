@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture.bpf.h"
-#include "probes.bpf.h"
+#include "unarmed.bpf.h"
 
 #define PROT_EXEC 0x4
 #define MAP_FIXED 0x10
@@ -117,6 +117,7 @@ int on_fork(__u64 *args)
 	}
 	fill_header(&record.header, FT_FORK, child, process);
 	record.parent = visible_pid(parent);
+	note_new_child(record.header.pid);
 	emit_both(&record, sizeof(record), !record.parent_watched);
 	return 0;
 }
@@ -126,6 +127,8 @@ static __always_inline void forget_thread(__u32 kernel_tid, const struct ft_proc
 {
 	if (!process || process->has_threads)
 		bpf_map_delete_elem(&threads, &kernel_tid);
+	if (process && counts_unarmed_hits)
+		settle_breakpoint(bpf_map_lookup_elem(&hits, &kernel_tid));
 	if (control_wanted)
 		bpf_map_delete_elem(&hits, &kernel_tid);
 }
@@ -276,10 +279,12 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 		s->header = record->header;
 		s->lost_records = 0;
 		copy_history(s, process->events, FT_MAX_HISTORY, FT_HISTORY_AT_EXIT);
+		copy_lanes(s, process->lanes_in_use);
 		record->lost_records += s->lost_records;
 	}
 	drop_history(record->header.pid, process);
 	drop_unmappings(record->header.pid, process);
+	forget_new_child(record->header.pid);
 	/* Threads that are behind this one still need the entry for their capture. */
 	record->entry_kept = record->captured && KERNEL_READ(task, signal, nr_threads) > 1;
 	emit_both(record, sizeof(*record), record->captured);

@@ -22,6 +22,8 @@ struct {
 /* The record being built. It belongs to the thread, since this program can be preempted. */
 struct hit {
 	__u64 last_cookie;
+	__u64 breakpoint_notifier; /* these two are for unarmed.bpf.h */
+	bool armed;
 	struct ft_regs regs;
 	__u32 used; /* of the data */
 	__u32 strings_left;
@@ -213,13 +215,15 @@ int on_probe(struct pt_regs *regs)
 	struct ft_site *site;
 	struct hit *hit;
 
-	site = bpf_map_lookup_elem(&sites, &site_id);
-	if (!process || !site)
-		return 0;
-	state = bpf_map_lookup_elem(&probe_states, &site->probe);
-	if (!state || state->muted)
+	if (!process)
 		return 0;
 	hit = hit_of(task->pid);
+	if (hit)
+		hit->breakpoint_notifier = 0;
+	site = bpf_map_lookup_elem(&sites, &site_id);
+	state = site ? bpf_map_lookup_elem(&probe_states, &site->probe) : NULL;
+	if (!state || state->muted)
+		return 0;
 	if (!hit) {
 		count_lost(FT_STREAM_PROBES);
 		return 0;
@@ -244,6 +248,6 @@ int on_probe(struct pt_regs *regs)
 		size = PROBE_RECORD_SIZE;
 	if (!background)
 		submit(hit, size);
-	history_add(process, (struct ft_probe *)&hit->header, size);
+	history_add(process, (struct ft_probe *)&hit->header, size, site->probe);
 	return 0;
 }

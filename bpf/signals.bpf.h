@@ -102,6 +102,9 @@ int on_signal_sent(__u64 *args)
 	process = watched_process(task);
 	if (!process || process->exits)
 		return 0;
+	/* The kernel also calls it ignored when the process is already dying of an earlier one. */
+	if (record.ignored && (KERNEL_READ(task, signal, flags) & SIGNAL_GROUP_EXIT))
+		return 0;
 	/* A storm of timer signals must leave room for the records that a crash depends on. */
 	if (!ft_signal_in(record.signal, FT_BIT(SIGKILL) | FT_BIT(SIGTERM)) &&
 	    lifecycle_ring_eighths() >= 4) {

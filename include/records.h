@@ -18,6 +18,8 @@
 #define FT_MAX_ARGS 12
 #define FT_PROBE_DATA_SIZE 896
 #define FT_MAX_HISTORY 4096
+#define FT_LANES 32 /* see history.bpf.h; a power of two */
+#define FT_LANE_EVENTS 16
 #define FT_MAX_PROBES 16384
 #define FT_MAX_SITES 65536
 #define FT_MAX_PROCESSES 32768
@@ -48,6 +50,7 @@ enum ft_record_type {
 	FT_MEMORY_LIMIT,
 	FT_EXIT,
 	FT_ANCHOR_EXIT, /* the thread that the process's probes are attached through has ended */
+	FT_HELD,	/* the process waits to be armed; see unarmed.bpf.h */
 	FT_ENTER,	/* moved into a watched cgroup */
 	FT_LEAVE,
 
@@ -114,6 +117,9 @@ struct ft_process {
 	__u32 exits;
 	__u32 has_threads; /* whether any has been given an entry in the table of threads */
 	__u32 unmappings;  /* so far, which places the next one in its history of them */
+	/* For each lane of history.bpf.h: 1 + its probe or 0, and its hits. */
+	__u16 lane_probes[FT_LANES], lane_hits[FT_LANES];
+	__u32 lanes_in_use; /* a bit for each that has rescued an event */
 };
 
 /* ---- Probes ---- */

@@ -62,6 +62,15 @@ static __always_inline void read_trap(struct ft_siginfo *info, struct task_struc
 	info->error_code = task->thread.error_code;
 }
 
+/* Whether the task has just run an int3, and the kernel has yet to move it back. */
+static __always_inline bool is_at_breakpoint(struct task_struct *task)
+{
+	__u8 code = 0;
+
+	bpf_probe_read_user(&code, 1, (void *)(user_regs(task)->slot[FT_PC] - 1));
+	return code == 0xcc;
+}
+
 /* A 32-bit program numbers its calls in another way. */
 static __always_inline bool in_syscall(const struct pt_regs *regs, __u64 number)
 {

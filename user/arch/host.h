@@ -22,7 +22,7 @@ int64_t tls_block_offset(uint64_t address, uint64_t size, uint64_t alignment);
 
 /* Whether code begins with one of the nops that probe macros emit. */
 bool code_is_nop(const uint8_t code[4]);
-/* Whether the code that .fini begins with can be replaced by a uprobe on any kernel. */
+/* Whether the code that .init or .fini begins with can be replaced by a uprobe on any kernel. */
 bool code_takes_uprobe(const uint8_t code[4]);
 /* Whether the kernel accepts a uprobe on an instruction, and then runs it correctly. */
 bool instruction_takes_uprobe(const uint8_t *code, const struct instruction *instruction);

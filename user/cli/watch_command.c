@@ -30,6 +30,8 @@ static const char usage[] =
 	"Reports:\n"
 	"  --json            write JSON Lines\n"
 	"  -o FILE           write to FILE\n"
+	"  --crashes-only    print only crashes and the summary; probes still go in their "
+	"timelines\n"
 	"  --verbose         fold and shorten nothing\n"
 	"  --history N       events that a crash carries (default 64)\n"
 	"  --debug-dir DIR   look for debug info here too (repeatable)\n"
@@ -44,6 +46,7 @@ enum {
 	OPTION_BUFFER,
 	OPTION_HISTORY,
 	OPTION_SAVE,
+	OPTION_CRASHES_ONLY,
 	OPTION_FILE,
 };
 
@@ -58,6 +61,7 @@ static const struct option long_options[] = {
 	{ "verbose", no_argument, NULL, OPTION_VERBOSE },
 	{ "history", required_argument, NULL, OPTION_HISTORY },
 	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
+	{ "crashes-only", no_argument, NULL, OPTION_CRASHES_ONLY },
 	{ "save", required_argument, NULL, OPTION_SAVE },
 	{ "file", required_argument, NULL, OPTION_FILE },
 	{},
@@ -108,6 +112,9 @@ static int take_option(void *context, int option, char **argv, struct error *err
 		return 0;
 	case 'l':
 		a->list = true;
+		return 0;
+	case OPTION_CRASHES_ONLY:
+		watch->output.crashes_only = true;
 		return 0;
 	case OPTION_NO_PROBES:
 		watch->no_probes = true;
@@ -161,6 +168,7 @@ int watch_command(int argc, char **argv)
 				     &a.watch.output, &error);
 		return command_exit_status(result, &error);
 	}
+	a.watch.output.brief = !a.watch.specs.count && !a.watch.output.verbose;
 	target_share_output(&a.watch.target, &a.watch.output, !a.watch.output.json);
 	result = watch_run(&a.watch, &status, &error);
 	return target_exit_status(&a.watch.target, result, status, &error);

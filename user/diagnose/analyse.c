@@ -6,6 +6,7 @@
 #include "diagnose/origin.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/signature.h"
+#include "diagnose/timeline.h"
 #include "diagnose/variables.h"
 #include "stack/naming.h"
 
@@ -128,52 +129,6 @@ static void add_other_threads(struct analysis *a)
 	}
 }
 
-/* The copy of the history that was made soonest after the fault has lost the least of it. */
-static const struct probe_history *history_for(const struct snapshot *snapshot, uint64_t time)
-{
-	const struct probe_history *best = NULL;
-
-	vec_for_each(history, &snapshot->histories)
-		if (history->time >= time && (!best || history->time < best->time))
-			best = history;
-	return best;
-}
-
-static const struct probe_history *last_history(const struct snapshot *snapshot)
-{
-	const struct probe_history *last = snapshot->histories.items;
-
-	vec_for_each(history, &snapshot->histories)
-		if (history->time > last->time)
-			last = history;
-	return last;
-}
-
-static void build_timeline(const struct snapshot *snapshot, struct report *report)
-{
-	const struct probe_history *history = history_for(snapshot, report->fault.time);
-	const event_vec none = {}, *probes = history ? &history->events : &none;
-	const event_vec *rest = history ? &last_history(snapshot)->events : &none;
-	event_vec *timeline = &report->timeline;
-	uint64_t oldest = UINT64_MAX;
-
-	/* A copy that was made at a fault has only the newest part of a long history. */
-	vec_for_each(event, probes)
-		oldest = MIN(oldest, event->time);
-	vec_for_each(event, rest)
-		if (event->time < oldest && event->time <= report->fault.time)
-			vec_push(timeline, *event);
-	vec_for_each(event, probes)
-		if (event->time <= report->fault.time)
-			vec_push(timeline, *event);
-	vec_for_each(event, &snapshot->events)
-		if (event->time <= report->fault.time)
-			vec_push(timeline, *event);
-	vec_sort(timeline, event_compare_time);
-	if (timeline->count > snapshot->history_size)
-		vec_erase(timeline, 0, timeline->count - snapshot->history_size);
-}
-
 static void list_modules(const struct backtrace *backtrace, struct map *paths)
 {
 	vec_for_each(frame, &backtrace->frames)
@@ -272,7 +227,7 @@ static void report_origin(struct analysis *a, const struct origin *origin,
 		vec_push(&report->notes, "this fault likely began the death: its handler was still "
 					 "waiting when the process was ended from elsewhere");
 	add_other_threads(a);
-	build_timeline(a->snapshot, report);
+	timeline_build(report);
 	diagnose(a, &stack, files);
 }
 

@@ -46,6 +46,17 @@ static void hint_extension(struct d_following *f, struct error *error)
 		error_hint(error, "make builds it where Ruby's headers (ruby-dev) are installed");
 }
 
+static void hint_at_version(const struct d_wanted *wanted, struct error *error)
+{
+	AUTO_FREE char *name = must_strdup(wanted->description->fields[D_NAME]);
+	const struct known_probe *entry;
+
+	usdt_normalize_name(name);
+	entry = catalogue_find(wanted->provider, name);
+	if (entry && entry->if_missing && wanted->provider_seen)
+		error_hint(error, "%s", entry->if_missing);
+}
+
 static void describe(struct d_following *f, const struct d_wanted *wanted, struct error *error)
 {
 	struct process_status status;
@@ -54,6 +65,7 @@ static void describe(struct d_following *f, const struct d_wanted *wanted, struc
 		d_probes_no_provider(f->probes, wanted->description, error);
 	else
 		d_probes_none_match(f->probes, wanted->description, error);
+	hint_at_version(wanted, error);
 	if (wanted->pid && process_read_status(wanted->pid, &status))
 		error_hint(error, "there is no process %d", wanted->pid);
 	else if (d_ruby_needs_extension(wanted) && !f->has_ruby_extension)

@@ -214,7 +214,7 @@ int tracer_create(const struct tracer_options *options, struct tracer **created,
 	struct tracer *tracer = must_calloc(1, sizeof(*tracer));
 	int result;
 
-	tracer->late_event_program = -1;
+	tracer->late_event_program = tracer->hold_program = tracer->unarmed_hook_link = -1;
 	array_for_each(ring, tracer->rings)
 		ring->fd = -1;
 	refusal_route_libbpf();
@@ -267,6 +267,8 @@ void tracer_destroy(struct tracer *tracer)
 		close_fd(&loaded->fd);
 	vec_free(&tracer->programs);
 	close_fd(&tracer->late_event_program);
+	close_fd(&tracer->hold_program);
+	close_fd(&tracer->unarmed_hook_link);
 	deferred_deinit(&tracer->deferred);
 	array_for_each(ring, tracer->rings) {
 		close_fd(&ring->fd);

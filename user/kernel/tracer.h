@@ -77,6 +77,18 @@ int tracer_multi_program(const struct tracer *tracer);
 /* The one for uprobe_attach_event(), or -errno. It may be loaded only now, so one thread asks. */
 int tracer_event_program(struct tracer *tracer);
 
+/*
+ * From now on, counts the hits of forked children until tracer_set_child_armed(), if the kernel has
+ * the tracepoint for that. As above, one thread calls these two and the last two.
+ */
+void tracer_count_unarmed_hits(struct tracer *tracer);
+void tracer_set_child_armed(struct tracer *tracer, pid_t pid);
+uint64_t tracer_unarmed_hits(const struct tracer *tracer);
+/* A uprobe's program that sends FT_HELD, and waits a second at most for tracer_release(). */
+int tracer_hold_program(struct tracer *tracer);
+/* False if the process has stopped waiting. */
+bool tracer_release(struct tracer *tracer, pid_t pid);
+
 /* For the BPF objects that work beside this one: see object.h. */
 int tracer_table_fd(const struct tracer *tracer, const char *name);
 int tracer_run_program(int program, void *context, size_t size);

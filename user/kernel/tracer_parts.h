@@ -11,7 +11,9 @@ struct tracer {
 	struct code_bpf *code; /* or NULL */
 	struct deferred deferred;
 	VEC(struct load_request) programs;
-	int late_event_program;
+	int late_event_program, hold_program;
+	bool unarmed_hook_tried;
+	int unarmed_hook_link;
 	int_vec links;
 	struct ring rings[FT_STREAMS];
 	struct ft_probe_state *probe_states;

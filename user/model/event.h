@@ -50,8 +50,18 @@ struct sender {
 	char comm[COMM_SIZE];
 };
 
+/* The times that a process ran a file before its probes were armed. */
+struct arming_gaps {
+	const char *module;
+	uint64_t count, nanoseconds;
+	bool cannot_prearm; /* as it is linked */
+};
+
+typedef VEC(struct arming_gaps) arming_gaps_vec;
+
 struct totals {
 	uint64_t probes, lost, crashes, recovered_faults;
+	arming_gaps_vec gaps; /* for each file that had any, the most first */
 };
 
 struct event {

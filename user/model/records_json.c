@@ -86,6 +86,19 @@ static void put_probe(struct strbuf *out, const struct event *event)
 	json_close(out, ']');
 }
 
+static void put_gaps(struct strbuf *out, const arming_gaps_vec *all)
+{
+	json_open(out, "gaps", '[');
+	vec_for_each(gaps, all) {
+		json_open(out, NULL, '{');
+		json_string(out, "module", gaps->module);
+		json_uint(out, "count", gaps->count);
+		json_uint(out, "duration", gaps->nanoseconds);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+}
+
 static void put_event_fields(struct strbuf *out, const struct event *event)
 {
 	switch (event->type) {
@@ -128,6 +141,7 @@ static void put_event_fields(struct strbuf *out, const struct event *event)
 		json_uint(out, "lost", event->totals->lost);
 		json_uint(out, "crashes", event->totals->crashes);
 		json_uint(out, "recovered_faults", event->totals->recovered_faults);
+		put_gaps(out, &event->totals->gaps);
 		break;
 	case EVENT_TYPES:
 		break;

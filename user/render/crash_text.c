@@ -7,15 +7,14 @@
 #include "model/dates.h"
 #include "model/signals.h"
 #include "render/backtrace_text.h"
+#include "render/crash_timeline.h"
 #include "render/event_text.h"
 #include "runtime/runtime.h"
 
 #define INDENT 2
-#define SHOWN_EVENTS 16
 #define NAMED_THREADS 4
 #define REGISTERS_A_LINE 4
 #define REGISTER_WIDTH 24
-#define COLUMN_EVENT 16
 
 static void put_heading(struct page *page, const char *heading)
 {
@@ -121,62 +120,12 @@ static void put_registers(struct page *page, const struct report *report)
 	page_end_line(page);
 }
 
-static bool is_related(const struct report *report, size_t index)
-{
-	vec_for_each(related, &report->cause.related)
-		if (*related == index)
-			return true;
-	return false;
-}
-
-static void put_event(struct page *page, const struct report *report, const struct event *event,
-		      size_t repeats, bool related, size_t name_width)
-{
-	AUTO_STRBUF before = {};
-
-	text_duration(&before, report->fault.time - event->time);
-	page_put(page, STYLE_WARNING, "  %c", related ? '*' : ' ');
-	page_put(page, STYLE_DIM, "%*s%s", (int)(COLUMN_EVENT - 5 - MIN(before.size, 10)), "-",
-		 strbuf_string(&before));
-	page_tab(page, COLUMN_EVENT);
-	event_text_name(page, event);
-	page_tab(page, COLUMN_EVENT + name_width + 2);
-	if (repeats > 1)
-		page_put(page, STYLE_PLAIN, "(%zu times) ", repeats);
-	event_text_details(page, event);
-	page_clip_line(page);
-	page_end_line(page);
-}
-
 static void put_timeline(struct page *page, const struct report *report)
 {
-	const struct event *events = report->timeline.items;
-	size_t count = report->timeline.count, first = count, name_width = 0, hidden = 0;
-
-	if (!count)
+	if (!report->timeline.count)
 		return;
-	for (size_t lines = 0; first && (lines < SHOWN_EVENTS || page->verbose); first--)
-		lines += first == 1 || !events_are_equal(&events[first - 2], &events[first - 1]);
-	for (size_t i = 0; i < count; i++) {
-		hidden += i < first && !is_related(report, i);
-		name_width =
-			MAX(name_width, MIN(event_text_name_width(&events[i]), PAGE_WIDTH / 2));
-	}
 	put_heading(page, "Events before it:");
-	if (hidden)
-		page_paragraph(page, COLUMN_EVENT, STYLE_DIM,
-			       "... %zu earlier; --verbose shows them", hidden);
-	for (size_t i = 0, repeats = 1; i < count; i++) {
-		if (i < first && !is_related(report, i))
-			continue;
-		if (!page->verbose && i >= first && i + 1 < count &&
-		    events_are_equal(&events[i], &events[i + 1])) {
-			repeats++;
-			continue;
-		}
-		put_event(page, report, &events[i], repeats, is_related(report, i), name_width);
-		repeats = 1;
-	}
+	crash_timeline_text(page, report);
 }
 
 typedef VEC(const struct report_thread *) thread_group;

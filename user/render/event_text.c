@@ -6,6 +6,8 @@
 #include "model/signals.h"
 
 #define MAX_LISTED_PROBES 2
+#define SHORTEST_STRING 12
+#define CUT_MARK "..."
 
 void event_text_name(struct page *page, const struct event *event)
 {
@@ -26,7 +28,31 @@ size_t event_text_name_width(const struct event *event)
 	return strlen(event_type_name(event->type));
 }
 
-static void put_arg(struct strbuf *out, const struct probe_arg *arg)
+static bool is_continuation_byte(char byte)
+{
+	return (byte & 0xc0) == 0x80;
+}
+
+/* At most about `limit` bytes of it. A path keeps its end, which names the file. */
+static void put_string(struct strbuf *out, const struct probe_arg *arg, size_t limit)
+{
+	bool cut = arg->size > strlen(CUT_MARK) && arg->size - strlen(CUT_MARK) > limit;
+	bool is_path =
+		cut && memchr(arg->text, '/', arg->size) && !memchr(arg->text, ' ', arg->size);
+	size_t start = is_path ? arg->size - limit : 0, end = cut && !is_path ? limit : arg->size;
+	const char *slash = is_path ? memchr(arg->text + start, '/', limit - 1) : NULL;
+
+	start = slash ? (size_t)(slash - arg->text) : start;
+	while (start && start < end && is_continuation_byte(arg->text[start]))
+		start++;
+	while (end && end < arg->size && is_continuation_byte(arg->text[end]))
+		end--;
+	strbuf_puts(out, start ? CUT_MARK : "");
+	text_quote(out, arg->text + start, end - start);
+	strbuf_puts(out, arg->truncated || end < arg->size ? CUT_MARK : "");
+}
+
+static void put_arg(struct strbuf *out, const struct probe_arg *arg, size_t string_limit)
 {
 	if (arg->name) {
 		text_escape_string(out, arg->name);
@@ -36,8 +62,7 @@ static void put_arg(struct strbuf *out, const struct probe_arg *arg)
 		strbuf_puts(out,
 			    arg->type == VALUE_STRING && !arg->bits ? "(null)" : "(unreadable)");
 	} else if (arg->type == VALUE_STRING) {
-		text_quote(out, arg->text, arg->size);
-		strbuf_puts(out, arg->truncated ? "..." : "");
+		put_string(out, arg, string_limit);
 	} else if (arg->type == VALUE_INT) {
 		strbuf_printf(out, "%" PRId64, (int64_t)arg->bits);
 	} else if (arg->type == VALUE_FLOAT || arg->type == VALUE_DOUBLE) {
@@ -47,6 +72,51 @@ static void put_arg(struct strbuf *out, const struct probe_arg *arg)
 		strbuf_printf(out,
 			      arg->type == VALUE_HEX || arg->bits >> 44 ? "0x%" PRIx64 : "%" PRIu64,
 			      arg->bits);
+	}
+}
+
+static void put_args(struct strbuf *out, const struct event *event, size_t string_limit)
+{
+	for (size_t i = 0; i < event->arg_count; i++) {
+		strbuf_puts(out, i ? " " : "");
+		put_arg(out, &event->args[i], string_limit);
+	}
+}
+
+/* The most of each string that lets all arguments fit, or else the least that is of any use. */
+static size_t fitting_string_limit(const struct event *event, size_t width)
+{
+	AUTO_STRBUF text = {};
+	size_t limit = PAGE_WIDTH;
+
+	for (; limit > SHORTEST_STRING; limit--) {
+		text.size = 0;
+		put_args(&text, event, limit);
+		if (text_width(text.data, text.size) <= width)
+			break;
+	}
+	return limit;
+}
+
+void event_text_fitted_details(struct page *page, const struct event *event)
+{
+	size_t margin = page_column(page), limit;
+
+	if (page->verbose || event->type != EVENT_PROBE) {
+		event_text_details(page, event);
+		page_clip_line(page);
+		return;
+	}
+	limit = fitting_string_limit(event, PAGE_WIDTH - MIN(margin, PAGE_WIDTH));
+	for (size_t i = 0; i < event->arg_count; i++) {
+		AUTO_STRBUF text = {};
+
+		put_arg(&text, &event->args[i], limit);
+		if (i && page_column(page) + 1 + text_width(text.data, text.size) > PAGE_WIDTH)
+			page_end_line(page);
+		if (i)
+			page_tab(page, margin);
+		strbuf_put(&page->text, text.data, text.size);
 	}
 }
 
@@ -106,11 +176,7 @@ void event_text_details(struct page *page, const struct event *event)
 	case EVENT_READY:
 		return page_put(page, STYLE_PLAIN, "watching %s", event->detail ?: "");
 	case EVENT_PROBE:
-		for (size_t i = 0; i < event->arg_count; i++) {
-			strbuf_puts(out, i ? " " : "");
-			put_arg(out, &event->args[i]);
-		}
-		return;
+		return put_args(out, event, SIZE_MAX);
 	case EVENT_ARMED:
 	case EVENT_DISARMED:
 		return put_arming(page, event);
@@ -124,6 +190,11 @@ void event_text_details(struct page *page, const struct event *event)
 		return event->signal ? put_signal(page, event)
 				     : strbuf_printf(out, "status %d", event->status);
 	case EVENT_LOST:
+		if (streq(event->detail, "unarmed"))
+			return page_put(page, STYLE_PLAIN,
+					"%" PRIu64
+					" hit%s in new processes that were yet to be armed",
+					event->count, plural(event->count));
 		return page_put(page, STYLE_PLAIN, "%" PRIu64 " record%s of the %s stream%s",
 				event->count, plural(event->count), event->detail ?: "",
 				streq(event->detail, "probes") ? "; try a larger --buffer" : "");
@@ -155,7 +226,7 @@ static bool args_are_equal(const struct probe_arg *a, const struct probe_arg *b)
 bool events_are_equal(const struct event *a, const struct event *b)
 {
 	if (!events_are_alike(a, b) || a->arg_count != b->arg_count ||
-	    a->sender.pid != b->sender.pid)
+	    a->sender.pid != b->sender.pid || a->ignored != b->ignored)
 		return false;
 	for (size_t i = 0; i < a->arg_count; i++)
 		if (!args_are_equal(&a->args[i], &b->args[i]))

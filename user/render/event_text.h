@@ -9,6 +9,11 @@ void event_text_name(struct page *page, const struct event *event);
 size_t event_text_name_width(const struct event *event);
 /* Never coloured. */
 void event_text_details(struct page *page, const struct event *event);
+/*
+ * The same within the page's width, unless it is verbose. Every argument of a probe stays: its long
+ * strings are shortened, and what still does not fit goes on further lines.
+ */
+void event_text_fitted_details(struct page *page, const struct event *event);
 
 /* The same probe or signal in the same process. */
 bool events_are_alike(const struct event *a, const struct event *b);

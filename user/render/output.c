@@ -19,6 +19,8 @@ int output_open(struct output *output, const struct output_options *options, str
 		.fd = fd,
 		.owns_fd = options->path,
 		.json = options->json,
+		.crashes_only = options->crashes_only,
+		.timeline.brief = options->brief,
 		.name = options->path
 				?: fd == STDOUT_FILENO ? "standard output"
 						       : "standard error",
@@ -37,6 +39,10 @@ void output_close(struct output *output)
 
 void output_event(struct output *output, const struct event *event)
 {
+	/* A program needs `ready`, for the schema and to know that the watch has begun. */
+	if (output->crashes_only && event->type != EVENT_SUMMARY &&
+	    !(output->json && event->type == EVENT_READY))
+		return;
 	if (output->json)
 		event_to_json(&output->page.text, event);
 	else
@@ -54,7 +60,7 @@ void output_crash(struct output *output, const struct report *report)
 	timeline_text_settle(&output->timeline, &output->page, UINT64_MAX);
 	strbuf_puts(&output->page.text, amid_events ? "\n" : "");
 	crash_text(&output->page, report);
-	strbuf_puts(&output->page.text, amid_events ? "\n" : "");
+	strbuf_puts(&output->page.text, amid_events || output->crashes_only ? "\n" : "");
 }
 
 int output_flush(struct output *output, uint64_t now, struct error *error)

@@ -9,11 +9,13 @@ struct output_options {
 	const char *path; /* or NULL for default_fd */
 	int default_fd;
 	bool json, verbose;
+	bool brief;	   /* in text, count each probe's hits after its first few */
+	bool crashes_only; /* and the summary; in JSON, `ready` too */
 };
 
 struct output {
 	int fd;
-	bool owns_fd, json;
+	bool owns_fd, json, crashes_only;
 	const char *name;
 	struct page page;
 	struct timeline_text timeline;

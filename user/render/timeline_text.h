@@ -1,14 +1,19 @@
 /*
  * The live timeline, a line for each event. Repeats of one event become a count. So does a burst of
- * one probe with changing arguments, once it has taken more lines than anyone could read.
+ * one probe with changing arguments, once it has taken more lines than anyone could read. A brief
+ * timeline also counts all hits after each probe's first few.
  */
 #pragma once
 
 #include "render/event_text.h"
+#include "render/probe_counts.h"
 
 /* Empty when zeroed. */
 struct timeline_text {
-	kept_event_vec last; /* the latest event, if there was one */
+	bool brief;
+	struct probe_counts counts;
+	uint64_t time;	     /* of the latest event */
+	kept_event_vec last; /* the latest event that was written or folded */
 	uint64_t burst_start;
 	size_t burst_lines;
 	uint64_t folded, folded_since;
@@ -17,6 +22,6 @@ struct timeline_text {
 
 void timeline_text_add(struct timeline_text *timeline, struct page *page,
 		       const struct event *event);
-/* Writes the count of a run that has paused or gone on for long; with UINT64_MAX, of any. */
+/* Writes the counts that have waited long enough; with UINT64_MAX, all of them. */
 void timeline_text_settle(struct timeline_text *timeline, struct page *page, uint64_t now);
 void timeline_text_deinit(struct timeline_text *timeline);

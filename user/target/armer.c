@@ -202,6 +202,9 @@ static void on_record(struct armer *armer, const struct record *record)
 	uint32_t type = record->header->type;
 	pid_t pid = (pid_t)record->header->pid;
 
+	usdt_engine_set_time(armer->engine, record->header->time);
+	if (type == FT_FORK)
+		usdt_engine_add_child(armer->engine, pid);
 	if (type == FT_FORK && fork && fork->parent_watched)
 		usdt_engine_fork(armer->engine, (pid_t)fork->parent, pid);
 	else if (type == FT_FORK || type == FT_ENTER)
@@ -212,7 +215,11 @@ static void on_record(struct armer *armer, const struct record *record)
 		on_mapped(armer, record);
 	else if (type == FT_ANCHOR_EXIT)
 		usdt_engine_anchor_exit(armer->engine, pid, (pid_t)record->header->tid);
-	else if (type == FT_EXIT || type == FT_LEAVE)
+	else if (type == FT_HELD)
+		usdt_engine_held(armer->engine, pid);
+	else if (type == FT_EXIT)
+		usdt_engine_exit(armer->engine, pid);
+	else if (type == FT_LEAVE)
 		usdt_engine_remove(armer->engine, pid);
 }
 
@@ -227,8 +234,10 @@ static void recover_from_loss(struct armer *armer)
 	armer->lost_seen = lost;
 	usdt_engine_prune(armer->engine);
 	tracer_list_processes(armer->tracer, &pids);
-	vec_for_each(pid, &pids)
+	vec_for_each(pid, &pids) {
+		usdt_engine_add_child(armer->engine, *pid);
 		armer_scan_process(armer, *pid);
+	}
 }
 
 static int sync_links(struct armer *armer, struct error *error)
@@ -317,6 +326,11 @@ void armer_stop(struct armer *armer, const char *target)
 		if (usdt_selection_explain(usdt_engine_selection(armer->engine), i, target,
 					   &warning))
 			warning_print(&warning);
+}
+
+void armer_list_gaps(struct armer *armer, arming_gaps_vec *gaps)
+{
+	usdt_engine_list_gaps(armer->engine, gaps);
 }
 
 void armer_destroy(struct armer *armer)

@@ -45,6 +45,8 @@ void armer_add_command(struct armer *armer, pid_t pid, const string_vec *paths);
 int armer_start(struct armer *armer, const char *target, struct error *error);
 /* Stops the thread and all probes' events, and warns of named probes that never matched. */
 void armer_stop(struct armer *armer, const char *target);
+/* After armer_stop(). The paths are the armer's. */
+void armer_list_gaps(struct armer *armer, arming_gaps_vec *gaps);
 
 /* Readable while there are events to collect. Their times are the kernel's. */
 int armer_events_fd(const struct armer *armer);

@@ -1,5 +1,6 @@
 #include "target/processes.h"
 
+#include "base/text.h"
 #include "proc/process.h"
 #include "target/decode.h"
 
@@ -208,11 +209,16 @@ struct watched *processes_apply(struct processes *table, const struct record *re
 	return process;
 }
 
-/* The last sending of a signal that may yet be fatal stays, however many events follow it. */
+/*
+ * However many events follow, these stay: the last sending of a signal that may yet be fatal, and
+ * the governor's disarming of a probe, which makes that probe's events stale.
+ */
 static bool must_stay(const kept_event_vec *events, size_t index)
 {
 	const struct event *event = &events->items[index].event;
 
+	if (event->type == EVENT_DISARMED)
+		return starts_with(event->detail, "governor");
 	if (event->type != EVENT_SIGNAL || event->ignored)
 		return false;
 	while (++index < events->count) {

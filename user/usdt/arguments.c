@@ -151,7 +151,7 @@ void arguments_compile(struct argument_scope *scope, const struct usdt_note *not
 {
 	AUTO_FREE char *list = must_strdup(note->arguments);
 	struct ft_site *site = &compiled->kernel;
-	char *rest = list, *operands[FT_MAX_ARGS];
+	char *rest = list, *operands[FT_MAX_ARGS] = {};
 	bool sized = strchr(list, '@');
 	const char *catalogued;
 	AUTO_ARENA scratch = {};
@@ -161,7 +161,7 @@ void arguments_compile(struct argument_scope *scope, const struct usdt_note *not
 	       (operands[site->arg_count] = next_argument(&rest, sized)))
 		site->arg_count++;
 	catalogued = catalogue_arguments(note->provider, note->name, site->arg_count, &scratch);
-	for (size_t index = 0; index < site->arg_count; index++) {
+	for (size_t index = 0; index < FT_MAX_ARGS && operands[index]; index++) {
 		const char *text = operands[index];
 		struct declared declared = { sizeof(uint64_t) };
 		struct ft_arg *arg = &site->args[index];

@@ -1,5 +1,3 @@
-#include "usdt/engine.h"
-
 #include <errno.h>
 #include <fcntl.h>
 
@@ -9,50 +7,10 @@
 #include "kernel/closer.h"
 #include "kernel/features.h"
 #include "proc/process.h"
+#include "usdt/engine_parts.h"
 
-/* Perf events close one by one. Past this many, probes are no longer armed by default. */
-#define MAX_DEFAULT_EVENTS 256
-#define RELOCATION_WAIT_NS (2 * NS_PER_SECOND)
-
-struct link {
-	int fd;
-	const struct usdt_probe *probe; /* NULL for a multi link, which has them all */
-};
-
-typedef VEC(struct link) link_vec;
-
-/* A file in a process. */
-struct attachment {
-	struct usdt_file *file;
-	link_vec links;
-	bool mapped;   /* in the current image; a link outlives an exec, ready for the next time */
-	bool expected; /* by the image that a launched command is about to exec */
-	bool stale;    /* the links are not what is wanted */
-	bool announced;
-	uint64_t waiting_since;
-	const char *reason;
-};
-
-struct process {
-	pid_t pid;
-	pid_t anchor; /* the thread that the links go through */
-	VEC(struct attachment) attachments;
-};
-
-struct usdt_engine {
-	struct usdt_selection selection;
-	struct tracer *tracer;
-	struct usdt_programs programs;
-	bool other_programs; /* not the tracer's, so a hit that two links report counts twice */
-	usdt_report_fn *report;
-	void *context;
-	struct closer *closer;
-	struct map processes;
-	int_vec dirty;
-	int event_type;
-	size_t event_count; /* of links that are perf events */
-	uint32_t generation;
-};
+#define FORK_LULL_NS (200 * NS_PER_MS)
+#define MAX_ENDED_LINKS 64
 
 struct usdt_engine *usdt_engine_create(struct usdt_registry *registry, const probe_spec_vec *specs,
 				       const struct usdt_programs *programs, usdt_report_fn *report,
@@ -81,17 +39,51 @@ struct usdt_selection *usdt_engine_selection(struct usdt_engine *engine)
 	return &engine->selection;
 }
 
-static void close_link(struct usdt_engine *engine, const struct link *link)
+static bool has_armed_probe(const struct usdt_file *file)
 {
-	engine->event_count -= link->probe != NULL;
-	closer_add(engine->closer, link->fd);
+	vec_for_each(chosen, &file->sites)
+		if (!chosen->site->probe->disarmed)
+			return true;
+	return false;
 }
 
-static void close_links(struct usdt_engine *engine, link_vec *links)
+static void end_gap(struct attachment *attachment, uint64_t time)
 {
-	vec_for_each(link, links)
-		close_link(engine, link);
-	vec_free(links);
+	struct arming_gaps *gaps = &attachment->file->gaps;
+
+	if (attachment->unarmed_since && has_armed_probe(attachment->file)) {
+		gaps->count++;
+		gaps->nanoseconds += time - MIN(time, attachment->unarmed_since);
+	}
+	attachment->unarmed_since = 0;
+}
+
+void usdt_engine_set_time(struct usdt_engine *engine, uint64_t time)
+{
+	engine->time = time;
+}
+
+static int by_count(const void *left, const void *right)
+{
+	const struct arming_gaps *a = left, *b = right;
+
+	return COMPARE(b->count, a->count) ?: strcmp(a->module, b->module);
+}
+
+void usdt_engine_list_gaps(struct usdt_engine *engine, arming_gaps_vec *all)
+{
+	map_for_each(entry, &engine->processes)
+		vec_for_each(attachment, &((struct process *)entry->value)->attachments)
+			end_gap(attachment, tracer_now(engine->tracer));
+	map_for_each(entry, &engine->selection.files) {
+		struct usdt_file *file = entry->value;
+
+		file->gaps.module = file->path;
+		file->gaps.cannot_prearm = file->aliased_semaphore;
+		if (file->gaps.count)
+			vec_push(all, file->gaps);
+	}
+	vec_sort(all, by_count);
 }
 
 void usdt_engine_remove(struct usdt_engine *engine, pid_t pid)
@@ -101,7 +93,10 @@ void usdt_engine_remove(struct usdt_engine *engine, pid_t pid)
 	if (!process)
 		return;
 	vec_for_each(attachment, &process->attachments) {
-		close_links(engine, &attachment->links);
+		end_gap(attachment, engine->time);
+		links_close(engine, &attachment->links);
+		if (attachment->hold_link >= 0)
+			closer_add(engine->closer, attachment->hold_link);
 		if (!--attachment->file->users)
 			close_fd(&attachment->file->fd);
 	}
@@ -109,6 +104,25 @@ void usdt_engine_remove(struct usdt_engine *engine, pid_t pid)
 		tracer_set_anchor(engine->tracer, process->anchor, false);
 	vec_free(&process->attachments);
 	free(process);
+}
+
+/*
+ * Closing a link takes the breakpoints out of every process that has no link of its own. That
+ * includes new children, whose hits could then not be counted. So it waits for a lull in the forks.
+ */
+void usdt_engine_exit(struct usdt_engine *engine, pid_t pid)
+{
+	struct process *process = map_get(&engine->processes, KEY(pid));
+
+	if (process && !engine->other_programs) {
+		vec_for_each(attachment, &process->attachments) {
+			if (attachment->links.count != 1 || attachment->links.items->probe)
+				continue;
+			vec_push(&engine->ended_links, attachment->links.items[0]);
+			attachment->links.count = 0;
+		}
+	}
+	usdt_engine_remove(engine, pid);
 }
 
 void usdt_engine_prune(struct usdt_engine *engine)
@@ -129,9 +143,11 @@ void usdt_engine_destroy(struct usdt_engine *engine)
 		return;
 	map_for_each(entry, &engine->processes)
 		usdt_engine_remove(engine, ((struct process *)entry->value)->pid);
+	links_close(engine, &engine->ended_links);
 	closer_destroy(engine->closer);
 	map_deinit(&engine->processes);
 	vec_free(&engine->dirty);
+	vec_free(&engine->new_children);
 	usdt_selection_deinit(&engine->selection);
 	free(engine);
 }
@@ -151,8 +167,18 @@ static struct attachment *attachment_of(struct usdt_engine *engine, pid_t pid,
 		if (attachment->file == file)
 			return attachment;
 	file->users++;
-	vec_push(&process->attachments, { .file = file, .stale = true });
+	vec_push(&process->attachments, { .file = file, .stale = true, .hold_link = -1 });
 	return vec_last(&process->attachments);
+}
+
+static void hold_at_start(struct usdt_engine *engine, pid_t pid, struct attachment *attachment)
+{
+	links_attach_hold(engine, pid, attachment);
+	/* A timeline shows the gap, and a script's output does not. */
+	if (attachment->hold_link < 0 && engine->other_programs)
+		notice("%s is armed only once it has started, so its first events are missed; link "
+		       "it with -z separate-loadable-segments",
+		       base_name(attachment->file->path));
 }
 
 void usdt_engine_add_file(struct usdt_engine *engine, pid_t pid, struct usdt_file *file, int fd,
@@ -160,22 +186,25 @@ void usdt_engine_add_file(struct usdt_engine *engine, pid_t pid, struct usdt_fil
 {
 	struct attachment *attachment;
 
-	/* A timeline shows when a file was armed, and a script's output does not. */
-	if (expected && file->aliased_semaphore && engine->other_programs)
-		notice("%s is armed only once it has started, so its first events are missed; link "
-		       "it with -z separate-loadable-segments",
-		       base_name(file->path));
-	if (file->prearmed || (expected && file->aliased_semaphore))
+	if (file->prearmed)
 		return;
 	if (file->fd < 0)
 		file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	file->prearmed = pid == ALL_PROCESSES;
 	attachment = attachment_of(engine, pid, file);
+	if (!attachment->links.count && attachment->hold_link < 0 && !expected && pid)
+		attachment->unarmed_since = attachment->unarmed_since ?: engine->time;
+	attachment->wrong_semaphores |=
+		file->aliased_semaphore && attachment->links.count && !attachment->mapped;
+	attachment->awaits_exec = expected && file->aliased_semaphore;
+	if (attachment->awaits_exec && attachment->hold_link < 0)
+		hold_at_start(engine, pid, attachment);
 	attachment->mapped = true;
 	attachment->expected |= expected;
 	attachment->reason = file->prearmed ? "in every process that maps the file"
-			     : expected	    ? "before its first instruction"
-					    : "the file is mapped";
+			     : expected || attachment->hold_link >= 0
+				     ? "before its first instruction"
+				     : "the file is mapped";
 }
 
 void usdt_engine_fork(struct usdt_engine *engine, pid_t parent_pid, pid_t child)
@@ -194,6 +223,9 @@ void usdt_engine_fork(struct usdt_engine *engine, pid_t parent_pid, pid_t child)
 		attachment = attachment_of(engine, child, inherited->file);
 		attachment->mapped = true;
 		attachment->reason = "a new process";
+		attachment->unarmed_since = engine->fork_time = engine->time;
+		attachment->without_semaphores = inherited->without_semaphores;
+		attachment->wrong_semaphores = inherited->wrong_semaphores;
 	}
 }
 
@@ -247,6 +279,7 @@ void usdt_engine_exec(struct usdt_engine *engine, const struct ft_exec *exec)
 		return;
 	}
 	vec_for_each(attachment, &process->attachments) {
+		end_gap(attachment, engine->time);
 		attachment->mapped = attachment->expected;
 		attachment->announced &= attachment->expected;
 		attachment->expected = false;
@@ -290,7 +323,7 @@ static void drop_probe(struct usdt_engine *engine, pid_t pid, struct attachment 
 		const struct link *link = &attachment->links.items[i];
 
 		if (link->probe == probe) {
-			close_link(engine, link);
+			links_close_one(engine, link);
 			vec_erase(&attachment->links, i, 1);
 		} else if (!link->probe) {
 			attachment->stale = true;
@@ -316,108 +349,14 @@ void usdt_engine_disarm(struct usdt_engine *engine, struct usdt_probe *probe, co
 	}
 }
 
-static int attach_event(struct usdt_engine *engine, const char *path, pid_t tid,
-			const struct uprobe_point *point)
-{
-	int program = engine->other_programs ? engine->programs.event
-					     : tracer_event_program(engine->tracer);
-
-	return program < 0 ? program
-			   : uprobe_attach_event(program, engine->event_type, path, tid, point);
-}
-
-static int make_links(struct usdt_engine *engine, const struct process *process,
-		      const struct usdt_file *file, link_vec *links)
-{
-	int multi = process->anchor == process->pid ? engine->programs.multi : -1, fd;
-	AUTO_VEC VEC(struct uprobe_point) points = {};
-	struct fd_path path = fd_path(file->fd);
-
-	engine->generation++;
-	vec_for_each(chosen, &file->sites) {
-		struct uprobe_point point = chosen->point;
-
-		if (chosen->site->probe->disarmed)
-			continue;
-		point.cookie = FT_COOKIE(chosen->silent ? 0 : chosen->site->id, engine->generation);
-		if (multi >= 0) {
-			vec_push(&points, point);
-			continue;
-		}
-		fd = attach_event(engine, path.text, process->anchor, &point);
-		if (fd < 0)
-			return fd;
-		vec_push(links, { fd, chosen->site->probe });
-		engine->event_count++;
-	}
-	if (!points.count)
-		return 0;
-	fd = uprobe_attach_multi(multi, path.text, process->pid, points.items, points.count);
-	if (fd >= 0)
-		vec_push(links, { fd });
-	return MIN(fd, 0);
-}
-
-/*
- * The kernel raises a semaphore in the first writable mapping of its page. Where the file has two,
- * that is the wrong one until the loader has made it read-only.
- */
-static bool semaphores_are_ready(pid_t tid, const struct usdt_file *file)
-{
-	AUTO_VEC file_mapping_vec mappings = {};
-	AUTO_ARENA arena = {};
-	int writable = 0, all = 0;
-
-	process_read_mappings(tid, &arena, &mappings);
-	vec_for_each(mapping, &mappings) {
-		if (mapping->inode != file->id.inode ||
-		    file->aliased_semaphore - mapping->offset >= mapping->end - mapping->start)
-			continue;
-		/* The second mapping is made last, so a writable one before it is not the one. */
-		writable = mapping->writable ? writable + 1 : writable ? 2 : 0;
-		all++;
-	}
-	return writable == 1 && all > 1;
-}
-
-/* Returns 0, -EAGAIN to be called again, or another -errno with *why set. */
-static int attach(struct usdt_engine *engine, struct process *process,
-		  struct attachment *attachment, const char **why)
-{
-	const struct usdt_file *file = attachment->file;
-	bool by_events = engine->selection.bounded || process->anchor != process->pid;
-	link_vec links = {};
-	int result;
-
-	if (file->aliased_semaphore && !semaphores_are_ready(process->anchor, file)) {
-		attachment->waiting_since = attachment->waiting_since ?: monotonic_ns();
-		*why = "its semaphores share a page with other data; link it with -z "
-		       "separate-loadable-segments";
-		return process->pid && monotonic_ns() - attachment->waiting_since <
-					       RELOCATION_WAIT_NS
-			       ? -EAGAIN
-			       : -ENOTSUP;
-	}
-	if (by_events && !engine->selection.specs->count && !engine->other_programs &&
-	    engine->event_count + closer_backlog(engine->closer) + file->sites.count >
-		    MAX_DEFAULT_EVENTS) {
-		*why = "too many sites would be slow to detach; name probes with --probe";
-		/* What a multi link armed before the main thread left goes on working. */
-		return attachment->announced && !engine->selection.bounded ? 0 : -E2BIG;
-	}
-	result = make_links(engine, process, file, &links);
-	*why = result == -EACCES ? "on this kernel that takes CAP_SYS_ADMIN" : strerror(-result);
-	/* The old links go only now, so that no hit falls between the two sets. */
-	close_links(engine, result ? &links : &attachment->links);
-	if (!result)
-		attachment->links = links;
-	return result;
-}
-
 static void announce(struct usdt_engine *engine, pid_t pid, struct attachment *attachment)
 {
 	AUTO_FREE char *reason =
-		must_printf("%s%s", attachment->reason,
+		must_printf("%s%s%s", attachment->reason,
+			    attachment->without_semaphores || attachment->wrong_semaphores
+				    ? "; probes that test a semaphore stay silent, unless it is "
+				      "linked with -z separate-loadable-segments"
+				    : "",
 			    attachment->file->bounded
 				    ? "; only a few by default, as this kernel detaches slowly"
 				    : "");
@@ -449,14 +388,16 @@ static int sync_process(struct usdt_engine *engine, struct process *process, int
 		int result = 0;
 
 		if (attachment->stale && !attachment->mapped)
-			close_links(engine, &attachment->links);
-		if (!attachment->mapped)
+			links_close(engine, &attachment->links);
+		if (!attachment->mapped || attachment->awaits_exec)
 			continue;
 		if (attachment->stale)
 			result = choose_anchor(engine, process)
-					 ? attach(engine, process, attachment, &why)
+					 ? links_attach(engine, process, attachment, &why)
 					 : -ESRCH;
 		attachment->stale = result == -EAGAIN || result == -ESRCH;
+		if (!attachment->stale)
+			end_gap(attachment, tracer_now(engine->tracer));
 		if (attachment->stale) {
 			if (process->anchor)
 				vec_push(again, process->pid);
@@ -476,6 +417,34 @@ static int sync_process(struct usdt_engine *engine, struct process *process, int
 	return worst;
 }
 
+void usdt_engine_held(struct usdt_engine *engine, pid_t pid)
+{
+	struct process *process = map_get(&engine->processes, KEY(pid));
+	struct error ignored; /* it is reported as an event */
+
+	if (!process) {
+		tracer_release(engine->tracer, pid);
+		return;
+	}
+	/* The loader relocates every file before it runs any. */
+	vec_for_each(attachment, &process->attachments)
+		attachment->relocated = attachment->hold_link >= 0;
+	sync_process(engine, process, &engine->dirty, &ignored);
+	if (tracer_release(engine->tracer, pid))
+		return;
+	vec_for_each(attachment, &process->attachments) {
+		if (attachment->relocated) {
+			attachment->unarmed_since = engine->time;
+			end_gap(attachment, tracer_now(engine->tracer));
+		}
+	}
+}
+
+void usdt_engine_add_child(struct usdt_engine *engine, pid_t pid)
+{
+	vec_push(&engine->new_children, pid);
+}
+
 int usdt_engine_sync(struct usdt_engine *engine, bool *again, struct error *error)
 {
 	AUTO_VEC int_vec dirty = engine->dirty;
@@ -490,6 +459,12 @@ int usdt_engine_sync(struct usdt_engine *engine, bool *again, struct error *erro
 			worst = sync_process(engine, process, &engine->dirty, error) ?: worst;
 		last = *pid;
 	}
+	vec_for_each(pid, &engine->new_children)
+		tracer_set_child_armed(engine->tracer, *pid);
+	engine->new_children.count = 0;
+	if (engine->ended_links.count >= MAX_ENDED_LINKS ||
+	    tracer_now(engine->tracer) > engine->fork_time + FORK_LULL_NS)
+		links_close(engine, &engine->ended_links);
 	*again = engine->dirty.count;
 	return worst;
 }

@@ -28,13 +28,22 @@ struct usdt_engine *usdt_engine_create(struct usdt_registry *registry, const pro
 void usdt_engine_destroy(struct usdt_engine *engine);
 struct usdt_selection *usdt_engine_selection(struct usdt_engine *engine);
 
+/* The kernel's time of what the next calls describe. Until it is set, no gap is counted. */
+void usdt_engine_set_time(struct usdt_engine *engine, uint64_t time);
+
 /* A file that a process has mapped; or, with `expected`, will map after its next exec. */
 void usdt_engine_add_file(struct usdt_engine *engine, pid_t pid, struct usdt_file *file, int fd,
 			  bool expected);
 void usdt_engine_fork(struct usdt_engine *engine, pid_t parent, pid_t child);
+/* The kernel side counts the hits of a new process as lost, until the sync after this. */
+void usdt_engine_add_child(struct usdt_engine *engine, pid_t pid);
+/* Answers FT_HELD: arms the process at once, and lets it go on. */
+void usdt_engine_held(struct usdt_engine *engine, pid_t pid);
 void usdt_engine_exec(struct usdt_engine *engine, const struct ft_exec *exec);
 /* The thread that the process's probes are attached through has exited. */
 void usdt_engine_anchor_exit(struct usdt_engine *engine, pid_t pid, pid_t tid);
+void usdt_engine_exit(struct usdt_engine *engine, pid_t pid);
+/* For a process that lives on, and is no longer watched. */
 void usdt_engine_remove(struct usdt_engine *engine, pid_t pid);
 /* Removes the processes that the kernel side no longer watches. */
 void usdt_engine_prune(struct usdt_engine *engine);
@@ -44,3 +53,6 @@ void usdt_engine_disarm(struct usdt_engine *engine, struct usdt_probe *probe, co
 
 /* Returns 0 or, if a link could not be made, -errno. *again asks for another call soon. */
 int usdt_engine_sync(struct usdt_engine *engine, bool *again, struct error *error);
+
+/* Appends the gaps so far. Their paths are the engine's. */
+void usdt_engine_list_gaps(struct usdt_engine *engine, arming_gaps_vec *gaps);

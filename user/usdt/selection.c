@@ -90,18 +90,24 @@ static const struct probe_spec *matching_spec(struct usdt_selection *selection,
 	return found;
 }
 
+/* Where .init or .fini begins, if a uprobe can go there; or 0. */
+static uint64_t section_start(const struct elf_file *file, const char *name)
+{
+	uint8_t code[4] = {};
+	GElf_Shdr section;
+
+	if (elf_file_section(file, name, &section))
+		elf_file_read(file, section.sh_addr, code, sizeof(code));
+	return code_takes_uprobe(code) ? section.sh_offset : 0;
+}
+
 /*
  * A semaphore is raised through a uprobe, so that the kernel lowers it even if we are killed. The
  * companion's own site would trap on every line of the program; the file's .fini runs once.
  */
 static uint64_t quiet_offset(const struct elf_file *file, const struct usdt_note *companion)
 {
-	uint8_t code[4] = {};
-	GElf_Shdr fini;
-
-	if (elf_file_section(file, ".fini", &fini))
-		elf_file_read(file, fini.sh_addr, code, sizeof(code));
-	return code_takes_uprobe(code) ? fini.sh_offset : companion->offset;
+	return section_start(file, ".fini") ?: companion->offset;
 }
 
 void usdt_file_add_site(struct usdt_file *file, const struct usdt_site *site,
@@ -109,8 +115,10 @@ void usdt_file_add_site(struct usdt_file *file, const struct usdt_site *site,
 {
 	catalogue_warn(note->provider, note->name);
 	vec_push(&file->sites, { site, false, { note->offset, note->semaphore_offset } });
-	if (note->semaphore && usdt_semaphore_is_aliased(elf, note->semaphore_offset))
+	if (note->semaphore && usdt_semaphore_is_aliased(elf, note->semaphore_offset)) {
 		file->aliased_semaphore = note->semaphore_offset;
+		file->start_offset = section_start(elf, ".init");
+	}
 }
 
 const struct usdt_note *usdt_file_add_companion(struct usdt_file *file,
@@ -247,6 +255,21 @@ static void list_candidates(const struct usdt_selection *selection, const struct
 	vec_sort(candidates, by_distance);
 }
 
+/* Says why a program may lack a well-known probe, unless it has it and the spec is just misspelt.
+ */
+static void hint_at_version(const struct probe_spec *spec, const candidate_vec *candidates,
+			    struct error *error)
+{
+	const struct known_probe *entry = catalogue_find(spec->provider, spec->name);
+
+	if (!entry || !entry->if_missing)
+		return;
+	vec_for_each(candidate, candidates)
+		if (catalogue_find(spec->provider, strchr(candidate->name, ':') + 1) == entry)
+			return;
+	error_hint(error, "%s", entry->if_missing);
+}
+
 enum spec_outcome usdt_selection_explain(const struct usdt_selection *selection, size_t spec_index,
 					 const char *target, struct error *error)
 {
@@ -262,6 +285,7 @@ enum spec_outcome usdt_selection_explain(const struct usdt_selection *selection,
 	if (!candidates.count)
 		list_candidates(selection, spec, false, &candidates);
 	error_set(error, ENOENT, "no probe matches %s in %s", spec->text, target);
+	hint_at_version(spec, &candidates, error);
 	for (size_t i = 0; i < candidates.count && i < NEAREST_COUNT; i++)
 		strbuf_printf(&nearest, "%s%s", i ? ", " : "", candidates.items[i].name);
 	if (candidates.count) {

@@ -23,6 +23,8 @@ struct usdt_file {
 	string_vec offered;	    /* every PROVIDER:NAME in the file */
 	bool bounded;		    /* some were left out of the default */
 	uint64_t aliased_semaphore; /* an offset; see usdt_semaphore_is_aliased() */
+	uint64_t start_offset;	    /* with that: of the first code to run after relocation, or 0 */
+	struct arming_gaps gaps;
 
 	int fd; /* open while it has users */
 	size_t users;

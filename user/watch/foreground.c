@@ -68,8 +68,10 @@ static int finish(struct watch *w, struct error *error)
 	uint64_t handled;
 	int result;
 
-	if (w->armer)
+	if (w->armer) {
 		armer_stop(w->armer, w->target.description.data);
+		armer_list_gaps(w->armer, &w->totals.gaps);
+	}
 	tracer_detach(w->tracing.tracer);
 	tracer_count_skipped_hooks(w->tracing.tracer);
 	result = watch_drain(w, error);
@@ -77,6 +79,7 @@ static int finish(struct watch *w, struct error *error)
 	w->totals.recovered_faults = handled - MIN(handled, w->unrecovered_faults);
 	stream_write(w, &(struct event){ EVENT_SUMMARY, tracer_now(w->tracing.tracer),
 					 .totals = &w->totals });
+	vec_free(&w->totals.gaps);
 	return result ?: output_flush(&w->output, UINT64_MAX, error);
 }
 

@@ -22,7 +22,7 @@ struct watch {
 	kept_event_vec arming_events; /* collected, and waiting for their turn */
 	uint64_t position;	      /* the kernel's time of the last record that was written */
 	struct totals totals;
-	uint64_t lost_reported[FT_STREAMS];
+	uint64_t lost_reported[FT_STREAMS], unarmed_hits_reported;
 	uint64_t capture_records_lost, unrecovered_faults;
 	bool save_failed, warned_of_full_table;
 

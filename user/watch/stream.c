@@ -20,18 +20,26 @@ void stream_write(struct watch *w, struct event *event)
 		output_event(&w->output, event);
 }
 
+static void write_lost(struct watch *w, const char *stream, uint64_t count)
+{
+	w->totals.lost += count;
+	if (count)
+		stream_write(w, &(struct event){ EVENT_LOST, .detail = stream, .count = count });
+}
+
 void stream_write_lost(struct watch *w, enum ft_stream stream, uint64_t count)
 {
 	static const char *const names[] = { "probes", "lifecycle", "crashes" };
 
-	w->totals.lost += count;
-	if (count)
-		stream_write(
-			w, &(struct event){ EVENT_LOST, .detail = names[stream], .count = count });
+	write_lost(w, names[stream], count);
 }
 
 void stream_write_losses(struct watch *w)
 {
+	uint64_t unarmed = tracer_unarmed_hits(w->tracing.tracer);
+
+	write_lost(w, "unarmed", unarmed - w->unarmed_hits_reported);
+	w->unarmed_hits_reported = unarmed;
 	for (enum ft_stream stream = 0; stream < FT_STREAM_CONTROL; stream++) {
 		uint64_t lost = tracer_lost(w->tracing.tracer, stream);
 

@@ -56,7 +56,9 @@ bool code_is_nop(const uint8_t code[4])
 
 bool code_takes_uprobe(const uint8_t code[4])
 {
-	return code[0] == 0x48 && code[1] == 0x83; /* a plain `sub` */
+	/* glibc's `sub`, with or without an `endbr64` before it; or musl's `push` */
+	return !memcmp(code, "\x48\x83", 2) || !memcmp(code, "\xf3\x0f\x1e\xfa", 4) ||
+	       code[0] == 0x50;
 }
 
 /* The kernel refuses some prefixes, and some versions skip vector instructions, as if jumps. */
