@@ -271,6 +271,17 @@ def test_the_whole_host_is_sampled(start, profiler):
     assert not result.where(lambda stack: stack[0].startswith("swapper"))
 
 
+@pytest.mark.guest_only
+def test_a_cpu_that_returns_is_sampled_again(start, profiler):
+    target = start(busy(), "wait", "split", 1500)
+    sampling = profiler("-p", target.pid, rate=199)
+    for state in "01":
+        Path("/sys/devices/system/cpu/cpu1/online").write_text(state)
+    os.sched_setaffinity(target.pid, {1})
+    target.step()
+    assert sampling.finish(signal.SIGINT).count("busy", "main", "split") > due(700, 199)
+
+
 def test_the_target_is_neither_traced_nor_signalled(start, profiler):
     target = start(busy(), "wait", "split", 200)
     proc = Path(f"/proc/{target.pid}")

@@ -130,6 +130,7 @@ static void sample_until_over(struct profiling *p)
 		uint64_t reached = take_samples(p, tracer_now(p->tracing.tracer), ROUND_NS);
 
 		if (elapsed >= next_round) {
+			sampler_follow_cpus(p->sampler);
 			next_round = elapsed + ROUND_NS;
 			show_progress(p);
 			process_history_forget(&p->tracing.processes,

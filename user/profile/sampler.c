@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+#include "base/text.h"
+#include "kernel/cpu_watch.h"
 #include "kernel/object.h"
 #include "kernel/perf_event.h"
 #include "kernel/refusal.h"
@@ -16,7 +18,9 @@
 struct sampler {
 	struct sample_bpf *bpf;
 	struct ring ring;
-	int_vec timers;
+	unsigned int frequency;
+	struct cpu_watch cpus;
+	int_vec timers; /* by CPU, or -1 */
 };
 
 static size_t default_buffer_size(size_t cpus, unsigned int frequency)
@@ -51,8 +55,9 @@ static int load(struct sampler *sampler, struct tracer *tracer,
 	return result ? refusal_explain(error, -result, "map the buffer for samples") : 0;
 }
 
-static int add_timer(struct sampler *sampler, int cpu, unsigned int frequency, struct error *error)
+static int add_timer(struct sampler *sampler, int cpu, struct error *error)
 {
+	unsigned int frequency = sampler->frequency;
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
@@ -64,7 +69,8 @@ static int add_timer(struct sampler *sampler, int cpu, unsigned int frequency, s
 	int fd = perf_event_create(attr, -1, cpu, 0), result = MIN(fd, 0);
 
 	if (fd >= 0) {
-		vec_push(&sampler->timers, fd);
+		close_fd(&sampler->timers.items[cpu]);
+		sampler->timers.items[cpu] = fd;
 		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF,
 			  bpf_program__fd(sampler->bpf->progs.on_timer)))
 			result = -errno;
@@ -83,10 +89,14 @@ int sampler_create(struct tracer *tracer, const struct sampler_options *options,
 {
 	struct sampler *sampler = must_calloc(1, sizeof(*sampler));
 	AUTO_VEC int_vec cpus = {};
-	int result = cpus_list_online(&cpus, error) ?: load(sampler, tracer, options, &cpus, error);
+	int result = cpu_watch_poll(&sampler->cpus, &cpus, error)
+			     ?: load(sampler, tracer, options, &cpus, error);
 
+	sampler->frequency = options->frequency;
+	while (!result && sampler->timers.count <= (size_t)*vec_last(&cpus))
+		vec_push(&sampler->timers, -1);
 	vec_for_each(cpu, &cpus)
-		result = result ?: add_timer(sampler, *cpu, options->frequency, error);
+		result = result ?: add_timer(sampler, *cpu, error);
 	if (result)
 		sampler_destroy(sampler);
 	else
@@ -97,7 +107,29 @@ int sampler_create(struct tracer *tracer, const struct sampler_options *options,
 void sampler_start(struct sampler *sampler)
 {
 	vec_for_each(timer, &sampler->timers)
-		ioctl(*timer, PERF_EVENT_IOC_ENABLE, 0);
+		if (*timer >= 0)
+			ioctl(*timer, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void sampler_follow_cpus(struct sampler *sampler)
+{
+	AUTO_VEC int_vec cpus = {};
+	struct error error;
+
+	cpu_watch_poll(&sampler->cpus, &cpus, &error);
+	vec_for_each(cpu, &cpus) {
+		/* The kernel side has working memory only up to the last CPU that was online. */
+		if ((size_t)*cpu >= sampler->timers.count) {
+			notice("CPU %d has come online, and is not sampled; start again to include "
+			       "it",
+			       *cpu);
+		} else if (add_timer(sampler, *cpu, &error)) {
+			warning_print(&error);
+		} else {
+			ioctl(sampler->timers.items[*cpu], PERF_EVENT_IOC_ENABLE, 0);
+			notice("CPU %d has come online; the profile lacks its first moments", *cpu);
+		}
+	}
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -112,6 +144,7 @@ void sampler_destroy(struct sampler *sampler)
 	if (!sampler)
 		return;
 	sampler_stop(sampler);
+	cpu_watch_deinit(&sampler->cpus);
 	ring_deinit(&sampler->ring);
 	sample_bpf__destroy(sampler->bpf);
 	free(sampler);

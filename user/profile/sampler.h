@@ -20,6 +20,8 @@ struct sampler;
 int sampler_create(struct tracer *tracer, const struct sampler_options *options,
 		   struct sampler **sampler, struct error *error);
 void sampler_start(struct sampler *sampler);
+/* Call it now and then, to go on sampling a CPU that went offline and has returned. */
+void sampler_follow_cpus(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
 void sampler_destroy(struct sampler *sampler);
 
