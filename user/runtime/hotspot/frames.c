@@ -2,8 +2,6 @@
 #include "runtime/hotspot/jvm.h"
 #include "runtime/hotspot/x86_64/frame_layout.h"
 
-#define MAX_THREADS (1 << 16)
-
 static bool add_interpreted(struct jvm *jvm, const struct stack_frame *frame)
 {
 	uint64_t fp = frame->regs.value[REGISTER_FP], method, start, size, at;
@@ -99,20 +97,31 @@ static bool read_anchor(struct jvm *jvm, uint64_t anchor, struct stack_frame *fr
 	return !jvm->reader->failed;
 }
 
-/* The JavaThread whose stack has an address, or 0. The others may not have been copied. */
+static bool has_stack(struct jvm *jvm, uint64_t thread, uint64_t sp)
+{
+	return jvm_field(jvm, thread, THREAD_STACK_BASE) - sp <= jvm_field(jvm, thread, THREAD_STACK_SIZE);
+}
+
+/* The JavaThread whose stack has an address, or 0. */
 static uint64_t find_thread(struct jvm *jvm, uint64_t sp)
 {
-	uint64_t list = jvm_global(jvm, GLOBAL_THREAD_LIST);
-	uint64_t items = jvm_field(jvm, list, THREAD_LIST_ITEMS);
-	uint64_t count = jvm_field(jvm, list, THREAD_LIST_LENGTH);
+	uint64_t thread, list, items, count;
 
-	for (uint64_t i = 0; i < MIN(count, MAX_THREADS); i++) {
-		uint64_t thread = read_word(jvm->reader, items + i * JAVA_WORD);
-		uint64_t depth = jvm_field(jvm, thread, THREAD_STACK_BASE) - sp;
-
-		if (depth <= jvm_field(jvm, thread, THREAD_STACK_SIZE) && !jvm->reader->failed)
+	if (script_thread_found(jvm->thread, jvm->thread->bias, &thread))
+		return thread;
+	if (hotspot_chains_threads(jvm->hotspot)) {
+		thread = jvm_global(jvm, GLOBAL_FIRST_THREAD);
+		while (thread && !has_stack(jvm, thread, sp))
+			thread = jvm_field(jvm, thread, THREAD_NEXT);
+		return thread;
+	}
+	list = jvm_global(jvm, GLOBAL_THREAD_LIST);
+	items = jvm_field(jvm, list, THREAD_LIST_ITEMS);
+	count = jvm_field(jvm, list, THREAD_LIST_LENGTH);
+	for (uint64_t i = 0; i < count && !jvm->reader->failed; i++) {
+		thread = read_word(jvm->reader, items + i * JAVA_WORD);
+		if (has_stack(jvm, thread, sp))
 			return thread;
-		jvm->reader->failed = false;
 	}
 	return 0;
 }
@@ -133,14 +142,37 @@ static bool find_unwound(const struct jvm *jvm, uint64_t sp, struct stack_frame 
 	return false;
 }
 
+/* The JVM calls some stubs itself, as to flush the CPU's cache of code. */
+static bool starts_in_native_codes_stub(struct jvm *jvm)
+{
+	const struct stack *native = jvm->thread->native;
+	const struct stack_frame *top = native->frames.items;
+	struct java_code code = jvm_find_code(jvm, frame_pc(top));
+	struct stack_frame caller;
+
+	return code.kind == CODE_STUB && native->frames.count > 1 &&
+	       !jvm_has_code(jvm, frame_pc(top + 1)) && !jvm_step(jvm, &code, top, &caller);
+}
+
+static bool has_generated_code(const struct script_thread *thread)
+{
+	vec_for_each(frame, &thread->native->frames) {
+		const struct code_range *range = layout_find(thread->reader.layout, frame_lookup_pc(frame));
+
+		if (range && range->generated)
+			return true;
+	}
+	return false;
+}
+
 static bool find_innermost(struct jvm *jvm, struct stack_frame *frame)
 {
 	const struct stack *native = jvm->thread->native;
-	uint64_t thread;
+	uint64_t sp = frame_sp(native->frames.items), thread;
 
-	if (find_unwound(jvm, 0, frame))
+	if (find_unwound(jvm, starts_in_native_codes_stub(jvm) ? sp + 1 : 0, frame))
 		return true;
-	thread = stack_problem(native) ? find_thread(jvm, frame_sp(native->frames.items)) : 0;
+	thread = stack_problem(native) ? find_thread(jvm, sp) : 0;
 	return thread && read_anchor(jvm, thread + jvm_offset(jvm, THREAD_ANCHOR), frame);
 }
 
@@ -159,29 +191,42 @@ static bool cross_native_code(struct jvm *jvm, const struct java_code *code,
 	return !jvm->reader->failed;
 }
 
+/* Appends the methods of one frame: all of them or none, unless there is no more room. */
+static bool add_frame(struct jvm *jvm, const struct java_code *code, const struct stack_frame *frame)
+{
+	struct script_thread *thread = jvm->thread;
+	size_t before = thread->frames.count;
+	bool whole = code->kind == CODE_INTERPRETER
+			     ? add_interpreted(jvm, frame)
+			     : code->kind != CODE_NMETHOD || add_compiled(jvm, code->blob, frame);
+
+	if (!whole && thread->frames.count < thread->max_frames)
+		thread->frames.count = before;
+	script_thread_end_run(thread, frame_sp(frame));
+	return whole;
+}
+
 /* Sets *end to the sp of the first frame that it could not read. */
 static bool add_frames(struct jvm *jvm, struct stack_frame frame, uint64_t *end)
 {
+	bool called_java = false;
+
 	for (;;) {
 		struct java_code code = jvm_find_code(jvm, frame_pc(&frame));
-		script_frame_vec *frames = &jvm->thread->frames;
-		size_t before = frames->count;
 		struct stack_frame caller;
-		bool stepped = jvm_step(jvm, &code, &frame, &caller);
 
 		*end = frame_sp(&frame);
-		if (!stepped || (code.kind == CODE_INTERPRETER && !add_interpreted(jvm, &frame)) ||
-		    (code.kind == CODE_NMETHOD && !add_compiled(jvm, code.blob, &frame))) {
-			if (frames->count < jvm->thread->max_frames)
-				frames->count = before;
-			script_thread_end_run(jvm->thread, *end);
+		if (!jvm_step(jvm, &code, &frame, &caller) || !add_frame(jvm, &code, &frame))
 			return false;
-		}
-		script_thread_end_run(jvm->thread, *end);
-		if (jvm_has_code(jvm, frame_pc(&caller)))
+		if (jvm_has_code(jvm, frame_pc(&caller))) {
+			/* Such a stub is where a virtual thread's frames go on in the heap. */
+			if (called_java && code.kind == CODE_STUB && !code.frame_size)
+				return false;
 			frame = caller;
-		else if (!cross_native_code(jvm, &code, &frame))
+		} else if (!cross_native_code(jvm, &code, &frame)) {
 			break;
+		}
+		called_java = code.kind == CODE_INTERPRETER || code.kind == CODE_NMETHOD;
 	}
 	*end = UINT64_MAX;
 	return !jvm->reader->failed;
@@ -195,7 +240,10 @@ bool hotspot_read_frames(const struct interpreter *interpreter, struct script_th
 	uint64_t end;
 	bool whole;
 
-	if (!jvm_init(&jvm, interpreter, thread) || !find_innermost(&jvm, &frame))
+	/* As it starts, the JVM has not yet touched the pages that say so. */
+	if (!jvm_init(&jvm, interpreter, thread))
+		return !has_generated_code(thread);
+	if (!find_innermost(&jvm, &frame))
 		return !thread->reader.failed;
 	whole = add_frames(&jvm, frame, &end);
 	/* A crash keeps the frame of the instruction that a thread was at. */

@@ -17,8 +17,6 @@
 enum hotspot_field {
 	NO_FIELD,
 	/* Every release has these. */
-	THREAD_LIST_LENGTH,
-	THREAD_LIST_ITEMS,
 	THREAD_STACK_BASE,
 	THREAD_STACK_SIZE,
 	THREAD_ANCHOR,
@@ -57,7 +55,10 @@ enum hotspot_field {
 	SYMBOL_TEXT,
 	/* Some have these. */
 	FIRST_OPTIONAL_FIELD,
-	BLOB_CODE = FIRST_OPTIONAL_FIELD,
+	THREAD_LIST_LENGTH = FIRST_OPTIONAL_FIELD,
+	THREAD_LIST_ITEMS,
+	THREAD_NEXT,
+	BLOB_CODE,
 	BLOB_CODE_OFFSET,
 	BLOB_MUTABLE_DATA,
 	BLOB_RELOCATION_SIZE,
@@ -75,12 +76,14 @@ enum hotspot_field {
 
 enum hotspot_global {
 	GLOBAL_VERSION,
-	GLOBAL_THREAD_LIST,
 	GLOBAL_CODE_LOW,
 	GLOBAL_CODE_HIGH,
 	GLOBAL_CODE_HEAPS,
 	GLOBAL_INTERPRETER,
 	GLOBAL_CALL_STUB_RETURN,
+	/* Threads are in an array, or in early releases in a chain. */
+	GLOBAL_THREAD_LIST,
+	GLOBAL_FIRST_THREAD,
 	HOTSPOT_GLOBALS,
 };
 
@@ -147,6 +150,11 @@ static inline int hotspot_byte_bias(const struct hotspot *hotspot)
 static inline bool hotspot_has(const struct hotspot *hotspot, enum hotspot_field field)
 {
 	return hotspot->fields[field].offset_at;
+}
+
+static inline bool hotspot_chains_threads(const struct hotspot *hotspot)
+{
+	return !hotspot->globals[GLOBAL_THREAD_LIST];
 }
 
 /* tables.c: fills in all but the interpreter, arch and version. False if something is missing. */

@@ -49,6 +49,7 @@ enum {
 
 enum {
 	NEXT_THREAD,
+	NO_THREAD,
 	FROM_ANCHOR,
 	ANCHOR_HAS_PC,
 	FROM_LEAF,
@@ -71,6 +72,7 @@ enum {
 	NO_BYTECODE,
 	ENTRY_FRAME,
 	UNSIZED_FRAME,
+	STUB_CALLER,
 	DONE,
 };
 
@@ -85,6 +87,12 @@ static void get(const struct writer *w, int to, int base, enum hotspot_field fie
 {
 	plan_add_step(w->plan, (struct ft_plan_step){ FT_PLAN_LOAD, to, base, FIRST_OFFSET + field,
 						      w->hotspot->fields[field].size });
+}
+
+/* The same for a word that is not to be kept. */
+static void peek(const struct writer *w, int to, int base, enum hotspot_field field)
+{
+	plan_add_step(w->plan, (struct ft_plan_step){ FT_PLAN_PEEK, to, base, FIRST_OFFSET + field, JAVA_WORD });
 }
 
 static void get_global(const struct writer *w, int to, enum hotspot_global global)
@@ -148,30 +156,42 @@ static void write_start(const struct writer *w)
 	if_within(plan, FT_PLAN_PC, CODE_LOW, CODE_SIZE, FROM_REGISTERS);
 }
 
-/* Finds the thread whose stack this is, and keeps nothing of the others. */
-static void write_thread_search(const struct writer *w)
+/* Starts a loop that has each thread in A. */
+static void write_next_thread(const struct writer *w)
 {
 	struct plan *plan = w->plan;
 
+	if (hotspot_chains_threads(w->hotspot)) {
+		get_global(w, AT, GLOBAL_FIRST_THREAD);
+		plan_label(plan, NEXT_THREAD);
+		plan_if_zero(plan, AT, NO_THREAD);
+		plan_add(plan, A, AT, 0);
+		peek(w, AT, A, THREAD_NEXT);
+		return;
+	}
 	get_global(w, A, GLOBAL_THREAD_LIST);
 	get(w, AT, A, THREAD_LIST_ITEMS);
 	get(w, END, A, THREAD_LIST_LENGTH);
 	plan_compute(plan, END, END, FT_PLAN_MULTIPLY, FT_PLAN_ZERO, JAVA_WORD);
 	plan_compute(plan, END, END, FT_PLAN_ADD, AT, 0);
 	plan_label(plan, NEXT_THREAD);
-	plan_if(plan, AT, FT_PLAN_IF_EQUAL, END, 0, DONE);
+	plan_if(plan, AT, FT_PLAN_IF_EQUAL, END, 0, NO_THREAD);
 	plan_peek(plan, A, AT, 0);
 	plan_add(plan, AT, AT, JAVA_WORD);
-	plan_add_step(plan, (struct ft_plan_step){ FT_PLAN_PEEK, B, A,
-						   FIRST_OFFSET + THREAD_STACK_BASE, JAVA_WORD });
+}
+
+/* Finds the thread whose stack this is, and keeps nothing of the others. */
+static void write_thread_search(const struct writer *w)
+{
+	struct plan *plan = w->plan;
+
+	write_next_thread(w);
+	peek(w, B, A, THREAD_STACK_BASE);
 	plan_if(plan, B, FT_PLAN_IF_BELOW, FT_PLAN_SP, 0, NEXT_THREAD);
-	plan_add_step(plan, (struct ft_plan_step){ FT_PLAN_PEEK, C, A,
-						   FIRST_OFFSET + THREAD_STACK_SIZE, JAVA_WORD });
+	peek(w, C, A, THREAD_STACK_SIZE);
 	plan_compute(plan, B, B, FT_PLAN_SUBTRACT, C, 0);
 	plan_if(plan, FT_PLAN_SP, FT_PLAN_IF_BELOW, B, 0, NEXT_THREAD);
-	plan_load(plan, A, AT, -JAVA_WORD);
-	get(w, B, A, THREAD_STACK_BASE);
-	get(w, B, A, THREAD_STACK_SIZE);
+	plan_found(plan, A, FT_PLAN_BIAS);
 	get_inner(w, ANCHOR, A, THREAD_ANCHOR);
 	get(w, SP, ANCHOR, ANCHOR_SP);
 	plan_if_zero(plan, SP, FROM_LEAF);
@@ -444,8 +464,12 @@ static void write_other_frames(const struct writer *w)
 	/* A stub with a frame pointer. If native code called it, Java may be further up. */
 	plan_label(plan, UNSIZED_FRAME);
 	plan_add(plan, SP, FP, FRAME_END);
-	plan_peek(plan, PC, FP, FRAME_RETURN);
 	plan_peek(plan, FP, FP, FRAME_LINK);
+	plan_peek(plan, PC, SP, FRAME_RETURN - FRAME_END);
+	plan_if(plan, PC, FT_PLAN_IF_UNEQUAL, FT_PLAN_ZERO, FRAME_BARRIER_MARK, STUB_CALLER);
+	plan_add(plan, SP, SP, JAVA_WORD);
+	plan_peek(plan, PC, SP, FRAME_RETURN - FRAME_END);
+	plan_label(plan, STUB_CALLER);
 	if_within(plan, PC, CODE_LOW, CODE_SIZE, NEXT_FRAME);
 	plan_if_zero(plan, PC, NEXT_WORD);
 	plan_add(plan, CALLBACK_SP, SP, 0);
@@ -465,5 +489,7 @@ void hotspot_write_plan(const struct interpreter *interpreter, struct plan *plan
 	write_method(&w);
 	write_scope(&w);
 	write_other_frames(&w);
+	plan_label(plan, NO_THREAD);
+	plan_found(plan, FT_PLAN_ZERO, FT_PLAN_BIAS);
 	plan_label(plan, DONE);
 }

@@ -166,10 +166,11 @@ static bool step_stub(struct jvm *jvm, const struct java_code *code,
 		return return_to_java(jvm, frame, code->frame_size, caller);
 	if (!follow_frame_pointer(jvm, frame, caller))
 		return false;
-	/* Only native code calls a stub that calls Java. One more is where a virtual thread's
-	 * frames go on in the heap. */
-	return frame->interrupted ? jvm_has_code(jvm, frame_pc(caller))
-				  : returns_to_native(jvm, caller);
+	if (frame_pc(caller) == (uint64_t)FRAME_BARRIER_MARK) {
+		register_set(&caller->regs, REGISTER_PC, read_word(jvm->reader, frame_sp(caller)));
+		register_set(&caller->regs, REGISTER_SP, frame_sp(caller) + JAVA_WORD);
+	}
+	return jvm_has_code(jvm, frame_pc(caller)) || (!frame->interrupted && returns_to_native(jvm, caller));
 }
 
 bool jvm_step(struct jvm *jvm, const struct java_code *code, const struct stack_frame *frame,

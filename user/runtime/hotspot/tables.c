@@ -24,8 +24,6 @@ struct member {
 };
 
 static const struct member field_names[HOTSPOT_FIELDS] = {
-	[THREAD_LIST_LENGTH] = { "ThreadsList", "_length" },
-	[THREAD_LIST_ITEMS] = { "ThreadsList", "_threads" },
 	[THREAD_STACK_BASE] = { "JavaThread Thread", "_stack_base" },
 	[THREAD_STACK_SIZE] = { "JavaThread Thread", "_stack_size" },
 	[THREAD_ANCHOR] = { "JavaThread", "_anchor" },
@@ -62,6 +60,9 @@ static const struct member field_names[HOTSPOT_FIELDS] = {
 	[CLASS_NAME] = { "Klass", "_name" },
 	[SYMBOL_LENGTH] = { "Symbol", "_length" },
 	[SYMBOL_TEXT] = { "Symbol", "_body" },
+	[THREAD_LIST_LENGTH] = { "ThreadsList", "_length" },
+	[THREAD_LIST_ITEMS] = { "ThreadsList", "_threads" },
+	[THREAD_NEXT] = { "JavaThread", "_next" },
 	[BLOB_CODE] = { "CodeBlob", "_code_begin" },
 	[BLOB_CODE_OFFSET] = { "CodeBlob", "_code_offset" },
 	[BLOB_MUTABLE_DATA] = { "CodeBlob", "_mutable_data" },
@@ -79,12 +80,13 @@ static const struct member field_names[HOTSPOT_FIELDS] = {
 
 static const struct member global_names[HOTSPOT_GLOBALS] = {
 	[GLOBAL_VERSION] = { "Abstract_VM_Version", "_vm_major_version" },
-	[GLOBAL_THREAD_LIST] = { "ThreadsSMRSupport", "_java_thread_list" },
 	[GLOBAL_CODE_LOW] = { "CodeCache", "_low_bound" },
 	[GLOBAL_CODE_HIGH] = { "CodeCache", "_high_bound" },
 	[GLOBAL_CODE_HEAPS] = { "CodeCache", "_heaps" },
 	[GLOBAL_INTERPRETER] = { "AbstractInterpreter", "_code" },
 	[GLOBAL_CALL_STUB_RETURN] = { "StubRoutines", "_call_stub_return_address" },
+	[GLOBAL_THREAD_LIST] = { "ThreadsSMRSupport", "_java_thread_list" },
+	[GLOBAL_FIRST_THREAD] = { "Threads", "_thread_list" },
 };
 
 static const char *const type_names[HOTSPOT_TYPES] = {
@@ -223,8 +225,9 @@ bool hotspot_read_tables(struct hotspot *hotspot, const struct exports *file)
 	array_for_each(part, hotspot->parts)
 		missing |= lacks(hotspot, part->pointer) || lacks(hotspot, part->offsets[0]) ||
 			   lacks(hotspot, part->offsets[1]);
-	array_for_each(address, hotspot->globals)
-		missing |= !*address;
+	for (enum hotspot_global global = 0; global < GLOBAL_THREAD_LIST; global++)
+		missing |= !hotspot->globals[global];
+	missing |= hotspot_chains_threads(hotspot) ? !hotspot->globals[GLOBAL_FIRST_THREAD] || lacks(hotspot, THREAD_NEXT) : lacks(hotspot, THREAD_LIST_ITEMS) || lacks(hotspot, THREAD_LIST_LENGTH);
 	array_for_each(size, hotspot->sizes)
 		missing |= !*size || *size > UINT16_MAX;
 	return !missing && hotspot->sizes[TYPE_POINT] == POINT_SIZE;

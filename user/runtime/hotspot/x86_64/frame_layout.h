@@ -20,5 +20,8 @@
 /* In the frame of the stub by which the JVM calls Java. */
 #define FRAME_CALL_WRAPPER (-48)
 
+/* The stub that guards entry to an nmethod pushes this, just under its return address. */
+#define FRAME_BARRIER_MARK (-1)
+
 /* It points to the interpreter's current bytecode, but during a call has the caller's sp. */
 #define BYTECODE_REGISTER "r13"
