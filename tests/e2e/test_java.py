@@ -1,11 +1,16 @@
 """Java's frames in crashes and profiles, against Java's own stack traces and the JVM's log."""
 
 import re
+import signal
 
 import pytest
 
+from d_harness import aggregated, command, records_of
 from harness import JDK, TARGETS, build, contains_in_order, functions, run, trace, trace_text
+from profiles import Profiler, margin_of_chance, nearly_all, profile
 from versions import release, releases
+
+pytest_plugins = ["daemon_fixtures"]
 
 DEBIAN = f"{JDK}/bin/java"
 UNKNOWN = ["java-8"]
@@ -26,7 +31,8 @@ def java(request):
 def classes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("classes")
     sources = (TARGETS / "java").glob("*.java")
-    run(f"{JDK}/bin/javac", "-encoding", "utf8", "--release", "8", "-d", folder, *sources)
+    options = ["-J-XX:TieredStopAtLevel=1", "-encoding", "utf8", "-source", "8", "-target", "8"]
+    run(f"{JDK}/bin/javac", *options, "-d", folder, *sources)
     return folder
 
 
@@ -47,9 +53,9 @@ def names(thread):
     return [name for name, _, _ in java_frames(thread)]
 
 
-def crash_and_oracle(command):
+def crash_and_oracle(words):
     """Java's stacks by thread. It hides a lambda's own class only in the current one."""
-    result, stacks = trace(*command, options=QUIET), {}
+    result, stacks = trace(*words, options=QUIET), {}
     for thread, owner, name, file, line in re.findall("(?m)^frame" + "\t(.*)" * 5, result.stderr):
         if "$$Lambda" not in owner and name != "runWith":
             frame = (f"{owner}.{name}", file, int(line) if int(line) > 0 else None)
@@ -143,3 +149,75 @@ def test_text_leads_with_the_users_line_and_folds_the_jvm(shop):
     assert "At Shop.java:18, in shop.Shop$Cart.price" in text
     assert re.search(r"#\d+ +shop.Shop\$Cart.total +Shop.java:22 +java\n", text)
     assert "frames of the interpreter" in text and "call_helper" not in text
+
+
+def test_fault_in_compiled_code_names_only_what_is_certain(classes, tmp_path):
+    flags = [*C2, "-XX:CompileCommand=dontinline,*Poke.poke", f"-XX:ErrorFile={tmp_path}/hs_err"]
+    crash = trace(DEBIAN, *flags, "-cp", classes, "shop.Poke", options=QUIET).crash
+    assert re.search(r"frame:\n# J \d+ c2 shop.Poke.poke", (tmp_path / "hs_err").read_text())
+    assert [(name, line) for name, _, line in java_frames(crash)] == [
+        ("shop.Poke.poke", None),
+        ("shop.Poke.step", 19),
+        ("shop.Poke.visit", 23),
+        ("shop.Poke.main", 34),
+    ]
+    assert crash["frames"][0]["address"] == crash["frames"][1]["address"]
+    assert crash["fault_address"] == "0x10" and crash["stack_complete"]
+
+
+def test_jvm_in_a_container_has_frames(shop):
+    script = (
+        "mount -t tmpfs none /mnt; cd /mnt; mkdir upper work merged; "
+        f"mount -t overlay none -o lowerdir={JDK},upperdir=upper,workdir=work merged; "
+        '"$@" || true'
+    )
+    words = shop("merged/bin/java", "cold")
+    crash, expected = crash_and_oracle(["unshare", "-mpf", "sh", "-ec", script, "sh", *words])
+    assert crash["exe"] == "/mnt/merged/bin/java" and java_frames(crash) == expected["current"]
+
+
+def test_daemon_stores_the_frames(shop, daemon):
+    running = daemon()
+    running.crash(*shop(DEBIAN, "cold"))
+    assert names(running.ask("list")[0])[:3] == INNERMOST
+
+
+def test_jstack_has_javas_frames_and_ustack_does_not(shop, cgroup):
+    script = "syscall::tgkill:entry { @both[jstack()] = count(); @native[ustack()] = count(); }"
+    records = records_of(script, "--cgroup", cgroup, *command(*shop(DEBIAN, "warm", *C2)))
+    (both,), (native,) = aggregated(records, "@both"), aggregated(records, "@native")
+    found = [frame for frame in both if frame.startswith("java`shop")]
+    assert [frame.split()[0] for frame in found[:3]] == [f"java`{name}" for name in INNERMOST]
+    assert found[-1].startswith("java`shop.Shop.main (Shop.java:")
+    assert not set(found) & set(native)
+
+
+def busy(java, classes, how, milliseconds, *flags):
+    return [java, *flags, "-XX:-UsePerfData", "-cp", classes, "shop.Busy", how, milliseconds]
+
+
+def test_profile_shares_time_between_inlined_methods(java, classes):
+    result = profile(*busy(java, classes, "loops", 500))
+    callers = [f"shop.Busy.{name}" for name in ("main", "work", "loops")]
+    heavy, light = (result.count(*callers, f"shop.Busy.{name}") for name in ("heavy", "light"))
+    assert nearly_all(heavy, result.count("shop.Busy.heavy"))
+    assert abs(heavy / (heavy + light) - 0.75) < 0.05 + margin_of_chance(heavy + light)
+
+
+@pytest.mark.parametrize("flags", [["-Xint"], C1, C2], ids=["interpreted", "c1", "c2"])
+def test_profile_loses_no_caller_as_frames_are_built(java, classes, flags):
+    result = profile(*busy(java, classes, "calls", 300, *flags))
+    callers = ("JavaCalls::call_helper", "shop.Busy.main", "shop.Busy.work", "shop.Busy.calls")
+    whole = result.where(lambda stack: ";".join(callers) in ";".join(stack))
+    assert nearly_all(whole, result.count("shop.Busy.calls")) and whole > 20
+    assert result.where(lambda stack: "[generated]" in "".join(stack)) < 10 + whole / 10
+
+
+def test_profile_of_a_running_jvm_goes_through_stubs_and_native_code(classes, start):
+    target = start(*busy(DEBIAN, classes, "library", 1000, "-Dwait=true"))
+    profiler = Profiler("-p", target.pid)
+    target.step()
+    result = profiler.finish(signal.SIGINT)
+    assert result.count("shop.Busy.main", "shop.Busy.library", "os::javaTimeNanos") > 0
+    assert result.count("shop.Busy.library", "java.util.HashMap.computeIfAbsent") > 0
+    assert result.complete() > 0.9

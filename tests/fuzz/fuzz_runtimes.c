@@ -12,6 +12,8 @@
 /* Each dies with frames of its own. They run at the top of the checkout. */
 static const char *const commands[] = {
 	"/usr/bin/python3 tests/targets/python/shop.py fault",
+	("/usr/lib/jvm/java-17-openjdk-amd64/bin/java -Xbatch -XX:+SuppressFatalErrorMessage "
+	 "'-XX:CompileCommand=dontinline,*Poke.poke' tests/targets/java/Poke.java"),
 };
 
 #define MAX_FRAMES 512

@@ -45,10 +45,19 @@ public class Busy {
         return how.equals("loops") ? loops() : how.equals("calls") ? calls(24) : library();
     }
 
-    public static void main(String[] arguments) {
+    static void waitForGo() throws Exception {
+        if (Boolean.getBoolean("wait")) {
+            System.out.println("waiting");
+            System.in.read();
+        }
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        waitForGo();
         long end = System.nanoTime() + Long.parseLong(arguments[1]) * 1_000_000;
         while (System.nanoTime() < end) {
             sink += work(arguments[0]);
         }
+        waitForGo();
     }
 }

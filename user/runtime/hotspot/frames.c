@@ -99,7 +99,8 @@ static bool read_anchor(struct jvm *jvm, uint64_t anchor, struct stack_frame *fr
 
 static bool has_stack(struct jvm *jvm, uint64_t thread, uint64_t sp)
 {
-	return jvm_field(jvm, thread, THREAD_STACK_BASE) - sp <= jvm_field(jvm, thread, THREAD_STACK_SIZE);
+	return jvm_field(jvm, thread, THREAD_STACK_BASE) - sp <=
+	       jvm_field(jvm, thread, THREAD_STACK_SIZE);
 }
 
 /* The JavaThread whose stack has an address, or 0. */
@@ -157,7 +158,8 @@ static bool starts_in_native_codes_stub(struct jvm *jvm)
 static bool has_generated_code(const struct script_thread *thread)
 {
 	vec_for_each(frame, &thread->native->frames) {
-		const struct code_range *range = layout_find(thread->reader.layout, frame_lookup_pc(frame));
+		const struct code_range *range =
+			layout_find(thread->reader.layout, frame_lookup_pc(frame));
 
 		if (range && range->generated)
 			return true;
@@ -192,7 +194,8 @@ static bool cross_native_code(struct jvm *jvm, const struct java_code *code,
 }
 
 /* Appends the methods of one frame: all of them or none, unless there is no more room. */
-static bool add_frame(struct jvm *jvm, const struct java_code *code, const struct stack_frame *frame)
+static bool add_frame(struct jvm *jvm, const struct java_code *code,
+		      const struct stack_frame *frame)
 {
 	struct script_thread *thread = jvm->thread;
 	size_t before = thread->frames.count;

@@ -92,7 +92,8 @@ static void get(const struct writer *w, int to, int base, enum hotspot_field fie
 /* The same for a word that is not to be kept. */
 static void peek(const struct writer *w, int to, int base, enum hotspot_field field)
 {
-	plan_add_step(w->plan, (struct ft_plan_step){ FT_PLAN_PEEK, to, base, FIRST_OFFSET + field, JAVA_WORD });
+	plan_add_step(w->plan, (struct ft_plan_step){ FT_PLAN_PEEK, to, base, FIRST_OFFSET + field,
+						      JAVA_WORD });
 }
 
 static void get_global(const struct writer *w, int to, enum hotspot_global global)

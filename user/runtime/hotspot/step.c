@@ -170,7 +170,8 @@ static bool step_stub(struct jvm *jvm, const struct java_code *code,
 		register_set(&caller->regs, REGISTER_PC, read_word(jvm->reader, frame_sp(caller)));
 		register_set(&caller->regs, REGISTER_SP, frame_sp(caller) + JAVA_WORD);
 	}
-	return jvm_has_code(jvm, frame_pc(caller)) || (!frame->interrupted && returns_to_native(jvm, caller));
+	return jvm_has_code(jvm, frame_pc(caller)) ||
+	       (!frame->interrupted && returns_to_native(jvm, caller));
 }
 
 bool jvm_step(struct jvm *jvm, const struct java_code *code, const struct stack_frame *frame,

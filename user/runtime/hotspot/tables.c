@@ -227,7 +227,10 @@ bool hotspot_read_tables(struct hotspot *hotspot, const struct exports *file)
 			   lacks(hotspot, part->offsets[1]);
 	for (enum hotspot_global global = 0; global < GLOBAL_THREAD_LIST; global++)
 		missing |= !hotspot->globals[global];
-	missing |= hotspot_chains_threads(hotspot) ? !hotspot->globals[GLOBAL_FIRST_THREAD] || lacks(hotspot, THREAD_NEXT) : lacks(hotspot, THREAD_LIST_ITEMS) || lacks(hotspot, THREAD_LIST_LENGTH);
+	missing |=
+		hotspot_chains_threads(hotspot)
+			? !hotspot->globals[GLOBAL_FIRST_THREAD] || lacks(hotspot, THREAD_NEXT)
+			: lacks(hotspot, THREAD_LIST_ITEMS) || lacks(hotspot, THREAD_LIST_LENGTH);
 	array_for_each(size, hotspot->sizes)
 		missing |= !*size || *size > UINT16_MAX;
 	return !missing && hotspot->sizes[TYPE_POINT] == POINT_SIZE;
