@@ -8,6 +8,8 @@
 #define MAX_DYNAMIC_ENTRIES 256
 #define MAX_CHAIN 256
 #define MAX_NAME_SIZE 128
+#define MAX_SECTIONS 128
+#define MAX_PRIVATE_SYMBOLS (1 << 17)
 
 static void read_dynamic(struct exports *exports, const Elf64_Phdr *segment)
 {
@@ -132,4 +134,44 @@ uint64_t exports_find(const struct exports *exports, const char *name)
 	if (exports->gnu_hash)
 		return find_by_gnu_hash(exports, name);
 	return exports->hash ? find_by_hash(exports, name) : 0;
+}
+
+static uint64_t search_table(int fd, const Elf64_Shdr *table, uint64_t names, const char *name,
+			     uint64_t size)
+{
+	size_t count = MIN(table->sh_size / sizeof(Elf64_Sym), MAX_PRIVATE_SYMBOLS);
+	size_t name_size = strlen(name) + 1;
+	char its_name[MAX_NAME_SIZE];
+	Elf64_Sym symbols[512];
+
+	for (size_t done = 0, batch; done < count && name_size <= sizeof(its_name); done += batch) {
+		batch = MIN(count - done, ARRAY_SIZE(symbols));
+		if (!file_read_at(fd, symbols, batch * sizeof(*symbols),
+				  table->sh_offset + done * sizeof(*symbols)))
+			break;
+		for (const Elf64_Sym *symbol = symbols; symbol < symbols + batch; symbol++)
+			if (ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT &&
+			    symbol->st_size == size &&
+			    file_read_at(fd, its_name, name_size, names + symbol->st_name) &&
+			    memcmp(its_name, name, name_size) == 0)
+				return symbol->st_value;
+	}
+	return 0;
+}
+
+uint64_t exports_find_private(const struct exports *exports, const char *name, uint64_t size)
+{
+	Elf64_Shdr sections[MAX_SECTIONS] = {};
+	Elf64_Ehdr header;
+
+	if (!file_read_at(exports->fd, &header, sizeof(header), 0) ||
+	    !file_read_at(exports->fd, sections,
+			  MIN(header.e_shnum * sizeof(*sections), sizeof(sections)),
+			  header.e_shoff))
+		return 0;
+	array_for_each(section, sections)
+		if (section->sh_type == SHT_SYMTAB && section->sh_link < MAX_SECTIONS)
+			return search_table(exports->fd, section,
+					    sections[section->sh_link].sh_offset, name, size);
+	return 0;
 }

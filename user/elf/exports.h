@@ -23,6 +23,12 @@ bool exports_init(struct exports *exports, int fd);
 /* The address in the file of a symbol that it defines, or 0. */
 uint64_t exports_find(const struct exports *exports, const char *name);
 
+/*
+ * The same for a variable of that size that is not exported, if the file has not been stripped.
+ * This searches the whole symbol table, so ask only of a file that is known to be a runtime.
+ */
+uint64_t exports_find_private(const struct exports *exports, const char *name, uint64_t size);
+
 /* Whether the file has all of those bytes. Pointers in them have not been relocated. */
 bool exports_read(const struct exports *exports, uint64_t address, void *buffer, size_t size);
 

@@ -16,6 +16,13 @@ void script_thread_end_run(struct script_thread *thread, uint64_t stack_address)
 	vec_last(&thread->frames)->stack_address = stack_address;
 }
 
+bool script_thread_has_in_stack(const struct script_thread *thread, uint64_t address)
+{
+	uint64_t sp = thread->regs->value[REGISTER_SP], block = thread->regs->value[REGISTER_TLS];
+
+	return address >= sp && (block < sp || address <= block);
+}
+
 bool script_thread_found(const struct script_thread *thread, uint64_t list, uint64_t *found)
 {
 	struct reader reader = thread->reader;

@@ -66,6 +66,12 @@ bool script_thread_add(struct script_thread *thread, struct script_frame frame);
 /* Marks the last frame as the end of its run, unless it is that already. */
 void script_thread_end_run(struct script_thread *thread, uint64_t stack_address);
 
+/*
+ * Whether an address that is in some thread's stack is in this one's. The main thread's stack is
+ * above all others, and each of those ends at its thread's control block.
+ */
+bool script_thread_has_in_stack(const struct script_thread *thread, uint64_t address);
+
 /* What plan_found() has kept. False if no plan ran, as on a live process: search the list then. */
 bool script_thread_found(const struct script_thread *thread, uint64_t list, uint64_t *found);
 

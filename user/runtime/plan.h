@@ -24,13 +24,17 @@
 /* Empty when zeroed. */
 struct plan {
 	struct ft_plan code;
-	size_t count;
+	size_t count, new_labels;
 	uint16_t labels[MAX_PLAN_LABELS];
 };
 
 void plan_add_step(struct plan *plan, struct ft_plan_step step);
 /* Names the next step. */
 void plan_label(struct plan *plan, int label);
+/* A label for a part of a plan that is written more than once. These count down from the last. */
+int plan_new_label(struct plan *plan);
+/* Keeps the text of (the register) `size` bytes at `base`, and marks its end. */
+void plan_keep_text(struct plan *plan, int base, int size);
 /* Turns labels into steps' numbers. */
 void plan_finish(struct plan *plan);
 
@@ -45,6 +49,29 @@ static inline void plan_compute(struct plan *plan, int to, int a, enum ft_plan_o
 static inline void plan_add(struct plan *plan, int to, int from, int64_t number)
 {
 	plan_compute(plan, to, from, FT_PLAN_ADD, FT_PLAN_ZERO, number);
+}
+
+static inline void plan_and(struct plan *plan, int to, int from, int64_t mask)
+{
+	plan_compute(plan, to, from, FT_PLAN_AND, FT_PLAN_ZERO, mask);
+}
+
+static inline void plan_multiply(struct plan *plan, int to, int from, int64_t number)
+{
+	plan_compute(plan, to, from, FT_PLAN_MULTIPLY, FT_PLAN_ZERO, number);
+}
+
+static inline void plan_shift_right(struct plan *plan, int to, int from, int64_t bits)
+{
+	plan_compute(plan, to, from, FT_PLAN_SHIFT_RIGHT, FT_PLAN_ZERO, bits);
+}
+
+/* to = array + index * size + offset, where the first three are registers. */
+static inline void plan_element(struct plan *plan, int to, int array, int index, int64_t size,
+				int64_t offset)
+{
+	plan_multiply(plan, PLAN_SCRATCH, index, size);
+	plan_compute(plan, to, array, FT_PLAN_ADD, PLAN_SCRATCH, offset);
 }
 
 /* to = the unsigned number of `size` bytes at base + offset, which are kept. */
@@ -107,6 +134,13 @@ static inline void plan_if_not_zero(struct plan *plan, int value, int label)
 	plan_if(plan, value, FT_PLAN_IF_UNEQUAL, FT_PLAN_ZERO, 0, label);
 }
 
+/* Goes to the label if the register has none of the mask's bits. */
+static inline void plan_if_none_of(struct plan *plan, int value, int64_t mask, int label)
+{
+	plan_and(plan, PLAN_SCRATCH, value, mask);
+	plan_if_zero(plan, PLAN_SCRATCH, label);
+}
+
 static inline void plan_go_to(struct plan *plan, int label)
 {
 	plan_if_zero(plan, FT_PLAN_ZERO, label);
@@ -137,4 +171,15 @@ static inline void plan_if_this_thread(struct plan *plan, int pthread, int label
 {
 	plan_compute(plan, PLAN_SCRATCH, FT_PLAN_TLS, FT_PLAN_SUBTRACT, pthread, 0);
 	plan_if(plan, PLAN_SCRATCH, FT_PLAN_IF_BELOW, FT_PLAN_ZERO, MAX_THREAD_BLOCK_SIZE, label);
+}
+
+/* Goes to the label unless script_thread_has_in_stack() would hold for the register. */
+static inline void plan_unless_in_stack(struct plan *plan, int address, int label)
+{
+	int ours = plan_new_label(plan);
+
+	plan_if(plan, address, FT_PLAN_IF_BELOW, FT_PLAN_SP, 0, label);
+	plan_if(plan, FT_PLAN_TLS, FT_PLAN_IF_BELOW, FT_PLAN_SP, 0, ours);
+	plan_if(plan, FT_PLAN_TLS, FT_PLAN_IF_BELOW, address, 0, label);
+	plan_label(plan, ours);
 }

@@ -101,6 +101,10 @@ static void read_interpreter(struct scripts *scripts, struct script_thread *thre
 				  ? "has more frames than are reported"
 				  : "keeps its frames in memory that is damaged, or was not all "
 				    "copied";
+	if (!*problem && !thread->frames.count && !thread->is_sample && runtime->loops &&
+	    find_in_module(native, 0, thread->reader.layout, range->module, runtime->loops) !=
+		    NOWHERE)
+		problem = "runs a thread whose state was not found";
 	place_runs(scripts, thread, native, range->module);
 	/* A thread that is not in the interpreter has lost nothing. */
 	if (*problem && (thread->frames.count || find_in_module(native, 0, thread->reader.layout,
