@@ -14,6 +14,8 @@ static const char *const commands[] = {
 	"/usr/bin/python3 tests/targets/python/shop.py fault",
 	("/usr/lib/jvm/java-17-openjdk-amd64/bin/java -Xbatch -XX:+SuppressFatalErrorMessage "
 	 "'-XX:CompileCommand=dontinline,*Poke.poke' tests/targets/java/Poke.java"),
+	"/usr/bin/ruby -e 'def a = [1].each { Process.kill(:SEGV, $$); sleep }; a'",
+	"env ORACLE=/dev/null /usr/bin/php tests/targets/php/shop.php callback",
 };
 
 #define MAX_FRAMES 512

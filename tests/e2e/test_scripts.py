@@ -1,0 +1,99 @@
+"""Frames of Ruby, PHP and Perl, against each runtime's own account of the same stack."""
+
+import os
+
+import pytest
+
+from d_harness import aggregated, command, records_of
+from harness import contains_in_order, trace, trace_text
+from profiles import profile
+from shop import QUIET, Shop
+from versions import release, releases
+
+UNKNOWN = {"ruby-2.7": "is Ruby 2.7", "php-7.4": "is a PHP older than 8.0"}
+KILL = {
+    "ruby": ["--disable-gems", "-e", "Process.kill(:SEGV, $$); sleep 10"],
+    "php": ["-r", "posix_kill(getmypid(), 11);"],
+    "perl": ["-e", "kill SEGV => $$"],
+}
+
+
+def programs(*languages, without=()):
+    return [
+        pytest.param(*each.values, marks=each.marks, id=each.id.replace("debian", language))
+        for language in languages
+        for each in releases(language, f"/usr/bin/{language}", f"bin/{language}", [*UNKNOWN, *without])
+    ]
+
+
+@pytest.fixture(params=programs("ruby", "php"))
+def shop(request, tmp_path):
+    return Shop(request.param, tmp_path)
+
+
+@pytest.mark.parametrize("how", ["fault", "callback", "deep"])
+def test_frames_are_those_of_the_runtimes_traceback(shop, how):
+    crash = shop.crash(how)
+    assert [shop.from_fault(crash)] == shop.told()
+    assert not crash.get("notes")
+
+
+@pytest.mark.parametrize("program", programs("ruby"))
+def test_every_thread_has_its_frames(program, tmp_path):
+    shop = Shop(program, tmp_path)
+    crash = shop.crash("threads")
+    *others, own = shop.told()
+    assert shop.from_fault(crash) == own and len(others) == 3
+    assert sorted(filter(None, map(shop.frames, crash["threads"]))) == sorted(others)
+    assert not crash.get("notes")
+
+
+@pytest.mark.parametrize("program", programs("ruby", "php", without=["php-8.0"]))
+def test_fiber_has_its_frames(program, tmp_path):
+    shop = Shop(program, tmp_path)
+    assert [shop.from_fault(shop.crash("fiber"))] == shop.told()
+
+
+@pytest.mark.parametrize("program", programs("ruby", "php", without=["php-8.0", "php-8.1"]))
+def test_forked_worker_has_frames(program, tmp_path):
+    shop = Shop(program, tmp_path)
+    assert [shop.from_fault(shop.crash("forked"))] == shop.told()
+
+
+def test_process_that_was_already_running_has_frames(shop, start, watch):
+    target = start(*shop.command("later"), env=shop.env)
+    watcher = watch(*QUIET, "-p", target.pid)
+    target.go()
+    assert [shop.from_fault(watcher.wait_for("crash"))] == shop.told()
+
+
+def test_text_leads_with_the_users_line(shop):
+    text = trace_text(*shop.command("fault"), options=QUIET, env=shop.env).split("CRASH")[1]
+    file, line, _ = shop.told()[0][0]
+    assert f"At {file}:{line}, in " in " ".join(" ".join(text.splitlines()[:7]).split())
+    assert "frames of the interpreter" in text
+
+
+def test_profile_has_the_scripts_functions(shop):
+    result = profile(*shop.command("busy"), env=shop.env)
+    assert result.count("busy", "spin") > 0.9 * result.count("busy") > 0.2 * result.total, result
+
+
+def test_jstack_has_the_scripts_frames(shop, cgroup):
+    script = "syscall::getppid:entry { @[jstack()] = count(); }"
+    steps = command(*shop.command("parent"))
+    stacks = aggregated(records_of(script, "--cgroup", cgroup, *steps, env=shop.env), "@")
+    wanted = [f"{shop.language}`{name} ({file}:{line})" for file, line, name in shop.told()[0] if file]
+    assert any(contains_in_order(stack, wanted) for stack in stacks), stacks
+
+
+@pytest.mark.parametrize("program", [release(name, f"bin/{name.split('-')[0]}") for name in UNKNOWN])
+def test_unknown_release_gives_native_frames_and_a_note(program, tmp_path):
+    crash = trace(program, *KILL[os.path.basename(program)], options=QUIET).crash
+    assert crash["frames"] and not [frame for frame in crash["frames"] if "language" in frame]
+    assert [note for note in crash["notes"] if UNKNOWN[program.split("/")[-3]] in note]
+
+
+def test_script_that_dies_at_once_has_its_line(shop):
+    crash = trace("sh", "-c", '"$@"; true', "sh", shop.program, *KILL[shop.language], options=QUIET).crash
+    assert shop.frames(crash)[-1][1] == 1
