@@ -29,7 +29,6 @@ enum {
 	NEXT_STATE,
 	OURS,
 	SEARCHED,
-	EACH_CFRAME,
 	EACH_FRAME,
 	NEXT_FRAME,
 	DONE
@@ -67,6 +66,10 @@ static void plan_frames(struct plan *plan, const struct python_offsets *at)
 {
 	plan_label(plan, EACH_FRAME);
 	plan_keep(plan, FRAME, 0, at->frame_size);
+	/* No loop of their own: 3.10 leaves the last one's link unset, and it may lead in circles.
+	 */
+	if (at->cframe_previous)
+		plan_load(plan, CFRAME, CFRAME, at->cframe_previous);
 	if (at->owned_by_loop) {
 		plan_load_sized(plan, SIZE, FRAME, at->frame_owner, 1);
 		plan_if(plan, FT_PLAN_ZERO, FT_PLAN_IF_EQUAL, SIZE, -at->owned_by_loop, NEXT_FRAME);
@@ -99,11 +102,6 @@ static void plan_state(struct plan *plan, const struct python_offsets *at)
 	plan_label(plan, SEARCHED);
 	plan_found(plan, OUR_STATE, INTERPRETER);
 	plan_if_zero(plan, STATE, NEXT_INTERPRETER);
-	if (at->cframe_previous) {
-		plan_label(plan, EACH_CFRAME);
-		plan_load(plan, CFRAME, CFRAME, at->cframe_previous);
-		plan_if_not_zero(plan, CFRAME, EACH_CFRAME);
-	}
 	plan_frames(plan, at);
 }
 
