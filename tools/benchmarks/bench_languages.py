@@ -1,0 +1,148 @@
+"""What a script's frames cost, beside py-spy and rbspy, which it installs from conda-forge."""
+
+import re
+import statistics
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from bench_profile import FAST_RATE, RATE, cost, ours
+from bench_runtimes import ask
+from measure import FAULTTRACE, ROOT, read_until, running, show, take_turns
+
+COST_SECONDS = 15
+SHARES_SECONDS = 6
+SHARES_RATE = 997  # at 99 Hz, chance alone would set two profiles 3 points apart
+FUNCTIONS = ["half", "third", "sixth"]
+# Below 20 frames, each works for ever, or with an argument answers each line of its input with the
+# CPU seconds of a slice of that work.
+PYTHON = """import random, sys, time
+def count(n):
+    for _ in range(random.randrange(n)): pass
+def half(): count(6000)
+def third(): count(4000)
+def sixth(): count(2000)
+def work(depth):
+    if depth: return work(depth - 1)
+    for _ in range(200): half(); third(); sixth()
+while len(sys.argv) < 2: work(17)
+for _ in sys.stdin:
+    start = time.process_time(); work(17); print(time.process_time() - start, flush=True)
+"""
+RUBY = """def count(n) = (i = rand(n); i -= 1 while i > 0)
+def half = count(9000)
+def third = count(6000)
+def sixth = count(3000)
+def work(depth) = depth > 0 ? work(depth - 1) : 200.times { half; third; sixth }
+def now = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
+work(15) while ARGV.empty?
+$stdout.sync = true
+(start = now; work(15); puts now - start) while $stdin.gets
+"""
+# Answers each line with the seconds from a worker's abort, 30 frames deep, until it is reaped.
+DYING = """import os, resource, sys, time
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+reader, writer = os.pipe()
+def die(depth):
+    if depth: die(depth - 1)
+    os.write(writer, b"%.9f" % time.monotonic()); os.abort()
+for _ in sys.stdin:
+    if not os.fork(): die(28)
+    os.wait(); print(time.monotonic() - float(os.read(reader, 99)), flush=True)
+"""
+
+
+def py_spy(folder: Path, output: Path, pid: int, seconds: int, rate: int) -> float:
+    options = [f"-p{pid}", f"-r{rate}", f"-d{seconds}", "-fraw", f"-o{output}"]
+    return cost(str(folder / "py-spy"), "record", *options)[0]
+
+
+def rbspy(folder: Path, output: Path, pid: int, seconds: int, rate: int) -> float:
+    options = [f"--pid={pid}", f"--rate={rate}", f"--duration={seconds}", "--format=collapsed"]
+    files = [f"--file={output}", f"--raw-file={output}.gz"]
+    return cost(str(folder / "rbspy"), "record", "--silent", *options, *files)[0]
+
+
+def count_samples(path: Path, pattern: str = "") -> int:
+    lines = [line.rsplit(" ", 1) for line in path.read_text().splitlines()]
+    return sum(int(count) for stack, count in lines if re.search(pattern, stack))
+
+
+def shares(path: Path) -> list[float]:
+    return [100 * count_samples(path, rf"\b{name}\b") / count_samples(path) for name in FUNCTIONS]
+
+
+def verdict(holds: bool) -> str:
+    return "holds" if holds else "MISSED"
+
+
+def interrupt_seconds(command: list[str], rounds: int) -> float:
+    """What one sample takes from the thread that it interrupts."""
+    sampled = [FAULTTRACE, "profile", f"-F{FAST_RATE}", "-o/dev/null", "--"]
+    with running(*command, "slices") as plain, running(*sampled, *command, "slices") as traced:
+        sides = {"plain": partial(ask, *plain), "traced": partial(ask, *traced)}
+        times = take_turns(sides, rounds, pause=0.02)
+    pairs = zip(times["plain"], times["traced"])
+    return statistics.median((slow - fast) / (slow * FAST_RATE) for fast, slow in pairs)
+
+
+def compare_profiles(directory: Path, command: list[str], peer: partial[float], rounds: int) -> None:
+    name, mine, theirs = peer.func.__name__, directory / "profile.folded", directory / "peer"
+    interrupt = interrupt_seconds(command, rounds)
+    with running(*command) as (target, _), ThreadPoolExecutor() as pool:
+
+        def both(seconds: int, rate: int) -> tuple[float, float]:
+            other = pool.submit(peer, theirs, target.pid, seconds, rate)
+            return ours(directory, target.pid, seconds, rate)[0], other.result()
+
+        time.sleep(0.5)
+        seconds, peer_seconds = both(COST_SECONDS, RATE)
+        samples = count_samples(mine)
+        both(SHARES_SECONDS, SHARES_RATE)
+    whole = seconds + samples * interrupt
+    core, apart = whole * RATE / samples, max(abs(a - b) for a, b in zip(shares(mine), shares(theirs)))
+    print(
+        f"{command[0]}, 20 frames deep, for {COST_SECONDS} s at {RATE} Hz\n"
+        f"  {core:.2%} of its core, with the start, and {interrupt * 1e6:.1f} us in each interrupt; "
+        f"target 1%: {verdict(core <= 0.01)}\n"
+        f"  CPU time: {whole * 1000:.0f} ms, and {peer_seconds * 1000:.0f} ms for {name}; "
+        f"target no more: {verdict(whole <= peer_seconds)}\n"
+        f"  shares at {SHARES_RATE} Hz: {apart:.1f} points from {name}'s at most; "
+        f"target 3: {verdict(apart <= 3)}",
+        flush=True,
+    )
+
+
+def time_deaths(rounds: int) -> None:
+    with ExitStack() as stack:
+        plain, watched = (
+            stack.enter_context(running("/usr/bin/python3", "-c", DYING)) for _ in range(2)
+        )
+        ask(*watched)
+        watch = [FAULTTRACE, "--json", "--no-probes", f"-p{watched[0].pid}"]
+        records = stack.enter_context(running(*watch))[1]
+        read_until(records, '"ready"')
+
+        def watched_death() -> float:
+            seconds = ask(*watched)
+            if '"function":"die"' not in read_until(records, '"crash"'):
+                raise SystemExit("tools/bench: a report has no Python frames")
+            return seconds
+
+        times = take_turns({"watched": watched_death, "not": partial(ask, *plain)}, 3 * rounds, 0.02)
+    show("From Python's abort, 30 frames deep, until it is reaped", times, "ms", 1000)
+    delay = statistics.median(times["watched"]) - statistics.median(times["not"])
+    print(f"  delayed by {delay * 1000:.2f} ms; target 1: {verdict(delay < 0.001)}", flush=True)
+
+
+def run(directory: Path, rounds: int) -> None:
+    install = [str(ROOT / "tools/helpers/install-versions"), "spies"]
+    folder = Path(subprocess.check_output(install, text=True).strip()) / "spies" / "bin"
+    time_deaths(rounds)
+    for program, text, peer in (("python3", PYTHON, py_spy), ("ruby", RUBY, rbspy)):
+        (directory / program).write_text(text)
+        command = [f"/usr/bin/{program}", str(directory / program)]
+        compare_profiles(directory, command, partial(peer, folder), rounds)
