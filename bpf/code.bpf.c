@@ -3,6 +3,7 @@
  * Announces where the watched processes have code. The tracer's own records come before a mapping
  * is made, so that its file can be opened in time; these come after, when it has an address.
  */
+#include "code_gaps.h"
 #include "files.bpf.h"
 #include "machine.bpf.h"
 #include "vma.bpf.h"
@@ -12,10 +13,19 @@
 /* Bounds what one call costs the target. Past this, user space reads /proc instead. */
 #define MAX_SEARCHED_MAPPINGS 2048
 
-static __always_inline void emit_code(void *record, __u64 size)
+struct ft_code_gap gaps[FT_CODE_GAPS];
+
+static __always_inline void note_gap(const struct ft_mapped *lost)
 {
-	if (bpf_ringbuf_output(&lifecycle_ring, record, size, 0))
-		count_lost(FT_STREAM_LIFECYCLE);
+	struct ft_code_gap *gap = &gaps[lost->header.pid % FT_CODE_GAPS];
+
+	if (!gap->last)
+		gap->first = lost->header.time;
+	if (!gap->last || lost->start < gap->start)
+		gap->start = lost->start;
+	if (!gap->last || lost->end > gap->end)
+		gap->end = lost->end;
+	gap->last = lost->header.time;
 }
 
 VERIFIED_ONCE int announce_code(struct scratch *s, __u64 vma_address)
@@ -45,7 +55,10 @@ VERIFIED_ONCE int announce_code(struct scratch *s, __u64 vma_address)
 		record->header.type = FT_CODE_ANONYMOUS;
 	}
 	record->path_size = size;
-	emit_code(record, sizeof(*record) + size);
+	if (bpf_ringbuf_output(&lifecycle_ring, record, sizeof(*record) + size, 0)) {
+		note_gap(record);
+		count_lost(FT_STREAM_LIFECYCLE);
+	}
 	return 0;
 }
 
@@ -83,7 +96,8 @@ static __always_inline void list_code(struct scratch *s, __u64 start, __u64 end,
 	REPEAT(MAX_SEARCHED_MAPPINGS, code_step, s);
 	if (s->partial) {
 		s->header.type = FT_CODE_UNLISTED;
-		emit_code(&s->header, sizeof(s->header));
+		if (bpf_ringbuf_output(&lifecycle_ring, &s->header, sizeof(s->header), 0))
+			count_lost(FT_STREAM_LIFECYCLE);
 	}
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "capture_plan.h"
+#include "code_gaps.h"
 #include "kernel/ring.h"
 #include "kernel/uprobe.h"
 
@@ -47,6 +48,8 @@ void tracer_count_skipped_hooks(struct tracer *tracer);
 uint64_t tracer_lost(const struct tracer *tracer, enum ft_stream stream);
 uint64_t tracer_handled_faults(const struct tracer *tracer);
 uint64_t tracer_unwatched_processes(const struct tracer *tracer);
+/* Copies and clears the gaps. It needs the option `code`. */
+void tracer_take_code_gaps(struct tracer *tracer, struct ft_code_gap gaps[FT_CODE_GAPS]);
 
 int tracer_add_cgroup(struct tracer *tracer, uint64_t id);
 void tracer_remove_cgroup(struct tracer *tracer, uint64_t id);

@@ -1,6 +1,8 @@
 /* What tracer.c, which loads and runs the programs, shares with tracer_tables.c. */
 #pragma once
 
+#include "code_gaps.h" /* for the skeleton */
+
 #include "code.skel.h"
 #include "kernel/deferred.h"
 #include "kernel/tracer.h"

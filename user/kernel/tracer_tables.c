@@ -29,6 +29,17 @@ uint64_t tracer_unwatched_processes(const struct tracer *tracer)
 	return __atomic_load_n(&tracer->bpf->bss->unwatched_processes, __ATOMIC_RELAXED);
 }
 
+void tracer_take_code_gaps(struct tracer *tracer, struct ft_code_gap gaps[FT_CODE_GAPS])
+{
+	for (size_t i = 0; i < FT_CODE_GAPS; i++) {
+		struct ft_code_gap *shared = &tracer->code->bss->gaps[i];
+
+		do
+			gaps[i] = *shared;
+		while (!__sync_bool_compare_and_swap(&shared->last, gaps[i].last, 0));
+	}
+}
+
 /* A value of 0 takes the key out. */
 static int set_member(const struct bpf_map *set, const void *key, uint8_t value)
 {

@@ -21,10 +21,17 @@ static bool covers(const struct cached_mapping *old, const struct cached_mapping
 	       (!new->path || old->start - old->offset == new->start - new->offset);
 }
 
+static bool is_in_gap(const struct cached_mapping *code, const struct ft_code_gap *gap)
+{
+	return code->start < gap->end && code->end > gap->start;
+}
+
 /* We do not hear of munmap(). Code that is gone runs no more, and ends when it is replaced. */
 void code_map_add(struct code_map *map, struct file_cache *cache, const struct cached_mapping *code,
 		  uint64_t time)
 {
+	if (is_in_gap(code, &map->gap))
+		time = MAX(time, map->gap.last);
 	for (size_t i = 0, count = map->mappings.count; i < count; i++) {
 		struct timed_mapping old = map->mappings.items[i];
 
@@ -40,6 +47,15 @@ void code_map_add(struct code_map *map, struct file_cache *cache, const struct c
 	if (code->cached)
 		file_cache_examine(cache, code->cached);
 	add_part(map, cache, *code, code->start, code->end, time);
+}
+
+void code_map_add_gap(struct code_map *map, const struct ft_code_gap *gap)
+{
+	map->gap = *gap;
+	map->changes++;
+	vec_for_each(mapping, &map->mappings)
+		if (is_in_gap(&mapping->code, gap) && mapping->from <= gap->last)
+			mapping->until = MIN(mapping->until, gap->first);
 }
 
 void code_map_inherit(struct code_map *map, struct file_cache *cache, const struct code_map *parent)

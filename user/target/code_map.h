@@ -1,6 +1,7 @@
 /* Where one process had code, and when. Times are those of the kernel's records. */
 #pragma once
 
+#include "code_gaps.h"
 #include "target/file_cache.h"
 
 #define FOREVER UINT64_MAX
@@ -13,12 +14,15 @@ struct timed_mapping {
 /* Empty when zeroed. */
 struct code_map {
 	VEC(struct timed_mapping) mappings;
-	uint64_t changes; /* counts those to mappings */
+	uint64_t changes;	/* counts those to mappings */
+	struct ft_code_gap gap; /* the latest */
 };
 
 /* Copies the mapping, which replaces what it overlaps from that time on. */
 void code_map_add(struct code_map *map, struct file_cache *cache, const struct cached_mapping *code,
 		  uint64_t time);
+/* Ends the mappings that code which we did not hear of may have replaced. */
+void code_map_add_gap(struct code_map *map, const struct ft_code_gap *gap);
 /* Gives a new process's map what its parent's has now. */
 void code_map_inherit(struct code_map *map, struct file_cache *cache,
 		      const struct code_map *parent);

@@ -10,13 +10,19 @@
 static void notice_losses(struct processes *table)
 {
 	uint64_t lost = tracer_lost(table->tracer, FT_STREAM_LIFECYCLE);
+	AUTO_FREE struct ft_code_gap *gaps = NULL;
 
 	if (lost == table->lost)
 		return;
 	table->lost = lost;
+	gaps = must_calloc(FT_CODE_GAPS, sizeof(*gaps));
+	tracer_take_code_gaps(table->tracer, gaps);
 	map_for_each(entry, &table->by_pid) {
 		struct watched *process = entry->value;
+		const struct ft_code_gap *gap = &gaps[process->pid % FT_CODE_GAPS];
 
+		for (struct watched *each = process; each && gap->last; each = each->earlier)
+			code_map_add_gap(&each->code, gap);
 		process->doubted = true;
 		if (process->until == FOREVER && process_has_ended(process->pid, 0))
 			process->until = tracer_now(table->tracer);
