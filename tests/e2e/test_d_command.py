@@ -121,6 +121,11 @@ def test_a_ring_buffer_keeps_the_last_records():
     assert 2 < len(numbers) < 10 and numbers[-1] == "49"
 
 
+def test_a_ring_buffer_keeps_the_end_of_a_burst():
+    script = 'BEGIN { printf("%d %s ", n++, execname); }' * 60 + "tick-1ms { exit(0); }"
+    assert output_of(script, "-x", "bufpolicy=ring", "-b", "1k").split()[-2] == "59"
+
+
 def test_a_command_outlives_a_script_that_exits(tmp_path):
     process = subprocess.Popen(
         [

@@ -49,8 +49,8 @@ static int size_ring(const struct d_script *script, uint32_t *size, struct error
 
 	if (script->options.bufsize >= 0 && script->options.bufsize < needed)
 		return too_small(error, "bufsize", needed);
-	/* DTrace's is for each CPU. */
-	if (script->options.bufsize >= 0)
+	/* DTrace's is for each CPU. That of bufpolicy=ring is in user space, and this feeds it. */
+	if (script->options.bufsize >= (script->options.ring ? (int64_t)wanted : 0))
 		wanted = MAX(MIN((uint64_t)script->options.bufsize * script->environment.cpus,
 				 256ULL * MIB),
 			     (uint64_t)script->options.bufsize);
