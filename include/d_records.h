@@ -37,6 +37,8 @@ enum d_system_value {
 	D_SYSTEM_LOADS, /* three, times 65536 */
 	D_SYSTEM_LAST_PID = 3,
 	D_SYSTEM_FREE_PAGES,
+	D_SYSTEM_SWAP_PAGES,
+	D_SYSTEM_FREE_SWAP_PAGES,
 	D_SYSTEM_VALUES,
 };
 

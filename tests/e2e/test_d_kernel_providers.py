@@ -102,6 +102,9 @@ def test_requests_have_their_files_and_their_submitters(confined, mounted):
                 args[2]->fi_mount, args[2]->fi_fs, args[2]->fi_offset, pid == $target]
                 = sum(args[0]->b_bcount); }
         io:::done /args[2]->fi_name == "data"/ { @done[args[0]->b_error] = sum(args[0]->b_bcount); }
+        io:::start /args[2]->fi_name == "data"/ {
+            @kinds[args[0]->b_flags & B_PHYS ? "direct" : "cached",
+                args[0]->b_flags & (B_PAGEIO | B_ASYNC)] = sum(args[0]->b_bcount); }
         io:::wait-start, io:::wait-done { @waits = sum(probename == "wait-done" ? -1 : 1); }
         vminfo:::fspgin, vminfo:::fspgout, vminfo:::maj_fault /self->marked/ {
             @pages[probename] = sum(arg0); }
@@ -116,6 +119,7 @@ def test_requests_have_their_files_and_their_submitters(confined, mounted):
         ("read", *where, -1, 1): 8192,
     }
     assert aggregated(records, "@done") == {0: 65536 + 4096 + 8192}
+    assert aggregated(records, "@kinds") == {("direct", 0): 8192, ("cached", 0x10): 65536 + 4096}
     assert aggregated(records, "@waits") == {(): 0}
     assert aggregated(records, "@pages") == {"fspgin": 1, "maj_fault": 1}
 
@@ -167,6 +171,16 @@ def test_queues_priorities_and_the_stack_of_a_thread_that_returns(confined):
     assert aggregated(records, "@queued") == {(): 0} and printed(records) == [[-1]]
     stacks = aggregated(records).items()
     assert sum(n for stack, n in stacks if any("`wait_here+" in frame for frame in stack)) == 2
+
+
+def test_a_thread_that_leaves_its_cpu_is_asleep_or_runnable(confined):
+    records = confined(
+        """sched:::off-cpu /curlwpsinfo->pr_state != SZOMB/ {
+            @[curlwpsinfo->pr_state == SSLEEP, curlwpsinfo->pr_state == SRUN,
+                curlwpsinfo->pr_stype == SOBJ_CV, curthread->t_pri != -1] = count(); }""",
+        "nap",
+    )
+    assert set(aggregated(records)) - {(0, 1, 0, 1)} == {(1, 0, 1, 1)}
 
 
 def test_a_running_thread_has_ticks(cgroup):

@@ -2,10 +2,13 @@
 
 import os
 import re
+import shutil
+import signal
+from pathlib import Path
 
 import pytest
 
-from d_harness import aggregated, begin, command, output_of, printed, records_of, run_d
+from d_harness import aggregated, begin, command, in_cgroup, output_of, printed, records_of, run_d
 from harness import TARGETS, build, run
 
 
@@ -85,6 +88,26 @@ def test_an_address_is_named_by_what_was_mapped_at_the_time(confined):
     assert len(aggregated(records, "@addresses")) == 1
 
 
+def test_code_whose_mapping_was_lost_gets_no_other_codes_name(cgroup, watch, tmp_path):
+    script = watch(
+        *("--cgroup", cgroup, "-n"),
+        "syscall::getppid:entry { @[self->calls++ % 2, umod(*(long *)copyin(uregs[R_SP], 8))]"
+        " = count(); }",
+    )
+    deep = tmp_path.joinpath(*["long" * 60] * 12)  # so that few records fill the buffer
+    deep.mkdir(parents=True)
+    steps = [f"load={shutil.copy(library, deep)}" for library in two_libraries()]
+    script.pause()
+    run(*in_cgroup(cgroup, build("activity.c"), "repeat=1000", *steps))
+    script.resume()
+    script.process.send_signal(signal.SIGINT)
+    script.wait_for("summary")
+    assert "came too fast" in script.stderr()
+    named = {key for key in aggregated(script.records) if key[1].endswith(".so")}
+    assert named == {(0, "a.so"), (1, "b.so")}
+    assert sum(aggregated(script.records).values()) == 2000
+
+
 def test_printa_names_a_bare_address_by_the_target():
     script = """pid$target::look_at:entry { @[uregs[R_PC]] = count(); }
         END { printa("%A %@d", @); }"""
@@ -144,9 +167,11 @@ def test_other_systems_calls_are_linuxs_with_their_arguments_in_place(confined):
 
 def test_v_says_what_was_mapped():
     script = "syscall::open64:entry, syscall::doorfs:entry, io:genunix::start { trace(`mpid); }"
+    script += "vminfo:::pgrec { }"
     error = run_d("-evn", script).err
     for part in ("open64 is taken as openat", "doorfs is not Linux's", "as io:::start", "`mpid"):
         assert part in error
+    assert "vminfo:::pgrec never fires" in error
     assert "does not match" in run_d("-en", "io:nfs::start { }", status=1).err
 
 
@@ -157,6 +182,24 @@ def test_variables_of_solariss_kernel():
     assert (int(cpus), int(page), has_pid) == (os.cpu_count(), os.sysconf("SC_PAGESIZE"), "1")
     assert int(load) / 100 == pytest.approx(os.getloadavg()[2], abs=0.3)
     assert release == os.uname().release
+
+
+def test_swap_as_solaris_counts_it():
+    total = re.search(r"SwapTotal: +(\d+)", Path("/proc/meminfo").read_text())[1]
+    statements = 'printf("%d %d", `k_anoninfo.ani_max * `_pagesize / 1024, `nswapped)'
+    assert begin(statements) == f"{total} 0"
+
+
+def test_ports_by_name_and_addresses_as_they_are():
+    statements = 'printf("%P %P %I %d", 22, 65000, "127.0.0.1", sizeof(in6_addr_t))'
+    assert begin(statements) == "ssh 65000 127.0.0.1 16"
+
+
+def test_a_thread_that_returns_to_its_cpu_has_its_scripts_frames(cgroup, tmp_path):
+    (tmp_path / "a.py").write_text("import time\ndef nap(): time.sleep(0.02)\n" + "nap()\n" * 9)
+    script = "sched:::on-cpu /pid == $target/ { @[jstack()] = count(); }"
+    output = output_of(script, "--cgroup", cgroup, *command("/usr/bin/python3", tmp_path / "a.py"))
+    assert "python`nap (" in output
 
 
 @pytest.mark.kernel

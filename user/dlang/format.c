@@ -7,8 +7,8 @@
 #define ADDRESS_WIDTH 16
 
 static const char *const letters[] = {
-	[D_TAKES_INTEGER] = "cCdiouxXYT", [D_TAKES_FLOAT] = "eEfFgG", [D_TAKES_TEXT] = "sS",
-	[D_TAKES_ADDRESS] = "aAp",	  [D_TAKES_STACK] = "k",
+	[D_TAKES_INTEGER] = "cCdiouxXYTP", [D_TAKES_FLOAT] = "eEfFgG", [D_TAKES_TEXT] = "sSI",
+	[D_TAKES_ADDRESS] = "aAp",	   [D_TAKES_STACK] = "k",
 };
 
 /* Reads one digit string, '*' or '?' into a width or a precision. */

@@ -133,7 +133,7 @@ static void check_script_stack(struct d_compiler *c, struct d_node *call)
 {
 	check_user_stack(c, call);
 	call->type->with_scripts = true;
-	if (c->clause.enabled && c->clause.enabled->copies_stack)
+	if (c->clause.enabled)
 		c->script->copies_scripts = c->clause.enabled->copies_scripts = true;
 }
 

@@ -206,8 +206,7 @@ struct d_enabled_clause {
 	bool copies_scripts;  /* for jstack(), along with the stack */
 	bool is_default;      /* it has no actions, so it only says that it fired */
 	bool exits, copies_stack;
-	bool uses_kept_stack; /* its thread is not the current one, whose memory alone can be read
-			       */
+	bool uses_kept_stack; /* its thread is not the current one, so its stack cannot be read */
 };
 
 enum d_map_kind {

@@ -249,8 +249,7 @@ int d_probes_no_provider(struct d_probes *probes, const struct d_description *de
 	return result;
 }
 
-/* A process's probes have numbers for arguments, so a clause that follows args[] is not for them.
- */
+/* A process's probes have numbers for arguments, so a clause with args[]-> is not for them. */
 static bool lacks_provider(const struct d_probes *probes, const struct d_description *description)
 {
 	if (matches_any(description->fields[D_PROVIDER], FOREIGN_PROVIDERS) &&

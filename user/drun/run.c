@@ -2,11 +2,9 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysinfo.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -16,6 +14,7 @@
 #include "drun/listing.h"
 #include "drun/output/consumer.h"
 #include "drun/sources.h"
+#include "drun/system_values.h"
 #include "kernel/btf_subset.h"
 #include "kernel/features.h"
 #include "model/records_json.h"
@@ -173,8 +172,7 @@ static int compile(struct d_run *s, struct error *error)
 	return -E2BIG;
 }
 
-/* -e looks in no process, so it takes a bare name for a provider only where a run could find one.
- */
+/* -e looks in no process, so a bare name is a provider only where a run could find one. */
 static int check_providers(struct d_run *s, struct error *error)
 {
 	bool has_processes =
@@ -200,21 +198,10 @@ static void describe_compilation(struct d_run *s)
 	file_write_all(STDERR_FILENO, text.data, text.size);
 }
 
-/* What a script reads as variables of Solaris's kernel. */
 static void update_system(struct d_run *s)
 {
-	__u64 *values = s->memory.globals->system;
-	AUTO_STRBUF text = {};
-	struct sysinfo info;
-
-	if (!s->script.reads_system || sysinfo(&info))
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(info.loads); i++)
-		values[D_SYSTEM_LOADS + i] = info.loads[i];
-	values[D_SYSTEM_FREE_PAGES] =
-		info.freeram * info.mem_unit / s->script.environment.page_size;
-	if (!file_read(&text, PATH_MAX, "/proc/loadavg") && strrchr(strbuf_string(&text), ' '))
-		values[D_SYSTEM_LAST_PID] = strtoul(strrchr(text.data, ' '), NULL, 10);
+	if (s->script.reads_system)
+		d_update_system_values(s->memory.globals->system, s->script.environment.page_size);
 }
 
 static int follow(struct d_run *s, struct error *error)

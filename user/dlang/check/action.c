@@ -213,6 +213,7 @@ static struct d_node *check_keep_stack(struct d_compiler *c, const struct d_synt
 				       enum d_action_kind kind, struct d_node **arguments)
 {
 	c->clause.enabled->copies_stack = true;
+	c->clause.enabled->copies_scripts = c->script->copies_scripts;
 	return d_record(c, kind, NULL, 0);
 }
 

@@ -69,7 +69,7 @@ struct $io {
 	uint64_t path[2]; /* a struct path; zeroes for no file */
 	int64_t offset;
 	struct task_struct *task;
-	int tid, writes, failed;
+	int tid, writes, failed, flags;
 	struct gendisk *disk;
 	uint64_t address, sector, size;
 };
@@ -87,6 +87,9 @@ inline uint64_t $first_name[struct inode *i] = (uint64_t)i->i_dentry.first -
 	($has("struct dentry", "d_alias") ? offsetof(struct dentry, d_alias) :
 					    offsetof(struct dentry, d_u));
 
+/* The kernel marks a read as read-ahead even when a thread waits for it. */
+inline int $is_awaited[struct bio *b] = !$bio_writes[b] || b->bi_opf >> __REQ_SYNC & 1;
+
 rawtp:::block_getrq, rawtp:::block_bio_frontmerge
 {
 	this->$inode = $cached_file[args[0]];
@@ -94,6 +97,8 @@ rawtp:::block_getrq, rawtp:::block_bio_frontmerge
 		$submitted[arg0] = 0;
 	} else {
 		this->$io.offset = -1;
+		this->$io.flags = (this->$inode ? B_PAGEIO : 0) |
+			($is_awaited[args[0]] ? 0 : B_ASYNC);
 		/* A file system's own blocks are cached as those of its device. */
 		if (this->$inode && this->$inode->i_dentry.first &&
 		    (this->$inode->i_mode & 0170000) != 0060000) {
@@ -104,6 +109,7 @@ rawtp:::block_getrq, rawtp:::block_bio_frontmerge
 		    ($reads[$current_syscall()] || $writes[$current_syscall()]) &&
 		    (this->$file = $open_file[$first_syscall_argument()]) &&
 		    this->$file->f_flags & O_DIRECT) {
+			this->$io.flags = B_PHYS;
 			this->$io.path[0] = (uint64_t)this->$file->f_path.mnt;
 			this->$io.path[1] = (uint64_t)this->$file->f_path.dentry;
 		}
@@ -144,11 +150,12 @@ rawtp:::block_rq_issue
 
 inline int $ends[struct request *r, int status, uint_t bytes] = bytes >= r->__data_len &&
 	(this->$io = $issued[(uint64_t)r], this->$io.address) &&
-	(this->$io.failed = status, $issued[(uint64_t)r] = 0, 1);
+	(this->$io.failed = status, this->$io.flags |= B_DONE, $issued[(uint64_t)r] = 0, 1);
 
 /* These read this->$io. Their input only selects them. */
 translator bufinfo_t < struct $io *unused > {
-	b_flags = (this->$io.writes ? B_WRITE : B_READ) | (this->$io.failed ? B_ERROR : 0);
+	b_flags = (this->$io.writes ? B_WRITE : B_READ) | (this->$io.failed ? B_ERROR : 0) |
+		this->$io.flags;
 	b_bcount = this->$io.size;
 	b_bufsize = this->$io.size;
 	b_resid = 0;

@@ -3,6 +3,10 @@
  * the translators read that; their input only selects them.
  */
 
+#pragma D provides in6_addr_t in_port_t
+typedef struct in6_addr in6_addr_t;
+typedef uint16_t in_port_t;
+
 #pragma D provides $half $word
 inline uint16_t $half[uint8_t *at] = ntohs(*(uint16_t *)at);
 inline uint32_t $word[uint8_t *at] = ntohl(*(uint32_t *)at);

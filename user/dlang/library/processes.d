@@ -43,7 +43,7 @@ translator psinfo_t < struct task_struct *t > {
 	pr_poolid = 0;
 };
 
-#pragma D provides lwpsinfo_t $old_priority
+#pragma D provides lwpsinfo_t $old_priority $is_leaving
 typedef struct lwpsinfo {
 	int pr_flag, pr_lwpid;
 	uintptr_t pr_addr, pr_wchan;
@@ -56,15 +56,18 @@ typedef struct lwpsinfo {
 
 /* In change-pri, the priority that the thread had, plus 2 so that it is not 0. */
 this int $old_priority;
+/* In off-cpu, the current thread no longer counts as being on its CPU. */
+this int $is_leaving;
 
 translator lwpsinfo_t < struct task_struct *t > {
-	pr_flag = t->__state & 4 ? PR_STOPPED : t->flags & 0x200000 ? PR_ISSYS : 0;
+	pr_flag = t->__state & 4 ? PR_STOPPED : !t->pid ? PR_ISSYS | PR_IDLE :
+		t->flags & 0x200000 ? PR_ISSYS : 0;
 	pr_lwpid = $tid_of[t];
 	pr_addr = (uintptr_t)t;
 	pr_wchan = 0;
-	pr_stype = 0;
+	pr_stype = t->__state & 3 ? SOBJ_CV : SOBJ_NONE;
 	pr_state = t->exit_state ? SZOMB : t->__state & 12 ? SSTOP : t->__state ? SSLEEP :
-		t == $task() ? SONPROC : SRUN;
+		t == $task() && !this->$is_leaving ? SONPROC : SRUN;
 	pr_sname = t->exit_state ? 'Z' : t->__state & 12 ? 'T' : t->__state & 2 ? 'D' :
 		t->__state ? 'S' : 'R';
 	pr_nice = t->static_prio - 120;

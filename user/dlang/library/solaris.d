@@ -9,6 +9,25 @@ inline int32_t $kernel_avenrun[int i] = $system(i) >> 8;
 inline pid_t $kernel_mpid = $system(3);
 inline uint64_t $kernel_freemem = $system(4);
 
+/* Linux reserves no swap ahead, keeps none in memory, and swaps out no whole process. */
+#pragma D provides $kernel_k_anoninfo $kernel_availrmem $kernel_swapfs_minfree $kernel_nswapped
+struct k_anoninfo {
+	uint64_t ani_max, ani_free, ani_phys_resv, ani_mem_resv, ani_locked_swap;
+};
+
+translator struct k_anoninfo < int unused > {
+	ani_max = $system(5);
+	ani_free = $system(6);
+	ani_phys_resv = $system(5) - $system(6);
+	ani_mem_resv = 0;
+	ani_locked_swap = 0;
+};
+
+inline struct k_anoninfo $kernel_k_anoninfo = xlate <struct k_anoninfo> (0);
+inline uint64_t $kernel_availrmem = $kernel_freemem;
+inline uint64_t $kernel_swapfs_minfree = 0;
+inline int $kernel_nswapped = 0;
+
 #pragma D provides $kernel_ncpus $kernel_ncpus_online $kernel__pagesize $kernel_physmem $kernel_hz
 inline int $kernel_ncpus = $online_cpus;
 inline int $kernel_ncpus_online = $online_cpus;
@@ -27,6 +46,16 @@ inline struct task_struct *$task_struct_t_procp[struct task_struct *t] = t->grou
 inline struct task_struct *$task_struct_p_parent[struct task_struct *t] =
 	t->real_parent->group_leader;
 inline struct task_struct $task_struct_p_user[struct task_struct *t] = *t;
+
+#pragma D provides kthread_t proc_t
+typedef struct task_struct kthread_t, proc_t;
+
+/* Scripts leave out idle CPUs by their priority of -1. */
+#pragma D provides $task_struct_t_pri $task_struct_t_tid $task_struct_p_pidp $task_struct_pid_id
+inline int $task_struct_t_pri[struct task_struct *t] = t->pid ? (t->prio < 0 ? 0 : t->prio) : -1;
+inline id_t $task_struct_t_tid[struct task_struct *t] = $tid_of[t];
+inline struct task_struct *$task_struct_p_pidp[struct task_struct *t] = t;
+inline pid_t $task_struct_pid_id[struct task_struct *t] = $pid_of[t];
 
 #pragma D provides $task_struct_p_ppid $task_struct_p_lwpcnt $task_struct_u_comm
 inline pid_t $task_struct_p_ppid[struct task_struct *t] = $pid_of[t->real_parent];

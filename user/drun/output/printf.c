@@ -1,4 +1,5 @@
 /* The conversions of printf() and printa(). */
+#include <netdb.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -77,6 +78,16 @@ static void write_time(struct strbuf *out, char letter, int64_t nanoseconds)
 				      &local);
 }
 
+static void write_port(struct strbuf *out, uint16_t port)
+{
+	const struct servent *service = getservbyport(htons(port), NULL);
+
+	if (service)
+		strbuf_puts(out, service->s_name);
+	else
+		strbuf_put_uint(out, port, 1);
+}
+
 static void put_as_text(struct d_printer *printer, const struct conversion *c,
 			const struct d_datum *datum)
 {
@@ -91,6 +102,8 @@ static void put_as_text(struct d_printer *printer, const struct conversion *c,
 		escape_as_c(&made, text, size);
 	else if (letter == 'Y' || letter == 'T')
 		write_time(&made, letter, datum->number);
+	else if (letter == 'P')
+		write_port(&made, datum->number);
 	else if (!datum->bytes && letter == 'A')
 		strbuf_puts(&made, d_name_user_address(
 					   printer->decoder,

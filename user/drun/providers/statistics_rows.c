@@ -16,6 +16,7 @@
 #define PAGES "$pages[" BIO "]"
 #define OF_PROGRAM "this->$paged_file && this->$paged_file->i_mode & 0111"
 #define OF_FILE "this->$paged_file && !(this->$paged_file->i_mode & 0111)"
+#define FREED(negation) .guard = negation "(int)$context(5)", BY("$context(2)")
 /* The kernel faults on a process's memory too, as it copies to it. */
 #define FAULT(name, test)                                           \
 	{ name, D_USER_FAULT, { ONCE_IF(test) } },                  \
@@ -62,6 +63,14 @@ const struct d_probe_row d_statistics_rows[] = {
 	{ "vminfo:anonpgout", "block_bio_queue", { PAGED(1, "!this->$paged_file", PAGES) } },
 	{ "vminfo:scan", "mm_vmscan_lru_shrink_inactive", { BY("$context(1)") } },
 	{ "vminfo:dfree", "mm_vmscan_lru_shrink_inactive", { BY("$context(2)") } },
+	{ "vminfo:anonfree", "mm_vmscan_lru_shrink_inactive", { FREED("!") } },
+	{ "vminfo:fsfree", "mm_vmscan_lru_shrink_inactive", { FREED("") } },
+	{ "vminfo:pgrrun", "mm_vmscan_kswapd_wake", { BY("1") } },
+	{ "vminfo:kernel_asflt", D_KERNEL_FAULT, { ONCE_IF("!(" D_FAULT_IN_USER_MEMORY ")") } },
+	/* Linux has no list of freed pages to take back from, and swaps out no whole process. */
+	{ "vminfo:pgrec" }, { "vminfo:pgfrec" }, { "vminfo:execfree" }, { "vminfo:rev" },
+	{ "vminfo:swapin" }, { "vminfo:swapout" }, { "vminfo:pgswapin" }, { "vminfo:pgswapout" },
+	{ "vminfo:softlock" },
 
 	{ "sdt:interrupt-start", "irq_handler_entry", { BY("$context(1)") } },
 	{ "sdt:interrupt-complete", "irq_handler_exit", { BY("$context(1)") } },
