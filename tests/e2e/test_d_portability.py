@@ -165,6 +165,22 @@ def test_other_systems_calls_are_linuxs_with_their_arguments_in_place(confined):
     assert aggregated(records) == {"execve": 1, "clone": 1, "exit_group": 2, "": 2}
 
 
+def test_the_name_dtrace_stands_for_the_tracer(confined):
+    tests = 'printf("%d %d", execname == "dtrace", "dtrace" != execname);'
+    records = confined(f"BEGIN, syscall::getppid:entry {{ {tests} }}", "mark")
+    assert printed(records) == [[1, 0], [0, 1]]
+
+
+def test_a_command_begins_with_its_exec(confined):
+    script = 'syscall::: /seen++ < 2/ { printf("%s %s", probefunc, probename); }'
+    assert printed(confined(script)) == [["execve", "entry"], ["execve", "return"]]
+
+
+def test_the_threads_of_a_command_have_their_calls(confined):
+    script = "syscall::munmap:entry /tid != pid && arg1 == 1 << 20/ { @ = count(); }"
+    assert aggregated(confined(script, "kernel-locks")) == {(): 800}
+
+
 def test_v_says_what_was_mapped():
     script = "syscall::open64:entry, syscall::doorfs:entry, io:genunix::start { trace(`mpid); }"
     script += "vminfo:::pgrec { }"

@@ -128,10 +128,25 @@ static struct d_node *apply(struct d_compiler *c, const struct d_syntax *syntax,
 	return d_node_binary(c, op, type, d_node_cast(c, left, type), d_node_cast(c, right, type));
 }
 
+/* Scripts leave out their own tracer, and so the writes of their own output, by this test. */
+static bool tests_for_tracer(const struct d_syntax *name, const struct d_syntax *text)
+{
+	return name->kind == D_SYNTAX_NAME && name->scope == D_GLOBAL &&
+	       streq(name->text, "execname") && text->kind == D_SYNTAX_STRING &&
+	       streq(text->text, "dtrace") && !name->position.source->library;
+}
+
 struct d_node *d_check_binary(struct d_compiler *c, const struct d_syntax *syntax)
 {
-	struct d_node *left = d_check_value(c, syntax->left);
+	struct d_node *left;
 
+	if ((syntax->op == D_OP_EQ || syntax->op == D_OP_NE) &&
+	    (tests_for_tracer(syntax->left, syntax->right) ||
+	     tests_for_tracer(syntax->right, syntax->left))) {
+		d_script_note_mapping(c->script, "the execname \"dtrace\" is also this tracer's");
+		return d_check_text(c, syntax->op == D_OP_EQ ? "$is_dtrace" : "!$is_dtrace");
+	}
+	left = d_check_value(c, syntax->left);
 	return apply(c, syntax, left, d_check_value(c, syntax->right));
 }
 

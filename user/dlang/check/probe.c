@@ -25,6 +25,7 @@ static struct d_node *check_fact(struct d_compiler *c, const struct d_hook *hook
 		{ "$physical_pages", environment->physical_pages },
 		{ "$online_cpus", environment->online_cpus },
 		{ "$tracer", getpid() },
+		{ "$launched", environment->target_is_launched ? environment->target : 0 },
 		{ "$jiffy", environment->jiffy },
 		{ "$is_off_cpu", hook->is_off_cpu },
 		{ "$is_current", !hook->task },

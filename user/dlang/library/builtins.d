@@ -40,6 +40,9 @@ inline uid_t uid = $is_current ? $gid_uid() : curthread->cred->uid.val;
 inline gid_t gid = $is_current ? $gid_uid() >> 32 : curthread->cred->gid.val;
 inline string execname = $is_current ? $comm() : stringof(curthread->comm);
 
+#pragma D provides $is_dtrace
+inline int $is_dtrace = pid == $tracer || execname == "dtrace";
+
 #pragma D provides execargs cwd root zonename
 inline string execargs = curpsinfo->pr_psargs;
 inline string cwd = curthread->fs ? d_path(&curthread->fs->pwd) : "<none>";

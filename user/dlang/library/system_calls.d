@@ -6,6 +6,14 @@ inline int $reads[int64_t n] = n == $SYS_read || n == $SYS_pread64 || n == $SYS_
 inline int $writes[int64_t n] = n == $SYS_write || n == $SYS_pwrite64 || n == $SYS_writev ||
 	n == $SYS_pwritev || n == $SYS_pwritev2;
 
+/*
+ * Until its exec, a -c command makes calls that are ours. 0x40 is PF_FORKNOEXEC, which the threads
+ * that it makes later have too.
+ */
+#pragma D provides $awaits_launch
+inline int $awaits_launch[int64_t n] =
+	$launched ? tid == $launched && n != $SYS_execve && curthread->flags & 0x40 : 0;
+
 /* Calls that take a directory and a path, where those that they replaced took the path alone. */
 #pragma D provides $takes_directory $takes_path
 inline int $takes_directory[int64_t n] = n == $SYS_openat || n == $SYS_openat2 ||

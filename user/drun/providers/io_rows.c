@@ -6,7 +6,7 @@
 #define IO_ARGUMENTS .arguments = { { IO("bufinfo_t") }, { IO("devinfo_t") }, { IO("fileinfo_t") } }
 
 /* An operation on a file is a system call that has a descriptor. */
-#define FILE_IS(fd) " && " IS_NATIVE_SYSCALL " && (this->$file = $open_file[" fd "])"
+#define FILE_IS(fd) " && " IS_SEEN_SYSCALL " && (this->$file = $open_file[" fd "])"
 #define FILE_ARGUMENTS(result) .arguments = { { "this->$file", "fileinfo_t *" }, { result, "int" } }
 #define ON_FILE(calls, fd, result) \
 	.guard = "(" calls ")" FILE_IS(SYSCALL_REGISTER(fd)), FILE_ARGUMENTS(result)

@@ -22,11 +22,11 @@
 #define AWAY(index) .task = TASK(index), .is_off_cpu = true
 
 #define IS_EXEC(number) \
-	"(" IS_CALL(number, execve) " || " IS_CALL(number, execveat) ") && " IS_NATIVE_SYSCALL
+	"(" IS_CALL(number, execve) " || " IS_CALL(number, execveat) ") && " IS_SEEN_SYSCALL
 #define RETURNS_FROM_EITHER(one, other) RETURNS_FROM(one) " || " RETURNS_FROM(other)
 #define MAKES_THREAD RETURNS_FROM_EITHER(clone, clone3) " || " RETURNS_FROM_EITHER(fork, vfork)
 /* A new thread begins by returning 0 from the call that made it. */
-#define IS_FIRST_RETURN "!$context(1) && (" MAKES_THREAD ") && " IS_NATIVE_SYSCALL
+#define IS_FIRST_RETURN "!$context(1) && (" MAKES_THREAD ") && " IS_SEEN_SYSCALL
 #define EXEC_PATH(number)       \
 	IS_CALL(number, execve) \
 	" ? " SYSCALL_REGISTER(D_SYSCALL_ARG0) " : " SYSCALL_REGISTER(D_SYSCALL_ARG1)

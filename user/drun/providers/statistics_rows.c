@@ -3,10 +3,10 @@
 
 #define BY(amount) .arguments = { { amount, "uint64_t" } }
 #define ONCE_IF(test) .guard = test, BY("1")
-#define MOVED(calls)                                                                        \
-	.guard = "$context(1) >= 0 && " calls "[" SYSCALL_NUMBER "] && " IS_NATIVE_SYSCALL, \
+#define MOVED(calls)                                                                      \
+	.guard = "$context(1) >= 0 && " calls "[" SYSCALL_NUMBER "] && " IS_SEEN_SYSCALL, \
 	BY("$context(1)")
-#define CALLED(calls) ONCE_IF(calls "[$context(1)] && " IS_NATIVE_SYSCALL)
+#define CALLED(calls) ONCE_IF(calls "[$context(1)] && " IS_SEEN_SYSCALL)
 #define MAKES_PROCESS TASK(1) "->pid == " TASK(1) "->tgid && " TASK(1) "->mm"
 
 #define BIO "((struct bio *)$context(0))"

@@ -61,7 +61,7 @@ static struct d_trigger *trigger_of(struct d_probes *probes, enum stage stage)
 	if (find_trigger(probes, stage))
 		return find_trigger(probes, stage);
 	hook.site = arena_printf(
-		arena, "(uint64_t)%s < %d && " IS_NATIVE_SYSCALL " ? %d + 2 * %s : 0", number,
+		arena, "(uint64_t)%s < %d && " IS_SEEN_SYSCALL " ? %d + 2 * %s : 0", number,
 		SYSCALL_LIMIT, D_FIRST_SYSCALL_SITE + (stage == RETURN), number);
 	hook.path_for = arena_printf(arena, "$path_argument[a, %s, " FIRST_TWO "]", number);
 	if (stage == RETURN) {
@@ -80,7 +80,7 @@ void d_touch_syscall_strings(struct d_probes *probes)
 	struct d_trigger trigger = { D_TRIGGER_TRACEPOINT, "sys_enter", .order = TOUCH };
 	struct d_hook hook = {
 		D_CONTEXT_TRACEPOINT,
-		.guard = IS_NATIVE_SYSCALL
+		.guard = IS_SEEN_SYSCALL
 		" && (" IS_CALL("$context(1)", execve) " ?"
 						       "$is_readable(" SYSCALL_REGISTER(
 							       D_SYSCALL_ARG0) ") : " IS_UNTOUCHED
