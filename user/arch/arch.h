@@ -4,7 +4,7 @@
  *
  * To port to NAME, as `uname -m` spells it:
  * 1. Fill in a struct arch in arch/NAME/, list it in arch.c, and raise MAX_REGISTERS if need be.
- * 2. Implement host.h and operand.h in arch/NAME/host/, with a d_text.h.
+ * 2. Implement host.h and operand.h in arch/NAME/host/, with the headers that are there.
  * 3. Write include/NAME/machine.h and bpf/NAME/machine.bpf.h.
  * 4. Have the Makefile generate its system calls' names, and give tools/lint its words.
  */

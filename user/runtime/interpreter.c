@@ -57,21 +57,21 @@ const struct interpreter *interpreter_of(struct module *module)
 	return (*known)->runtime ? *known : NULL;
 }
 
-bool interpreter_step(const struct address_space *space, const struct stack_frame *frame,
-		      struct stack_frame *caller)
+bool interpreter_step(const struct layout *layout, const struct memory *memory,
+		      const struct stack_frame *frame, struct stack_frame *caller)
 {
-	const struct code_range *code = layout_find(space->layout, frame_lookup_pc(frame));
+	const struct code_range *code = layout_find(layout, frame_lookup_pc(frame));
 
 	if (!code || !code->generated)
 		return false;
-	vec_for_each(range, &space->layout->ranges) {
+	vec_for_each(range, &layout->ranges) {
 		const struct interpreter *found =
 			range->module ? interpreter_of(range->module) : NULL;
 		struct script_thread thread = { .bias = range->bias };
 
 		if (!found || found->problem[0] || !found->runtime->step)
 			continue;
-		thread.reader = reader_of_copy(space->memory, space->layout);
+		thread.reader = reader_of_copy(memory, layout);
 		*caller = (struct stack_frame){};
 		if (found->runtime->step(found, &thread, frame, caller))
 			return true;

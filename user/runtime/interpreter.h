@@ -15,10 +15,10 @@
 
 #include "arch/registers.h"
 #include "elf/exports.h"
+#include "model/native_stack.h"
 #include "runtime/plan.h"
 #include "runtime/reader.h"
 #include "runtime/runtime.h"
-#include "unwind/unwind.h"
 
 /* The first member of a runtime's own structure, which is one allocation. */
 struct interpreter {
@@ -79,8 +79,8 @@ bool script_thread_found(const struct script_thread *thread, uint64_t list, uint
 const struct interpreter *interpreter_of(struct module *module);
 
 /* Asks the interpreters of a process for the caller of a frame in generated code. */
-bool interpreter_step(const struct address_space *space, const struct stack_frame *frame,
-		      struct stack_frame *caller);
+bool interpreter_step(const struct layout *layout, const struct memory *memory,
+		      const struct stack_frame *frame, struct stack_frame *caller);
 
 /* False if the file needs no plan, or can have none. Any thread may call it. */
 bool interpreter_plan(int fd, struct plan *plan);

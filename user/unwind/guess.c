@@ -19,7 +19,7 @@ static bool unwinds_further(const struct address_space *space, struct stack_fram
 
 	for (int i = 0; i < CONFIRMING_FRAMES; i++) {
 		struct stack_frame caller;
-		int result = interpreter_step(space, &frame, &caller)
+		int result = interpreter_step(space->layout, space->memory, &frame, &caller)
 				     ? STEPPED
 				     : step_without_guessing(space, &frame, &caller);
 

@@ -24,7 +24,7 @@ static int step(const struct address_space *space, struct stack_frame *frame, bo
 {
 	int result;
 
-	if (interpreter_step(space, frame, caller))
+	if (interpreter_step(space->layout, space->memory, frame, caller))
 		return STEPPED;
 	result = step_without_guessing(space, frame, caller);
 	/* Damaged tables can give a return address that follows no call. */

@@ -1,6 +1,6 @@
 /* Walks a thread's Java frames. They stand for the native frames of the code that runs them. */
+#include "hotspot_frames.h"
 #include "runtime/hotspot/jvm.h"
-#include "runtime/hotspot/x86_64/frame_layout.h"
 
 static bool add_interpreted(struct jvm *jvm, const struct stack_frame *frame)
 {
@@ -174,7 +174,7 @@ static bool find_innermost(struct jvm *jvm, struct stack_frame *frame)
 
 	if (find_unwound(jvm, starts_in_native_codes_stub(jvm) ? sp + 1 : 0, frame))
 		return true;
-	thread = stack_problem(native) ? find_thread(jvm, sp) : 0;
+	thread = native->end != STACK_COMPLETE || native->has_gap ? find_thread(jvm, sp) : 0;
 	return thread && read_anchor(jvm, thread + jvm_offset(jvm, THREAD_ANCHOR), frame);
 }
 

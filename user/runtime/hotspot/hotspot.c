@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "runtime/hotspot/x86_64/frame_layout.h"
+#include "hotspot_frames.h"
 
 #define OLDEST 11
 #define NEWEST 25

@@ -6,8 +6,8 @@
  * of generated code there. A walk ends where it joins an earlier one. User space picks the right
  * one.
  */
+#include "hotspot_frames.h"
 #include "runtime/hotspot/hotspot.h"
-#include "runtime/hotspot/x86_64/frame_layout.h"
 
 /* How far up the stack the search goes: from generated code, from a leaf, and from a callback. */
 #define PROLOGUE_SEARCH (2 * JAVA_WORD)

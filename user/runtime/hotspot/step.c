@@ -3,8 +3,8 @@
  * compiled one has a fixed size, and saves the frame pointer only to use that register for data.
  */
 #include "base/text.h"
+#include "hotspot_frames.h"
 #include "runtime/hotspot/jvm.h"
-#include "runtime/hotspot/x86_64/frame_layout.h"
 
 #define EPILOGUE_INSTRUCTIONS 4
 /* The most that a callee's variables can put between its caller's sp and its own. */
