@@ -41,6 +41,9 @@ class Shop:
     def names(self, thread):
         return [name for _, _, name in self.frames(thread)]
 
+    def spelled(self, function):
+        return f"main::{function}" if self.language == "perl" else function
+
     def from_fault(self, crash):
         """Without the function in C that the script's `fault` calls."""
-        return self.frames(crash)[self.names(crash).index("fault") :]
+        return self.frames(crash)[self.names(crash).index(self.spelled("fault")) :]

@@ -10,7 +10,11 @@ from profiles import profile
 from shop import QUIET, Shop
 from versions import release, releases
 
-UNKNOWN = {"ruby-2.7": "is Ruby 2.7", "php-7.4": "is a PHP older than 8.0"}
+UNKNOWN = {
+    "ruby-2.7": "is Ruby 2.7",
+    "php-7.4": "is a PHP older than 8.0",
+    "perl-5.22": "is Perl 5.22",
+}
 KILL = {
     "ruby": ["--disable-gems", "-e", "Process.kill(:SEGV, $$); sleep 10"],
     "php": ["-r", "posix_kill(getmypid(), 11);"],
@@ -19,14 +23,15 @@ KILL = {
 
 
 def programs(*languages, without=()):
+    without = [*UNKNOWN, *without]
     return [
         pytest.param(*each.values, marks=each.marks, id=each.id.replace("debian", language))
         for language in languages
-        for each in releases(language, f"/usr/bin/{language}", f"bin/{language}", [*UNKNOWN, *without])
+        for each in releases(language, f"/usr/bin/{language}", f"bin/{language}", without)
     ]
 
 
-@pytest.fixture(params=programs("ruby", "php"))
+@pytest.fixture(params=programs("ruby", "php", "perl"))
 def shop(request, tmp_path):
     return Shop(request.param, tmp_path)
 
@@ -38,7 +43,7 @@ def test_frames_are_those_of_the_runtimes_traceback(shop, how):
     assert not crash.get("notes")
 
 
-@pytest.mark.parametrize("program", programs("ruby"))
+@pytest.mark.parametrize("program", programs("ruby", "perl"))
 def test_every_thread_has_its_frames(program, tmp_path):
     shop = Shop(program, tmp_path)
     crash = shop.crash("threads")
@@ -54,10 +59,20 @@ def test_fiber_has_its_frames(program, tmp_path):
     assert [shop.from_fault(shop.crash("fiber"))] == shop.told()
 
 
-@pytest.mark.parametrize("program", programs("ruby", "php", without=["php-8.0", "php-8.1"]))
+@pytest.mark.parametrize("program", programs("ruby", "php", "perl", without=["php-8.0", "php-8.1"]))
 def test_forked_worker_has_frames(program, tmp_path):
     shop = Shop(program, tmp_path)
     assert [shop.from_fault(shop.crash("forked"))] == shop.told()
+
+
+@pytest.mark.parametrize("program", programs("perl"))
+def test_perls_lexical_subs_and_formats_have_names(program, tmp_path):
+    shop = Shop(program, tmp_path)
+    assert [shop.from_fault(shop.crash("lexical"))] == shop.told()
+    # caller() dies in a format.
+    script = 'format STDOUT =\n@<\nunpack "p", pack "J", 8\n.\nwrite'
+    crash = trace(program, "-e", script, options=QUIET).crash
+    assert shop.names(crash) == ["main::STDOUT", "main"]
 
 
 def test_process_that_was_already_running_has_frames(shop, start, watch):
@@ -76,18 +91,20 @@ def test_text_leads_with_the_users_line(shop):
 
 def test_profile_has_the_scripts_functions(shop):
     result = profile(*shop.command("busy"), env=shop.env)
-    assert result.count("busy", "spin") > 0.9 * result.count("busy") > 0.2 * result.total, result
+    busy, spin = shop.spelled("busy"), shop.spelled("spin")
+    assert result.count(busy, spin) > 0.9 * result.count(busy) > 0.2 * result.total, result
 
 
 def test_jstack_has_the_scripts_frames(shop, cgroup):
     script = "syscall::getppid:entry { @[jstack()] = count(); }"
     steps = command(*shop.command("parent"))
     stacks = aggregated(records_of(script, "--cgroup", cgroup, *steps, env=shop.env), "@")
-    wanted = [f"{shop.language}`{name} ({file}:{line})" for file, line, name in shop.told()[0] if file]
+    told = shop.told()[0]
+    wanted = [f"{shop.language}`{name} ({file}:{line})" for file, line, name in told if file]
     assert any(contains_in_order(stack, wanted) for stack in stacks), stacks
 
 
-@pytest.mark.parametrize("program", [release(name, f"bin/{name.split('-')[0]}") for name in UNKNOWN])
+@pytest.mark.parametrize("program", [release(n, f"bin/{n.split('-')[0]}") for n in UNKNOWN])
 def test_unknown_release_gives_native_frames_and_a_note(program, tmp_path):
     crash = trace(program, *KILL[os.path.basename(program)], options=QUIET).crash
     assert crash["frames"] and not [frame for frame in crash["frames"] if "language" in frame]
@@ -95,5 +112,5 @@ def test_unknown_release_gives_native_frames_and_a_note(program, tmp_path):
 
 
 def test_script_that_dies_at_once_has_its_line(shop):
-    crash = trace("sh", "-c", '"$@"; true', "sh", shop.program, *KILL[shop.language], options=QUIET).crash
-    assert shop.frames(crash)[-1][1] == 1
+    steps = ["sh", "-c", '"$@"; true', "sh", shop.program, *KILL[shop.language]]
+    assert shop.frames(trace(*steps, options=QUIET).crash)[-1][1] == 1

@@ -16,6 +16,7 @@ static const char *const commands[] = {
 	 "'-XX:CompileCommand=dontinline,*Poke.poke' tests/targets/java/Poke.java"),
 	"/usr/bin/ruby -e 'def a = [1].each { Process.kill(:SEGV, $$); sleep }; a'",
 	"env ORACLE=/dev/null /usr/bin/php tests/targets/php/shop.php callback",
+	"env ORACLE=/dev/null /usr/bin/perl tests/targets/perl/shop.pl callback",
 };
 
 #define MAX_FRAMES 512

@@ -72,7 +72,7 @@ struct runtime {
 	const char *launcher, *launched;
 };
 
-#define RUNTIMES(X) X(c) X(cpp) X(rust) X(go) X(v8) X(hotspot) X(ruby) X(python) X(php)
+#define RUNTIMES(X) X(c) X(cpp) X(rust) X(go) X(v8) X(hotspot) X(ruby) X(python) X(php) X(perl)
 
 #define DECLARE_RUNTIME(name) extern const struct runtime name##_runtime;
 RUNTIMES(DECLARE_RUNTIME)
