@@ -9,6 +9,7 @@
 #include "faults.bpf.h"
 #include "mappings.bpf.h"
 #include "memory.bpf.h"
+#include "output.bpf.h"
 #include "storage.bpf.h"
 #include "unmappings.bpf.h"
 #include "walker.bpf.h"
@@ -36,13 +37,16 @@ static __always_inline int group_exit_status(struct task_struct *task)
 							      : -1;
 }
 
-/* Any exit may be a handler's doing if the process has ever handled a fault. */
+/*
+ * Any exit may be a handler's doing if the process has ever handled a fault, and a failing one may
+ * follow from a fatal call.
+ */
 static __always_inline bool may_be_crash(struct task_struct *task, struct ft_process *process)
 {
 	int status = group_exit_status(task);
 
-	return status >= 0 &&
-	       (process->handled_signals || ft_signal_in(status & 0x7f, FT_CRASH_SIGNALS));
+	return status >= 0 && (process->handled_signals || (status >> 8 && process->fatal_calls) ||
+			       ft_signal_in(status & 0x7f, FT_CRASH_SIGNALS));
 }
 
 VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
@@ -56,6 +60,7 @@ VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 		return 0;
 	/* First, since the last thread to exit drops them. */
 	copy_unmappings(s);
+	send_output(s, FT_LAST_TEXT);
 	list_mappings(s);
 	record = &s->record.death;
 	record->header = s->header;
@@ -169,9 +174,16 @@ static __always_inline __u32 sibling_stack_pages(void)
 	return eighths < 4 ? SIBLING_STACK_PAGES : eighths < 7 ? CROWDED_STACK_PAGES : 0;
 }
 
+enum walker {
+	WALKER_OF_EXITS,
+	WALKER_OF_WRITES,
+	WALKER_OF_HOOKS,
+	WALKERS,
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, WALKERS);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct walk));
 } walks SEC(".maps");
@@ -184,7 +196,7 @@ static __always_inline bool emit_block(struct walk *w)
 /* What an interpreter was doing, from the thread's end and from each fault that it was handling. */
 VERIFIED_ONCE int capture_scripts(struct scratch *s, struct thread *thread)
 {
-	struct walk *w = bpf_map_lookup_elem(&walks, &(__u32){ 0 });
+	struct walk *w = bpf_map_lookup_elem(&walks, &(__u32){ WALKER_OF_EXITS });
 	bool crowded;
 
 	if (!s || !thread || !w)

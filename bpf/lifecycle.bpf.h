@@ -29,13 +29,14 @@ static __always_inline void emit_both(void *record, __u64 size, bool urgent)
 	emit_lifecycle(record, size, urgent);
 }
 
-/* Completes and sends record.mapped, which lacks only the file. Returns 1 if that is cached. */
+/* Completes and sends record.mapped, which lacks only the file. Returns 1 if it needs no opening.
+ */
 VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
 {
 	struct ft_mapped *record;
 	struct ft_file_id id;
 	__u64 size = 0;
-	bool known;
+	__u8 *known;
 
 	if (!s)
 		return 0;
@@ -51,7 +52,7 @@ VERIFIED_ONCE int announce_file(struct scratch *s, __u64 file)
 	record->path_size = size;
 	/* A new file has to be examined before anyone can overwrite it. */
 	emit_both(record, sizeof(*record) + size, !known);
-	return known;
+	return known && *known != FT_CACHED_WITH_HOOK;
 }
 
 /*
@@ -170,7 +171,7 @@ int on_exec(__u64 *args)
 	if (!process || !s)
 		return 0;
 	forget_thread(old_tid, process);
-	process->handled_signals = 0;
+	process->handled_signals = process->fatal_calls = 0;
 	fill_header(&s->record.exec.header, FT_EXEC, task, process);
 	drop_unmappings(s->record.exec.header.pid, process);
 	s->record.exec.by_other_thread = old_tid != typed_task()->pid;
@@ -285,6 +286,7 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 	drop_history(record->header.pid, process);
 	drop_unmappings(record->header.pid, process);
 	forget_new_child(record->header.pid);
+	drop_output(record->header.pid, process);
 	/* Threads that are behind this one still need the entry for their capture. */
 	record->entry_kept = record->captured && KERNEL_READ(task, signal, nr_threads) > 1;
 	emit_both(record, sizeof(*record), record->captured);
@@ -339,6 +341,7 @@ int on_cgroup_move(__u64 *args)
 	if (!inside) {
 		drop_history(record.pid, process);
 		drop_unmappings(record.pid, process);
+		drop_output(record.pid, process);
 		bpf_map_delete_elem(&processes, &record.pid);
 	}
 	return 0;

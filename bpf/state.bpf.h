@@ -2,6 +2,7 @@
 /* The maps and globals that the programs share, and how they write to a stream. */
 #pragma once
 
+#include "last_words.h"
 #include "records.h"
 #include "vma.bpf.h"
 
@@ -49,7 +50,7 @@ RING(control_ring, FT_PAGE_SIZE);
 TABLE(processes, __u32, struct ft_process, FT_MAX_PROCESSES);
 
 /* The source for new table entries that are too large for the stack. */
-const volatile __u8 zeroes[3072];
+const volatile __u8 zeroes[5376];
 
 #define SEEN_BLOCKS 512
 
@@ -58,6 +59,7 @@ struct scratch {
 	/* The header of the capture's records, and what it has lost so far. */
 	struct ft_header header;
 	__u32 lost_records;
+	__u32 busy; /* for an owner that can be preempted by itself */
 	struct ft_regs regs;
 	__u64 script_mark;
 
@@ -87,6 +89,9 @@ struct scratch {
 		struct ft_history history;
 		struct ft_unmappings unmappings;
 		struct ft_storage storage;
+		struct ft_text text;
+		struct ft_fatal_call call;
+		struct ft_fatal_call_end call_end;
 		__u8 bytes[FT_LARGEST_RECORD];
 	} record;
 };
@@ -98,6 +103,8 @@ enum scratch_owner {
 	SCRATCH_EXIT,
 	SCRATCH_SIGNAL_SENT,
 	SCRATCH_SIGNAL_TAKEN,
+	SCRATCH_WRITE,
+	SCRATCH_HOOK,
 	SCRATCH_OWNERS,
 };
 

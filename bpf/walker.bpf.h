@@ -64,6 +64,7 @@ struct walk {
 	__u32 blocks_left, blocks_lost;
 	__u64 max_steps, steps; /* for each run of a plan; and those taken in all */
 	__u64 mark;
+	__u64 argument; /* only the walks at hooks set it */
 
 	struct interpreters found;
 	struct vma_finder vmas;
@@ -314,6 +315,7 @@ static __always_inline int run_plan(struct walk *w, struct ft_regs *regs, __u64 
 	w->registers[FT_PLAN_PC] = regs->slot[FT_PC];
 	w->registers[FT_PLAN_SP] = regs->slot[FT_SP];
 	w->registers[FT_PLAN_FP] = regs->slot[FT_FP];
+	w->registers[FT_PLAN_ARGUMENT] = w->argument;
 	w->next_step = w->cursor_end = 0;
 	w->steps += bpf_loop(w->max_steps, advance, &running, 0);
 	return 0;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The kernel side of watching, as one object so that its programs share their maps. */
+#include "fatal_calls.bpf.h"
 #include "lifecycle.bpf.h"
 #include "signals.bpf.h"
 

@@ -62,6 +62,10 @@ enum ft_record_type {
 	FT_HISTORY,
 	FT_UNMAPPED,
 	FT_STORAGE,
+	FT_TEXT, /* these four are in last_words.h */
+	FT_LAST_TEXT,
+	FT_FATAL_CALL,
+	FT_FATAL_CALL_END,
 
 	/* On the lifecycle stream too. The first three are a struct ft_mapped, with its address. */
 	FT_CODE_FILE,
@@ -98,6 +102,7 @@ enum ft_cache_state {
 	FT_NOT_CACHED,
 	FT_CACHED,
 	FT_CACHED_OTHER_ROOT,
+	FT_CACHED_WITH_HOOK, /* which has to be armed in each process that maps the file */
 };
 
 /* The argument of the program that identifies one of the tracer's own descriptors. */
@@ -117,6 +122,8 @@ struct ft_process {
 	__u32 exits;
 	__u32 has_threads; /* whether any has been given an entry in the table of threads */
 	__u32 unmappings;  /* so far, which places the next one in its history of them */
+	__u32 has_output;  /* whether it has an entry in the table of outputs */
+	__u32 fatal_calls; /* whether it has made any */
 	/* For each lane of history.bpf.h: 1 + its probe or 0, and its hits. */
 	__u16 lane_probes[FT_LANES], lane_hits[FT_LANES];
 	__u32 lanes_in_use; /* a bit for each that has rescued an event */

@@ -5,10 +5,12 @@
 #include "reading.bpf.h"
 #include "records.h"
 
+#define SYSCALL_WRITE 1
 #define SYSCALL_MMAP 9
 #define SYSCALL_MPROTECT 10
 #define SYSCALL_MUNMAP 11
 #define SYSCALL_BRK 12
+#define SYSCALL_WRITEV 20
 #define SYSCALL_MREMAP 25
 #define SYSCALL_SHMDT 67
 #define SYSCALL_PKEY_MPROTECT 329
@@ -28,6 +30,12 @@ struct mmap_call {
 struct unmap_call {
 	__u64 address, size; /* brk() and shmdt() have no size */
 	enum ft_unmapping_call call;
+};
+
+struct write_call {
+	__u64 address; /* of the bytes, or of writev()'s vectors */
+	int fd;
+	bool has_vectors;
 };
 
 /* Each `task` here is a typed_task(). */
@@ -122,6 +130,23 @@ static __always_inline bool read_unmap_call(struct task_struct *task, struct unm
 	call->address = regs->slot[FT_RDI];
 	call->size = regs->slot[FT_RSI];
 	return true;
+}
+
+/* The same for write() and writev(), which may have returned. */
+static __always_inline bool read_write_call(struct task_struct *task, struct write_call *call)
+{
+	struct pt_regs *regs = user_regs(task);
+
+	call->has_vectors = in_syscall(regs, SYSCALL_WRITEV);
+	call->fd = (int)regs->slot[FT_RDI];
+	call->address = regs->slot[FT_RSI];
+	return call->has_vectors || in_syscall(regs, SYSCALL_WRITE);
+}
+
+/* The first or the second, at a function's entry. */
+static __always_inline __u64 function_argument(const struct ft_regs *regs, __u32 index)
+{
+	return index ? regs->slot[FT_RSI] : regs->slot[FT_RDI];
 }
 
 static __always_inline __u64 vdso_address(struct mm_struct *mm)

@@ -34,6 +34,7 @@ static const char usage[] =
 	"timelines\n"
 	"  --verbose         fold and shorten nothing\n"
 	"  --history N       events that a crash carries (default 64)\n"
+	"  --no-output       do not record standard error, from which a crash gets its last words\n"
 	"  --debug-dir DIR   look for debug info here too (repeatable)\n"
 	"  --save DIR        keep each crash's snapshot in DIR\n"
 	"\n"
@@ -42,6 +43,7 @@ static const char usage[] =
 enum {
 	OPTION_PROBE = OPTION_AFTER_TARGET,
 	OPTION_NO_PROBES,
+	OPTION_NO_OUTPUT,
 	OPTION_PREARM,
 	OPTION_BUFFER,
 	OPTION_HISTORY,
@@ -55,6 +57,7 @@ static const struct option long_options[] = {
 	TARGET_OPTIONS,
 	{ "probe", required_argument, NULL, OPTION_PROBE },
 	{ "no-probes", no_argument, NULL, OPTION_NO_PROBES },
+	{ "no-output", no_argument, NULL, OPTION_NO_OUTPUT },
 	{ "prearm", required_argument, NULL, OPTION_PREARM },
 	{ "buffer", required_argument, NULL, OPTION_BUFFER },
 	{ "json", no_argument, NULL, OPTION_JSON },
@@ -119,6 +122,9 @@ static int take_option(void *context, int option, char **argv, struct error *err
 	case OPTION_NO_PROBES:
 		watch->no_probes = true;
 		return 0;
+	case OPTION_NO_OUTPUT:
+		watch->records_output = false;
+		return 0;
 	default:
 		return options_fallback(option, argv, long_options, usage, error);
 	}
@@ -147,6 +153,7 @@ int watch_command(int argc, char **argv)
 	CLEANUP(arguments_deinit)
 	struct arguments a = {
 		.watch = { .output.default_fd = STDOUT_FILENO,
+			   .records_output = true,
 			   .buffer_size = DEFAULT_BUFFER_SIZE,
 			   .history_size = DEFAULT_HISTORY },
 		.target = { .options = &a.watch.target, .output = &a.watch.output },

@@ -30,6 +30,7 @@ void capture_destroy(struct capture *capture)
 		strbuf_deinit(&copy->records);
 	vec_free(&capture->histories);
 	vec_free(&capture->faults);
+	fatal_records_deinit(&capture->fatal);
 	map_deinit(&capture->files_by_id);
 	snapshot_deinit(&capture->snapshot);
 	free(capture);
@@ -288,7 +289,8 @@ bool captures_read(struct captures *captures, struct ring *ring)
 			capture = capture_create();
 			map_put(&captures->by_process, KEY(key), capture);
 		}
-		if (record.header->type < ARRAY_SIZE(readers) && readers[record.header->type])
+		if (!fatal_records_add(&capture->fatal, &capture->snapshot, &record) &&
+		    record.header->type < ARRAY_SIZE(readers) && readers[record.header->type])
 			readers[record.header->type](capture, &record);
 	}
 	return state == RING_EMPTY;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "crash/fatal_records.h"
 #include "kernel/ring.h"
 #include "model/snapshot.h"
 
@@ -26,6 +27,7 @@ struct capture {
 		uint32_t tid;
 		struct fault fault;
 	}) faults;
+	struct fatal_records fatal;
 	struct map files_by_id;
 };
 

@@ -38,7 +38,7 @@ struct crash_job *crash_job_pack(struct capture *capture, const struct watched *
 	bool generated = false;
 
 	*job = (struct crash_job){ capture->snapshot, .vdso = capture->vdso, .root_fd = -1 };
-	job->script_mark = capture->script_mark;
+	job->script_mark = capture->script_mark + capture->fatal.script_mark;
 	capture->snapshot = (struct snapshot){};
 	vec_for_each(loaded, &process->files)
 		add_file(job, loaded);
@@ -91,6 +91,9 @@ size_t crash_job_weight(const struct crash_job *job)
 
 	vec_for_each(region, &snapshot->memory.regions)
 		weight += region->bytes.capacity;
+	vec_for_each(region, &snapshot->calls.memory.regions)
+		weight += region->bytes.capacity;
+	weight += strlen(snapshot->calls.text ?: "");
 	vec_for_each(history, &snapshot->histories)
 		weight += history->events.count * FT_PROBE_DATA_SIZE;
 	return weight;
@@ -106,14 +109,13 @@ static const struct mapping *code_at(const struct snapshot *snapshot, uint64_t a
 }
 
 /* The words at the top of a stack that point to code: its return addresses, and some stale ones. */
-static void list_code_words(const struct snapshot *snapshot, const struct registers *regs,
-			    address_vec *words)
+static void list_code_words(const struct snapshot *snapshot, const struct memory *memory,
+			    const struct registers *regs, address_vec *words)
 {
 	for (size_t i = 0, found = 0; i < SCANNED_WORDS && found < MAX_CODE_WORDS; i++) {
 		uint64_t word;
 
-		if (memory_word(&snapshot->memory, regs->value[REGISTER_SP] + i * sizeof(word),
-				&word) &&
+		if (memory_word(memory, regs->value[REGISTER_SP] + i * sizeof(word), &word) &&
 		    code_at(snapshot, word)) {
 			vec_push(words, word);
 			found++;
@@ -127,14 +129,14 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 }
 
 static uint64_t hash_fault(uint64_t hash, const struct snapshot *snapshot,
-			   const struct fault *fault)
+			   const struct memory *memory, const struct fault *fault)
 {
 	bool near_null = fault->address < FT_PAGE_SIZE;
 	AUTO_VEC address_vec words = {};
 
 	hash = hash_bytes(hash_bytes(hash, KEY(fault->signal)), KEY(fault->code));
 	vec_push(&words, fault->regs.value[REGISTER_PC]);
-	list_code_words(snapshot, &fault->regs, &words);
+	list_code_words(snapshot, memory, &fault->regs, &words);
 	vec_for_each(word, &words) {
 		const struct mapping *mapping = code_at(snapshot, *word);
 		uint64_t offset = mapping ? *word - mapping->start + mapping->offset : !*word;
@@ -154,11 +156,16 @@ uint64_t crash_job_fingerprint(const struct crash_job *job)
 	hash = hash_bytes(hash, KEY(snapshot->wait_status));
 	hash = hash_bytes(hash, KEY(snapshot->oom.happened));
 	hash = hash_bytes(hash, KEY(job->script_mark));
+	/* An exception's frames may be only in what was printed. */
+	if (snapshot->calls.text)
+		hash = hash_fault(hash_text(hash, snapshot->calls.text), snapshot,
+				  &snapshot->calls.memory,
+				  &(struct fault){ .regs = snapshot->calls.regs });
 	vec_for_each(thread, &snapshot->threads) {
 		if (thread->fatal.signal)
-			hash = hash_fault(hash, snapshot, &thread->fatal);
+			hash = hash_fault(hash, snapshot, &snapshot->memory, &thread->fatal);
 		vec_for_each(fault, &thread->handled)
-			hash = hash_fault(hash, snapshot, fault);
+			hash = hash_fault(hash, snapshot, &snapshot->memory, fault);
 	}
 	return hash;
 }
@@ -235,9 +242,9 @@ static void add_guessed_frames(struct report *report)
 	const struct snapshot *snapshot = report->snapshot;
 	AUTO_VEC address_vec words = {};
 
-	if (report->backtrace.frames.count != 1)
+	if (report->backtrace.frames.count != 1 || !report->fault.signal)
 		return;
-	list_code_words(snapshot, &report->fault.regs, &words);
+	list_code_words(snapshot, &snapshot->memory, &report->fault.regs, &words);
 	vec_for_each(word, &words) {
 		const struct mapping *mapping = code_at(snapshot, *word);
 		const struct snapshot_file *file = snapshot_file_of(snapshot, mapping);

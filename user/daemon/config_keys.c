@@ -17,16 +17,26 @@
 #define MAX_ITEMS 1024
 #define MAX_DEBUG_DIRECTORIES 64
 
-static int set_all(struct config *c, const char *text, struct error *error)
+static int take_boolean(const char *text, bool *value, struct error *error)
 {
 	static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
 
 	array_for_each(word, words) {
-		c->watch.target.all = (word - words) % 2;
+		*value = (word - words) % 2;
 		if (!strcasecmp(text, *word))
 			return 0;
 	}
 	return error_set(error, EINVAL, "it needs true or false, not '%s'", text);
+}
+
+static int set_all(struct config *c, const char *text, struct error *error)
+{
+	return take_boolean(text, &c->watch.target.all, error);
+}
+
+static int set_output(struct config *c, const char *text, struct error *error)
+{
+	return take_boolean(text, &c->watch.records_output, error);
 }
 
 static int add_cgroup(struct config *c, const char *text, struct error *error)
@@ -194,9 +204,10 @@ static int add_include(struct config *c, const char *text, struct error *error)
 	c->fleet.include |= excerpt_part_parse(text);
 	if (excerpt_part_parse(text) || !strcasecmp(text, "none"))
 		return 0;
-	return error_set(error, EINVAL,
-			 "it takes argv, timeline, registers, message and variables, not '%s'",
-			 text);
+	return error_set(
+		error, EINVAL,
+		"it takes argv, timeline, registers, message, variables and output, not '%s'",
+		text);
 }
 
 static int set_interval(struct config *c, const char *text, struct error *error)
@@ -211,6 +222,7 @@ const struct config_key config_keys[CONFIG_KEYS] = {
 	{ "watch", "cgroup", add_cgroup, PATH, MAX_ITEMS },
 	{ "watch", "probes", add_probe, KEY_IS_FREE_TEXT, MAX_ITEMS },
 	{ "watch", "history", set_history },
+	{ "watch", "output", set_output },
 	{ "watch", "buffer", set_buffer },
 	{ "analysis", "user", set_user, KEY_LOOKS_UP },
 	{ "analysis", "memory", set_memory },

@@ -44,11 +44,12 @@ static const char *describe(const struct store_entry *entry, struct arena *arena
 {
 	const char *unit = entry->meta.unit;
 
-	return arena_printf(
-		arena, "%s[%" PRIu32 "]%s%s crashed: %s, %s%s%s; crash %s, signature %s",
-		entry->comm, entry->pid, unit ? " of " : "", unit ?: "",
-		signal_name(entry->signal).text, cause_kind_name(entry->kind),
-		entry->function ? " in " : "", entry->function ?: "", entry->id, entry->signature);
+	return arena_printf(arena,
+			    "%s[%" PRIu32 "]%s%s crashed: %s, %s%s%s; crash %s, signature %s",
+			    entry->comm, entry->pid, unit ? " of " : "", unit ?: "",
+			    entry->signal ? signal_name(entry->signal).text : "no signal",
+			    cause_kind_name(entry->kind), entry->function ? " in " : "",
+			    entry->function ?: "", entry->id, entry->signature);
 }
 
 static bool send_fields(const struct store_entry *entry, const char *message, struct arena *arena)
@@ -62,7 +63,7 @@ static bool send_fields(const struct store_entry *entry, const char *message, st
 		{ "FAULTTRACE_ID", entry->id },
 		{ "FAULTTRACE_SIGNATURE", entry->signature },
 		{ "FAULTTRACE_KIND", cause_kind_name(entry->kind) },
-		{ "FAULTTRACE_SIGNAL", signal.text },
+		{ "FAULTTRACE_SIGNAL", entry->signal ? signal.text : NULL },
 		{ "FAULTTRACE_PID", arena_printf(arena, "%" PRIu32, entry->pid) },
 		{ "FAULTTRACE_COUNT", arena_printf(arena, "%" PRIu64, entry->meta.count) },
 		{ "FAULTTRACE_COMM", entry->comm },

@@ -1,8 +1,10 @@
 #include "diagnose/analyse.h"
 
 #include <inttypes.h>
+#include <sys/wait.h>
 
 #include "base/text.h"
+#include "diagnose/fatal_error.h"
 #include "diagnose/origin.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/signature.h"
@@ -231,17 +233,58 @@ static void report_origin(struct analysis *a, const struct origin *origin,
 	diagnose(a, &stack, files);
 }
 
+/* Whether a runtime reported an error that it then exited for. If not, the report stays empty. */
+static bool report_fatal_error(struct analysis *a, const struct crash_files *files)
+{
+	const struct snapshot *snapshot = a->snapshot;
+	const struct fatal_calls *calls = &snapshot->calls;
+	CLEANUP(stack_deinit) struct stack stack = {};
+	struct report *report = a->report;
+	bool explained;
+
+	if (!calls->text || !WEXITSTATUS(snapshot->wait_status))
+		return false;
+	report->fault =
+		(struct fault){ .time = calls->time ?: snapshot->time, .regs = calls->regs };
+	report->tid = calls->tid ?: snapshot->pid;
+	report->thread_name = snapshot->comm;
+	vec_for_each(thread, &snapshot->threads)
+		if (thread->tid == report->tid)
+			report->thread_name = thread->name;
+	report->backtrace.incomplete = "its stack did not fit in the buffer";
+	a->space.memory = &calls->memory;
+	if (calls->regs.known) {
+		unwind(&a->space, &calls->regs, MAX_FRAMES, &stack);
+		name_frames(a, &stack, stack.frames.count, FRAMES_WITH_VARIABLES,
+			    &report->backtrace);
+	}
+	explained = fatal_error_explain(report, &a->space, &stack, files->modules);
+	a->space.memory = &snapshot->memory;
+	if (!explained) {
+		report->backtrace.frames.count = report->notes.count = report->listing.count = 0;
+		return false;
+	}
+	add_other_threads(a);
+	timeline_build(report);
+	report->signature = signature_of(report, &report->arena);
+	return true;
+}
+
 bool analyse_crash(const struct snapshot *snapshot, const struct crash_files *files,
 		   struct report *report)
 {
 	CLEANUP(analysis_deinit) struct analysis a;
 	CLEANUP(origin_deinit) struct origin origin = {};
+	bool found;
 
 	*report = (struct report){ .snapshot = snapshot };
 	analysis_init(&a, snapshot, files, report);
-	if (!origin_find(snapshot, &a.space, &origin))
-		return false;
-	report_origin(&a, &origin, files);
+	found = origin_find(snapshot, &a.space, &origin);
+	if ((found && origin.fault.signal) || !report_fatal_error(&a, files)) {
+		if (!found)
+			return false;
+		report_origin(&a, &origin, files);
+	}
 	add_notes(&a, files);
 	return true;
 }

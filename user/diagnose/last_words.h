@@ -22,3 +22,6 @@ const char *libc_message(const struct scene *scene);
 const char *quote_message(struct scene *scene, const char *message);
 /* Ends a rule for an abort() that the program called for reasons of its own. */
 bool say_aborted(struct scene *scene);
+
+/* rules/output.c: what the crashed thread wrote in its last moments, or NULL. */
+const char *recent_output(const struct scene *scene);

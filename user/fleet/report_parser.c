@@ -270,6 +270,7 @@ static void read_fault(struct report_parser *p, const json_t *from, struct repor
 static void read_process(struct report_parser *p, const json_t *from, struct snapshot *snapshot)
 {
 	snapshot->cgroup = text(p, from, "cgroup");
+	snapshot->output.text = text(p, from, "last_output");
 	snapshot->pid = number(p, from, "pid");
 	snapshot->ns_pid = number(p, from, "ns_pid");
 	snapshot->wait_status = W_EXITCODE((uint8_t)number(p, from, "exit_status"),

@@ -117,7 +117,8 @@ void fleet_table_row(struct strbuf *out, const struct stored_crash *crash, unsig
 	json_uint(out, "sample", meta->sample);
 	json_string(out, "signature", report->signature);
 	json_string(out, "kind", cause_kind_name(report->cause.kind));
-	json_string(out, "signal", signal_name(report->fault.signal).text);
+	json_string(out, "signal",
+		    report->fault.signal ? signal_name(report->fault.signal).text : "");
 	json_string(out, "host", snapshot->host ?: "");
 	json_string(out, "boot", meta->boot ?: "");
 	json_string(out, "exe", snapshot->exe ?: "");

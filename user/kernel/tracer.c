@@ -78,6 +78,8 @@ static void configure(struct watch_bpf *bpf, const struct tracer_options *option
 
 	bpf->rodata->scope = options->scope;
 	bpf->rodata->keeps_unmappings = !options->no_crashes;
+	bpf->rodata->records_output = options->output;
+	memcpy(bpf->rodata->markers, options->markers, sizeof(options->markers));
 	bpf->rodata->history_size = options->history_size;
 	bpf->rodata->control_wanted = options->probes || options->control;
 	bpf->rodata->probe_wakeup_level = MIN(ring_sizes[FT_STREAM_PROBES] / 4, MAX_WAKEUP_LEVEL);
@@ -130,6 +132,11 @@ static void want_hook(struct tracer *tracer, const struct bpf_program *program, 
 		vec_push(&tracer->programs, { program, BPF_PROG_TYPE_RAW_TRACEPOINT });
 }
 
+static int uprobe_attach_type(void)
+{
+	return feature_uprobe_multi() ? ATTACH_UPROBE_MULTI : 0;
+}
+
 /* The longest come first, so that the threads that load them end together. */
 static void choose_programs(struct tracer *tracer, const struct tracer_options *options)
 {
@@ -140,11 +147,15 @@ static void choose_programs(struct tracer *tracer, const struct tracer_options *
 
 	want_hook(tracer, all->on_exit_capturing, at_exit);
 	want_hook(tracer, all->on_mmap_lock_capturing, at_lock);
+	if (options->hooks)
+		vec_push(&tracer->programs,
+			 { all->on_fatal_hook, BPF_PROG_TYPE_KPROBE, uprobe_attach_type() });
+	want_hook(tracer, all->on_write, options->output);
 	want_hook(tracer, all->on_exec, true);
 	want_hook(tracer, all->on_mmap_lock, !at_lock);
 	if (options->probes)
-		vec_push(&tracer->programs, { all->on_probe, BPF_PROG_TYPE_KPROBE,
-					      feature_uprobe_multi() ? ATTACH_UPROBE_MULTI : 0 });
+		vec_push(&tracer->programs,
+			 { all->on_probe, BPF_PROG_TYPE_KPROBE, uprobe_attach_type() });
 	want_hook(tracer, all->on_signal_taken, crashes);
 	want_hook(tracer, all->on_exit, !at_exit);
 	want_hook(tracer, all->on_signal_sent, crashes);
@@ -290,7 +301,7 @@ void tracer_count_skipped_hooks(struct tracer *tracer)
 		struct bpf_prog_info info = {};
 
 		/* Nearly all runs of those are for nothing that we watch. */
-		if (loaded->program != all->on_mmap_lock &&
+		if (loaded->program != all->on_mmap_lock && loaded->program != all->on_write &&
 		    loaded->program != all->on_mmap_lock_capturing &&
 		    !bpf_obj_get_info_by_fd(loaded->fd, &info, &(uint32_t){ sizeof(info) }))
 			skipped += info.recursion_misses;
@@ -312,6 +323,11 @@ int tracer_identify(const struct tracer *tracer, int fd, bool as_root, struct ft
 
 	*id = request.id;
 	return result;
+}
+
+int tracer_hook_program(const struct tracer *tracer)
+{
+	return program_fd(tracer, tracer->bpf->progs.on_fatal_hook, uprobe_attach_type());
 }
 
 int tracer_multi_program(const struct tracer *tracer)

@@ -10,6 +10,7 @@
 #include "code_gaps.h"
 #include "kernel/ring.h"
 #include "kernel/uprobe.h"
+#include "last_words.h"
 
 struct tracer_options {
 	enum ft_scope scope;
@@ -21,6 +22,9 @@ struct tracer_options {
 	bool code;	 /* add the FT_CODE_ records, which say where processes have code */
 	/* Probes go only to the history, and only a crash wakes the reader at once. */
 	bool background;
+	bool output; /* record standard error, and look for the markers in it */
+	struct ft_marker markers[FT_MAX_MARKERS];
+	bool hooks;		  /* load the program for runtimes' fatal errors */
 	size_t crash_buffer_size; /* a power of two, or 0 for the usual */
 };
 
@@ -79,6 +83,10 @@ struct ft_probe_state *tracer_probe_states(const struct tracer *tracer);
 int tracer_multi_program(const struct tracer *tracer);
 /* The one for uprobe_attach_event(), or -errno. It may be loaded only now, so one thread asks. */
 int tracer_event_program(struct tracer *tracer);
+/* The one for fatal hooks, for multi links if this kernel has them. */
+int tracer_hook_program(const struct tracer *tracer);
+/* Whether our PID namespace is the host's. */
+bool tracer_sees_host(const struct tracer *tracer);
 
 /*
  * From now on, counts the hits of forked children until tracer_set_child_armed(), if the kernel has

@@ -19,6 +19,11 @@ uint64_t tracer_lost(const struct tracer *tracer, enum ft_stream stream)
 			     : 0);
 }
 
+bool tracer_sees_host(const struct tracer *tracer)
+{
+	return !tracer->bpf->bss->tracer_level;
+}
+
 uint64_t tracer_handled_faults(const struct tracer *tracer)
 {
 	return __atomic_load_n(&tracer->bpf->bss->handled_faults, __ATOMIC_RELAXED);

@@ -16,7 +16,8 @@ struct limits {
 	size_t frames, threads, events, argv_bytes;
 };
 
-static const char *const part_names[] = { "argv", "timeline", "registers", "message", "variables" };
+static const char *const part_names[] = { "argv",    "timeline",  "registers",
+					  "message", "variables", "output" };
 
 enum excerpt_parts excerpt_part_parse(const char *name)
 {
@@ -62,6 +63,7 @@ static void copy_snapshot(const struct snapshot *from, const struct limits *limi
 				 .pid = from->pid,
 				 .ns_pid = from->ns_pid,
 				 .wait_status = from->wait_status };
+	to->output.text = limits->parts & EXCERPT_OUTPUT ? from->output.text : NULL;
 	comm_copy(to->comm, from->comm);
 	vec_for_each(argument, &from->argv) {
 		size += strlen(*argument) + 1;
@@ -166,7 +168,7 @@ static void copy(const struct report *from, const struct limits *limits,
 
 void excerpt_brief(const struct report *report, struct stored_crash *excerpt)
 {
-	const struct limits limits = { .parts = EXCERPT_ALL & ~EXCERPT_VARIABLES,
+	const struct limits limits = { .parts = EXCERPT_ALL & ~(EXCERPT_VARIABLES | EXCERPT_OUTPUT),
 				       .sentences = true,
 				       .frames = BRIEF_FRAMES,
 				       .events = 4,

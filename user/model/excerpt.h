@@ -13,7 +13,8 @@ enum excerpt_parts {
 	EXCERPT_REGISTERS = 4,
 	EXCERPT_MESSAGE = 8,
 	EXCERPT_VARIABLES = 16,
-	EXCERPT_ALL = 31,
+	EXCERPT_OUTPUT = 32,
+	EXCERPT_ALL = 63,
 };
 
 /* The part that a word of the daemon's `include` names, or 0. */

@@ -195,7 +195,9 @@ static void put_frames(struct strbuf *out, const char *name, const struct backtr
 	json_open(out, name, '[');
 	vec_for_each(frame, &backtrace->frames) {
 		json_open(out, NULL, '{');
-		put_address(out, "address", !frame->withheld, frame->address);
+		put_address(out, "address",
+			    !frame->withheld && (frame->address || !frame->language),
+			    frame->address);
 		json_string(out, "module", frame->module);
 		json_string(out, "build_id", frame->build_id);
 		put_address(out, "offset", frame->module, frame->offset);
@@ -316,6 +318,7 @@ void report_to_json(struct strbuf *out, const struct report *report)
 	vec_for_each(event, &report->timeline)
 		put_event(out, event);
 	json_close(out, ']');
+	json_string(out, "last_output", report->snapshot->output.text);
 	put_strings(out, "notes", report->notes.items, report->notes.count);
 	json_string(out, "saved", report->saved_path);
 	json_end_record(out);

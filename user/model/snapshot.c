@@ -19,6 +19,8 @@ void snapshot_deinit(struct snapshot *snapshot)
 	vec_free(&snapshot->semaphores);
 	vec_free(&snapshot->histories);
 	vec_free(&snapshot->events);
+	vec_free(&snapshot->calls.marks);
+	memory_deinit(&snapshot->calls.memory);
 	memory_deinit(&snapshot->memory);
 	arena_deinit(&snapshot->arena);
 }

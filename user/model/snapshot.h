@@ -7,6 +7,7 @@
 
 #include "arch/arch.h"
 #include "model/event.h"
+#include "model/last_words.h"
 #include "model/memory.h"
 #include "records.h"
 
@@ -141,6 +142,8 @@ struct snapshot {
 	VEC(struct unmapping) unmappings; /* the last few, in no order */
 	VEC(struct raised_semaphore) semaphores;
 	struct memory memory;
+	struct last_output output;
+	struct fatal_calls calls;
 	uint32_t exe_file;
 	uint64_t auxv[FT_AUXV_WORDS];
 	uint64_t stack_start, stack_limit, heap_start, heap_end;

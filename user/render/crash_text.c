@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
+#include "base/lines.h"
 #include "base/map.h"
 #include "model/dates.h"
 #include "model/signals.h"
@@ -12,6 +13,7 @@
 #include "runtime/runtime.h"
 
 #define INDENT 2
+#define SHOWN_OUTPUT_LINES 5
 #define NAMED_THREADS 4
 #define REGISTERS_A_LINE 4
 #define REGISTER_WIDTH 24
@@ -53,8 +55,11 @@ static void put_answer(struct page *page, const struct report *report)
 	page_put(page, STYLE_BOLD, "  %s[%" PRIu32 "]", snapshot->comm, snapshot->pid);
 	if (report->tid != snapshot->pid)
 		page_put(page, STYLE_PLAIN, " thread %s", report->thread_name);
-	page_put(page, STYLE_ALARM, "   %s", signal_name(report->fault.signal).text);
-	if (!exit_signal)
+	if (report->fault.signal)
+		page_put(page, STYLE_ALARM, "   %s", signal_name(report->fault.signal).text);
+	if (!report->fault.signal)
+		page_put(page, STYLE_ALARM, "   exit %d", WEXITSTATUS(snapshot->wait_status));
+	else if (!exit_signal)
 		page_put(page, STYLE_PLAIN, ", then exit %d", WEXITSTATUS(snapshot->wait_status));
 	else if (exit_signal != report->fault.signal)
 		page_put(page, STYLE_PLAIN, ", then %s", signal_name(exit_signal).text);
@@ -126,6 +131,28 @@ static void put_timeline(struct page *page, const struct report *report)
 		return;
 	put_heading(page, "Events before it:");
 	crash_timeline_text(page, report);
+}
+
+static void put_last_output(struct page *page, const struct report *report)
+{
+	AUTO_VEC string_vec lines = {};
+	AUTO_ARENA arena = {};
+	size_t hidden;
+
+	lines_split(report->snapshot->output.text ?: "", &arena, &lines);
+	if (!lines.count)
+		return;
+	hidden = page->verbose ? 0 : lines.count - MIN(lines.count, SHOWN_OUTPUT_LINES);
+	put_heading(page, "Its last output:");
+	if (hidden)
+		page_paragraph(page, 2 * INDENT, STYLE_DIM, "... %zu earlier; --verbose shows them",
+			       hidden);
+	for (size_t i = hidden; i < lines.count; i++) {
+		page_put(page, STYLE_DIM, "    | ");
+		page_put(page, STYLE_PLAIN, "%s", lines.items[i]);
+		page_clip_line(page);
+		page_end_line(page);
+	}
 }
 
 typedef VEC(const struct report_thread *) thread_group;
@@ -237,6 +264,7 @@ void crash_text(struct page *page, const struct report *report)
 	put_listing(page, report);
 	page_end_line(page);
 	backtrace_text(page, &report->backtrace, fault_is_synchronous(&report->fault));
+	put_last_output(page, report);
 	put_timeline(page, report);
 	put_registers(page, report);
 	if (page->verbose && report->handler.frames.count) {

@@ -1,5 +1,7 @@
 #include "runtime/interpreter.h"
 
+#include "runtime/fatal.h"
+
 bool script_thread_add(struct script_thread *thread, struct script_frame frame)
 {
 	if (thread->frames.count >= thread->max_frames)
@@ -88,6 +90,8 @@ bool interpreter_plan(int fd, struct plan *plan)
 		return false;
 	*plan = (struct plan){ .code.code_shift = exports_code_shift(&exports) };
 	found->runtime->write_plan(found, plan);
+	if (found->runtime->fatal && found->runtime->fatal->write_plan)
+		found->runtime->fatal->write_plan(found, plan);
 	plan_finish(plan);
 	return true;
 }

@@ -7,6 +7,7 @@
 #include "model/report.h"
 
 struct exports;
+struct fatal_reader;
 struct frame_rules;
 struct interpreter;
 struct module;
@@ -65,6 +66,7 @@ struct runtime {
 	bool (*explain)(struct scene *scene, enum cause_kind kind);
 	/* Adds what its state shows to whatever the cause is. */
 	void (*remark)(struct scene *scene);
+	const struct fatal_reader *fatal; /* for its deaths with no signal: see fatal.h */
 
 	const struct known_probe *probes; /* the first that matches is used; ends with {} */
 	/* A library of its launcher, and one that it loads by name, relative to that one's folder.

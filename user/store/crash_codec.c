@@ -197,6 +197,42 @@ static void archive_region(struct archive *a, struct memory_region *region)
 		strbuf_put(a->out ?: &region->bytes, bytes, size);
 }
 
+static void snapshot_output(struct archive *a, void *snapshot)
+{
+	struct last_output *output = &((struct snapshot *)snapshot)->output;
+
+	archive_optional_string(a, &output->text);
+	ARCHIVE_MAX(a, output->run_start, strlen(output->text ?: ""));
+	ARCHIVE(a, output->run_tid);
+	ARCHIVE(a, output->run_time);
+}
+
+static void archive_index(struct archive *a, uint32_t *index)
+{
+	ARCHIVE(a, *index);
+}
+
+static void snapshot_calls(struct archive *a, void *snapshot)
+{
+	struct fatal_calls *calls = &((struct snapshot *)snapshot)->calls;
+	size_t length;
+
+	archive_optional_string(a, &calls->text);
+	if (!calls->text)
+		return;
+	ARCHIVE_VEC(a, &calls->marks, archive_index);
+	ARCHIVE(a, calls->time);
+	ARCHIVE(a, calls->tid);
+	archive_registers(a, &calls->regs);
+	ARCHIVE(a, calls->argument);
+	ARCHIVE_VEC(a, &calls->memory.regions, archive_region);
+	length = strlen(calls->text);
+	vec_for_each(mark, &calls->marks)
+		check(a, *mark <= length);
+	if (!a->out && !a->in.failed)
+		memory_finish(&calls->memory);
+}
+
 static void archive_history(struct archive *a, struct probe_history *history)
 {
 	ARCHIVE(a, history->time);
@@ -243,7 +279,9 @@ static void archive_machine(struct archive *a, struct snapshot *snapshot)
 
 void archive_snapshot(struct archive *a, struct snapshot *snapshot)
 {
-	static const struct archive_part parts[] = { { 1, snapshot_unmappings }, {} };
+	static const struct archive_part parts[] = {
+		{ 1, snapshot_unmappings }, { 2, snapshot_output }, { 3, snapshot_calls }, {}
+	};
 
 	archive_machine(a, snapshot);
 	archive_string(a, &snapshot->id);
@@ -342,11 +380,6 @@ static void archive_listed(struct archive *a, struct listed_instruction *line)
 	ARCHIVE(a, line->address);
 	archive_string(a, &line->text);
 	ARCHIVE(a, line->faulting);
-}
-
-static void archive_index(struct archive *a, uint32_t *index)
-{
-	ARCHIVE(a, *index);
 }
 
 static void archive_cause(struct archive *a, struct cause *cause)

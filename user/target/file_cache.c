@@ -20,6 +20,7 @@
 struct file_cache {
 	struct tracer *tracer; /* NULL if detached */
 	struct debug_search *search;
+	struct fatal_hooks *hooks; /* or NULL */
 	bool unparsed;
 	pthread_mutex_t lock;
 	struct map by_id;
@@ -47,7 +48,8 @@ static struct cached_file *find(struct file_cache *cache, const struct ft_file_i
 
 /* Takes over the descriptors. Another thread may have been quicker. */
 static struct cached_file *insert(struct file_cache *cache, const struct ft_file_id *id, int fd,
-				  int tmp_fd, enum ft_cache_state state)
+				  int tmp_fd, enum ft_cache_state state,
+				  const struct uprobe_point *hook)
 {
 	HOLD(&cache->lock);
 	struct cached_file *cached = map_get(&cache->by_id, id, sizeof(*id));
@@ -58,6 +60,8 @@ static struct cached_file *insert(struct file_cache *cache, const struct ft_file
 	} else {
 		cached = must_calloc(1, sizeof(*cached));
 		*cached = (struct cached_file){ *id, fd, tmp_fd };
+		if (hook)
+			cached->hook = *hook;
 		map_put(&cache->by_id, id, sizeof(*id), cached);
 		if (cache->tracer)
 			tracer_set_cached(cache->tracer, id, state);
@@ -84,7 +88,7 @@ struct file_cache *file_cache_create(struct tracer *tracer, struct debug_search 
 	cache->tracer = tracer;
 	cache->unparsed = !search;
 	if (!tracer_identify(tracer, root, true, &id))
-		insert(cache, &id, -1, file_locate_in_root(-1, "/tmp"), FT_CACHED);
+		insert(cache, &id, -1, file_locate_in_root(-1, "/tmp"), FT_CACHED, NULL);
 	return cache;
 }
 
@@ -96,6 +100,17 @@ void file_cache_destroy(struct file_cache *cache)
 		free_file(entry->value);
 	map_deinit(&cache->by_id);
 	free(cache);
+}
+
+void file_cache_use_hooks(struct file_cache *cache, struct fatal_hooks *hooks)
+{
+	cache->hooks = hooks;
+}
+
+void file_cache_arm_hook(struct file_cache *cache, pid_t pid, const struct cached_file *cached)
+{
+	if (cached && cached->hook.offset)
+		fatal_hooks_arm(cache->hooks, pid, &cached->id, cached->fd, &cached->hook);
 }
 
 struct cached_file *file_cache_retain(struct file_cache *cache, struct cached_file *cached)
@@ -118,6 +133,7 @@ static struct cached_file *acquire_if(struct file_cache *cache, int descriptor,
 	AUTO_CLOSE int path_fd = descriptor;
 	struct ft_file_id id;
 	struct cached_file *cached;
+	struct uprobe_point hook;
 	struct plan plan;
 	int fd;
 
@@ -130,7 +146,11 @@ static struct cached_file *acquire_if(struct file_cache *cache, int descriptor,
 	fd = file_reopen_regular(path_fd);
 	if (fd < 0)
 		return NULL;
-	cached = insert(cache, wanted ?: &id, fd, -1, FT_CACHED);
+	hook = cache->hooks ? fatal_hook_find(fd) : (struct uprobe_point){};
+	cached = insert(cache, wanted ?: &id, fd, -1,
+			hook.offset && !fatal_hooks_are_by_file(cache->hooks) ? FT_CACHED_WITH_HOOK
+									      : FT_CACHED,
+			&hook);
 	if (interpreter_plan(cached->fd, &plan))
 		tracer_set_plan(cache->tracer, &cached->id, &plan.code);
 	return cached;
@@ -144,7 +164,7 @@ struct cached_file *file_cache_acquire_located(struct file_cache *cache, int pat
 struct cached_file *file_cache_adopt(struct file_cache *cache, const struct ft_file_id *id, int fd,
 				     const struct strbuf *head)
 {
-	struct cached_file *cached = insert(cache, id, fd, -1, FT_CACHED);
+	struct cached_file *cached = insert(cache, id, fd, -1, FT_CACHED, NULL);
 	AUTO_ELF_FILE file = NULL;
 
 	if (cached->examined || cached->build_id[0] || !head->size)
@@ -185,7 +205,8 @@ struct cached_file *file_cache_acquire_root(struct file_cache *cache, pid_t tid,
 		return cached;
 	tmp_fd = file_locate_in_root(fd, "/tmp");
 	if (!cached)
-		return insert(cache, &id, take_fd(&fd), take_fd(&tmp_fd), FT_CACHED_OTHER_ROOT);
+		return insert(cache, &id, take_fd(&fd), take_fd(&tmp_fd), FT_CACHED_OTHER_ROOT,
+			      NULL);
 	/* In place, since another thread may be using the number. */
 	if (tmp_fd >= 0 && cached->tmp_fd >= 0)
 		dup3(tmp_fd, cached->tmp_fd, O_CLOEXEC);
@@ -237,6 +258,7 @@ struct cached_file *file_cache_acquire_mapped(struct file_cache *cache,
 		cached = acquire_if(cache, process_locate_mapping(tid, &range), &record->id);
 	if (!cached && path)
 		cached = acquire_by_path(cache, record, path) ?: acquire_by_search(cache, record);
+	file_cache_arm_hook(cache, (pid_t)record->header.pid, cached);
 	return cached;
 }
 
@@ -253,6 +275,7 @@ void file_cache_acquire_process(struct file_cache *cache, pid_t pid, struct aren
 
 		vec_push(mappings, { acquire_if(cache, fd, NULL), named ? code->path : NULL,
 				     code->start, code->end, code->inode ? code->offset : 0 });
+		file_cache_arm_hook(cache, pid, vec_last(mappings)->cached);
 	}
 }
 
@@ -271,6 +294,8 @@ static void collect_idle(struct file_cache *cache, uint64_t now, struct map *idl
 			tracer_set_cached(cache->tracer, &cached->id, FT_NOT_CACHED);
 			tracer_set_plan(cache->tracer, &cached->id, NULL);
 		}
+		if (cached->hook.offset)
+			fatal_hooks_forget_file(cache->hooks, &cached->id);
 		map_put(idle, KEY(cached->id), cached);
 		map_remove(&cache->by_id, KEY(cached->id));
 	}

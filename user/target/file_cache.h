@@ -10,7 +10,7 @@
 #include "base/arena.h"
 #include "base/strbuf.h"
 #include "elf/module.h"
-#include "kernel/tracer.h"
+#include "target/fatal_hooks.h"
 
 /* Enough of a file for its program headers and, where linkers put it, its build id. */
 #define FILE_HEAD_SIZE 1024
@@ -21,6 +21,7 @@ struct cached_file {
 	int tmp_fd; /* a root's /tmp, which may be a mount that ends with its process */
 	size_t references;
 	uint64_t idle_since;
+	struct uprobe_point hook; /* its offset is 0 if it has none */
 
 	char *path; /* under which a process first mapped it, or NULL */
 	bool examined, not_elf;
@@ -37,6 +38,9 @@ struct file_cache *file_cache_create(struct tracer *tracer, struct debug_search 
 /* That other process's cache, which has only what it is given by file_cache_adopt(). */
 struct file_cache *file_cache_create_detached(struct debug_search *search);
 void file_cache_destroy(struct file_cache *cache);
+/* From now on, a file that is acquired for a process has its fatal hook armed there. */
+void file_cache_use_hooks(struct file_cache *cache, struct fatal_hooks *hooks);
+void file_cache_arm_hook(struct file_cache *cache, pid_t pid, const struct cached_file *cached);
 
 /* Each of these returns a file to release, or NULL. */
 

@@ -29,6 +29,12 @@ int tracing_start(struct tracing *t, const struct tracer_options *options,
 	vec_for_each(directory, debug_directories)
 		vec_push(&t->search.directories, *directory);
 	t->cache = file_cache_create(t->tracer, options->background ? NULL : &t->search);
+	if (options->hooks) {
+		/* Only if every process is watched may a file be armed for all. */
+		t->hooks = fatal_hooks_create(t->tracer, options->scope == FT_SCOPE_HOST &&
+								 tracer_sees_host(t->tracer));
+		file_cache_use_hooks(t->cache, t->hooks);
+	}
 	t->processes = (struct processes){
 		.tracer = t->tracer,
 		.cache = t->cache,
@@ -46,6 +52,7 @@ void tracing_deinit(struct tracing *t)
 	cpu_workers_stop(t->openers);
 	processes_deinit(&t->processes);
 	file_cache_destroy(t->cache);
+	fatal_hooks_destroy(t->hooks);
 	tracer_destroy(t->tracer);
 	debug_search_deinit(&t->search);
 }
@@ -73,4 +80,17 @@ void tracing_follow_wall_clock(struct tracing *t)
 	offset = wall - after;
 	if (offset - t->processes.to_wall_clock + CLOCK_STEP_NS > 2 * CLOCK_STEP_NS)
 		t->processes.to_wall_clock = offset;
+}
+
+void tracing_follow_hooks(struct tracing *t)
+{
+	if (!t->hooks || fatal_hooks_are_by_file(t->hooks))
+		return;
+	map_for_each(entry, &t->processes.by_pid) {
+		const struct watched *process = entry->value;
+
+		vec_for_each(file, &process->files)
+			file_cache_arm_hook(t->cache, process->pid, file->cached);
+	}
+	fatal_hooks_prune(t->hooks);
 }

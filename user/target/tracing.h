@@ -13,6 +13,7 @@ struct tracing {
 	struct debug_search search;
 	struct tracer *tracer;
 	struct file_cache *cache;
+	struct fatal_hooks *hooks; /* or NULL */
 	struct cpu_workers *openers;
 	struct processes processes;
 };
@@ -28,3 +29,5 @@ int tracing_enrol(struct tracing *tracing, const struct target *target, int_vec 
 
 /* Brings processes.to_wall_clock up to date. Only a step of the clock moves it, to keep order. */
 void tracing_follow_wall_clock(struct tracing *tracing);
+/* Arms the fatal hooks of processes that were forked, and lets go of those that have ended. */
+void tracing_follow_hooks(struct tracing *tracing);

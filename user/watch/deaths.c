@@ -166,6 +166,11 @@ static void complete_snapshot(struct watch *w, struct capture *capture,
 	add_identity(capture, process, exit, tracer_lost(w->tracing.tracer, FT_STREAM_LIFECYCLE));
 	put_in_order(snapshot);
 	snapshot_look_past_loader(snapshot);
+	fatal_records_finish(&capture->fatal, snapshot, w->options->records_output);
+	if (snapshot->output.text)
+		snapshot->output.run_time = watch_wall_time(w, snapshot->output.run_time);
+	if (snapshot->calls.time)
+		snapshot->calls.time = watch_wall_time(w, snapshot->calls.time);
 	vec_for_each(gone, &snapshot->unmappings)
 		gone->time = watch_wall_time(w, gone->time);
 	vec_for_each(thread, &snapshot->threads) {
@@ -186,7 +191,8 @@ static bool may_be_crash(const struct capture *capture, const struct ft_exit *ex
 	vec_for_each(thread, &capture->snapshot.threads)
 		if (thread->handled.count)
 			return true;
-	return ft_signal_in(WTERMSIG(exit->status), FT_CRASH_SIGNALS);
+	return ft_signal_in(WTERMSIG(exit->status), FT_CRASH_SIGNALS) ||
+	       (exit->captured && WEXITSTATUS(exit->status) && capture->snapshot.calls.marks.count);
 }
 
 /* If it was a crash, writes it, and corrects the exit's sender. */

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/wait.h"
+#include "runtime/fatal.h"
 #include "target/linked_files.h"
 #include "watch/state.h"
 
@@ -69,12 +70,16 @@ int watch_begin(struct watch *w, struct error *error)
 		.history_size = options->history_size,
 		.probes = arms_each_process(options) || options->prearm.count,
 		.background = w->on_death,
+		.output = options->records_output,
+		/* To the daemon, no probes are only the default. */
+		.hooks = w->on_death || !options->no_probes,
 		.crash_buffer_size = options->crash_buffer_size,
 	};
 	struct armer_options armer_options = { &options->specs, arms_each_process(options),
 					       .lenient = w->on_death };
 	int result;
 
+	fatal_list_markers(tracer_options.markers);
 	file_raise_limit();
 	result = tracing_start(&w->tracing, &tracer_options, &options->debug_directories, error);
 	if (result)
@@ -102,6 +107,7 @@ static void do_upkeep(struct watch *w)
 		w->warned_of_full_table = true;
 	}
 	tracer_count_skipped_hooks(tracer);
+	tracing_follow_hooks(&w->tracing);
 	file_cache_sweep(w->tracing.cache);
 	tracing_follow_wall_clock(&w->tracing);
 }

@@ -11,6 +11,7 @@ struct watch_options {
 	probe_spec_vec specs;
 	string_vec prearm;
 	bool no_probes;
+	bool records_output;
 	size_t buffer_size;
 	size_t crash_buffer_size; /* 0 for the usual */
 	unsigned int history_size;

@@ -115,6 +115,7 @@ bool explain_abort(struct scene *s)
 	}
 	if (explain_by_runtime(s))
 		return true;
-	cite(s, "The process sent itself SIGABRT, and left no message that we can read");
+	cite(s, "The process sent itself SIGABRT%s",
+	     recent_output(s) ? "" : ", and left no message that we can read");
 	return say_aborted(s);
 }

@@ -39,9 +39,9 @@ static const struct rule {
 } rules[] = { RULES(RULE) };
 
 static void (*const remarks[])(struct scene *scene) = {
-	remark_generated_code,	 remark_bad_free,   remark_other_threads,
-	remark_failed_handler,	 remark_armed_code, remark_related_events,
-	remark_modified_library,
+	remark_last_words,     remark_generated_code,	remark_bad_free,
+	remark_other_threads,  remark_failed_handler,	remark_armed_code,
+	remark_related_events, remark_modified_library,
 };
 
 void rules_apply(struct report *report, const struct address_space *space,

@@ -59,6 +59,7 @@ RULES(DECLARE_RULE)
 #undef DECLARE_RULE
 
 /* These add evidence to whatever the cause is, and may put better advice in place of the rule's. */
+void remark_last_words(struct scene *scene);	   /* output.c */
 void remark_generated_code(struct scene *scene);   /* cpu.c */
 void remark_bad_free(struct scene *scene);	   /* heap.c */
 void remark_other_threads(struct scene *scene);	   /* threads.c */

@@ -79,6 +79,8 @@ static struct interpreter *recognise(const struct exports *file)
 	return &hotspot->interpreter;
 }
 
+extern const struct fatal_reader hotspot_exceptions;
+
 const struct runtime hotspot_runtime = {
 	.name = "Java",
 	.language = LANGUAGE_JAVA,
@@ -91,4 +93,5 @@ const struct runtime hotspot_runtime = {
 	.probes = probes,
 	.launcher = "libjli.so",
 	.launched = "server/libjvm.so",
+	.fatal = &hotspot_exceptions,
 };

@@ -103,6 +103,8 @@ static struct interpreter *recognise(const struct exports *file)
 	return &php->interpreter;
 }
 
+extern const struct fatal_reader php_exceptions;
+
 const struct runtime php_runtime = {
 	.name = "PHP",
 	.language = LANGUAGE_PHP,
@@ -113,4 +115,5 @@ const struct runtime php_runtime = {
 	.glue = "libffi* ffi.so opcache.so",
 	.library_files = "*/vendor/* /usr/share/php/* /usr/local/lib/php/*",
 	.probes = probes,
+	.fatal = &php_exceptions,
 };

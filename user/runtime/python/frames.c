@@ -12,17 +12,6 @@
 #define REFERENCE_TAGS 3 /* 3.14 keeps these in the low bits of a frame's pointer to its code */
 
 enum {
-	INTERPRETER = FT_PLAN_FREE,
-	STATE,
-	OUR_STATE,
-	CFRAME,
-	FRAME,
-	CODE,
-	OBJECT,
-	SIZE
-};
-
-enum {
 	EACH_INTERPRETER,
 	NEXT_INTERPRETER,
 	EACH_STATE,
@@ -34,9 +23,9 @@ enum {
 	DONE
 };
 
-static void plan_text(struct plan *plan, const struct python_offsets *at, int64_t member)
+void python_plan_text(struct plan *plan, const struct python_offsets *at, int base, int64_t member)
 {
-	plan_load(plan, OBJECT, CODE, member);
+	plan_load(plan, OBJECT, base, member);
 	plan_load(plan, SIZE, OBJECT, at->text_length);
 	/* Its last bytes, if it is ASCII. Before a short text comes only what is no address. */
 	plan_add_step(plan, (struct ft_plan_step){ FT_PLAN_LOAD, PLAN_SCRATCH, OBJECT, SIZE,
@@ -62,6 +51,18 @@ static void plan_marks(struct plan *plan, const struct python_offsets *at)
 	plan_mark(plan, SIZE);
 }
 
+void python_plan_code(struct plan *plan, const struct python_offsets *at)
+{
+	plan_load(plan, CODE, FRAME, at->frame_code);
+	plan_compute(plan, CODE, CODE, FT_PLAN_AND, FT_PLAN_ZERO, ~REFERENCE_TAGS);
+	plan_keep(plan, CODE, 0, MAX(at->code_instructions, at->code_lines));
+	python_plan_text(plan, at, CODE, at->code_name);
+	python_plan_text(plan, at, CODE, at->code_file);
+	plan_load(plan, OBJECT, CODE, at->code_lines);
+	plan_load(plan, SIZE, OBJECT, at->bytes_size);
+	plan_keep_counted(plan, OBJECT, SIZE, at->bytes_data, at->bytes_data + MAX_LINE_TABLE);
+}
+
 static void plan_frames(struct plan *plan, const struct python_offsets *at)
 {
 	plan_label(plan, EACH_FRAME);
@@ -74,15 +75,8 @@ static void plan_frames(struct plan *plan, const struct python_offsets *at)
 		plan_load_sized(plan, SIZE, FRAME, at->frame_owner, 1);
 		plan_if(plan, FT_PLAN_ZERO, FT_PLAN_IF_EQUAL, SIZE, -at->owned_by_loop, NEXT_FRAME);
 	}
-	plan_load(plan, CODE, FRAME, at->frame_code);
-	plan_compute(plan, CODE, CODE, FT_PLAN_AND, FT_PLAN_ZERO, ~REFERENCE_TAGS);
-	plan_keep(plan, CODE, 0, MAX(at->code_instructions, at->code_lines));
+	python_plan_code(plan, at);
 	plan_marks(plan, at);
-	plan_text(plan, at, at->code_name);
-	plan_text(plan, at, at->code_file);
-	plan_load(plan, OBJECT, CODE, at->code_lines);
-	plan_load(plan, SIZE, OBJECT, at->bytes_size);
-	plan_keep_counted(plan, OBJECT, SIZE, at->bytes_data, at->bytes_data + MAX_LINE_TABLE);
 	plan_label(plan, NEXT_FRAME);
 	plan_load(plan, FRAME, FRAME, at->frame_previous);
 	plan_if_not_zero(plan, FRAME, EACH_FRAME);
@@ -174,7 +168,7 @@ static void put_character(struct strbuf *out, uint32_t code)
 		strbuf_putc(out, (char)(0x80 | (code >> 6 * more & 63)));
 }
 
-static const char *read_name(const struct python *python, struct script_thread *thread,
+const char *python_read_text(const struct python *python, struct script_thread *thread,
 			     uint64_t object)
 {
 	const struct python_offsets *at = &python->at;
@@ -243,7 +237,8 @@ static bool has_begun(const struct python_offsets *at, struct reader *reader, ui
 				 CODE_UNIT;
 }
 
-static bool read_frame(const struct python *python, struct script_thread *thread, uint64_t frame)
+bool python_read_code(const struct python *python, struct script_thread *thread, uint64_t frame,
+		      int64_t offset)
 {
 	const struct python_offsets *at = &python->at;
 	struct reader *reader = &thread->reader;
@@ -253,7 +248,6 @@ static bool read_frame(const struct python *python, struct script_thread *thread
 	uint64_t lines = read_word(reader, code + at->code_lines);
 	int32_t first_line =
 		(int32_t)read_number(reader, code + at->code_first_line, sizeof(int32_t));
-	int64_t offset = read_offset(at, reader, frame, code);
 	bool begun = has_begun(at, reader, frame, code, offset);
 	struct script_frame result = {};
 
@@ -261,10 +255,18 @@ static bool read_frame(const struct python *python, struct script_thread *thread
 		return false;
 	if (!begun)
 		return true;
-	result.function = read_name(python, thread, name);
-	result.file = read_name(python, thread, file);
+	result.function = python_read_text(python, thread, name);
+	result.file = python_read_text(python, thread, file);
 	result.line = result.file ? read_line(python, thread, lines, first_line, offset) : 0;
 	return (result.function || result.file) && script_thread_add(thread, result);
+}
+
+static bool read_frame(const struct python *python, struct script_thread *thread, uint64_t frame)
+{
+	uint64_t code = read_word(&thread->reader, frame + python->at.frame_code) & ~REFERENCE_TAGS;
+
+	return python_read_code(python, thread, frame,
+				read_offset(&python->at, &thread->reader, frame, code));
 }
 
 static uint64_t read_top_frame(const struct python_offsets *at, struct reader *reader,

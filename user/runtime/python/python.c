@@ -97,6 +97,8 @@ static struct interpreter *recognise(const struct exports *file)
 	return &python->interpreter;
 }
 
+extern const struct fatal_reader python_exceptions;
+
 const struct runtime python_runtime = {
 	.name = "Python",
 	.language = LANGUAGE_PYTHON,
@@ -109,4 +111,5 @@ const struct runtime python_runtime = {
 		"*/lib/python3.* */lib64/python3.* */site-packages/* */dist-packages/* <frozen*",
 	.remark = python_remark,
 	.probes = probes,
+	.fatal = &python_exceptions,
 };

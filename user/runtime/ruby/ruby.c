@@ -88,6 +88,8 @@ static struct interpreter *recognise(const struct exports *file)
 	return &ruby->interpreter;
 }
 
+extern const struct fatal_reader ruby_exceptions;
+
 const struct runtime ruby_runtime = {
 	.name = "Ruby",
 	.language = LANGUAGE_RUBY,
@@ -98,4 +100,5 @@ const struct runtime ruby_runtime = {
 	.glue = "libffi* fiddle.so ffi_c.so",
 	.library_files = "*/lib/ruby/* */lib64/ruby/* */share/ruby/* */gems/* <internal:*",
 	.probes = probes,
+	.fatal = &ruby_exceptions,
 };

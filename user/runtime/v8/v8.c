@@ -9,4 +9,9 @@ static void add_unwind_rules(struct module *module, uint64_t address, struct fra
 		rules->keeps_frame_pointer = true;
 }
 
-const struct runtime v8_runtime = { .add_unwind_rules = add_unwind_rules };
+extern const struct fatal_reader v8_exceptions;
+
+const struct runtime v8_runtime = {
+	.add_unwind_rules = add_unwind_rules,
+	.fatal = &v8_exceptions,
+};

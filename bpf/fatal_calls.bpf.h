@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A panic or an uncaught exception has unwound its stack long before its process exits. So we copy
+ * the thread when its runtime begins to report it, at a fatal call: a hooked function, or a write
+ * that begins with a marker. The process may yet go on, so user space keeps only the last copy, and
+ * uses it only if a failing exit follows.
+ */
+#pragma once
+
+#include "capture.bpf.h"
+
+#define STDOUT 1
+#define STDERR 2
+#define MAX_VECTORS 64
+#define CALL_STACK_PAGES 32
+#define CALL_STACK_WORDS 256
+
+const volatile __u32 records_output = 0;
+const volatile struct ft_marker markers[FT_MAX_MARKERS];
+
+struct user_text {
+	__u64 address, size;
+};
+
+/* s->regs are the thread's. */
+static __always_inline void copy_fatal_call(struct scratch *s, __u32 walker, __u64 argument)
+{
+	struct walk *w = bpf_map_lookup_elem(&walks, &(__u32){ walker });
+	__u32 tid = s->header.tid;
+
+	s->header.tid = 0;
+	begin_memory(s, KERNEL_READ(current_task(), mm));
+	copy_stack(s, s->regs.slot[FT_SP], CALL_STACK_PAGES);
+	/* A write's text is recorded anyway. */
+	if (walker == WALKER_OF_HOOKS)
+		follow_words(s, s->regs.slot[FT_SP], CALL_STACK_WORDS, 64);
+	s->record.call_end.script_mark = 0;
+	if (w && walk_begin(w, WALKED_BLOCKS)) {
+		w->header = s->header;
+		w->header.type = FT_MEMORY;
+		w->argument = argument;
+		walk_from(w, &s->regs);
+		s->record.call_end.script_mark = w->mark;
+	}
+	s->record.call_end.header = s->header;
+	s->record.call_end.header.type = FT_FATAL_CALL_END;
+	emit_capture(s, sizeof(struct ft_fatal_call_end));
+	s->header.tid = tid;
+}
+
+static __always_inline void announce_fatal_call(struct scratch *s, struct ft_process *process,
+						bool wants_stack, __u32 walker, __u64 argument)
+{
+	struct ft_fatal_call *record = &s->record.call;
+	struct output *output = output_of(s->header.pid, process);
+	bool has_room = crash_ring_eighths() < 4;
+
+	process->fatal_calls = 1;
+	if (output && output->size >= output->pass_on_until && has_room)
+		send_output(s, FT_TEXT);
+	if (output)
+		output->pass_on_until = output->size + PASSED_ON;
+	record->header = s->header;
+	record->header.type = FT_FATAL_CALL;
+	bpf_probe_read_kernel(&record->regs, sizeof(s->regs), &s->regs);
+	record->argument = argument;
+	record->has_stack = wants_stack && has_room;
+	record->stack_lost = wants_stack && !has_room;
+	if (wants_stack || has_room)
+		emit_capture(s, sizeof(*record));
+	if (wants_stack && has_room)
+		copy_fatal_call(s, walker, argument);
+}
+
+static __always_inline void begin_call(struct scratch *s, struct ft_process *process)
+{
+	fill_header(&s->header, FT_TEXT, current_task(), process);
+	forget_leaf(&s->vmas);
+}
+
+static __always_inline void run_hook(struct scratch *s, struct ft_process *process,
+				     struct pt_regs *regs)
+{
+	__u64 cookie = bpf_get_attach_cookie(regs), argument;
+	struct user_text text;
+
+	begin_call(s, process);
+	copy_regs(&s->regs, regs, typed_task());
+	argument = function_argument(&s->regs, cookie & 0xff);
+	announce_fatal_call(s, process, true, WALKER_OF_HOOKS, argument);
+	if ((cookie & FT_HOOK_PRINTS) && !records_output &&
+	    !bpf_probe_read_user(&text, sizeof(text), (void *)argument))
+		keep_output(s, text.address, text.size);
+}
+
+SEC("deferred")
+int on_fatal_hook(struct pt_regs *regs)
+{
+	struct ft_process *process = current_process();
+	struct scratch *s = scratch_of(SCRATCH_HOOK);
+
+	if (!process || !s)
+		return 0;
+	/* Unlike a tracepoint's, this program can be preempted by another run of itself. */
+	if (__sync_lock_test_and_set(&s->busy, 1)) {
+		count_lost(FT_STREAM_CRASHES);
+		return 0;
+	}
+	run_hook(s, process, regs);
+	s->busy = 0;
+	return 0;
+}
+
+/* The marker's flags, or -1. */
+VERIFIED_ONCE int find_marker(__u64 address, __u64 size)
+{
+	__u64 bytes = 0;
+
+	size = size < sizeof(bytes) ? size : sizeof(bytes);
+	KEEP(size);
+	if (size > sizeof(bytes) || bpf_probe_read_user(&bytes, size, (void *)address) || !bytes)
+		return -1;
+	UNROLLED
+	for (int i = 0; i < FT_MAX_MARKERS; i++)
+		if (markers[i].bytes == bytes)
+			return (int)markers[i].flags;
+	return -1;
+}
+
+struct vectors {
+	struct scratch *s;
+	__u64 address, bytes_left;
+};
+
+static long keep_vector(__u32 index, struct vectors *v)
+{
+	struct user_text text;
+
+	if (!v->bytes_left ||
+	    bpf_probe_read_user(&text, sizeof(text), (void *)v->address + index * sizeof(text)))
+		return 1;
+	text.size = text.size < v->bytes_left ? text.size : v->bytes_left;
+	v->bytes_left -= text.size;
+	keep_output(v->s, text.address, text.size);
+	return 0;
+}
+
+static __always_inline void send_standard_output(struct scratch *s, __u64 address, __u64 size)
+{
+	size = size < FT_TEXT_PIECE ? size : FT_TEXT_PIECE;
+	KEEP(size);
+	if (size <= FT_TEXT_PIECE && may_dump(&s->vmas, address) &&
+	    may_dump(&s->vmas, address + size - 1) &&
+	    !bpf_probe_read_user(s->record.text.bytes, size, (void *)address))
+		emit_text(s, FT_TEXT, FT_NOT_STDERR, size);
+}
+
+/* After the call, its pages are in memory, and the result says how much of it was written. */
+SEC("deferred/sys_exit")
+int on_write(__u64 *args)
+{
+	struct task_struct *task = typed_task();
+	__s64 written = (__s64)args[1];
+	struct ft_process *process;
+	struct write_call call;
+	struct vectors vectors;
+	struct scratch *s;
+	bool to_stderr;
+	int marker;
+
+	if (written <= 0 || !read_write_call(task, &call))
+		return 0;
+	process = current_process();
+	s = process ? scratch_of(SCRATCH_WRITE) : NULL;
+	if (!s)
+		return 0;
+	/* By the file, since a shell's >&2 writes to descriptor 1. */
+	to_stderr = call.fd == STDERR || file_of_descriptor(current_task(), call.fd) ==
+						 file_of_descriptor(current_task(), STDERR);
+	if (!to_stderr && call.fd != STDOUT)
+		return 0;
+	marker = call.has_vectors ? -1 : find_marker(call.address, written);
+	if (!to_stderr && (marker < 0 || !(marker & FT_MARKER_STDOUT)))
+		return 0;
+	begin_call(s, process);
+	if (marker >= 0) {
+		copy_regs(&s->regs, user_regs(task), task);
+		announce_fatal_call(s, process, marker & FT_MARKER_STACK, WALKER_OF_WRITES, 0);
+	}
+	if (!to_stderr) {
+		send_standard_output(s, call.address, written);
+		return 0;
+	}
+	vectors = (struct vectors){ s, call.address, written };
+	if (!output_of(s->header.pid, process))
+		count_lost(FT_STREAM_CRASHES);
+	else if (call.has_vectors)
+		bpf_loop(MAX_VECTORS, keep_vector, &vectors, 0);
+	else
+		keep_output(s, call.address, written);
+	return 0;
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a process writes to its standard error, and the calls by which it reports a fatal error. */
+#pragma once
+
+#include "records.h"
+
+#define FT_LAST_OUTPUT 4096 /* a power of two */
+#define FT_TEXT_PIECE 1024
+#define FT_MAX_MARKERS 16
+
+enum ft_marker_flags {
+	FT_MARKER_STACK = 1,  /* copy the thread's stack */
+	FT_MARKER_STDOUT = 2, /* it counts on standard output too */
+};
+
+/* A write that begins with these bytes is a fatal call. A shorter marker is the whole write. */
+struct ft_marker {
+	__u64 bytes; /* padded with zeroes */
+	__u64 flags;
+};
+
+/* A hook's cookie has these flags, and in its low byte the index of an argument. */
+enum ft_hook_flags {
+	FT_HOOK_PRINTS = 1 << 8, /* that argument points to the address and the size of a text */
+};
+
+/* The FT_MEMORY records of a fatal call follow it, with its time and a tid of 0. */
+struct ft_fatal_call {
+	struct ft_header header;
+	struct ft_regs regs;
+	__u64 argument; /* 0 at a write */
+	__u32 has_stack;
+	__u32 stack_lost; /* it was wanted, but the buffer was crowded */
+};
+
+/* After those. */
+struct ft_fatal_call_end {
+	struct ft_header header;
+	__u64 script_mark;
+};
+
+#define FT_NOT_STDERR (~0ULL)
+
+/* FT_TEXT is from around a fatal call, and FT_LAST_TEXT from the end. Unreadable bytes are 0. */
+struct ft_text {
+	struct ft_header header;
+	__u64 offset; /* in all that the process has written, or FT_NOT_STDERR */
+	/* The last run of writes by one thread with no long pause: its start, and its last write.
+	 */
+	__u64 run_offset, run_time;
+	__u32 run_tid;
+	__u32 size;
+	char bytes[FT_TEXT_PIECE];
+};
