@@ -23,7 +23,7 @@ DAEMON_LIBS := -lmicrohttpd -lseccomp -lsystemd
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Ibpf/$(ARCH) -Iinclude -Iinclude/$(ARCH) \
 	-I/usr/include/$(ARCH)-linux-gnu -Wall -Wextra -Werror -Wno-unused-parameter
 
-SOURCES := $(wildcard user/*/*.c user/*/*/*.c user/arch/$(ARCH)/host/*.c)
+SOURCES := $(wildcard user/*/*.c user/*/*/*.c user/runtime/*/*/*.c user/arch/$(ARCH)/host/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
 SYSCALL_NAMES := $(GENERATED)/syscall_names_x86_64.h

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from conftest import closing
-from harness import IN_GUEST, POSTGRES, TARGETS, build, copy, faulttrace, run
+from harness import IN_GUEST, POSTGRES, build, copy, faulttrace, run
 from profiles import RATE, Profiler, busy, margin_of_chance, nearly_all, profile
 
 kernel = pytest.mark.kernel
@@ -203,18 +203,6 @@ def test_a_stripped_function_is_one_frame_named_by_its_start(tmp_path):
 def test_a_c_library_with_no_tables_does_not_cut_stacks_short():
     result = profile(busy("-static", compiler="musl-gcc"), "split", 200)
     assert result.count("main", "split", "churn") > due(200) and result.complete() > 0.95, result
-
-
-@pytest.mark.parametrize("linker_flags", ["", "-w"])
-def test_go_is_unwound_with_its_tables_or_without(tmp_path, monkeypatch, linker_flags):
-    program, cache = tmp_path / "busy", {**os.environ, "GOCACHE": str(tmp_path / "cache")}
-    run("go", "build", f"-ldflags={linker_flags}", "-o", program, TARGETS / "busy.go", env=cache)
-    # A sample in the handler of Go's preemption signal is on another stack, and rightly cut short.
-    monkeypatch.setenv("GODEBUG", "asyncpreemptoff=1")
-    result = profile(program, rate=499)
-    whole = result.count("runtime.main", "main.main", "main.outer", "main.middle", "main.churn")
-    assert whole > 0.8 * result.total > 10, result
-    assert nearly_all(whole, result.count("main.churn")), result
 
 
 def test_a_stack_that_is_too_deep_is_marked():

@@ -20,6 +20,7 @@ struct place {
 	uint64_t address;		  /* in the module's own terms, if it has one */
 	uint64_t function_address;	  /* the same, of the start of its function; else address */
 	bool return_address, generated, kernel;
+	bool wrapper;	  /* a compiler made its function, and stacks leave it out */
 	bool awaits_name; /* it is on a list, to be named from a perf map later */
 	size_t count;	  /* at least 1 */
 	struct frame

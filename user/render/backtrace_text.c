@@ -188,7 +188,8 @@ static size_t plumbing_length(const struct table *table, size_t start, size_t en
 static void put_plumbing(struct table *table, size_t start, size_t length)
 {
 	const struct frame *frames = table->frames + start;
-	bool one_module = frames->module, templates = false, interpreter = false;
+	bool one_module = frames->module && !frames->language, templates = false,
+	     interpreter = false;
 	AUTO_FREE char *text = NULL;
 
 	for (size_t i = 0; i < length; i++) {

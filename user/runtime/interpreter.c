@@ -81,6 +81,14 @@ bool interpreter_step(const struct layout *layout, const struct memory *memory,
 	return false;
 }
 
+const struct interpreter *interpreter_with_tables(const struct code_range *range)
+{
+	const struct interpreter *found =
+		range && range->module ? interpreter_of(range->module) : NULL;
+
+	return found && found->runtime->unwind ? found : NULL;
+}
+
 bool interpreter_plan(int fd, struct plan *plan)
 {
 	struct exports exports;

@@ -77,6 +77,8 @@ bool script_thread_found(const struct script_thread *thread, uint64_t list, uint
 
 /* NULL if the file is no interpreter. The module owns the result. */
 const struct interpreter *interpreter_of(struct module *module);
+/* The same for a range, which may be NULL, but only if the runtime has describe() and unwind(). */
+const struct interpreter *interpreter_with_tables(const struct code_range *range);
 
 /* Asks the interpreters of a process for the caller of a frame in generated code. */
 bool interpreter_step(const struct layout *layout, const struct memory *memory,

@@ -6,6 +6,7 @@
 
 #include "model/report.h"
 
+struct address_space;
 struct exports;
 struct fatal_reader;
 struct frame_rules;
@@ -36,6 +37,12 @@ struct known_probe {
 	const char *if_missing; /* what to tell a user whose build of the program lacks it */
 };
 
+enum described {
+	DESCRIBED_NOTHING,
+	DESCRIBED_FRAMES,
+	DESCRIBED_WRAPPER, /* which the language's own tracebacks leave out */
+};
+
 struct runtime {
 	/* For one that keeps frames of its own: interpreter.h says how to write these. */
 	const char *name;
@@ -52,6 +59,17 @@ struct runtime {
 	const char *glue;  /* and for other modules that a report folds along with its own */
 	const char *library_files; /* and for scripts that the user did not write */
 	const char *library_names; /* or for their functions, where files have no folders */
+
+	/*
+	 * For one whose files have tables of their own for native code, in place of read_frames().
+	 * The first appends copies of `frame`, named for an address in the file: the inlined ones,
+	 * and then the function that they are in. The second is a step, as in unwind/step.h.
+	 */
+	enum described (*describe)(const struct interpreter *interpreter, uint64_t address,
+				   bool is_call, struct frame frame, struct arena *arena,
+				   struct backtrace *out);
+	int (*unwind)(const struct interpreter *interpreter, const struct address_space *space,
+		      uint64_t bias, struct stack_frame *frame, struct stack_frame *caller);
 
 	/* Globs for native frames that are not the program's. Signatures depend on these. */
 	const char *modules, *functions, *inlined_files;

@@ -48,7 +48,8 @@ void stack_name(struct symbolizer *symbolizer, const struct layout *layout,
 			symbolize_tail_calls(symbolizer, layout, frame_lookup_pc(frame - 1),
 					     frame_pc(frame), named);
 		splice(symbolizer, scripts, &next, native, named);
-		vec_push(&named->frames, native);
+		if (!native.place->wrapper)
+			vec_push(&named->frames, native);
 	}
 	splice(symbolizer, scripts, &next, (struct named_frame){ .depth = SIZE_MAX }, named);
 }

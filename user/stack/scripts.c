@@ -96,7 +96,7 @@ static void read_interpreter(struct scripts *scripts, struct script_thread *thre
 	const char *problem = interpreter->problem;
 	string_vec *notes = *problem ? &scripts->unknown : &scripts->damaged;
 
-	if (!*problem && !runtime->read_frames(interpreter, thread))
+	if (!*problem && runtime->read_frames && !runtime->read_frames(interpreter, thread))
 		problem = thread->frames.count == thread->max_frames
 				  ? "has more frames than are reported"
 				  : "keeps its frames in memory that is damaged, or was not all "

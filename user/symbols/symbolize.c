@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "model/snapshot.h"
+#include "runtime/interpreter.h"
 #include "symbols/names.h"
 #include "symbols/tail_calls.h"
 
@@ -199,6 +200,18 @@ static void describe(struct symbolizer *s, const struct code_range *range, uint6
 	vec_push(&out->frames, frame);
 }
 
+static enum described describe_by_runtime(struct symbolizer *s, const struct code_range *range,
+					  uint64_t address, bool return_address, struct frame frame,
+					  struct arena *arena, struct backtrace *out)
+{
+	const struct interpreter *owner =
+		symbolizer_is_spent(s) ? NULL : interpreter_with_tables(range);
+
+	return owner ? owner->runtime->describe(owner, address - return_address - range->bias,
+						return_address, frame, arena, out)
+		     : DESCRIBED_NOTHING;
+}
+
 static uint64_t function_start(struct module *module, uint64_t address)
 {
 	const struct symbol *symbol = symtab_at(module_symbols(module), address);
@@ -212,6 +225,7 @@ static struct place *add_place(struct symbolizer *s, const struct place_key *key
 	struct backtrace named = {};
 	uint64_t start = cpu_ns();
 	struct frame frame = {};
+	enum described described;
 	AUTO_ARENA arena = {};
 	struct place *place;
 
@@ -219,12 +233,16 @@ static struct place *add_place(struct symbolizer *s, const struct place_key *key
 		frame = (struct frame){ .module = range->path,
 					.build_id = range->build_id,
 					.offset = address - range->bias };
-	describe(s, range, address - key->return_address, frame, &arena, &named);
+	described =
+		describe_by_runtime(s, range, address, key->return_address, frame, &arena, &named);
+	if (described == DESCRIBED_NOTHING)
+		describe(s, range, address - key->return_address, frame, &arena, &named);
 	place = arena_alloc(s->arena, sizeof(*place) + named.frames.count * sizeof(frame));
 	*place = (struct place){ .module = range ? range->shared : NULL,
 				 .address = key->address,
 				 .function_address = key->address,
 				 .return_address = key->return_address,
+				 .wrapper = described == DESCRIBED_WRAPPER,
 				 .generated = range && range->generated };
 	vec_for_each(found, &named.frames) {
 		found->function = symbolizer_string(s, found->function);

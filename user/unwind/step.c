@@ -1,5 +1,6 @@
 #include "unwind/step.h"
 
+#include "runtime/interpreter.h"
 #include "unwind/emulate.h"
 #include "unwind/expression.h"
 #include "unwind/rules.h"
@@ -84,14 +85,11 @@ bool step_is_signal_return(const struct address_space *space, uint64_t pc)
 	       memcmp(code, space->arch->signal_return, size) == 0;
 }
 
-/* For a C library that has no rules for the return from a signal handler. */
-static bool step_by_signal_context(const struct address_space *space, struct stack_frame *frame,
-				   struct stack_frame *caller)
+bool step_through_signal(const struct address_space *space, struct stack_frame *frame,
+			 struct stack_frame *caller)
 {
-	struct stack_frame interrupted = {};
+	struct stack_frame interrupted = { .interrupted = true };
 
-	if (!step_is_signal_return(space, frame_pc(frame)))
-		return false;
 	keep_callee_saved(space, frame, &interrupted);
 	arch_for_each_register(info, space->arch) {
 		uint64_t value;
@@ -207,7 +205,9 @@ static int step_without_rules(const struct address_space *space, const struct co
 {
 	if (!range)
 		return step_by_top_of_stack(space, frame, caller) ? STEPPED : STACK_CORRUPT;
-	if (step_by_signal_context(space, frame, caller) ||
+	/* A C library may have no rules for the return from a signal handler. */
+	if ((step_is_signal_return(space, frame_pc(frame)) &&
+	     step_through_signal(space, frame, caller)) ||
 	    step_by_straight_return(space, range, frame, caller) ||
 	    (keeps_frame_pointer(space, range, frame_lookup_pc(frame)) &&
 	     (step_by_frame_pointer(space, frame, caller) ||
@@ -220,9 +220,15 @@ int step_without_guessing(const struct address_space *space, struct stack_frame 
 			  struct stack_frame *caller)
 {
 	const struct code_range *range = layout_find(space->layout, frame_lookup_pc(frame));
+	const struct interpreter *owner = interpreter_with_tables(range);
 	int result = STACK_NO_RULES;
 
 	*caller = (struct stack_frame){};
+	if (owner)
+		result = owner->runtime->unwind(owner, space, range->bias, frame, caller);
+	/* The caller may be on another stack, and so lower. */
+	if (result != STACK_NO_RULES)
+		return result;
 	if (range && range->module)
 		result = step_by_rules(space, range, frame, caller);
 	if (result == STACK_NO_RULES)

@@ -1,4 +1,4 @@
-/* Private to the unwinder: the ways to step from a frame to its caller. */
+/* For the unwinder, and runtimes that help it: the ways to step from a frame to its caller. */
 #pragma once
 
 #include "unwind/unwind.h"
@@ -15,6 +15,9 @@ bool step_by_frame_pointer(const struct address_space *space, const struct stack
 			   struct stack_frame *caller);
 bool step_by_top_of_stack(const struct address_space *space, const struct stack_frame *frame,
 			  struct stack_frame *caller);
+/* For the frame that a signal handler returns to. */
+bool step_through_signal(const struct address_space *space, struct stack_frame *frame,
+			 struct stack_frame *caller);
 /* Sets the caller's pc and sp from the registers at a function's entry or return. */
 bool step_undo_call(const struct address_space *space, const struct registers *regs,
 		    struct stack_frame *caller);

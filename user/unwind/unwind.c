@@ -10,6 +10,9 @@ static bool may_follow_call(const struct address_space *space, uint64_t return_a
 	struct instruction call;
 	uint8_t byte;
 
+	/* Such a runtime makes up return addresses. */
+	if (interpreter_with_tables(range))
+		return true;
 	if (range && range->module)
 		return frame_rules_of_call(space, range, return_address)->follows_call ||
 		       step_is_signal_return(space, return_address);

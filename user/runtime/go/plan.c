@@ -1,0 +1,99 @@
+/* The kernel copies the stack that a thread is on. This keeps the others that it came through. */
+#include "runtime/go/go.h"
+
+#define MAX_STACK_SIZE (128 << 10)
+#define STACK_TOP_SIZE (16 << 10)
+/* The frames that start a thread of Go's take less than this. */
+#define IDLE_SYSTEM_STACK 512
+
+enum {
+	G = FT_PLAN_FREE,
+	M,
+	CURRENT,
+	START,
+	END,
+	SIZE,
+	AT
+};
+enum {
+	ON_GOROUTINE,
+	ON_OTHER_STACK,
+	SYSTEM_STACK,
+	KEEP_CALLBACK,
+	DONE,
+	FIRST_FREE_LABEL
+};
+
+static void load_stack(struct plan *plan, int g)
+{
+	plan_load(plan, START, g, G_STACK_START);
+	plan_load(plan, END, g, G_STACK_END);
+}
+
+/* Where no register says how much of a stack is in use. */
+static void keep_top_of_stack(struct plan *plan, int label)
+{
+	plan_add(plan, AT, END, -STACK_TOP_SIZE);
+	plan_if(plan, START, FT_PLAN_IF_BELOW, AT, 0, label);
+	plan_add(plan, AT, START, 0);
+	plan_label(plan, label);
+	plan_compute(plan, SIZE, END, FT_PLAN_SUBTRACT, AT, 0);
+	plan_keep_counted(plan, AT, SIZE, 0, STACK_TOP_SIZE);
+}
+
+/* It saves its stack pointer when it changes stacks itself, but not for a signal or the vDSO. */
+static void keep_goroutine(struct plan *plan, int label)
+{
+	load_stack(plan, CURRENT);
+	plan_load(plan, AT, CURRENT, G_SAVED_SP);
+	plan_keep(plan, CURRENT, G_SAVED_PC, sizeof(uint64_t));
+	plan_if(plan, AT, FT_PLAN_IF_BELOW, START, 0, label);
+	plan_compute(plan, SIZE, END, FT_PLAN_SUBTRACT, AT, 0);
+	plan_keep_counted(plan, AT, SIZE, 0, MAX_STACK_SIZE);
+	plan_label(plan, label);
+	keep_top_of_stack(plan, label + 1);
+}
+
+void go_write_plan(const struct interpreter *interpreter, struct plan *plan)
+{
+	const struct go *go = (const struct go *)interpreter;
+
+	if (!go->unwinds)
+		return;
+	plan_add(plan, AT, FT_PLAN_ZERO, go->at.tls_g);
+	if (go->at.tls_slot)
+		plan_load(plan, AT, FT_PLAN_BIAS, (int64_t)go->at.tls_slot);
+	plan_compute(plan, AT, AT, FT_PLAN_ADD, FT_PLAN_TLS, 0);
+	plan_load(plan, G, AT, 0);
+	plan_if_zero(plan, G, DONE);
+	plan_load(plan, M, G, G_M);
+	plan_load(plan, CURRENT, M, go->at.m_current_g);
+	plan_if_zero(plan, CURRENT, SYSTEM_STACK);
+	load_stack(plan, CURRENT);
+	plan_if(plan, FT_PLAN_SP, FT_PLAN_IF_BELOW, START, 0, ON_OTHER_STACK);
+	plan_if(plan, FT_PLAN_SP, FT_PLAN_IF_BELOW, END, 0, ON_GOROUTINE);
+	plan_label(plan, ON_OTHER_STACK);
+	keep_goroutine(plan, FIRST_FREE_LABEL);
+
+	/* A signal may have interrupted the system stack. */
+	plan_label(plan, SYSTEM_STACK);
+	plan_load(plan, AT, M, go->at.m_signal_g);
+	plan_if(plan, G, FT_PLAN_IF_UNEQUAL, AT, 0, ON_GOROUTINE);
+	plan_load(plan, G, M, M_G0);
+	load_stack(plan, G);
+	plan_add(plan, END, END, IDLE_SYSTEM_STACK);
+	keep_top_of_stack(plan, FIRST_FREE_LABEL + 2);
+
+	/* C may have called back into Go. */
+	plan_label(plan, ON_GOROUTINE);
+	plan_load(plan, G, M, M_G0);
+	load_stack(plan, G);
+	plan_load(plan, AT, G, G_SAVED_SP);
+	plan_compute(plan, SIZE, END, FT_PLAN_SUBTRACT, AT, 0);
+	plan_if(plan, SIZE, FT_PLAN_IF_BELOW, FT_PLAN_ZERO, IDLE_SYSTEM_STACK, KEEP_CALLBACK);
+	/* Of a thread that C started, Go only guesses where the stack ends. */
+	plan_add(plan, SIZE, SIZE, STACK_TOP_SIZE);
+	plan_label(plan, KEEP_CALLBACK);
+	plan_keep_counted(plan, AT, SIZE, 0, MAX_STACK_SIZE);
+	plan_label(plan, DONE);
+}

@@ -1,0 +1,158 @@
+/*
+ * Steps from a Go frame to its caller. The table has the size of each frame, but for the few
+ * functions that change stacks. Each of those leaves a note of where it came from.
+ */
+#include "runtime/go/go.h"
+#include "unwind/step.h"
+
+struct go_step {
+	const struct go *go;
+	const struct address_space *space;
+	struct reader reader;
+	uint64_t bias;
+	struct stack_frame *frame, *caller;
+	uint64_t address; /* of the frame, in the file's terms */
+	int32_t frame_size;
+};
+
+uint64_t go_current_g(const struct go *go, struct reader *reader, uint64_t bias,
+		      const struct registers *regs)
+{
+	uint64_t offset = go->at.tls_slot ? read_word(reader, bias + go->at.tls_slot)
+					  : (uint64_t)go->at.tls_g;
+	uint64_t g = read_word(reader, regs->value[REGISTER_TLS] + offset);
+
+	return g ? read_word(reader, read_word(reader, g + G_M) + go->at.m_current_g) : 0;
+}
+
+static uint64_t current_g(struct go_step *step)
+{
+	return go_current_g(step->go, &step->reader, step->bias, &step->frame->regs);
+}
+
+static bool is_on_stack_of(struct go_step *step, uint64_t g)
+{
+	return g && frame_sp(step->frame) >= read_word(&step->reader, g + G_STACK_START) &&
+	       frame_sp(step->frame) < read_word(&step->reader, g + G_STACK_END);
+}
+
+static int arrive(struct go_step *step, uint64_t pc, uint64_t sp)
+{
+	if (step->reader.failed)
+		return STACK_NOT_COPIED;
+	if (!layout_find(step->space->layout, pc))
+		return STACK_CORRUPT;
+	register_set(&step->caller->regs, REGISTER_PC, pc);
+	register_set(&step->caller->regs, REGISTER_SP, sp);
+	return STEPPED;
+}
+
+/* The return address is at the top of a frame, and under it the caller's frame pointer. */
+static int leave_frame_at(struct go_step *step, uint64_t sp)
+{
+	uint64_t slot = sp + step->frame_size;
+
+	if (step->frame_size)
+		register_set(&step->caller->regs, REGISTER_FP,
+			     read_word(&step->reader, slot - WORD));
+	step->frame->cfa = slot + WORD;
+	return arrive(step, read_word(&step->reader, slot), slot + WORD);
+}
+
+/* It saved the place of the function that needs more stack. The scheduler may have moved on. */
+static int leave_morestack(struct go_step *step, uint64_t g)
+{
+	uint64_t pc = g ? read_word(&step->reader, g + G_SAVED_PC) : 0;
+	const struct go *go = step->go;
+	struct go_function function;
+	int32_t size;
+
+	if (!step->reader.failed &&
+	    (!go_function_at(go->table, pc - step->bias, &function) ||
+	     (function.flags & GO_ASSEMBLY) ||
+	     !go_frame_size(go->table, &function, pc - step->bias, &size) || size))
+		return STACK_COMPLETE;
+	return arrive(step, pc, read_word(&step->reader, g + G_SAVED_SP));
+}
+
+/* It saved a depth, since a call back into Go can move the stack. With no g, that is an address. */
+static int leave_asmcgocall(struct go_step *step)
+{
+	uint64_t slot = frame_sp(step->frame) + step->go->at.cgo_g;
+	uint64_t g = read_word(&step->reader, slot), depth = read_word(&step->reader, slot - WORD);
+
+	return leave_frame_at(step, g ? read_word(&step->reader, g + G_STACK_END) - depth : depth);
+}
+
+/* Its frame pointer leads back to the C that called it, on the system stack. */
+static bool has_c_frames(struct go_step *step, uint64_t g)
+{
+	uint64_t g0 = read_word(&step->reader, read_word(&step->reader, g + G_M) + M_G0), word;
+	uint64_t fp = step->frame->regs.value[REGISTER_FP];
+
+	/* A panic gives up that part of the stack as it passes, and it is soon used again. */
+	return fp >= read_word(&step->reader, g0 + G_SAVED_SP) &&
+	       memory_word(step->space->memory, fp, &word);
+}
+
+static int leave_changed_stack(struct go_step *step)
+{
+	const struct registers *regs = &step->frame->regs;
+	const struct go *go = step->go;
+	uint64_t g;
+
+	if (go_is_in(go, GO_ASMCGOCALL, step->address) && !step->frame->interrupted)
+		return leave_asmcgocall(step);
+	/* The scheduler never returns, and soon has nothing to do with the goroutine that called.
+	 */
+	if (go_is_in(go, GO_MCALL, step->address) && !step->frame->interrupted)
+		return STACK_COMPLETE;
+	g = current_g(step);
+	if (step->frame->interrupted && is_on_stack_of(step, g))
+		return leave_frame_at(step, frame_sp(step->frame));
+	if (go_is_in(go, GO_MORESTACK, step->address))
+		return leave_morestack(step, g);
+	if (go_is_in(go, GO_SYSTEMSTACK, step->address) && !step->frame->interrupted)
+		return leave_frame_at(step, read_word(&step->reader, g + G_SAVED_SP));
+	/* It also left a frame that leads past the C, to the place where Go called that. */
+	step->caller->interrupted = go_is_in(go, GO_CGOCALLBACK, step->address) &&
+				    is_on_stack_of(step, g) && !has_c_frames(step, g);
+	/* The rest, such as those that call the vDSO, keep their frame pointer. */
+	step->reader.failed = false;
+	if (!step->caller->interrupted && step->frame_size && register_known(regs, REGISTER_FP))
+		return leave_frame_at(step, regs->value[REGISTER_FP] + WORD - step->frame_size);
+	return leave_frame_at(step, frame_sp(step->frame));
+}
+
+int go_unwind(const struct interpreter *interpreter, const struct address_space *space,
+	      uint64_t bias, struct stack_frame *frame, struct stack_frame *caller)
+{
+	const struct go *go = (const struct go *)interpreter;
+	struct go_step step = { .go = go,
+				.space = space,
+				.reader = reader_of_copy(space->memory, space->layout),
+				.bias = bias,
+				.frame = frame,
+				.caller = caller,
+				.address = frame_lookup_pc(frame) - bias };
+	struct go_function function;
+
+	if (!go->unwinds)
+		return STACK_NO_RULES;
+	if (go_is_in(go, GO_SIGRETURN, frame_pc(frame) - bias))
+		return step_through_signal(space, frame, caller) ? STEPPED : STACK_NOT_COPIED;
+	if (!go_function_at(go->table, step.address, &function) ||
+	    !go_frame_size(go->table, &function, step.address, &step.frame_size) ||
+	    step.frame_size < 0)
+		return STACK_NO_RULES;
+	if ((function.flags & GO_OUTERMOST) && !go_is_in(go, GO_SIGTRAMP, step.address))
+		return STACK_COMPLETE;
+	/* Go keeps no other register across a call. */
+	caller->regs = frame->regs;
+	caller->regs.known &= REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(REGISTER_TLS);
+	/* A signal handler makes it look as if the code that it interrupted had called these. */
+	caller->interrupted = go_is_in(go, GO_SIGPANIC, step.address) ||
+			      go_is_in(go, GO_ASYNC_PREEMPT, step.address);
+	return function.flags & GO_WRITES_SP ? leave_changed_stack(&step)
+					     : leave_frame_at(&step, frame_sp(frame));
+}
