@@ -7,7 +7,7 @@ import pytest
 from d_harness import aggregated, command, records_of
 from harness import contains_in_order, trace, trace_text
 from profiles import profile
-from shop import QUIET, Shop
+from shop import QUIET, SCRIPTS, Shop
 from versions import release, releases
 
 UNKNOWN = {
@@ -73,6 +73,26 @@ def test_perls_lexical_subs_and_formats_have_names(program, tmp_path):
     script = 'format STDOUT =\n@<\nunpack "p", pack "J", 8\n.\nwrite'
     crash = trace(program, "-e", script, options=QUIET).crash
     assert shop.names(crash) == ["main::STDOUT", "main"]
+
+
+@pytest.mark.parametrize("program", programs("perl"))
+def test_perls_frames_are_on_the_right_side_of_a_sub_in_c(program, tmp_path):
+    frames = Shop(program, tmp_path).crash("callback")["frames"]
+    names = ["Util.so" if "Util.so" in str(f["module"]) else f["function"] for f in frames]
+    wanted = ["main::FETCH", "Perl_call_sv", "main::__ANON__", "Util.so", "main::callback", "main"]
+    assert contains_in_order(names, [*wanted, "perl_run"]), names
+
+
+@pytest.mark.parametrize("language", SCRIPTS)
+def test_interpreter_in_a_container_has_frames(language, tmp_path):
+    shop = Shop(f"/usr/bin/{language}", tmp_path)
+    script = (
+        "mount -t tmpfs none /mnt; cd /mnt; mkdir upper work usr; "
+        "mount -t overlay none -o lowerdir=/usr,upperdir=upper,workdir=work usr; "
+        'mount --bind usr /usr; "$@" || true'
+    )
+    steps = ["unshare", "-mpf", "sh", "-ec", script, "sh", *shop.command("fault")]
+    assert [shop.from_fault(trace(*steps, options=QUIET, env=shop.env).crash)] == shop.told()
 
 
 def test_process_that_was_already_running_has_frames(shop, start, watch):

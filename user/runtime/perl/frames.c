@@ -100,7 +100,9 @@ struct perl_walk {
 	const struct perl *perl;
 	struct script_thread *thread;
 	struct perl_place place; /* of the next frame */
-	bool in_sort;		 /* that frame is in a sort's block, which a loop of its own runs */
+	struct perl_loops loops;
+	uint64_t inner_loop; /* if that frame is in a block that a sort or a pattern has called */
+	uint64_t ended_loop; /* that of the last frame, if it is in this stack and ended its run */
 	bool past_first_context;
 };
 
@@ -149,9 +151,12 @@ static bool read_context(struct perl_walk *walk, uint64_t context)
 	uint64_t sub;
 
 	walk->past_first_context = true;
-	walk->in_sort |= kind == at->kind_sort;
-	if (is_eval ? flags & at->eval_is_try
-		    : (kind != at->kind_sub && kind != at->kind_format) || flags & at->sub_is_fake)
+	if (kind == at->kind_sort || (kind == at->kind_sub && flags & at->sub_is_fake)) {
+		/* A call that ends such a block has nowhere to return to either. */
+		walk->inner_loop = walk->ended_loop ?: perl_next_loop(&walk->loops);
+		return !reader->failed;
+	}
+	if (is_eval ? flags & at->eval_is_try : kind != at->kind_sub && kind != at->kind_format)
 		return !reader->failed;
 	caller.statement = read_word(reader, context + at->context_statement);
 	caller.return_to = read_word(reader, context + at->context_return);
@@ -164,10 +169,14 @@ static bool read_context(struct perl_walk *walk, uint64_t context)
 	frame = frame_at_place(walk, is_eval ? "(eval)" : perl_read_sub_name(at, thread, sub));
 	if ((!frame.function && !frame.file) || !script_thread_add(thread, frame))
 		return false;
+	if (walk->inner_loop)
+		script_thread_end_run(thread, walk->inner_loop);
+	walk->inner_loop = walk->ended_loop = 0;
 	/* What C calls has nowhere to return to. The block that guards such a call runs nothing. */
-	if (walk->in_sort || (!caller.return_to && !(is_eval && flags & at->eval_is_block)))
-		script_thread_end_run(thread, 0);
-	walk->in_sort = false;
+	if (!caller.return_to && !(is_eval && flags & at->eval_is_block)) {
+		walk->ended_loop = perl_next_loop(&walk->loops);
+		script_thread_end_run(thread, walk->ended_loop);
+	}
 	walk->place = caller;
 	return true;
 }
@@ -181,6 +190,7 @@ static bool read_stacks(struct perl_walk *walk, uint64_t stack)
 		uint64_t contexts = read_word(reader, stack + at->stack_contexts);
 		uint32_t count = read_number(reader, stack + at->stack_top, sizeof(uint32_t)) + 1;
 
+		walk->ended_loop = 0;
 		while (count--)
 			if (!read_context(walk, contexts + count * at->context_size))
 				return false;
@@ -206,6 +216,10 @@ bool perl_read_frames(const struct interpreter *interpreter, struct script_threa
 	}
 	if (!own && !runs_here(perl, thread, own = first))
 		return !reader->failed;
+	walk.loops =
+		(struct perl_loops){ .at = &perl->at,
+				     .thread = thread,
+				     .jump_buffer = read_word(reader, own + perl->at.jump_buffer) };
 	walk.place.statement = read_word(reader, own + perl->at.current_statement);
 	walk.place.running = read_word(reader, own + perl->at.current_op);
 	if (!read_stacks(&walk, read_word(reader, own + perl->at.current_stack)))
@@ -214,5 +228,10 @@ bool perl_read_frames(const struct interpreter *interpreter, struct script_threa
 	if (own != first)
 		return true;
 	outermost = frame_at_place(&walk, "main");
-	return outermost.file && (!outermost.line || script_thread_add(thread, outermost));
+	if (!outermost.line)
+		return outermost.file;
+	if (!script_thread_add(thread, outermost))
+		return false;
+	script_thread_end_run(thread, walk.inner_loop ?: perl_next_loop(&walk.loops));
+	return true;
 }

@@ -36,6 +36,17 @@ struct perl_place {
 	uint64_t statement, return_to, running;
 };
 
+/* A thread's native loops, from the innermost out. Set all but the last member. */
+struct perl_loops {
+	const struct perl_offsets *at;
+	const struct script_thread *thread;
+	uint64_t jump_buffer;
+	size_t next_frame;
+};
+
+/* An address in the native frame of the next loop, or 0. */
+uint64_t perl_next_loop(struct perl_loops *loops);
+
 void perl_write_plan(const struct interpreter *interpreter, struct plan *plan);
 bool perl_read_frames(const struct interpreter *interpreter, struct script_thread *thread);
 
