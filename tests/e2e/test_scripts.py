@@ -1,14 +1,20 @@
 """Frames of Ruby, PHP and Perl, against each runtime's own account of the same stack."""
 
+import itertools
 import os
+import signal
+import subprocess
 
 import pytest
 
 from d_harness import aggregated, command, records_of
-from harness import contains_in_order, trace, trace_text
+from daemons import enter
+from harness import TARGETS, contains_in_order, run, trace, trace_text
 from profiles import profile
 from shop import QUIET, SCRIPTS, Shop
 from versions import release, releases
+
+pytest_plugins = ["daemon_fixtures"]
 
 UNKNOWN = {
     "ruby-2.7": "is Ruby 2.7",
@@ -134,3 +140,29 @@ def test_unknown_release_gives_native_frames_and_a_note(program, tmp_path):
 def test_script_that_dies_at_once_has_its_line(shop):
     steps = ["sh", "-c", '"$@"; true', "sh", shop.program, *KILL[shop.language]]
     assert shop.frames(trace(*steps, options=QUIET).crash)[-1][1] == 1
+
+
+def test_daemon_tells_two_scripts_bugs_apart_in_a_storm(daemon):
+    bugs = {
+        "ruby": ["--disable-gems", "-e", "def NAME = (Process.kill(:SEGV, $$); sleep); NAME"],
+        "php": ["-r", "function NAME() { posix_kill(getmypid(), 11); } NAME();"],
+        "perl": ["-e", "sub NAME { kill SEGV => $$ } NAME()"],
+    }
+    running = daemon(analysis={"timeout": "10m"})
+    running.crash("/usr/bin/perl", *KILL["perl"])
+    os.kill(running.worker(), signal.SIGSTOP)
+    storm = run(*enter(running.cgroup), "/usr/bin/python3", TARGETS / "python/shop.py", "storm")
+    names = {}
+    for language, name in itertools.product(bugs, ["first", "other"] * 4):
+        words = [word.replace("NAME", name) for word in bugs[language]]
+        steps = [*enter(running.cgroup), f"/usr/bin/{language}", *words]
+        with subprocess.Popen(list(map(str, steps)), stderr=subprocess.DEVNULL) as process:
+            names[process.pid] = language, name
+    os.kill(running.worker(), signal.SIGCONT)
+    running.wait_for("crashes_total", 1 + len(storm.splitlines()) + len(names))
+    crashes = [crash for crash in running.ask("list", "--limit", 200) if crash["pid"] in names]
+    for crash in crashes:
+        functions = [f["function"].split(":")[-1] for f in crash["frames"] if "language" in f]
+        assert names[crash["pid"]][1] in functions
+    copied = {names[crash["pid"]] for crash in crashes if "storm" in str(crash["notes"])}
+    assert {language for language, _ in copied} == set(bugs)
