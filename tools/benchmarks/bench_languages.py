@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bench_profile import FAST_RATE, RATE, cost, ours
 from bench_runtimes import ask
-from measure import FAULTTRACE, ROOT, read_until, running, show, take_turns
+from measure import FAULTTRACE, JDK, ROOT, Measure, read_until, running, show, take_turns
 
 COST_SECONDS = 15
 SHARES_SECONDS = 6
@@ -41,6 +41,33 @@ def now = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
 work(15) while ARGV.empty?
 $stdout.sync = true
 (start = now; work(15); puts now - start) while $stdin.gets
+"""
+PHP = """<?php function work($depth) {
+    if ($depth) return work($depth - 1);
+    for ($n = 0; $n < 5000000; $n++);
+}
+function now() { $u = getrusage(); return $u["ru_utime.tv_sec"] + $u["ru_utime.tv_usec"] / 1e6; }
+while ($argc < 2) work(18);
+while (fgets(STDIN)) { $start = now(); work(18); echo now() - $start, "\\n"; }
+"""
+PERL = """use Time::HiRes qw(clock_gettime CLOCK_PROCESS_CPUTIME_ID);
+sub work { my $depth = shift; return work($depth - 1) if $depth; for (1 .. 2e6) {} }
+sub now { clock_gettime(CLOCK_PROCESS_CPUTIME_ID) }
+work(18) until @ARGV;
+$| = 1;
+while (<STDIN>) { my $start = now(); work(18); print now() - $start, "\\n" }
+"""
+# The JDK's compiler, on this text. Its stacks are deep, and few are alike.
+JAVA = """class Work { public static void main(String[] a) throws Exception {
+    var clock = java.lang.management.ManagementFactory.getThreadMXBean();
+    var javac = javax.tools.ToolProvider.getSystemJavaCompiler();
+    var file = java.nio.file.Path.of(System.getProperty("jdk.launcher.sourcefile"));
+    while (a.length == 0 || System.in.read() >= 0) {
+        long start = clock.getCurrentThreadCpuTime();
+        for (int n = 0; n < 3; n++)
+            javac.run(null, null, null, "-proc:none", "-d", file + ".out", file.toString());
+        if (a.length > 0) System.out.println((clock.getCurrentThreadCpuTime() - start) / 1e9);
+    } } }
 """
 # Answers each line with the seconds from a worker's abort, 30 frames deep, until it is reaped.
 DYING = """import os, resource, sys, time
@@ -79,17 +106,40 @@ def verdict(holds: bool) -> str:
     return "holds" if holds else "MISSED"
 
 
-def interrupt_seconds(command: list[str], rounds: int) -> float:
+def interrupt_seconds(command: list[str], rounds: int, warm_up: int = 1) -> float:
     """What one sample takes from the thread that it interrupts."""
     sampled = [FAULTTRACE, "profile", f"-F{FAST_RATE}", "-o/dev/null", "--"]
     with running(*command, "slices") as plain, running(*sampled, *command, "slices") as traced:
         sides = {"plain": partial(ask, *plain), "traced": partial(ask, *traced)}
+        take_turns(sides, warm_up, pause=0)
         times = take_turns(sides, rounds, pause=0.02)
     pairs = zip(times["plain"], times["traced"])
     return statistics.median((slow - fast) / (slow * FAST_RATE) for fast, slow in pairs)
 
 
-def compare_profiles(directory: Path, command: list[str], peer: partial[float], rounds: int) -> None:
+def show_cost(work: str, seconds: float, samples: int, interrupt: float) -> None:
+    core = (seconds / samples + interrupt) * RATE
+    print(
+        f"{work}, for {COST_SECONDS} s at {RATE} Hz\n"
+        f"  {core:.2%} of its core, with the start, and {interrupt * 1e6:.1f} us in each "
+        f"interrupt; target 1%: {verdict(core <= 0.01)}",
+        flush=True,
+    )
+
+
+def measure_profile(
+    directory: Path, work: str, command: list[str], rounds: int, warm_up: int = 1
+) -> None:
+    interrupt = interrupt_seconds(command, rounds, warm_up)
+    with running(*command) as (target, _):
+        time.sleep(warm_up / 2)
+        seconds = ours(directory, target.pid, COST_SECONDS)[0]
+    show_cost(work, seconds, count_samples(directory / "profile.folded"), interrupt)
+
+
+def compare_profiles(
+    directory: Path, command: list[str], peer: partial[float], rounds: int
+) -> None:
     name, mine, theirs = peer.func.__name__, directory / "profile.folded", directory / "peer"
     interrupt = interrupt_seconds(command, rounds)
     with running(*command) as (target, _), ThreadPoolExecutor() as pool:
@@ -103,11 +153,9 @@ def compare_profiles(directory: Path, command: list[str], peer: partial[float], 
         samples = count_samples(mine)
         both(SHARES_SECONDS, SHARES_RATE)
     whole = seconds + samples * interrupt
-    core, apart = whole * RATE / samples, max(abs(a - b) for a, b in zip(shares(mine), shares(theirs)))
+    apart = max(abs(a - b) for a, b in zip(shares(mine), shares(theirs)))
+    show_cost(f"{command[0]}, 20 frames deep", seconds, samples, interrupt)
     print(
-        f"{command[0]}, 20 frames deep, for {COST_SECONDS} s at {RATE} Hz\n"
-        f"  {core:.2%} of its core, with the start, and {interrupt * 1e6:.1f} us in each interrupt; "
-        f"target 1%: {verdict(core <= 0.01)}\n"
         f"  CPU time: {whole * 1000:.0f} ms, and {peer_seconds * 1000:.0f} ms for {name}; "
         f"target no more: {verdict(whole <= peer_seconds)}\n"
         f"  shares at {SHARES_RATE} Hz: {apart:.1f} points from {name}'s at most; "
@@ -132,7 +180,8 @@ def time_deaths(rounds: int) -> None:
                 raise SystemExit("tools/bench: a report has no Python frames")
             return seconds
 
-        times = take_turns({"watched": watched_death, "not": partial(ask, *plain)}, 3 * rounds, 0.02)
+        sides: dict[str, Measure] = {"watched": watched_death, "not": partial(ask, *plain)}
+        times = take_turns(sides, 3 * rounds, 0.02)
     show("From Python's abort, 30 frames deep, until it is reaped", times, "ms", 1000)
     delay = statistics.median(times["watched"]) - statistics.median(times["not"])
     print(f"  delayed by {delay * 1000:.2f} ms; target 1: {verdict(delay < 0.001)}", flush=True)
@@ -142,7 +191,16 @@ def run(directory: Path, rounds: int) -> None:
     install = [str(ROOT / "tools/helpers/install-versions"), "spies"]
     folder = Path(subprocess.check_output(install, text=True).strip()) / "spies" / "bin"
     time_deaths(rounds)
+
+    def script(program: str, name: str, text: str) -> list[str]:
+        (directory / name).write_text(text)
+        return [program, str(directory / name)]
+
     for program, text, peer in (("python3", PYTHON, py_spy), ("ruby", RUBY, rbspy)):
-        (directory / program).write_text(text)
-        command = [f"/usr/bin/{program}", str(directory / program)]
+        command = script(f"/usr/bin/{program}", program, text)
         compare_profiles(directory, command, partial(peer, folder), rounds)
+    for program, text in (("php", PHP), ("perl", PERL)):
+        command = script(f"/usr/bin/{program}", program, text)
+        measure_profile(directory, f"{command[0]}, 20 frames deep", command, rounds)
+    java = script(f"{JDK}/bin/java", "Work.java", JAVA)
+    measure_profile(directory, "Java's compiler", java, rounds, warm_up=40)

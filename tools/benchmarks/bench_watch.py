@@ -50,12 +50,12 @@ def bpftrace_arm_and_release(pid: int) -> float:
     return time.monotonic() - start
 
 
-def time_death(program: str, mebibytes: int, traced: bool) -> float:
+def time_death(program: str, mebibytes: int, traced: bool, tracer: str = FAULTTRACE) -> float:
     """From just before the fault until waitpid() returns."""
     script = f"ulimit -c 0; echo waiting; read go; exec {program} memory {mebibytes}"
     with running("sh", "-c", script) as (target, output):
         read_until(output, "waiting")
-        watcher = [FAULTTRACE, "--json", "--no-probes", "-p", str(target.pid)]
+        watcher = [tracer, "--json", "--no-probes", "-p", str(target.pid)]
         with running(*(watcher if traced else ["echo", '"ready" "crash"\n' * 2])) as (_, records):
             read_until(records, '"ready"')
             assert target.stdin

@@ -1,0 +1,42 @@
+"""What a target with no runtime pays, beside the last release, which it builds from git."""
+
+import os
+import subprocess
+from functools import partial
+from pathlib import Path
+
+from bench_profile import FAST_RATE
+from bench_watch import time_death
+from measure import FAULTTRACE, ROOT, build_target, compare, time_run
+
+RELEASE = "8695f23"
+NOISE = 1.05
+
+
+def build_release(directory: Path) -> str:
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
+    subprocess.run(["tar", "-x", "-C", directory], input=archive, check=True)
+    make = ["make", "-s", "-C", str(directory), f"-j{os.cpu_count()}", "build/faulttrace"]
+    subprocess.run(make, check=True)
+    return str(directory / "build" / "faulttrace")
+
+
+def time_true(tracer: str) -> float:
+    return time_run(tracer, "--", "true")
+
+
+def time_sampled_work(program: str, tracer: str) -> float:
+    sampled = [tracer, "profile", f"-F{FAST_RATE}", "--", program, "work", "300"]
+    return int(subprocess.run(sampled, capture_output=True, check=True).stdout) / 1e6
+
+
+def run(directory: Path, rounds: int) -> None:
+    release = build_release(directory)
+    busy, dying = build_target(directory, "busy"), build_target(directory, "simple")
+    for work, measure in (
+        ("faulttrace -- true", time_true),
+        ("From a C program's fault until it is reaped", partial(time_death, dying, 1, True)),
+        (f"A C program's work, sampled at {FAST_RATE} Hz", partial(time_sampled_work, busy)),
+    ):
+        ours, theirs = partial(measure, FAULTTRACE), partial(measure, release)
+        compare(work, ours, "the release", theirs, rounds, NOISE)
