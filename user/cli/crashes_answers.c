@@ -140,6 +140,23 @@ int answer_list(struct question *q, struct error *error)
 	return result;
 }
 
+/* With JSON they go to stderr, so that every record is still a group. */
+static void put_gaps(struct answer *a, const struct crash_groups *groups)
+{
+	AUTO_VEC string_vec sentences = {};
+	AUTO_ARENA arena = {};
+
+	gaps_describe(groups, &arena, &sentences);
+	vec_for_each(sentence, &sentences) {
+		if (a->output.json || !groups->groups.count) {
+			notice("%s", *sentence);
+			continue;
+		}
+		page_put(&a->output.page, STYLE_WARNING, "%s", *sentence);
+		page_end_line(&a->output.page);
+	}
+}
+
 int answer_top(struct question *q, struct error *error)
 {
 	CLEANUP(crash_groups_deinit) struct crash_groups groups = {};
@@ -159,6 +176,7 @@ int answer_top(struct question *q, struct error *error)
 	vec_for_each(group, &groups.groups)
 		if (q->output.json)
 			group_to_json(&a.output.page.text, group);
+	put_gaps(&a, &groups);
 	return output_flush(&a.output, 0, error);
 }
 

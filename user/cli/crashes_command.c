@@ -1,6 +1,7 @@
 /* faulttrace crashes: its options, and init. */
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 
 #include "cli/commands.h"
@@ -205,6 +206,21 @@ static const char *lower_case(const char *text, struct arena *arena)
 	return copy;
 }
 
+/* Crashes have the path of the file itself, while a user knows a link to it, such as python3. */
+static const char *resolve_program(const char *name, struct arena *arena)
+{
+	char *rest = arena_printf(arena, "%s:/usr/local/sbin:/usr/sbin:/sbin",
+				  getenv("PATH") ?: "/usr/bin");
+	char real[PATH_MAX];
+
+	if (strchr(name, '/'))
+		return arena_strdup(arena, realpath(name, real));
+	for (const char *directory; (directory = strsep(&rest, ":"));)
+		if (realpath(arena_printf(arena, "%s/%s", directory, name), real))
+			return arena_strdup(arena, real);
+	return NULL;
+}
+
 static int make_filter(struct arguments *a, struct error *error)
 {
 	const char *signature = lower_case(VALUE(a, SIGNATURE), &a->arena);
@@ -218,6 +234,8 @@ static int make_filter(struct arguments *a, struct error *error)
 					 .pod = VALUE(a, POD),
 					 .signature = signature,
 					 .container = VALUE(a, CONTAINER) };
+	if (filter->exe)
+		filter->exe_target = resolve_program(filter->exe, &a->arena);
 	if (signature && !signature[strspn(signature, HEX)])
 		filter->signature = arena_printf(&a->arena, "v1-%s", signature);
 	result = take_time("--since", VALUE(a, SINCE), &filter->since, error)

@@ -74,21 +74,23 @@ int options_number(const char *flag, const char *text, uint64_t min, uint64_t ma
 int options_size(const char *flag, const char *text, uint64_t min, uint64_t max, uint64_t *bytes,
 		 struct error *error)
 {
-	static const char units[] = "kmg";
+	static const char units[] = "kmgt";
 	char *end;
-	bool valid = parse_digits(text, bytes, &end);
+	double size = strtod(text, &end);
+	bool valid = isdigit((unsigned char)text[0]) && end == text + strspn(text, "0123456789.");
 	const char *unit;
-	int shift = 0;
 
 	end += strspn(end, " ");
 	unit = *end ? strchr(units, tolower((unsigned char)*end)) : NULL;
 	if (unit) {
-		shift = 10 * (int)(unit - units + 1);
-		end += strcasecmp(end + 1, "ib") == 0 ? 2 : 1;
+		size *= (double)(1ULL << 10 * (unit - units + 1));
+		end += tolower((unsigned char)end[1]) == 'i' ? 2 : 1;
 	}
-	if (valid && (!*end || strcasecmp(end, "b") == 0) && *bytes <= max >> shift &&
-	    *bytes << shift >= min) {
-		*bytes <<= shift;
+	/* A fraction needs a unit. */
+	valid = valid && (unit || !strchr(text, '.'));
+	if (valid && (!*end || strcasecmp(end, "b") == 0) && size >= (double)min &&
+	    size <= (double)max) {
+		*bytes = (uint64_t)size;
 		return 0;
 	}
 	return error_set(error, EINVAL,

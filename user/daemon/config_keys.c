@@ -108,7 +108,12 @@ static int set_memory(struct config *c, const char *text, struct error *error)
 
 static int take_duration(const char *text, uint64_t *duration, struct error *error)
 {
-	if (duration_parse(text, duration) && *duration >= NS_PER_MS && *duration <= NS_PER_HOUR)
+	AUTO_FREE char *minutes = must_strdup(text);
+
+	/* With an hour at most, M cannot mean a month. */
+	for (char *at = minutes; (at = strchr(at, 'M'));)
+		*at = 'm';
+	if (duration_parse(minutes, duration) && *duration >= NS_PER_MS && *duration <= NS_PER_HOUR)
 		return 0;
 	return error_set(error, EINVAL, "it needs a time from 1ms to 1h, such as 20s, not '%s'",
 			 text);

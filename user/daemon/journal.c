@@ -10,11 +10,19 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "model/dates.h"
 #include "model/signals.h"
 
 /* For: journalctl MESSAGE_ID=... */
 #define MESSAGE_ID "6f1d0c3a9b5e4c7d8a2f47e1b39c5d60"
 #define PRIORITY_ERROR "3"
+#define ENTRIES_A_MINUTE 10
+
+/* The crashes of one bug in one program and unit, in the minute since the first of them. */
+struct loop {
+	uint64_t start, logged;
+	struct store_entry rest; /* the first that was not logged, with the count of all such */
+};
 
 void journal_never_wait(void)
 {
@@ -89,11 +97,11 @@ static bool send_fields(const struct store_entry *entry, const char *message, st
 	return sd_journal_sendv(parts, count) >= 0;
 }
 
-bool journal_crash(const struct store_entry *entry)
+static bool send_entry(const struct store_entry *entry, const char *remark)
 {
 	struct pollfd log = { STDERR_FILENO, POLLOUT };
 	AUTO_ARENA arena = {};
-	const char *message = describe(entry, &arena);
+	const char *message = arena_printf(&arena, "%s%s", describe(entry, &arena), remark);
 
 	if (stderr_is_journal())
 		return send_fields(entry, message, &arena);
@@ -101,4 +109,62 @@ bool journal_crash(const struct store_entry *entry)
 		return false;
 	notice("%s", message);
 	return true;
+}
+
+/* Copies what an entry in the log shows. */
+static void copy_entry(const struct store_entry *from, struct store_entry *to)
+{
+	const char **texts[] = { &to->id,	 &to->signature,      &to->exe,	    &to->function,
+				 &to->meta.unit, &to->meta.container, &to->meta.pod };
+
+	*to = *from;
+	to->arena = (struct arena){};
+	array_for_each(text, texts)
+		**text = arena_strdup(&to->arena, **text);
+}
+
+bool journal_crash(struct journal *journal, const struct store_entry *entry, bool on_disk)
+{
+	AUTO_FREE char *key = must_printf("%s\n%s\n%s", entry->signature, entry->exe ?: "",
+					  entry->meta.unit ?: "");
+	struct loop *loop =
+		map_get(&journal->loops, key, strlen(key)) ?: must_calloc(1, sizeof(*loop));
+
+	map_put(&journal->loops, key, strlen(key), loop);
+	loop->start = loop->start ?: monotonic_ns();
+	if (loop->logged++ < ENTRIES_A_MINUTE)
+		return send_entry(entry, on_disk ? "" : "; it is not on disk yet");
+	if (loop->rest.id)
+		loop->rest.meta.count += entry->meta.count;
+	else
+		copy_entry(entry, &loop->rest);
+	return true;
+}
+
+static bool end_loop(struct loop *loop)
+{
+	AUTO_FREE char *remark =
+		must_printf("; this line stands for %" PRIu64 " in a loop", loop->rest.meta.count);
+	bool taken = !loop->rest.id || send_entry(&loop->rest, remark);
+
+	arena_deinit(&loop->rest.arena);
+	free(loop);
+	return taken;
+}
+
+size_t journal_flush(struct journal *journal, bool all)
+{
+	uint64_t now = monotonic_ns();
+	size_t dropped = 0;
+
+	if (!all && now < journal->next_flush)
+		return 0;
+	journal->next_flush = now + NS_PER_SECOND;
+	map_for_each(entry, &journal->loops)
+		if (all || now - ((struct loop *)entry->value)->start >= NS_PER_MINUTE)
+			dropped +=
+				!end_loop(map_remove(&journal->loops, entry->key, entry->key_size));
+	if (all)
+		map_deinit(&journal->loops);
+	return dropped;
 }

@@ -14,6 +14,7 @@
 static const struct {
 	const char *name, *help, *labels;
 } descriptions[METRICS] = {
+	[METRIC_START_TIME] = { "start_time_seconds", "When the daemon started, since 1970." },
 	[METRIC_WATCHING] = { "watching", "Whether the target is being watched." },
 	[METRIC_PROCESSES] = { "watched_processes", "Processes that are being watched." },
 	[METRIC_UNWATCHED] = { "unwatched_processes_total",
@@ -43,7 +44,7 @@ static const struct {
 
 void metrics_init(struct metrics *metrics)
 {
-	*metrics = (struct metrics){};
+	*metrics = (struct metrics){ .values[METRIC_START_TIME] = time(NULL) };
 	pthread_mutex_init(&metrics->lock, NULL);
 	pthread_mutex_init(&metrics->store_lock, NULL);
 }
@@ -147,6 +148,8 @@ static void put_store(struct metrics *metrics, struct strbuf *out)
 	figures = store_figures(metrics->store, fleet ? CLICKHOUSE_EXPORTER : NULL);
 	put_series(out, "store_bytes", "The size of the store's files.", NULL, figures.bytes);
 	put_series(out, "store_max_bytes", "The cap on that.", NULL, figures.max_size);
+	put_series(out, "store_removals_total",
+		   "Times that the store was removed under the daemon.", NULL, figures.removals);
 	if (!figures.counted)
 		return;
 	put_series(out, "store_groups", "Signatures in the store.", NULL, figures.groups);

@@ -5,6 +5,7 @@
 #include "store/store.h"
 
 enum metric {
+	METRIC_START_TIME,
 	METRIC_WATCHING,
 	METRIC_PROCESSES,
 	METRIC_UNWATCHED,

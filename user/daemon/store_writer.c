@@ -5,29 +5,29 @@
 #include "daemon/journal.h"
 #include "daemon/task.h"
 #include "store/retention.h"
+#include "store/spool.h"
 
 #define MAX_QUEUE_BYTES (8 << 20)
 #define RETRY_NS NS_PER_SECOND
 
-typedef VEC(struct store_entry *) entry_vec;
-
 struct store_writer {
 	struct task task;
 	struct metrics *metrics;
-	entry_vec arrived;
+	store_entry_vec arrived;
 	size_t arrived_weight;
 
-	pthread_mutex_t writing; /* guards these two */
+	pthread_mutex_t writing; /* guards these three */
 	struct store *store;
 	struct delivery *delivery;
+	size_t spooled; /* entries in the spool that are not yet in the store */
 
 	/* Only the thread uses these. */
-	entry_vec held;
-	size_t announced; /* how many of those have been counted and logged */
+	store_entry_vec held;
+	struct journal journal;
 	bool failing;
 };
 
-static size_t count_samples(const entry_vec *entries, const char *signature)
+static size_t count_samples(const store_entry_vec *entries, const char *signature)
 {
 	size_t count = 0;
 
@@ -69,13 +69,15 @@ static bool collect(struct store_writer *s, uint64_t deadline)
 	return !s->task.stopping;
 }
 
-static void announce(struct store_writer *s, size_t count)
+/* `on_disk` is false for one that the daemon's death would lose. */
+static void announce(struct store_writer *s, struct store_entry *entry, bool on_disk)
 {
-	for (; s->announced < count; s->announced++) {
-		metrics_count_crash(s->metrics, s->held.items[s->announced]);
-		if (!journal_crash(s->held.items[s->announced]))
-			metrics_add(s->metrics, METRIC_JOURNAL_DROPPED, 1);
-	}
+	if (entry->announced)
+		return;
+	entry->announced = true;
+	metrics_count_crash(s->metrics, entry);
+	metrics_add(s->metrics, METRIC_JOURNAL_DROPPED,
+		    !journal_crash(&s->journal, entry, on_disk));
 }
 
 static void forget(struct store_writer *s, struct store_entry *entry)
@@ -87,8 +89,14 @@ static void forget(struct store_writer *s, struct store_entry *entry)
 static int store_some(struct store_writer *s, struct error *error)
 {
 	HOLD(&s->writing);
-	int stored = store_add(s->store, s->held.items, s->held.count, error);
+	int stored;
 
+	if (!s->held.count)
+		return s->store ? store_maintain(s->store, error) : 0;
+	stored = store_add(s->store, s->held.items, s->held.count, error);
+	for (int i = 0; i < stored; i++)
+		if (s->held.items[i]->spooled && !--s->spooled)
+			spool_clear(s->store);
 	if (stored > 0 && s->delivery)
 		delivery_wake(s->delivery);
 	return stored;
@@ -97,25 +105,39 @@ static int store_some(struct store_writer *s, struct error *error)
 static void store_held(struct store_writer *s)
 {
 	struct error error;
-	int stored = 0;
+	int stored;
 
-	while (s->held.count && (stored = store_some(s, &error)) > 0) {
-		announce(s, stored);
+	while ((stored = store_some(s, &error)) > 0 || (!stored && s->held.count)) {
 		for (int i = 0; i < stored; i++) {
 			metrics_add(s->metrics, METRIC_NEW_GROUPS, s->held.items[i]->new_group);
+			announce(s, s->held.items[i], true);
 			forget(s, s->held.items[i]);
 		}
 		vec_erase(&s->held, 0, stored);
-		s->announced -= stored;
 	}
 	metrics_add(s->metrics, METRIC_STORE_ERRORS, stored < 0);
 	if (stored < 0 && !s->failing) {
-		error_hint(&error, "until then, crashes wait in memory");
+		error_hint(
+			&error,
+			"until then, crashes wait in its spool, and in memory once that is full");
 		warning_print(&error);
-	} else if (stored > 0 && s->failing) {
+	} else if (!stored && s->failing) {
 		notice("the store takes crashes again");
 	}
 	s->failing = stored < 0;
+}
+
+static void spool_held(struct store_writer *s)
+{
+	HOLD(&s->writing);
+
+	vec_for_each(entry, &s->held) {
+		if ((*entry)->announced)
+			continue;
+		(*entry)->spooled = spool_append(s->store, *entry);
+		s->spooled += (*entry)->spooled;
+		announce(s, *entry, (*entry)->spooled);
+	}
 }
 
 /* Folds entries with equal labels into tallies. The first with those labels keeps its sample. */
@@ -127,15 +149,17 @@ static void fold_held(struct store_writer *s)
 	vec_for_each(at, &s->held) {
 		struct store_entry *entry = *at, **earlier;
 		const struct crash_meta *meta = &entry->meta;
-		AUTO_FREE char *key =
-			must_printf("%s\n%s\n%s\n%s\n%s", entry->signature, entry->exe ?: "",
-				    meta->build_id ?: "", meta->unit ?: "", meta->container ?: "");
+		AUTO_FREE char *key = must_printf(
+			"%s\n%d\n%s\n%s\n%s\n%s\n%s\n%s\n%s", entry->signature, entry->kind,
+			entry->comm, entry->host ?: "", entry->exe ?: "", meta->build_id ?: "",
+			meta->unit ?: "", meta->container ?: "", meta->pod ?: "");
 
 		earlier = map_get(&latest, key, strlen(key));
 		if (earlier)
 			strbuf_deinit(&entry->sample);
 		/* A write that failed may have been made all the same, so its entries must stay. */
-		if (earlier && earlier >= s->held.items + STORE_BATCH && !(*earlier)->sample.size) {
+		if (earlier && earlier >= s->held.items + STORE_BATCH && !(*earlier)->sample.size &&
+		    !(*earlier)->spooled && !entry->spooled) {
 			entry->meta.count += (*earlier)->meta.count;
 			entry->meta.first = (*earlier)->meta.first;
 			store_entry_destroy(*earlier);
@@ -160,16 +184,14 @@ static size_t held_weight(const struct store_writer *s)
 /* Gives up detail first, then samples, and only then crashes. */
 static void limit_held(struct store_writer *s)
 {
-	announce(s, s->held.count);
 	if (held_weight(s) > MAX_QUEUE_BYTES)
 		fold_held(s);
 	for (size_t i = s->held.count; i-- && held_weight(s) > MAX_QUEUE_BYTES;)
 		strbuf_deinit(&s->held.items[i]->sample);
-	while (held_weight(s) > MAX_QUEUE_BYTES) {
+	while (held_weight(s) > MAX_QUEUE_BYTES && !(*vec_last(&s->held))->spooled) {
 		metrics_add(s->metrics, METRIC_DROPPED, (*vec_last(&s->held))->meta.count);
 		forget(s, s->held.items[--s->held.count]);
 	}
-	s->announced = s->held.count;
 }
 
 static void *run(void *context)
@@ -178,12 +200,14 @@ static void *run(void *context)
 	uint64_t retry = 0;
 
 	for (bool more = true; more;) {
-		more = collect(s, s->failing ? retry : FOREVER);
+		more = collect(s, retry);
 		if (!more || !s->failing || monotonic_ns() >= retry) {
 			store_held(s);
 			retry = monotonic_ns() + RETRY_NS;
 		}
+		spool_held(s);
 		limit_held(s);
+		metrics_add(s->metrics, METRIC_JOURNAL_DROPPED, journal_flush(&s->journal, !more));
 	}
 	return NULL;
 }
@@ -197,12 +221,32 @@ int store_writer_start(struct metrics *metrics, struct store_writer **writer, st
 	return task_start(&s->task, "store-writer", run, s, error);
 }
 
+/* An earlier daemon has counted and logged these. */
+static void take_over_spool(struct store_writer *s)
+{
+	AUTO_VEC store_entry_vec left = {};
+
+	spool_read(s->store, &left);
+	s->spooled += left.count;
+	vec_for_each(entry, &left) {
+		(*entry)->announced = (*entry)->spooled = true;
+		store_writer_submit(s, *entry, false);
+	}
+	if (!s->spooled)
+		spool_clear(s->store);
+}
+
 void store_writer_connect(struct store_writer *s, struct store *store, struct delivery *delivery)
 {
 	HOLD(&s->writing);
+	struct error reported_by_thread;
 
-	s->store = store;
 	s->delivery = delivery;
+	if (store == s->store)
+		return;
+	s->store = store;
+	store_maintain(store, &reported_by_thread);
+	take_over_spool(s);
 }
 
 uint64_t store_writer_stop(struct store_writer *s)
@@ -213,7 +257,7 @@ uint64_t store_writer_stop(struct store_writer *s)
 		return 0;
 	task_stop(&s->task, FOREVER);
 	vec_for_each(entry, &s->held) {
-		lost += (*entry)->meta.count;
+		lost += (*entry)->spooled ? 0 : (*entry)->meta.count;
 		forget(s, *entry);
 	}
 	vec_free(&s->held);

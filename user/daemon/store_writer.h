@@ -1,6 +1,7 @@
 /*
  * The thread that writes crashes to the store, as many at once as have gathered, and then counts
- * and logs them. While the store takes none, they wait in a bounded amount of memory.
+ * and logs them. While the store takes none, they wait in bounded memory, and the first of
+ * them in the spool too.
  */
 #pragma once
 
@@ -15,5 +16,5 @@ void store_writer_connect(struct store_writer *writer, struct store *store,
 			  struct delivery *delivery);
 /* Takes over the entry. If too many are waiting it waits too, or else drops and counts it. */
 void store_writer_submit(struct store_writer *writer, struct store_entry *entry, bool may_wait);
-/* Stores what is left, and returns how many crashes it could not. */
+/* Stores what is left, and returns how many crashes are neither stored nor spooled. */
 uint64_t store_writer_stop(struct store_writer *writer);

@@ -22,24 +22,10 @@ static void encode(struct exporter *exporter, const struct stored_crash *crash, 
 	fleet_table_row(text, crash, downcast(exporter)->include);
 }
 
-static enum export_reply send_rows(struct exporter *exporter, const struct export_item *items,
-				   size_t count, struct error *error)
-{
-	AUTO_STRBUF rows = {};
-	int result;
-
-	for (size_t i = 0; i < count; i++)
-		strbuf_puts(&rows, items[i].text);
-	result = clickhouse_insert(downcast(exporter)->client, FLEET_TABLE, strbuf_string(&rows),
-				   error);
-	return !result ? EXPORT_ACCEPTED : result == -EBADMSG ? EXPORT_REFUSED : EXPORT_RETRY;
-}
-
 /* It asks by time, because the table's key begins with that. */
-static int find_rows(struct exporter *exporter, struct export_item *items, size_t count,
-		     struct error *error)
+static int look_up(struct clickhouse *client, struct export_item *items, size_t count,
+		   struct error *error)
 {
-	struct clickhouse *client = downcast(exporter)->client;
 	AUTO_STRBUF times = {};
 	AUTO_STRBUF ids = {};
 	int result;
@@ -53,8 +39,54 @@ static int find_rows(struct exporter *exporter, struct export_item *items, size_
 	for (char *rest = strbuf_string(&ids), *id; (id = strsep(&rest, "\n"));)
 		for (size_t i = 0; i < count; i++)
 			items[i].delivered |= streq(items[i].id, id);
+	return result;
+}
+
+static int find_rows(struct exporter *exporter, struct export_item *items, size_t count,
+		     struct error *error)
+{
+	int result = look_up(downcast(exporter)->client, items, count, error);
+
 	/* For a user who may only insert, the table's key still removes duplicates. */
-	return result == -EACCES ? 0 : result;
+	return result == -EACCES || result == -EPERM ? 0 : result;
+}
+
+/* For an insert whose answer may have come from a proxy that never passed it on. */
+static int confirm(struct clickhouse *client, struct export_item *items, size_t count,
+		   struct error *error)
+{
+	int result = look_up(client, items, count, error);
+
+	/* A refusal in ClickHouse's own words shows that requests do reach it. */
+	if (result)
+		return result == -EACCES ? 0 : -EIO;
+	for (size_t i = 0; i < count; i++) {
+		if (items[i].delivered)
+			continue;
+		error_set(error, EIO, "%s answered an insert with 200, but does not have the rows",
+			  clickhouse_name(client));
+		error_hint(
+			error,
+			"check that the URL leads to ClickHouse, and not to a proxy's own answer");
+		return -EIO;
+	}
+	return 0;
+}
+
+static enum export_reply send_rows(struct exporter *exporter, struct export_item *items,
+				   size_t count, struct error *error)
+{
+	struct clickhouse *client = downcast(exporter)->client;
+	AUTO_STRBUF rows = {};
+	bool acknowledged;
+	int result;
+
+	for (size_t i = 0; i < count; i++)
+		strbuf_puts(&rows, items[i].text);
+	result = clickhouse_insert(client, FLEET_TABLE, strbuf_string(&rows), &acknowledged, error);
+	if (!result && !acknowledged)
+		result = confirm(client, items, count, error);
+	return !result ? EXPORT_ACCEPTED : result == -EBADMSG ? EXPORT_REFUSED : EXPORT_RETRY;
 }
 
 static void destroy(struct exporter *exporter)

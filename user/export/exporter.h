@@ -11,7 +11,7 @@
 struct export_item {
 	const char *id, *text; /* text is what encode() wrote */
 	uint64_t time, count;
-	bool delivered; /* set by find() */
+	bool delivered; /* the destination is known to have it */
 };
 
 enum export_reply {
@@ -28,7 +28,7 @@ struct exporter {
 	void (*encode)(struct exporter *exporter, const struct stored_crash *crash,
 		       struct strbuf *text);
 	/* Sets the error unless the batch is accepted. */
-	enum export_reply (*send)(struct exporter *exporter, const struct export_item *items,
+	enum export_reply (*send)(struct exporter *exporter, struct export_item *items,
 				  size_t count, struct error *error);
 	/* Marks the items that the destination already has. NULL if it cannot be asked. */
 	int (*find)(struct exporter *exporter, struct export_item *items, size_t count,

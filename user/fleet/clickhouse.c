@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <curl/curl.h>
 #include <errno.h>
+#include <strings.h>
 
 #include "base/library.h"
 #include "base/text.h"
@@ -18,6 +19,7 @@
 #define MAX_ANSWER_SIZE (512 << 20)
 #define MAX_DAEMON_ANSWER_SIZE (1 << 20)
 #define MAX_COMPLAINT 400
+#define OWN_HEADER "X-ClickHouse-"
 #define HTTP_OK 200
 #define HTTP_UNAUTHORIZED 401
 #define HTTP_FORBIDDEN 403
@@ -41,6 +43,7 @@ struct clickhouse {
 	const bool *cancel;
 	size_t max_answer_size;
 	struct strbuf *answer; /* during a request */
+	bool identified;       /* the last answer had a header that only ClickHouse sends */
 	char problem[CURL_ERROR_SIZE];
 };
 
@@ -90,6 +93,15 @@ static size_t receive(char *bytes, size_t one, size_t size, void *context)
 	return size;
 }
 
+static size_t receive_header(char *bytes, size_t one, size_t size, void *context)
+{
+	struct clickhouse *c = context;
+
+	c->identified |=
+		size > strlen(OWN_HEADER) && !strncasecmp(bytes, OWN_HEADER, strlen(OWN_HEADER));
+	return size;
+}
+
 static int is_cancelled(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
 {
 	const struct clickhouse *client = context;
@@ -118,6 +130,8 @@ static int start_curl(struct clickhouse *c, struct error *error)
 	SET(c, ERRORBUFFER, c->problem);
 	SET(c, WRITEFUNCTION, receive);
 	SET(c, WRITEDATA, c);
+	SET(c, HEADERFUNCTION, receive_header);
+	SET(c, HEADERDATA, c);
 	SET(c, XFERINFOFUNCTION, is_cancelled);
 	SET(c, XFERINFODATA, c);
 	SET(c, NOPROGRESS, 0L);
@@ -146,7 +160,7 @@ static int explain_refusal(struct clickhouse *c, long status, const char *answer
 	if (matches_any(code, LOGIN_ERRORS) || status == HTTP_UNAUTHORIZED ||
 	    status == HTTP_FORBIDDEN) {
 		error_hint(error, "check USER:PASSWORD in the credentials file, and its rights");
-		return -EACCES;
+		return digits[0] ? -EACCES : -EPERM;
 	}
 	c->api.curl_easy_getinfo(c->curl, CURLINFO_REDIRECT_URL, &elsewhere);
 	if (elsewhere)
@@ -206,6 +220,7 @@ static int post(struct clickhouse *c, const char *parameters, const char *body,
 	SET(c, URL, url);
 	SET(c, POSTFIELDS, body);
 	c->answer = answer;
+	c->identified = false;
 	code = c->api.curl_easy_perform(c->curl);
 	c->api.curl_easy_getinfo(c->curl, CURLINFO_RESPONSE_CODE, &status);
 	if (status > HTTP_OK)
@@ -226,7 +241,16 @@ int clickhouse_query(struct clickhouse *c, struct strbuf *answer, struct error *
 	return result;
 }
 
-int clickhouse_insert(struct clickhouse *c, const char *table, const char *rows,
+int clickhouse_ping(struct clickhouse *c, struct error *error)
+{
+	AUTO_STRBUF answer = {};
+	int result = clickhouse_query(c, &answer, error, "SELECT 1");
+
+	return result || streq(strbuf_string(&answer), "1\n") ? result
+							      : clickhouse_wrong_answer(c, error);
+}
+
+int clickhouse_insert(struct clickhouse *c, const char *table, const char *rows, bool *acknowledged,
 		      struct error *error)
 {
 	/* No row may be passed over in silence, whatever the user's profile allows. */
@@ -237,6 +261,7 @@ int clickhouse_insert(struct clickhouse *c, const char *table, const char *rows,
 	AUTO_STRBUF answer = {};
 	int result = post(c, parameters, rows, &answer, error);
 
+	*acknowledged = c->identified;
 	/* A proxy's login page is a 200 too. */
 	return !result && answer.size ? clickhouse_wrong_answer(c, error) : result;
 }

@@ -293,7 +293,7 @@ int fleet_source_open(const struct endpoint *endpoint, struct crash_source **sou
 {
 	struct fleet_source *fleet = must_calloc(1, sizeof(*fleet));
 	int result = clickhouse_create(endpoint, NULL, &fleet->client, error)
-			     ?: report_parser_create(&fleet->parser, error);
+			     ?: report_parser_create(&fleet->parser, error) ?: clickhouse_ping(fleet->client, error);
 
 	if (result) {
 		close_source(&fleet->source);

@@ -60,10 +60,8 @@ int fleet_table_create(struct clickhouse *client, const char *cluster, struct er
 	const char *database = clickhouse_database(client);
 	AUTO_STRBUF answer = {};
 	AUTO_STRBUF quoted = {};
-	int result = clickhouse_query(client, &answer, error, "SELECT 1");
+	int result = clickhouse_ping(client, error);
 
-	if (!result && !streq(strbuf_string(&answer), "1\n"))
-		return clickhouse_wrong_answer(client, error);
 	clickhouse_quote(&quoted, cluster ?: "");
 	if (!result && cluster)
 		result = check_cluster(client, strbuf_string(&quoted), error);

@@ -6,6 +6,7 @@
 #include "model/dates.h"
 
 #define PAGE_ROWS 1000
+#define EQUAL "$ = ?"
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 void stored_crash_deinit(struct stored_crash *crash)
@@ -39,6 +40,7 @@ void stored_crash_finish(struct stored_crash *crash)
 void crash_groups_deinit(struct crash_groups *groups)
 {
 	vec_free(&groups->groups);
+	vec_free(&groups->gaps);
 	arena_deinit(&groups->arena);
 }
 
@@ -145,25 +147,50 @@ static void put_test(struct condition *c, const char *form, const char *column, 
 	}
 }
 
-/* The second test is an alternative, if there is a text for it. */
-static void require(struct condition *c, const char *column, const char *form, const char *text,
-		    const char *other_form, const char *other_text)
+static void require(struct condition *c, const char *column, const char *form, const char *text)
 {
 	if (!text)
 		return;
-	strbuf_puts(c->sql, " AND (");
+	strbuf_puts(c->sql, " AND ");
 	put_test(c, form, column, text);
-	if (other_text) {
-		strbuf_puts(c->sql, " OR ");
-		put_test(c, other_form, column, other_text);
+}
+
+/* Takes pairs of a form and a text. A pair that lacks either is left out. */
+static void require_any(struct condition *c, const char *column, const char *tests[][2],
+			size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!tests[i][0] || !tests[i][1])
+			continue;
+		strbuf_puts(c->sql, i ? " OR " : " AND (");
+		put_test(c, tests[i][0], column, tests[i][1]);
 	}
 	strbuf_putc(c->sql, ')');
+}
+
+static void require_program(struct condition *c, const struct crash_filter *filter)
+{
+	const char *exes[][2] = {
+		{ EQUAL, filter->exe },
+		{ EQUAL, filter->exe_target },
+		{ c->dialect->suffix_test, arena_printf(&c->arena, "/%s", filter->exe ?: "") },
+		{ c->dialect->comm_test, filter->exe },
+	};
+	const char *units[][2] = {
+		{ EQUAL, filter->unit },
+		{ EQUAL, arena_printf(&c->arena, "%s.service", filter->unit ?: "") },
+	};
+
+	if (filter->exe)
+		require_any(c, "exe", exes, ARRAY_SIZE(exes));
+	if (filter->unit)
+		require_any(c, "unit", units, ARRAY_SIZE(units));
 }
 
 char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_dialect *dialect)
 {
 	struct strbuf text = {}, *sql = &text;
-	const char *time = dialect->time_column, *equal = "$ = ?", *prefix = dialect->prefix_test;
+	const char *time = dialect->time_column, *prefix = dialect->prefix_test;
 	struct condition c = { sql, dialect };
 
 	strbuf_printf(sql, "%s >= %" PRIu64, time, filter->since);
@@ -176,16 +203,13 @@ char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_di
 	}
 	if (filter->samples_only)
 		strbuf_puts(sql, " AND sample = 1");
-	require(&c, "exe", equal, filter->exe, dialect->suffix_test,
-		arena_printf(&c.arena, "/%s", filter->exe ?: ""));
-	require(&c, "unit", equal, filter->unit, equal,
-		arena_printf(&c.arena, "%s.service", filter->unit ?: ""));
-	require(&c, "host", equal, filter->host, NULL, NULL);
-	require(&c, "kind", equal, filter->kind, NULL, NULL);
-	require(&c, "pod", equal, filter->pod, NULL, NULL);
-	require(&c, "signature", prefix, filter->signature, NULL, NULL);
-	require(&c, "container", prefix, filter->container, NULL, NULL);
-	require(&c, "id", prefix, filter->id, NULL, NULL);
+	require_program(&c, filter);
+	require(&c, "host", EQUAL, filter->host);
+	require(&c, "kind", EQUAL, filter->kind);
+	require(&c, "pod", EQUAL, filter->pod);
+	require(&c, "signature", prefix, filter->signature);
+	require(&c, "container", prefix, filter->container);
+	require(&c, "id", prefix, filter->id);
 	arena_deinit(&c.arena);
 	return strbuf_string(sql);
 }

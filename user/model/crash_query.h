@@ -10,8 +10,9 @@
 #define TREND_BUCKETS 48
 
 struct crash_filter {
-	uint64_t since, until; /* from the first, up to but not including the second */
-	const char *exe;       /* a path, or its last component */
+	uint64_t since, until;	/* from the first, up to but not including the second */
+	const char *exe;	/* a path, its last component, or the process's name */
+	const char *exe_target; /* the file that exe leads to on this host, which matches too */
 	const char *unit, *host, *kind, *pod;
 	const char *signature, *container, *id; /* prefixes */
 	bool samples_only;
@@ -63,6 +64,19 @@ struct crash_group {
 	uint64_t trend[TREND_BUCKETS];
 };
 
+#define GAP_OPEN UINT64_MAX
+
+/* A period whose crashes a store lacks, in whole or in part. */
+struct crash_gap {
+	enum {
+		GAP_EVICTED,
+		GAP_REMOVED,
+		GAP_DOWN
+	} kind;
+	uint64_t first, last; /* last is GAP_OPEN if it goes on */
+	uint64_t count;
+};
+
 /* Empty when zeroed. */
 struct crash_groups {
 	struct arena arena;
@@ -70,6 +84,7 @@ struct crash_groups {
 	uint64_t all_groups, all_crashes; /* with those that a limit left out */
 	uint64_t trend_start, trend_step; /* the first bucket's start, and each one's length */
 	uint64_t trend[TREND_BUCKETS];	  /* of all that match */
+	VEC(struct crash_gap) gaps;	  /* in the filter's times, oldest first */
 };
 
 void crash_groups_deinit(struct crash_groups *groups);
@@ -110,6 +125,7 @@ struct sql_dialect {
 	const char *time_column;
 	const char *prefix_test, *suffix_test; /* with a $ for the column, and a ? for the text */
 	void (*quote)(struct strbuf *sql, const char *text);
+	const char *comm_test; /* of the process's name, or NULL if that would be too slow */
 };
 
 /* The filter as an expression, for the caller to free. */

@@ -2,11 +2,14 @@
 
 #include <ctype.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 
 #define LONGEST_NS 9e18 /* what a signed 64-bit number holds, as SQLite's are */
 #define DIGITS "0123456789"
+#define NS_PER_YEAR (NS_PER_DAY * 1461 / 4)
+#define ZONE_DIRECTORY "/usr/share/zoneinfo/"
 
 struct date_text date_text(uint64_t time, bool with_zone)
 {
@@ -31,11 +34,15 @@ static uint64_t take_unit(const char **at)
 		{ "h hr hrs hour hours", NS_PER_HOUR },
 		{ "d day days", NS_PER_DAY },
 		{ "w week weeks", 7 * NS_PER_DAY },
+		{ "month months", NS_PER_YEAR / 12 },
+		{ "y year years", NS_PER_YEAR },
 	};
 	char word[16] = {};
 
 	for (size_t i = 0; isalpha((unsigned char)**at) && i + 1 < sizeof(word); i++)
 		word[i] = (char)tolower((unsigned char)*(*at)++);
+	if (streq(word, "m") && (*at)[-1] == 'M')
+		return NS_PER_YEAR / 12;
 	array_for_each(unit, units)
 		if (matches_any(word, unit->names))
 			return unit->size;
@@ -86,41 +93,90 @@ static bool from_seconds(time_t seconds, uint64_t fraction, uint64_t *time)
 	return true;
 }
 
-static bool parse_calendar(const char *text, uint64_t *time)
+/* Reads a date, or a word for one, or nothing for today. Returns what follows, or NULL. */
+static const char *take_date(const char *text, uint64_t now, struct tm *parts)
 {
-	struct tm parts = { .tm_isdst = -1 }, zone = {}, checked;
-	const char *at = strspn(text, DIGITS) == 4 ? strptime(text, "%Y-%m-%d", &parts) : NULL;
-	uint64_t fraction = 0;
+	static const char *const days[] = { "yesterday", "today", "tomorrow" };
+	time_t second = (time_t)(now / NS_PER_SECOND);
+	const char *date = strptime(text, "%a ", parts) ?: text; /* as systemctl writes it */
+	struct tm checked;
 
-	if (at && *at && strchr("Tt ", *at) && isdigit((unsigned char)at[1]))
-		at = strptime(at + 1, "%H:%M", &parts);
-	if (at && *at == ':')
-		at = strptime(at + 1, "%S", &parts);
-	checked = parts;
+	localtime_r(&second, parts);
+	parts->tm_sec = parts->tm_min = parts->tm_hour = 0;
+	array_for_each(day, days) {
+		if (strncasecmp(text, *day, strlen(*day)) != 0)
+			continue;
+		parts->tm_mday += (int)(day - days) - 1;
+		return text + strlen(*day);
+	}
+	if (strspn(date, DIGITS) != 4)
+		return matches_any(text, "[0-9]:* [0-9][0-9]:*") ? text : NULL;
+	date = strptime(date, "%Y-%m-%d", parts);
+	checked = *parts;
 	timegm(&checked);
-	if (!at || checked.tm_mon != parts.tm_mon) /* such as 30 February */
-		return false;
-	at = take_fraction(at, &fraction);
-	at += strspn(at, " ");
-	if (!*at)
-		return from_seconds(mktime(&parts), fraction, time);
-	if (strcasecmp(at, "UTC") != 0 && strcasecmp(at, "Z") != 0)
-		at = strptime(at, "%z", &zone);
-	else
-		at = "";
-	return at && !*at && from_seconds(timegm(&parts) - zone.tm_gmtoff, fraction, time);
+	return checked.tm_mon == parts->tm_mon ? date : NULL; /* not 30 February */
 }
 
-static bool midnight(uint64_t now, int days_ago, uint64_t *time)
+/* -1 unless the name is one of the local zone's, which then also says if it is summer time. */
+static int summer_time_by_name(const char *name)
 {
-	time_t second = (time_t)(now / NS_PER_SECOND);
-	struct tm parts = {};
+	tzset();
+	return !strcasecmp(name, tzname[0]) ? 0 : !strcasecmp(name, tzname[1]) ? 1 : -1;
+}
 
-	localtime_r(&second, &parts);
-	parts.tm_sec = parts.tm_min = parts.tm_hour = 0;
-	parts.tm_mday -= days_ago;
-	parts.tm_isdst = -1;
-	return from_seconds(mktime(&parts), 0, time);
+static bool to_seconds_in_named_zone(struct tm *parts, const char *zone, time_t *seconds)
+{
+	AUTO_FREE char *path = must_printf(ZONE_DIRECTORY "%s", zone);
+	AUTO_FREE char *local = getenv("TZ") ? must_strdup(getenv("TZ")) : NULL;
+	struct stat status;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode) || strchr(zone, '.'))
+		return false;
+	setenv("TZ", zone, true);
+	parts->tm_isdst = summer_time_by_name(zone);
+	*seconds = mktime(parts);
+	if (local)
+		setenv("TZ", local, true);
+	else
+		unsetenv("TZ");
+	tzset();
+	return true;
+}
+
+static bool to_seconds(struct tm *parts, const char *zone, time_t *seconds)
+{
+	struct tm offset = {};
+	const char *end = !strcasecmp(zone, "UTC") || !strcasecmp(zone, "Z")
+				  ? ""
+				  : strptime(zone, "%z", &offset);
+
+	if (end && !*end) {
+		*seconds = timegm(parts) - offset.tm_gmtoff;
+		return true;
+	}
+	parts->tm_isdst = summer_time_by_name(zone);
+	if (*zone && parts->tm_isdst < 0)
+		return to_seconds_in_named_zone(parts, zone, seconds);
+	*seconds = mktime(parts);
+	return true;
+}
+
+static bool parse_calendar(const char *text, uint64_t now, uint64_t *time)
+{
+	struct tm parts = {};
+	const char *at = take_date(text, now, &parts);
+	uint64_t fraction = 0;
+	time_t seconds;
+
+	if (at && (at == text || (*at && strchr("Tt ", *at) && isdigit((unsigned char)at[1]))))
+		at = strptime(at + (at != text), "%H:%M", &parts);
+	if (at && *at == ':')
+		at = strptime(at + 1, "%S", &parts);
+	if (!at)
+		return false;
+	at = take_fraction(at, &fraction);
+	return to_seconds(&parts, at + strspn(at, " "), &seconds) &&
+	       from_seconds(seconds, fraction, time);
 }
 
 static bool parse_epoch(const char *text, uint64_t *time)
@@ -140,14 +196,12 @@ bool date_parse(const char *text, uint64_t now, uint64_t *time)
 
 	if (text[0] == '@')
 		return parse_epoch(text + 1, time);
-	if (!strcasecmp(text, "today") || !strcasecmp(text, "yesterday"))
-		return midnight(now, strcasecmp(text, "today") != 0, time);
 	if (matches_any(span, "*?ago"))
 		span[strlen(span) - strlen("ago")] = '\0';
 	/* A bare number could be a year, or seconds since 1970 or until now. */
 	if (strcasecmp(text, "now") != 0 &&
 	    (!span[strspn(span, DIGITS ".")] || !duration_parse(span, &duration)))
-		return parse_calendar(text, time);
+		return parse_calendar(text, now, time);
 	*time = now - MIN(now, duration);
 	return true;
 }

@@ -15,11 +15,12 @@ struct date_text {
 /* "2026-03-01 14:02:11" in local time, and then its zone if that is asked for. */
 struct date_text date_text(uint64_t time, bool with_zone);
 
-/* "90s", "1.5 hours", "1h30m". A bare number is seconds. */
+/* "90s", "1.5 hours", "1h30m". A bare number is seconds. As in systemd, M is a month. */
 bool duration_parse(const char *text, uint64_t *duration);
 
 /*
- * RFC 3339, or less of it, in local time unless it has a zone; "@SECONDS"; "now", "today" and
- * "yesterday"; or a duration with a unit, which is that long before `now`.
+ * RFC 3339, or less of it, in local time unless it has a zone; "today" or "yesterday" in place of
+ * the date, or a time of day alone; "@SECONDS"; "now"; or a duration with a unit, which is that
+ * long before `now`. To read a zone's name it sets TZ for a moment, so no other thread may run.
  */
 bool date_parse(const char *text, uint64_t now, uint64_t *time);

@@ -39,6 +39,9 @@ static const char *container_in(const char *name, struct arena *arena)
 		{ "systemd-nspawn@", ".service" },
 	};
 
+	/* libvirt registers its virtual machines as systemd-nspawn does its containers. */
+	if (matches_any(name, "machine-qemu?x2d* machine-ch?x2d[0-9]*"))
+		return NULL;
 	array_for_each(form, named) {
 		char *found = between(name, (*form)[0], (*form)[1], arena);
 

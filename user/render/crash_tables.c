@@ -9,6 +9,7 @@
 #define HOST_WIDTH 14
 #define PROGRAM_WIDTH 16
 #define KIND_WIDTH 19
+#define SHOWN_TIMES_DOWN 3
 
 enum {
 	COLUMN_TIME = 17,
@@ -96,6 +97,57 @@ static void put_history(struct page *page, const struct crash_group *group, bool
 		page_put(page, STYLE_PLAIN, "; %" PRIu64 " host%s", group->hosts,
 			 plural(group->hosts));
 	page_end_line(page);
+}
+
+static const char *describe_gap(const struct crash_gap *gap, struct arena *arena)
+{
+	struct date_text first = date_text(gap->first, false), last = date_text(gap->last, false);
+	const char *crashes = gap->count == 1 ? "crash" : "crashes";
+
+	if (gap->kind == GAP_REMOVED)
+		return arena_printf(arena, "The store was removed at %s, with its %" PRIu64 " %s",
+				    last.text, gap->count, crashes);
+	if (gap->kind == GAP_EVICTED)
+		return arena_printf(
+			arena,
+			"Not counted: %" PRIu64
+			" %s%s, evicted to keep the store under its max_size",
+			gap->count, crashes,
+			gap->first ? arena_printf(arena, " from %s to %s", first.text, last.text)
+				   : "");
+	if (gap->last == GAP_OPEN)
+		return arena_printf(arena,
+				    "The daemon is down, and has seen no crashes since about %s",
+				    first.text);
+	return arena_printf(arena, "The daemon was down, and saw no crashes, from about %s to %s",
+			    first.text, last.text);
+}
+
+void gaps_describe(const struct crash_groups *groups, struct arena *arena, string_vec *sentences)
+{
+	struct crash_gap evicted = { .kind = GAP_EVICTED, .first = UINT64_MAX };
+	size_t down = 0;
+
+	vec_for_each(gap, &groups->gaps) {
+		down += gap->kind == GAP_DOWN;
+		if (gap->kind != GAP_EVICTED)
+			continue;
+		evicted.first = MIN(evicted.first, gap->first);
+		evicted.last = MAX(evicted.last, gap->last);
+		evicted.count += gap->count;
+	}
+	if (evicted.count)
+		vec_push(sentences, describe_gap(&evicted, arena));
+	if (down > SHOWN_TIMES_DOWN)
+		vec_push(sentences,
+			 arena_printf(
+				 arena,
+				 "The daemon was down at least %zu times; these are the last %d",
+				 down, SHOWN_TIMES_DOWN));
+	vec_for_each(gap, &groups->gaps)
+		if (gap->kind == GAP_REMOVED ||
+		    (gap->kind == GAP_DOWN && down-- <= SHOWN_TIMES_DOWN))
+			vec_push(sentences, describe_gap(gap, arena));
 }
 
 void groups_text(struct page *page, const struct crash_groups *groups, bool hosts)

@@ -9,3 +9,6 @@ void crash_line_heading(struct page *page, bool hosts);
 void crash_line(struct page *page, const struct report *report, bool hosts);
 
 void groups_text(struct page *page, const struct crash_groups *groups, bool hosts);
+
+/* Says what the counts lack: a sentence for each kind of gap, and for the latest times down. */
+void gaps_describe(const struct crash_groups *groups, struct arena *arena, string_vec *sentences);

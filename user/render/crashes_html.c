@@ -5,6 +5,7 @@
 #include "model/dates.h"
 #include "model/labels.h"
 #include "model/signals.h"
+#include "render/crash_tables.h"
 #include "render/crash_text.h"
 
 #define SHORT_BUILD_ID 12
@@ -187,6 +188,7 @@ static void put_group(struct strbuf *out, const struct crash_groups *groups,
 void crashes_html_begin(struct strbuf *out, const struct crash_groups *groups, const char *source,
 			const char *scope)
 {
+	AUTO_VEC string_vec gaps = {};
 	AUTO_ARENA arena = {};
 
 	strbuf_puts(out, head);
@@ -195,6 +197,9 @@ void crashes_html_begin(struct strbuf *out, const struct crash_groups *groups, c
 	    date_text(clock_ns(CLOCK_REALTIME), true).text);
 	if (!groups)
 		return;
+	gaps_describe(groups, &arena, &gaps);
+	vec_for_each(sentence, &gaps)
+		put(out, "<p><b>$.</b></p>\n", *sentence);
 	if (!groups->groups.count)
 		return put(out, "<section class=\"card overview\">No crashes.</section>\n");
 	put_overview(out, groups);

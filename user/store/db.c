@@ -91,15 +91,24 @@ int db_open(const char *path, bool writable, struct db **opened, struct error *e
 	return db_result(db, error);
 }
 
+void db_disconnect(struct db *db, const struct error *why)
+{
+	map_for_each(entry, &db->statements)
+		db->api.sqlite3_finalize(entry->value);
+	map_deinit(&db->statements);
+	db->statements = (struct map){};
+	if (db->handle)
+		db->api.sqlite3_close_v2(db->handle);
+	db->handle = NULL;
+	db->failure = -EIO;
+	db->error = *why;
+}
+
 void db_close(struct db *db)
 {
 	if (!db)
 		return;
-	map_for_each(entry, &db->statements)
-		db->api.sqlite3_finalize(entry->value);
-	map_deinit(&db->statements);
-	if (db->handle)
-		db->api.sqlite3_close_v2(db->handle);
+	db_disconnect(db, &db->error);
 	free(db->path);
 	free(db);
 }
@@ -110,7 +119,8 @@ int db_result(struct db *db, struct error *error)
 
 	if (result)
 		*error = db->error;
-	db->failure = 0;
+	if (db->handle)
+		db->failure = 0;
 	return result;
 }
 

@@ -23,6 +23,8 @@ struct db_rows {
 /* The file must exist. Close the database even on failure. */
 int db_open(const char *path, bool writable, struct db **db, struct error *error);
 void db_close(struct db *db);
+/* Closes the files. From then on, every statement fails with that error. */
+void db_disconnect(struct db *db, const struct error *why);
 
 /* Returns the first failure since the last call, and forgets it. -ENOSPC is the disk or the cap. */
 int db_result(struct db *db, struct error *error);

@@ -11,7 +11,7 @@
 
 #define LOCK_FILE "lock"
 
-static const char *const suffixes[] = { "", "-wal", "-shm" };
+static const char *const suffixes[] = { "", "-wal", "-shm", SPOOL_SUFFIX };
 
 /* True also if that cannot be known. */
 static bool has_other_files(const char *directory)
@@ -114,6 +114,23 @@ int store_directory_secure(const char *directory, gid_t group, struct error *err
 	return 0;
 }
 
+/* A shared lock on the directory, which a reader can test for without taking any itself. */
+int store_directory_mark_in_use(const char *directory)
+{
+	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK });
+	return fd;
+}
+
+bool store_directory_is_in_use(const char *directory)
+{
+	AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct flock lock = { .l_type = F_WRLCK };
+
+	return fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK;
+}
+
 bool store_is_same_file(const char *a, const char *b)
 {
 	struct stat first, second;
@@ -133,10 +150,34 @@ bool store_owns_file(const char *directory, const char *path)
 	return false;
 }
 
-uint64_t store_file_size(const char *directory, const char *suffix)
+static struct stat file_status(const char *directory, const char *suffix)
 {
 	AUTO_FREE char *path = must_printf("%s/" STORE_FILE "%s", directory, suffix);
 	struct stat status;
 
-	return stat(path, &status) ? 0 : status.st_size;
+	return stat(path, &status) ? (struct stat){} : status;
+}
+
+uint64_t store_file_size(const char *directory, const char *suffix)
+{
+	return file_status(directory, suffix).st_size;
+}
+
+struct store_inodes store_directory_inodes(const char *directory)
+{
+	return (struct store_inodes){ .database = file_status(directory, "").st_ino,
+				      .log = file_status(directory, "-wal").st_ino,
+				      .log_index = file_status(directory, "-shm").st_ino };
+}
+
+void store_directory_remove_log(const char *directory, const struct store_inodes *inodes)
+{
+	AUTO_FREE char *log = must_printf("%s/" STORE_FILE "-wal", directory);
+	AUTO_FREE char *log_index = must_printf("%s/" STORE_FILE "-shm", directory);
+	struct store_inodes now = store_directory_inodes(directory);
+
+	if (now.log == inodes->log)
+		unlink(log);
+	if (now.log_index == inodes->log_index)
+		unlink(log_index);
 }

@@ -16,7 +16,11 @@ struct store_entry {
 	struct strbuf brief;  /* a blob */
 	struct strbuf sample; /* what crash_encode() gave; empty if it cannot be a sample */
 	bool new_group;	      /* set when it is stored */
+	bool announced;	      /* it has been counted and logged */
+	bool spooled;	      /* it is in the spool, so its id and count must not be folded away */
 };
+
+typedef VEC(struct store_entry *) store_entry_vec;
 
 /* The entry has no sample yet. If the report has its meta, that gives its build and its count. */
 struct store_entry *store_entry_create(const struct report *report, const char *boot);

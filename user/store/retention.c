@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/dates.h"
+#include "store/gaps.h"
 #include "store/schema.h"
 
 #define LOOP_ROWS 1000UL
@@ -19,9 +20,9 @@
 	"(SELECT count(*) FROM exporters WHERE taken >= c.seq) || " \
 	"quote((SELECT group_concat(exporter) FROM outbox WHERE seq = c.seq))"
 
-/* The rows that may be folded, newest first. Those with equal buckets become one tally. */
+/* The rows that may be folded, newest first. Those of one bucket and kind become one tally. */
 #define FOLDABLE(excluded, bucket)                                                                \
-	"SELECT seq, " DELIVERY_STATE " || " bucket " AS bucket FROM crashes AS c WHERE "         \
+	"SELECT seq, " DELIVERY_STATE " || kind || " bucket " AS bucket FROM crashes AS c WHERE " \
 	"signature = ?1 AND seq NOT IN (" excluded ") AND NOT sample AND ?3 AND time <= (SELECT " \
 	"time FROM crashes WHERE signature = ?1 ORDER BY time DESC LIMIT 1 OFFSET ?2) "           \
 	"ORDER BY bucket, time DESC"
@@ -34,6 +35,7 @@
 #define UNDELIVERED \
 	"(seq > (SELECT ifnull(min(taken), 0) FROM exporters) OR seq IN (" SENDING_OR_REFUSED "))"
 
+#define COMM "quote((SELECT value FROM labels WHERE seq = c.seq AND key = '" COMM_LABEL "'))"
 #define BUILD "quote(exe) || quote(build_id)"
 #define ALL_LABELS                                                                               \
 	BUILD " || quote(unit) || quote(host) || quote(boot) || quote(container) || quote(pod) " \
@@ -47,7 +49,9 @@ static const struct fold_level {
 } fold_levels[] = {
 	{ LOOP_ROWS, GROUP_SAMPLES, FOLDABLE(SENDING_OR_REFUSED, ALL_LABELS " || (" PERIOD ")") },
 	{ 16, GROUP_SAMPLES, FOLDABLE(SENDING_OR_REFUSED, ALL_LABELS " || (" PERIOD ")") },
-	{ 4, 2, FOLDABLE(SENDING_OR_REFUSED, BUILD " || quote(unit) || (time / 86400000000000)") },
+	{ 4, 2,
+	  FOLDABLE(SENDING_OR_REFUSED,
+		   BUILD " || " COMM " || quote(unit) || (time / 86400000000000)") },
 	{ 0, 1, FOLDABLE(SENDING, "''") },
 };
 
@@ -101,11 +105,15 @@ static void list_mergers(struct store *store, const char *signature, const struc
 	}
 }
 
+#define UNSHARED \
+	"WHERE seq = ?1 AND (key, value) NOT IN (SELECT key, value FROM labels WHERE seq = ?2)"
+
 /* A tally keeps the labels that are true of all that it stands for. */
 static void merge(struct store *store, const char *signature, const struct merger *merger)
 {
 	db_run(store->db,
 	       "UPDATE crashes AS c SET count = c.count + o.count, first = min(c.first, o.first), "
+	       "host = iif(c.host IS o.host, c.host, NULL), "
 	       "boot = iif(c.boot IS o.boot, c.boot, NULL), "
 	       "exe = iif(c.exe IS o.exe, c.exe, NULL), "
 	       "unit = iif(c.unit IS o.unit, c.unit, NULL), "
@@ -114,10 +122,10 @@ static void merge(struct store *store, const char *signature, const struct merge
 	       "build_id = iif(c.build_id IS o.build_id, c.build_id, NULL) "
 	       "FROM crashes AS o WHERE c.seq = ?1 AND o.seq = ?2",
 	       "ii", merger->into, merger->from);
-	db_run(store->db,
-	       "DELETE FROM labels WHERE seq = ?1 AND (key, value) NOT IN "
-	       "(SELECT key, value FROM labels WHERE seq = ?2)",
+	db_run(store->db, "UPDATE labels SET value = '' " UNSHARED " AND key = '" COMM_LABEL "'",
 	       "ii", merger->into, merger->from);
+	db_run(store->db, "DELETE FROM labels " UNSHARED " AND key != '" COMM_LABEL "'", "ii",
+	       merger->into, merger->from);
 	db_run(store->db, "DELETE FROM crashes WHERE seq = ?", "i", merger->from);
 	db_run(store->db, "UPDATE groups SET row_count = row_count - 1 WHERE signature = ?", "t",
 	       signature);
@@ -196,6 +204,21 @@ static bool evict_sample(struct store *store)
 	return seq;
 }
 
+static struct crash_gap gap_of_group(struct store *store, const char *signature)
+{
+	AUTO_ROWS rows = db_query(
+		store->db,
+		"SELECT min(first), max(time), sum(count) FROM crashes WHERE signature = ?", "t",
+		signature);
+
+	if (!db_next(&rows))
+		return (struct crash_gap){};
+	return (struct crash_gap){ .kind = GAP_EVICTED,
+				   .first = db_uint(&rows, 0),
+				   .last = db_uint(&rows, 1),
+				   .count = db_uint(&rows, 2) };
+}
+
 /* Forgets the group that has been quiet for longest, but a delivered one before any other. */
 static bool evict_group(struct store *store)
 {
@@ -204,6 +227,7 @@ static bool evict_group(struct store *store)
 		"SELECT signature FROM groups ORDER BY signature IN (SELECT signature FROM "
 		"crashes WHERE " UNDELIVERED "), last LIMIT 1",
 		""));
+	struct crash_gap gap = gap_of_group(store, signature);
 
 	db_run(store->db,
 	       "UPDATE totals SET (evicted, evicted_unshipped) = (SELECT evicted + total(count), "
@@ -218,6 +242,8 @@ static bool evict_group(struct store *store)
 	       "t", signature);
 	db_run(store->db, "DELETE FROM crashes WHERE signature = ?", "t", signature);
 	db_run(store->db, "DELETE FROM groups WHERE signature = ?", "t", signature);
+	if (gap.count)
+		gaps_record(store->db, gap);
 	return signature;
 }
 

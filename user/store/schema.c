@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <zlib.h>
 
+#include "base/text.h"
 #include "store/crash_codec.h"
 
 #define APPLICATION_ID 0x46545354 /* FTST */
@@ -93,7 +94,9 @@ int schema_emulate(struct db *db, uint64_t version, struct error *error)
 	if (version == 1)
 		db_script(db,
 			  "PRAGMA temp_store = MEMORY; CREATE TEMP TABLE labels (seq, key, value);"
-			  "CREATE TEMP TABLE gaps (kind, first, last, count)");
+			  "CREATE TEMP TABLE gaps (kind, first, last, count);"
+			  "CREATE TEMP TABLE totals AS SELECT *, 0 AS watched_until FROM "
+			  "main.totals");
 	return db_result(db, error);
 }
 
@@ -141,17 +144,24 @@ enum column {
 	COLUMN_LABELS,
 };
 
-static void read_labels(struct db *db, uint64_t seq, struct arena *arena, struct crash_meta *meta)
+static void read_labels(struct db *db, uint64_t seq, struct stored_crash *crash)
 {
+	struct arena *arena = &crash->snapshot.arena;
 	AUTO_ROWS rows =
 		db_query(db, "SELECT key, value FROM labels WHERE seq = ? ORDER BY key", "i", seq);
 	AUTO_VEC VEC(struct crash_label) labels = {};
 
-	while (db_next(&rows))
-		vec_push(&labels, { .key = arena_strdup(arena, db_text(&rows, 0) ?: ""),
-				    .value = arena_strdup(arena, db_text(&rows, 1) ?: "") });
-	meta->labels = arena_copy(arena, labels.items, labels.count * sizeof(*labels.items));
-	meta->label_count = labels.count;
+	while (db_next(&rows)) {
+		const char *key = db_text(&rows, 0) ?: "", *value = db_text(&rows, 1) ?: "";
+
+		if (!streq(key, COMM_LABEL))
+			vec_push(&labels, { .key = arena_strdup(arena, key),
+					    .value = arena_strdup(arena, value) });
+		else if (!value[0])
+			crash->snapshot.comm[0] = '\0';
+	}
+	crash->meta.labels = arena_copy(arena, labels.items, labels.count * sizeof(*labels.items));
+	crash->meta.label_count = labels.count;
 }
 
 void schema_read_crash(struct db_rows *rows, struct stored_crash *crash)
@@ -168,6 +178,6 @@ void schema_read_crash(struct db_rows *rows, struct stored_crash *crash)
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
 		*labels[i] =
 			arena_strdup(&crash->snapshot.arena, db_text(rows, COLUMN_LABELS + (int)i));
-	read_labels(rows->db, db_uint(rows, COLUMN_SEQ), &crash->snapshot.arena, &crash->meta);
+	read_labels(rows->db, db_uint(rows, COLUMN_SEQ), crash);
 	stored_crash_finish(crash);
 }

@@ -9,6 +9,10 @@
 
 #define STORE_VERSION 2
 #define STORE_FILE "crashes.db"
+#define SPOOL_SUFFIX "-spool"
+
+/* The label that has the process's name. In a tally of several names, its value is empty. */
+#define COMM_LABEL "comm"
 
 /* Fails unless it is a store that we can read. One that is still empty is version 0. */
 int schema_check(struct db *db, const char *path, uint64_t *version, struct error *error);

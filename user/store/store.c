@@ -6,9 +6,10 @@
 
 #include "base/lock.h"
 #include "model/dates.h"
-#include "store/directory.h"
+#include "store/gaps.h"
 #include "store/retention.h"
 #include "store/schema.h"
+#include "store/spool.h"
 
 #define MIB (1ULL << 20)
 #define LARGEST_TRANSACTION (12 * MIB)
@@ -23,6 +24,8 @@
 
 /* When a group has all its samples, a new one takes an old one's place at most this often. */
 #define RESAMPLE_NS NS_PER_MINUTE
+/* After a SIGKILL, the time when the daemon went down is known to within this. */
+#define HEARTBEAT_NS NS_PER_MINUTE
 
 void store_begin(struct store *store)
 {
@@ -35,7 +38,7 @@ void store_begin(struct store *store)
 /* A small store's log gets half the cap. Any transaction fits, as it logs each page only once. */
 static void divide_size(struct store *store, uint64_t max_size)
 {
-	uint64_t both = max_size - OTHER_FILES_SIZE - max_size / 1024,
+	uint64_t both = max_size - OTHER_FILES_SIZE - spool_size(max_size) - max_size / 1024,
 		 log = MIN(both / 2, LOG_SHARE);
 
 	store->max_size = max_size;
@@ -62,14 +65,15 @@ static int shrink(struct store *store, struct error *error)
 	return db_result(store->db, error);
 }
 
-int store_configure(struct store *store, const struct store_options *options, struct error *error)
+static int configure(struct store *store, const struct store_options *options, struct error *error)
 {
-	HOLD(&store->lock);
 	int result = store_directory_secure(store->directory, options->group, error);
 
-	if (result || options->max_size == store->max_size)
+	store->group = options->group;
+	if (result || (options->max_size == store->max_size && store->inodes.database))
 		return result;
 	divide_size(store, options->max_size);
+	spool_reserve(store);
 	result = shrink(store, error);
 	/* A full disk or a reader only puts it off: each addition makes room too. */
 	if (result != -ENOSPC && result != -EBUSY)
@@ -78,6 +82,13 @@ int store_configure(struct store *store, const struct store_options *options, st
 	db_script(store->db, "PRAGMA max_page_count = %" PRIu64,
 		  store->capacity / store->page_size);
 	return db_result(store->db, error);
+}
+
+int store_configure(struct store *store, const struct store_options *options, struct error *error)
+{
+	HOLD(&store->lock);
+
+	return configure(store, options, error);
 }
 
 static int open_database(struct store *store, uint64_t max_size, struct error *error)
@@ -101,6 +112,36 @@ static int open_database(struct store *store, uint64_t max_size, struct error *e
 	return db_result(store->db, error);
 }
 
+static void close_files(struct store *store, const struct error *why)
+{
+	if (store->db)
+		db_disconnect(store->db, why);
+	close_fd(&store->claim_fd);
+	close_fd(&store->in_use_fd);
+	store->inodes = (struct store_inodes){};
+}
+
+static int open_files(struct store *store, const struct store_options *options, struct error *error)
+{
+	int result;
+
+	store->claim_fd = store_directory_claim(options->path, error);
+	result = MIN(store->claim_fd, 0)
+			 ?: store_directory_secure(options->path, options->group, error);
+	if (!result) {
+		db_close(store->db);
+		result = open_database(store, options->max_size, error)
+				 ?: configure(store, options, error);
+	}
+	if (result) {
+		close_files(store, error);
+		return result;
+	}
+	store->in_use_fd = store_directory_mark_in_use(options->path);
+	store->inodes = store_directory_inodes(options->path);
+	return 0;
+}
+
 int store_open(const struct store_options *options, struct store **opened, struct error *error)
 {
 	struct store *store = must_calloc(1, sizeof(*store));
@@ -108,26 +149,112 @@ int store_open(const struct store_options *options, struct store **opened, struc
 
 	pthread_mutex_init(&store->lock, NULL);
 	store->directory = must_strdup(options->path);
-	store->claim_fd = store_directory_claim(options->path, error);
-	result = MIN(store->claim_fd, 0);
-	result = result ?: store_directory_secure(options->path, options->group, error);
-	result = result ?: open_database(store, options->max_size, error);
-	result = result ?: store_configure(store, options, error);
-	if (result)
+	store->in_use_fd = -1;
+	result = open_files(store, options, error);
+	if (result) {
 		store_close(store);
-	else
-		*opened = store;
-	return result;
+		return result;
+	}
+	store->pending_gap =
+		(struct crash_gap){ .kind = GAP_DOWN, .first = gaps_watched_until(store->db) };
+	*opened = store;
+	return 0;
+}
+
+/* If it fails, as on a full disk, the next one does the same work. */
+static void write_heartbeat(struct store *store)
+{
+	struct crash_gap *gap = &store->pending_gap;
+	uint64_t now = clock_ns(CLOCK_REALTIME);
+	struct error ignored;
+
+	gap->last = gap->last ?: now;
+	store_begin(store);
+	if (gap->first)
+		gaps_record(store->db, *gap);
+	db_run(store->db, "UPDATE totals SET watched_until = ?", "i", now);
+	if (!db_end_transaction(store->db, &ignored))
+		gap->first = 0;
+	store->next_heartbeat = monotonic_ns() + HEARTBEAT_NS;
 }
 
 void store_close(struct store *store)
 {
 	if (!store)
 		return;
+	if (store->next_heartbeat)
+		write_heartbeat(store);
 	db_close(store->db);
 	close_fd(&store->claim_fd);
+	close_fd(&store->in_use_fd);
 	free(store->directory);
 	free(store);
+}
+
+static bool files_are_in_place(const struct store *store)
+{
+	struct store_inodes now = store_directory_inodes(store->directory);
+
+	return now.database && !memcmp(&now, &store->inodes, sizeof(now));
+}
+
+/* The files are still open, so what is in the log can be saved if the database was left or moved.
+ */
+static void abandon_files(struct store *store)
+{
+	bool removed = store_directory_inodes(store->directory).database != store->inodes.database;
+	uint64_t now = clock_ns(CLOCK_REALTIME);
+	struct error why;
+
+	if (removed) {
+		store->removals++;
+		store->pending_gap = (struct crash_gap){
+			.kind = GAP_REMOVED,
+			.first = db_number(store->db, "SELECT min(first) FROM crashes", "") ?: now,
+			.last = now,
+			.count = db_number(store->db, "SELECT sum(count) FROM groups", ""),
+		};
+		error_set(&why, ENOENT,
+			  "the store in %s was removed or replaced, with its %" PRIu64
+			  " crashes; starting a new one",
+			  store->directory, store->pending_gap.count);
+	} else {
+		error_set(&why, ENOENT, "the log of the store in %s was removed; making it again",
+			  store->directory);
+	}
+	warning_print(&why);
+	db_run(store->db, "PRAGMA wal_checkpoint(TRUNCATE)", "");
+	/* SQLite would apply the old log to whatever database now has the name. */
+	if (removed)
+		store_directory_remove_log(store->directory, &store->inodes);
+	close_files(store, &why);
+}
+
+static int reopen_if_removed(struct store *store, struct error *error)
+{
+	struct store_options options = { .path = store->directory,
+					 .max_size = store->max_size,
+					 .group = store->group };
+	int result;
+
+	if (files_are_in_place(store))
+		return 0;
+	if (store->inodes.database)
+		abandon_files(store);
+	result = open_files(store, &options, error);
+	if (!result)
+		write_heartbeat(store);
+	return result;
+}
+
+int store_maintain(struct store *store, struct error *error)
+{
+	HOLD(&store->lock);
+	int result = reopen_if_removed(store, error);
+
+	if (!result && monotonic_ns() >= store->next_heartbeat)
+		write_heartbeat(store);
+	return result;
 }
 
 /* A group's first few, one from each new build or unit, and now and then a fresh one. */
@@ -198,6 +325,7 @@ static void insert(struct store *store, const struct store_entry *entry,
 		   const struct strbuf *sample)
 {
 	const struct crash_meta *meta = &entry->meta;
+	AUTO_ARENA scratch = {};
 
 	/* A seq that an exporter has passed must not be used again, though its row is gone. */
 	db_run(store->db,
@@ -209,6 +337,8 @@ static void insert(struct store *store, const struct store_entry *entry,
 	       (uint64_t)(sample != NULL), entry->signature, cause_kind_name(entry->kind),
 	       entry->host, meta->boot, entry->exe, meta->unit, meta->container, meta->pod,
 	       meta->module, meta->build_id, entry->function, &entry->brief);
+	db_run(store->db, "INSERT INTO labels VALUES (last_insert_rowid(), '" COMM_LABEL "', ?)",
+	       "t", label_text(entry->comm, &scratch));
 	for (size_t i = 0; i < meta->label_count; i++)
 		db_run(store->db, "REPLACE INTO labels VALUES (last_insert_rowid(), ?, ?)", "tt",
 		       meta->labels[i].key, meta->labels[i].value);
@@ -266,11 +396,15 @@ int store_add(struct store *store, struct store_entry *const *entries, size_t co
 	HOLD(&store->lock);
 	struct batch batch = { entries };
 	struct error ignored;
-	int result;
+	int result = reopen_if_removed(store, error);
 
+	if (result)
+		return result;
 	plan(store, &batch, count);
 	result = db_result(store->db, error) ?: write_batch_with_retry(store, &batch, error);
 	strbuf_deinit(&batch.sample);
+	if (!result && !files_are_in_place(store))
+		return 0;
 	/* The entries are stored even if folding fails, and the next addition tries again. */
 	for (size_t i = 0; !result && i < batch.count; i++)
 		retention_fold_loop(store, entries[i]->signature, &ignored);
@@ -283,8 +417,10 @@ struct store_figures store_figures(struct store *store, const char *exporter)
 	struct store_figures figures = {
 		.bytes = store_file_size(store->directory, "") +
 			 store_file_size(store->directory, "-wal") +
-			 store_file_size(store->directory, "-shm"),
+			 store_file_size(store->directory, "-shm") +
+			 store_file_size(store->directory, SPOOL_SUFFIX),
 		.max_size = store->max_size,
+		.removals = store->removals,
 	};
 	AUTO_ROWS rows = db_query(
 		store->db,

@@ -10,7 +10,9 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+#include "model/crash_query.h"
 #include "store/db.h"
+#include "store/directory.h"
 #include "store/entry.h"
 
 #define STORE_DEFAULT_PATH "/var/lib/faulttrace"
@@ -28,7 +30,12 @@ struct store {
 	pthread_mutex_t lock;
 	struct db *db;
 	char *directory;
-	int claim_fd;
+	gid_t group;
+	int claim_fd, in_use_fd;
+	struct store_inodes inodes; /* of the files that db has open */
+	uint64_t removals;
+	struct crash_gap pending_gap; /* to be recorded, if its `first` is set */
+	uint64_t next_heartbeat;      /* 0 until the daemon is watching */
 	uint64_t page_size, max_size;
 	uint64_t capacity;	   /* for the database */
 	uint64_t checkpoint_above; /* a larger log is emptied before a transaction */
@@ -39,12 +46,21 @@ int store_open(const struct store_options *options, struct store **store, struct
 int store_configure(struct store *store, const struct store_options *options, struct error *error);
 void store_close(struct store *store);
 
-/* Stores the first entries in one transaction, and returns how many: at least one, or -errno. */
+/*
+ * Call it when the daemon begins to watch, and then about once a second. It records that we are
+ * watching, and makes a new store if the files have been removed. It fails only if it cannot.
+ */
+int store_maintain(struct store *store, struct error *error);
+
+/*
+ * Stores the first entries in one transaction, and returns how many, or -errno. 0 means that the
+ * files were removed meanwhile: call it again.
+ */
 int store_add(struct store *store, struct store_entry *const *entries, size_t count,
 	      struct error *error);
 
 struct store_figures {
-	uint64_t bytes, max_size;
+	uint64_t bytes, max_size, removals;
 	bool counted; /* whether the rest could be read */
 	uint64_t groups, crashes, evicted, evicted_unshipped, unshipped, refused;
 };

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "store/directory.h"
+#include "store/gaps.h"
 #include "store/schema.h"
 
 struct store_source {
@@ -16,6 +18,8 @@ static const struct sql_dialect dialect = {
 	"($ >= ? AND $ < ? || x'ff')",
 	"substr($, -length(?)) = ?",
 	db_quote,
+	"EXISTS (SELECT 1 FROM labels WHERE seq = crashes.seq AND key = '" COMM_LABEL
+	"' AND value = ?)",
 };
 
 static struct db *db_of(struct crash_source *source)
@@ -65,6 +69,7 @@ static int top(struct crash_source *source, const struct crash_filter *filter, s
 
 	db_run(db, "BEGIN", "");
 	count_groups(db, filter, limit, groups);
+	gaps_read(db, filter, store_directory_is_in_use(source->name), groups);
 	vec_for_each(group, &groups->groups) {
 		read_member(db_query(db, SELECT_MEMBER "WHERE signature = ? AND time = ?", "ti",
 				     group->signature, group->last),
