@@ -17,6 +17,7 @@
 #define SIGABRT 6
 #define SIGBUS 7
 #define RLIMIT_STACK 3
+#define MMF_DUMPABLE_MASK 3
 
 #define SUSPECT_STACK_PAGES 256
 #define SIBLING_STACK_PAGES 64
@@ -24,10 +25,22 @@
 #define WALKED_BLOCKS 4096
 #define CROWDED_WALKED_BLOCKS 128
 #define FARTHEST_STACK_PROBE (256 << 10)
+#define STORM_SIBLING_STACK_PAGES 2
+#define STORM_DEATHS 32
+#define CAUGHT_UP_BYTES (256 << 10)
 #define FOLLOWED_STACK_WORDS 512
 #define FOLLOWED_TLS_WORDS 128
 #define FOLLOWED_EVENTS 64
 #define FOLLOWED_ARGUMENTS 4
+
+/* Deaths since user space last kept up with the crash ring. */
+__u32 unread_deaths;
+
+/* In a storm, a capture keeps only what its cause and signature need, so that all of them fit. */
+static __always_inline bool in_storm(void)
+{
+	return unread_deaths > STORM_DEATHS;
+}
 
 static __always_inline int group_exit_status(struct task_struct *task)
 {
@@ -49,6 +62,20 @@ static __always_inline bool may_be_crash(struct task_struct *task, struct ft_pro
 			       ft_signal_in(status & 0x7f, FT_CRASH_SIGNALS));
 }
 
+/* The kernel has kept this in the flags of the mm, which changed type, and then with the task. */
+static __always_inline bool is_dumpable(struct task_struct *task, struct mm_struct *mm)
+{
+	__u64 flags;
+
+	if (bpf_core_field_exists(task->exec_state))
+		return KERNEL_READ(task, exec_state, dumpable) == TASK_DUMPABLE_OWNER;
+	if (bpf_core_field_exists(mm->flags))
+		flags = KERNEL_READ(mm, flags);
+	else
+		flags = kernel_word(MEMBER_ADDRESS(mm, struct mm_struct___bitmap, flags));
+	return (flags & MMF_DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
+}
+
 VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 {
 	struct task_struct *task = current_task();
@@ -60,6 +87,9 @@ VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 		return 0;
 	/* First, since the last thread to exit drops them. */
 	copy_unmappings(s);
+	if (bpf_ringbuf_query(&crash_ring, BPF_RB_AVAIL_DATA) < CAUGHT_UP_BYTES)
+		unread_deaths = 0;
+	__sync_fetch_and_add(&unread_deaths, 1);
 	send_output(s, FT_LAST_TEXT);
 	list_mappings(s);
 	record = &s->record.death;
@@ -78,10 +108,11 @@ VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 	record->ns_pid = innermost_pid(task);
 	record->uid = bpf_get_current_uid_gid();
 	record->thread_count = thread_count;
-	record->mappings_partial = s->partial;
+	record->mappings_partial = s->partial || s->lost_records;
+	record->dumpable = is_dumpable(task, mm);
 	walk_cgroup_path(s, KERNEL_READ(task, cgroups, dfl_cgrp));
 	record->cgroup_size = size = take_path(s, record->cgroup);
-	emit_capture(s, sizeof(*record) + size);
+	emit_essential(s, sizeof(*record) + size);
 	return 0;
 }
 
@@ -110,19 +141,19 @@ VERIFIED_ONCE int capture_scene(struct scratch *s, struct ft_regs *regs, struct 
 {
 	if (!s || !regs || !info)
 		return 0;
-	copy_stack(s, regs->slot[FT_SP], SUSPECT_STACK_PAGES);
+	copy_stack(s, regs->slot[FT_SP], in_storm() ? CROWDED_STACK_PAGES : SUSPECT_STACK_PAGES);
 	copy_overflowed_stack(s, regs, info->address);
 	if (info->signal == SIGBUS)
 		describe_storage(s, info->address);
 	list_mappings_near(s, regs->slot[FT_SP]);
 	if (info->address)
 		list_mappings_near(s, info->address);
-	follow_registers(s, regs);
+	follow_registers(s, regs, !in_storm());
 	if (info->signal == SIGABRT)
 		copy_abort_message(s, regs->slot[FT_PC]);
-	if (crash_ring_eighths() >= 4)
-		return 0;
-	follow_words(s, regs->slot[FT_SP], FOLLOWED_STACK_WORDS, 160);
+	if (!in_storm() && crash_ring_eighths() < 4)
+		follow_words(s, regs->slot[FT_SP], FOLLOWED_STACK_WORDS, 160);
+	/* This leads to the type of an uncaught exception, which is part of its signature. */
 	if (info->signal == SIGABRT)
 		follow_words(s, regs->slot[FT_TLS] - FOLLOWED_TLS_WORDS * sizeof(__u64),
 			     FOLLOWED_TLS_WORDS, 32);
@@ -141,7 +172,7 @@ VERIFIED_ONCE int capture_handled_fault(struct scratch *s, struct thread *thread
 	s->record.fault.header = s->header;
 	s->record.fault.header.type = FT_FAULT;
 	bpf_probe_read_kernel(&s->record.fault.fault, sizeof(*fault), fault);
-	emit_capture(s, sizeof(struct ft_fault));
+	emit_essential(s, sizeof(struct ft_fault));
 	return 0;
 }
 
@@ -160,7 +191,7 @@ SCRATCH_LOOP(follow_history_word)
 
 static __always_inline void follow_history(struct scratch *s, __u64 events)
 {
-	if (!history_size || crash_ring_eighths() >= 4)
+	if (!history_size || in_storm() || crash_ring_eighths() >= 4)
 		return;
 	s->cursor = events;
 	s->budget = 64;
@@ -171,6 +202,8 @@ static __always_inline __u32 sibling_stack_pages(void)
 {
 	__u64 eighths = crash_ring_eighths();
 
+	if (in_storm())
+		return STORM_SIBLING_STACK_PAGES;
 	return eighths < 4 ? SIBLING_STACK_PAGES : eighths < 7 ? CROWDED_STACK_PAGES : 0;
 }
 
@@ -201,7 +234,8 @@ VERIFIED_ONCE int capture_scripts(struct scratch *s, struct thread *thread)
 
 	if (!s || !thread || !w)
 		return 0;
-	crowded = crash_ring_eighths() >= (thread->fatal.signal || thread->depth ? 7 : 4);
+	crowded = in_storm() ||
+		  crash_ring_eighths() >= (thread->fatal.signal || thread->depth ? 7 : 4);
 	if (!walk_begin(w, crowded ? CROWDED_WALKED_BLOCKS : WALKED_BLOCKS))
 		return 0;
 	w->header = s->header;
@@ -254,7 +288,7 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 	record->blocked = task->blocked.sig[0];
 	record->killed_by_seccomp = bpf_core_field_exists(task->seccomp.mode) &&
 				    task->seccomp.mode == SECCOMP_MODE_DEAD;
-	emit_capture(s, sizeof(*record));
+	emit_essential(s, sizeof(*record));
 }
 
 /* Called, perhaps several times, while the current task exits. */

@@ -140,6 +140,23 @@ struct mm_struct {
 	unsigned long saved_auxv[1];
 	mm_context_t context;
 	struct file *exe_file;
+	unsigned long flags;
+};
+
+typedef struct {
+	unsigned long __mm_flags[1];
+} mm_flags_t;
+
+struct mm_struct___bitmap {
+	mm_flags_t flags;
+};
+
+enum task_dumpable {
+	TASK_DUMPABLE_OWNER = 1
+};
+
+struct task_exec_state {
+	enum task_dumpable dumpable;
 };
 
 struct vm_area_struct {
@@ -239,6 +256,7 @@ struct task_struct {
 	struct {
 	} alloc_lock;
 	struct css_set *cgroups;
+	struct task_exec_state *exec_state;
 	struct thread_struct thread;
 };
 

@@ -187,7 +187,7 @@ static __always_inline int follow_register(struct scratch *s, __u32 index)
 	__u64 value = s->words[index & (FT_CHUNK_SIZE / 8 - 1)];
 
 	follow_pointer(s, value);
-	if (value >= LOWEST_POINTER) {
+	if (s->two_steps && value >= LOWEST_POINTER) {
 		follow_pointer(s, user_word(value));
 		follow_pointer(s, user_word(value - sizeof(__u64)));
 	}
@@ -195,8 +195,10 @@ static __always_inline int follow_register(struct scratch *s, __u32 index)
 }
 SCRATCH_LOOP(follow_register)
 
-static __always_inline void follow_registers(struct scratch *s, struct ft_regs *regs)
+static __always_inline void follow_registers(struct scratch *s, struct ft_regs *regs,
+					     bool two_steps)
 {
+	s->two_steps = two_steps;
 	bpf_probe_read_kernel(s->words, sizeof(*regs), regs);
 	s->budget = 6 * FT_SLOTS;
 	REPEAT(FT_SLOTS, follow_register, s);

@@ -73,7 +73,7 @@ struct scratch {
 	/* mappings.bpf.h and memory.bpf.h: the state of their loops. */
 	__u64 cursor, cursor_end, last_file, secret_start, secret_end, stack_low, stack_high;
 	__u32 budget;
-	bool partial, relocated;
+	bool partial, relocated, two_steps;
 	__u32 seen[SEEN_BLOCKS];
 	__u64 words[FT_CHUNK_SIZE / 8];
 
@@ -176,8 +176,17 @@ static __always_inline bool output_capture(void *record, __u64 size)
 	return !bpf_ringbuf_output(&crash_ring, record, size, flags);
 }
 
-static __always_inline void emit_capture(struct scratch *s, __u64 size)
+static __always_inline void emit_essential(struct scratch *s, __u64 size)
 {
 	if (!output_capture(&s->record, size))
+		s->lost_records++;
+}
+
+/* The last eighth is kept for the small records that say who died, where and of what. */
+static __always_inline void emit_capture(struct scratch *s, __u64 size)
+{
+	if (crash_ring_eighths() < 7)
+		emit_essential(s, size);
+	else
 		s->lost_records++;
 }

@@ -282,6 +282,7 @@ struct ft_death {
 	__u32 uid;
 	__u32 thread_count;
 	__u32 mappings_partial;
+	__u32 dumpable; /* by its own user */
 	__u32 cgroup_size;
 	char cgroup[];
 };

@@ -165,7 +165,7 @@ def test_limit_on_open_files_is_raised_for_the_files_that_it_holds(daemon):
 
 
 def test_storm_behind_a_stalled_worker_is_one_group_with_an_exact_count(daemon):
-    running = daemon(analysis={"timeout": "10m"})
+    running = daemon(analysis={"timeout": "10m", "queue": "2m"})
     running.crash(crashers(), "loop")
     os.kill(running.worker(), signal.SIGSTOP)
     run_in(running.cgroup, crashers(), "loop", 2000)

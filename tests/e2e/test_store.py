@@ -172,6 +172,22 @@ def test_full_disk_only_delays_crashes(daemon, small_disk):
     assert total() == 3001 and running.metric("dropped_crashes_total") == 0
 
 
+def test_crashes_on_a_full_disk_outlive_sigkill_once_each(daemon, small_disk):
+    inside, disk = small_disk
+    running = daemon(store={"path": disk / "store"}, wrapper=inside)
+    for _ in range(2):
+        subprocess.run([*inside, "sh", "-c", f"cat /dev/zero >>{disk}/filler"], capture_output=True)
+        running.crash(crashers(), "loop", 30, count=30)
+        assert running.metric("unstored_crashes") and "not on disk" not in running.log()
+        running.close()
+        running.start()
+    run(*inside, "rm", disk / "filler")
+    running.wait_for("store_crashes", 60)
+    running.close()
+    running.start().crash(crashers(), "loop")
+    assert running.metric("store_crashes") == 61
+
+
 def test_reader_that_never_ends_cannot_break_the_cap(daemon):
     running = daemon(store={"max_size": "256k"})
     running.crash(build("simple.c"))

@@ -83,6 +83,12 @@ def test_unit_watches_the_whole_host_and_names_the_crashing_service(start):
     run("systemctl", "reload", "faulttraced")
     reloaded = "faulttrace_config_reloads_total 1\n"
     eventually(lambda: reloaded in fetch("http://127.0.0.1:9465/metrics")[1], "it has reloaded")
+    Path("/run/faulttraced.conf").write_text("bad")
+    assert subprocess.run(["systemctl", "reload", "faulttraced"]).returncode
+    rejected = "faulttrace_config_last_reload_successful 0\n"
+    eventually(lambda: rejected in fetch("http://127.0.0.1:9465/metrics")[1], "it has refused it")
+    store = Path("/var/lib/faulttrace")
+    assert (store.group(), store.stat().st_mode & 0o777) == ("adm", 0o750)
     run("systemctl", "stop", "faulttraced")
     assert run("systemctl", "show", "--property=Result", "faulttraced") == "Result=success\n"
     assert "text" in [event.get("name") for event in crashes("list", "--exe=shop")[0]["timeline"]]

@@ -4,6 +4,7 @@
  *        crashers threaded COUNT [AT_ONCE]  the same, with a second thread
  *        crashers bugs COUNT [FIRST]         that many different bugs, once each
  *        crashers say NAME MESSAGE ...       under that name, fails an assertion with that text
+ *        crashers secret MESSAGE            is not dumpable, and fails an assertion with that text
  *        crashers spawn COUNT                forks and execs /bin/true; prints the nanoseconds
  */
 #include "common.h"
@@ -82,6 +83,10 @@ int main(int argc, char **argv)
 		bugs(count, other);
 	if (is_mode(argc, argv, "spawn"))
 		spawn(count);
+	if (is_mode(argc, argv, "secret") && argc > 2 && !prctl(PR_SET_DUMPABLE, 0)) {
+		wait_for_go();
+		fail(argv[2]);
+	}
 	if (is_mode(argc, argv, "say") && argc > 3) {
 		prctl(PR_SET_NAME, argv[2]);
 		wait_for_go();

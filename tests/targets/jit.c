@@ -1,6 +1,9 @@
-/* Calls generated code, which calls back into a fault. Usage: jit named|in-file|anonymous|frameless
+/*
+ * Calls generated code, which calls back into a fault.
+ * Usage: jit named|in-file|anonymous|frameless, or jit on-disk FILE
  */
 #include "common.h"
+#include <fcntl.h>
 
 NOINLINE void called_from_jit(int *value)
 {
@@ -27,6 +30,8 @@ int main(int argc, char **argv)
 	int fd = is_mode(argc, argv, "in-file") ? memfd_create("jit", 0) : -1;
 	FILE *map;
 
+	if (is_mode(argc, argv, "on-disk") && argc > 2)
+		fd = open(argv[2], O_RDWR | O_CREAT, 0600);
 	if (fd >= 0 && ftruncate(fd, PAGE) == 0)
 		code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED, fd, 0);
 	memcpy(code, outer, sizeof(outer));

@@ -26,6 +26,9 @@ static void cgroup_shows_unit_container_and_pod(void **state)
 		{ "/kubepods-pod" POD_IN_SLICE ".slice:cri-containerd:" ID, "", ID, POD },
 		{ "/lxc.payload.db/system.slice/redis.service", "redis.service", "db", "" },
 		{ "/machine-a\\x2db.scope/payload", "machine-a\\x2db.scope", "a-b", "" },
+		{ "/machine-qemu\\x2d1\\x2dweb.scope/libvirt/vcpu0",
+		  "machine-qemu\\x2d1\\x2dweb.scope", "", "" },
+		{ "/machine-ch\\x2d7\\x2dweb.scope", "machine-ch\\x2d7\\x2dweb.scope", "", "" },
 		{ "/podcast/" ID "0", "", "", "" },
 	};
 
@@ -59,6 +62,19 @@ static void times_are_read_as_people_write_them(void **state)
 		{ "2026-03-01T12:00:00.25Z", 250 },
 		{ "2026-03-01T07:00:00-05:00", 0 },
 		{ "@1772366400.5", 500 },
+		{ "1m", -60000 },
+		{ "1M", -2629800000 },
+		{ "1 month ago", -2629800000 },
+		{ "1y", -31557600000 },
+		{ "14:00", 0 },
+		{ "9:30:01", -16199000 },
+		{ "12:00 UTC", 0 },
+		{ "yesterday 14:00", -86400000 },
+		{ "2026-03-01 14:00:00 EET", 0 },
+		{ "Sun 2026-03-01 14:00:00 EET", 0 },
+		{ "2026-03-01 13:00:00 CET", 0 },
+		{ "2026-03-01 15:00:00 +03", 0 },
+		{ "2026-03-01 21:00 Asia/Tokyo", 0 },
 	};
 
 	setenv("TZ", "EET-2", true);
@@ -82,7 +98,11 @@ static void doubtful_times_are_refused(void **state)
 					     "2026-03-01x",
 					     "2026-03-01 25:00",
 					     "1.2.3h",
-					     "3 months",
+					     "3 moons",
+					     "14",
+					     "25:00",
+					     "today 14",
+					     "2026-03-01 14:00 Nowhere",
 					     "@",
 					     "@12x",
 					     "h" };

@@ -21,8 +21,10 @@ static int open_store(void **state)
 
 static int remove_store(void **state)
 {
-	static const char *const names[] = { STORE_FILE, STORE_FILE "-wal", STORE_FILE "-shm",
-					     "lock", "" };
+	static const char *const names[] = {
+		STORE_FILE, STORE_FILE "-wal", STORE_FILE "-shm", STORE_FILE SPOOL_SUFFIX, "lock",
+		""
+	};
 	AUTO_FREE char *directory = must_strdup(((struct store *)*state)->directory);
 	int result = 0;
 

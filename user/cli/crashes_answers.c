@@ -248,7 +248,7 @@ int answer_show(struct question *q, struct error *error)
 
 	if (result)
 		return result;
-	if (!q->source || (!q->fleet && crash.meta.sample))
+	if (!q->source || (!q->fleet && crash.meta.sample && crash.snapshot.threads.count))
 		saved_crash_reanalyse(&crash, &q->search);
 	if (q->source && !crash.meta.sample)
 		vec_push(&crash.saved.notes,
@@ -277,6 +277,13 @@ int answer_export(struct question *q, struct error *error)
 		error_hint(error, "on %s, run: faulttrace crashes export %s -o CORE",
 			   crash.snapshot.host ?: "its host",
 			   crash.meta.sample ? crash.snapshot.id : crash.saved.signature);
+		return -ENODATA;
+	}
+	if (!result && q->source && !crash.snapshot.threads.count) {
+		error_set(error, ENODATA, "crash %s has no core: none of its memory was kept",
+			  crash.snapshot.id);
+		error_hint(error, "its notes say why: faulttrace crashes show %s",
+			   crash.snapshot.id);
 		return -ENODATA;
 	}
 	result = result ?: open_output(&a, error);

@@ -83,6 +83,7 @@ static void add_death(struct capture *capture, const struct record *record)
 	capture->root = death->root;
 	capture->exe = death->exe;
 	capture->vdso = death->vdso;
+	capture->dumpable = death->dumpable;
 	snapshot->wait_status = (int)death->status;
 	snapshot->cgroup = record_path(record, death->cgroup, death->cgroup_size, &snapshot->arena);
 	memcpy(snapshot->auxv, death->auxv, sizeof(snapshot->auxv));

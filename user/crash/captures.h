@@ -22,6 +22,7 @@ struct capture {
 	struct ft_file_id root, exe;
 	uint64_t vdso;
 	uint64_t script_mark; /* of the threads that faulted; for a kill, of the main one */
+	bool dumpable;	      /* false also if that is not known */
 	VEC(struct history_copy) histories;
 	VEC(struct pending_fault {
 		uint32_t tid;

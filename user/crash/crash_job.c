@@ -1,5 +1,6 @@
 #include "crash/crash_job.h"
 
+#include <elf.h>
 #include <fcntl.h>
 
 #include "base/text.h"
@@ -23,12 +24,18 @@ static void add_file(struct crash_job *job, const struct cached_mapping *loaded)
 		   loaded->cached->head.size);
 }
 
-static bool has_file(const struct crash_job *job, const struct ft_file_id *id)
+static const struct crash_job_file *find_file(const struct crash_job *job,
+					      const struct ft_file_id *id)
 {
 	vec_for_each(file, &job->files)
 		if (same_file(&file->id, id))
-			return true;
-	return false;
+			return file;
+	return NULL;
+}
+
+static bool is_elf(const struct crash_job_file *file)
+{
+	return file && file->head.size >= SELFMAG && !memcmp(file->head.data, ELFMAG, SELFMAG);
 }
 
 struct crash_job *crash_job_pack(struct capture *capture, const struct watched *process,
@@ -37,8 +44,9 @@ struct crash_job *crash_job_pack(struct capture *capture, const struct watched *
 	struct crash_job *job = must_calloc(1, sizeof(*job));
 	bool generated = false;
 
-	*job = (struct crash_job){ capture->snapshot, .vdso = capture->vdso, .root_fd = -1 };
-	job->script_mark = capture->script_mark + capture->fatal.script_mark;
+	*job = (struct crash_job){ capture->snapshot, .vdso = capture->vdso,
+				   .script_mark = capture->script_mark + capture->fatal.script_mark,
+				   .dumpable = capture->dumpable, .root_fd = -1 };
 	capture->snapshot = (struct snapshot){};
 	vec_for_each(loaded, &process->files)
 		add_file(job, loaded);
@@ -48,8 +56,7 @@ struct crash_job *crash_job_pack(struct capture *capture, const struct watched *
 
 		if (!(mapping->flags & FT_MAP_EXEC) || mapping->start == job->vdso)
 			continue;
-		generated |= !file || file->unlinked;
-		cached = file && !has_file(job, &file->id)
+		cached = file && !find_file(job, &file->id)
 				 ? crash_files_acquire(cache, capture, process, file)
 				 : NULL;
 		if (cached) {
@@ -57,6 +64,7 @@ struct crash_job *crash_job_pack(struct capture *capture, const struct watched *
 			add_file(job, &(struct cached_mapping){ cached, file->path });
 			file_cache_release(cache, cached);
 		}
+		generated |= !file || !is_elf(find_file(job, &file->id));
 	}
 	if (process->root) {
 		job->root = process->root->id;
@@ -131,7 +139,7 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 static uint64_t hash_fault(uint64_t hash, const struct snapshot *snapshot,
 			   const struct memory *memory, const struct fault *fault)
 {
-	bool near_null = fault->address < FT_PAGE_SIZE;
+	bool near_null = fault->address < snapshot->page_size;
 	AUTO_VEC address_vec words = {};
 
 	hash = hash_bytes(hash_bytes(hash, KEY(fault->signal)), KEY(fault->code));
@@ -153,6 +161,7 @@ uint64_t crash_job_fingerprint(const struct crash_job *job)
 	const struct snapshot *snapshot = &job->snapshot;
 	uint64_t hash = hash_text(hash_text(HASH_SEED, snapshot->exe), snapshot->cgroup);
 
+	hash = hash_bytes(hash_text(hash, snapshot->comm), KEY(job->dumpable));
 	hash = hash_bytes(hash, KEY(snapshot->wait_status));
 	hash = hash_bytes(hash, KEY(snapshot->oom.happened));
 	hash = hash_bytes(hash, KEY(job->script_mark));
@@ -187,13 +196,15 @@ static void wire_id(struct wire *w, struct ft_file_id *id)
 	ARCHIVE(&w->archive, id->mtime);
 }
 
+/* In place of one that is not sent goes the -errno that says why it could not be opened. */
 static void wire_fd(struct wire *w, int *fd)
 {
-	bool present = archive_number(&w->archive, w->with_files && *fd >= 0, true);
+	int problem = *fd < 0 ? *fd : w->with_files ? 0 : -1;
 
+	ARCHIVE(&w->archive, problem);
 	if (!w->archive.out)
-		*fd = present && w->taken < w->fds->count ? w->fds->items[w->taken++] : -1;
-	else if (present)
+		*fd = problem ?: w->taken < w->fds->count ? w->fds->items[w->taken++] : -1;
+	else if (!problem)
 		vec_push(w->fds, *fd);
 }
 
@@ -225,6 +236,7 @@ static void wire_job(struct wire *w, struct crash_job *job)
 		wire_file(w, w->archive.out ? &job->files.items[i] : vec_add(&job->files));
 	wire_id(w, &job->root);
 	ARCHIVE(&w->archive, job->vdso);
+	ARCHIVE(&w->archive, job->dumpable);
 	wire_fd(w, &job->root_fd);
 	wire_fd(w, &job->perf_map_fd);
 }
@@ -298,19 +310,27 @@ static void analyse_unpacked(struct crash_job *job, bool with_files, struct file
 	capture_destroy(capture);
 }
 
+bool crash_job_decode(const struct strbuf *bytes, const int_vec *fds, struct crash_job **decoded)
+{
+	struct crash_job *job = *decoded = must_calloc(1, sizeof(*job));
+	struct wire w = { .archive = { .in = cursor_over(bytes->data, bytes->size),
+				       .arena = &job->snapshot.arena },
+			  .fds = (int_vec *)fds };
+
+	wire_job(&w, job);
+	return !w.archive.in.failed;
+}
+
 bool crash_job_analyse(const struct strbuf *bytes, const int_vec *fds, struct file_cache *cache,
 		       struct strbuf *out)
 {
-	struct crash_job *job = must_calloc(1, sizeof(*job));
-	struct wire w = { { .in = cursor_over(bytes->data, bytes->size),
-			    .arena = &job->snapshot.arena },
-			  (int_vec *)fds };
+	struct crash_job *job;
+	bool decoded = crash_job_decode(bytes, fds, &job);
 
-	wire_job(&w, job);
-	if (!w.archive.in.failed)
+	if (decoded)
 		analyse_unpacked(job, fds->count, cache, out);
 	crash_job_destroy(job);
-	return !w.archive.in.failed;
+	return decoded;
 }
 
 void crash_job_analyse_blindly(const struct crash_job *job, struct strbuf *out)

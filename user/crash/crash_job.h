@@ -22,7 +22,8 @@ struct crash_job {
 	VEC(struct crash_job_file) files;
 	struct ft_file_id root;
 	uint64_t vdso;
-	uint64_t script_mark;	  /* as in struct capture; only for the fingerprint */
+	uint64_t script_mark; /* as in struct capture; only for the fingerprint */
+	bool dumpable;
 	int root_fd, perf_map_fd; /* or -1 */
 };
 
@@ -33,12 +34,15 @@ void crash_job_destroy(struct crash_job *job);
 
 /* Roughly the memory that it takes, with a page for each descriptor. */
 size_t crash_job_weight(const struct crash_job *job);
-/* Equal for deaths of one program in one cgroup, by one signal and with one stack. */
+/* Equal for deaths with one program, name, cgroup, signal, stack and kind of bad address. */
 uint64_t crash_job_fingerprint(const struct crash_job *job);
 
 /* Its bytes, and the descriptors that go with them, which stay the job's. */
 void crash_job_encode(const struct crash_job *job, bool with_files, struct strbuf *out,
 		      int_vec *fds);
+
+/* The reverse, which takes over the descriptors. Destroy the job even if this fails. */
+bool crash_job_decode(const struct strbuf *bytes, const int_vec *fds, struct crash_job **job);
 
 /*
  * Analyses what crash_job_encode() gave, and closes the descriptors. cache is a detached one.

@@ -2,47 +2,29 @@
 
 #include <errno.h>
 #include <malloc.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "daemon/job_queue.h"
 #include "daemon/task.h"
+#include "model/dates.h"
 #include "model/excerpt.h"
 #include "model/labels.h"
 #include "proc/process.h"
 #include "store/crash_codec.h"
 
-#define MERGE_ABOVE_BYTES (8 << 20)
-#define MAX_QUEUE_BYTES (48 << 20)
-#define MAX_DUPLICATES 4096
-#define ID_SIZE 24
-
 #define TEARDOWN_WAIT_MS 200
 #define WORKER_IDLE_NS (10 * NS_PER_SECOND)
-#define STOP_NS (5 * NS_PER_SECOND)
+#define STOP_NS (20 * NS_PER_SECOND)
 /* A crash loop in a file that defeats the worker must not keep it from everyone else's. */
 #define FAILURES_BEFORE_SKIPPING 2
 #define SKIP_NS (600 * NS_PER_SECOND)
 #define MAX_SUSPECTS 256
 
-/* A death with the stack of a queued one. Past MAX_DUPLICATES, the last is a tally. */
-struct duplicate {
-	char id[ID_SIZE];
-	uint64_t time, first, count;
-	uint32_t pid;
-};
-
-struct job {
-	struct crash_job *crash;
-	uint64_t fingerprint;
-	size_t weight;
-	VEC(struct duplicate) duplicates;
-};
-
 /* An executable whose last crashes the worker failed on. */
 struct suspect {
-	uint64_t key, failures, time;
+	uint64_t key, failures, time, next_notice;
 };
 
 struct analyser {
@@ -50,9 +32,9 @@ struct analyser {
 	struct store_writer *writer;
 	struct metrics *metrics;
 	struct strbuf boot;
-	VEC(struct job) queue;
-	size_t weight;
+	struct job_queue queue;
 	struct config *config;
+	bool keep_undumpable;
 	uint64_t stop_deadline;
 
 	/* Only the thread uses these. */
@@ -67,6 +49,7 @@ void analyser_configure(struct analyser *a, struct config *config)
 
 	config_release(a->config);
 	a->config = config_hold(config);
+	__atomic_store_n(&a->keep_undumpable, config->keep_undumpable, __ATOMIC_RELAXED);
 }
 
 /* Who died, and when, is taken from our own snapshot whatever the worker says. */
@@ -105,6 +88,8 @@ static bool submit_answer(struct analyser *a, const struct job *job, const struc
 			  const char *problem, bool may_wait)
 {
 	CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
+	CLEANUP(stored_crash_deinit) struct stored_crash excerpt = {};
+	const struct report *report = &crash.report;
 	struct store_entry *entry;
 
 	if (!answer->size)
@@ -119,11 +104,15 @@ static bool submit_answer(struct analyser *a, const struct job *job, const struc
 			 arena_printf(&crash.report.arena, "it was recorded without names, as %s",
 				      problem));
 	}
-	entry = store_entry_create(&crash.report, a->boot.data);
-	crash_encode(&crash.report, &entry->sample);
+	if (!job->crash->dumpable && !__atomic_load_n(&a->keep_undumpable, __ATOMIC_RELAXED)) {
+		excerpt_undumpable(report, &excerpt);
+		report = &excerpt.report;
+	}
+	entry = store_entry_create(report, a->boot.data);
+	crash_encode(report, &entry->sample);
 	store_writer_submit(a->writer, entry, may_wait);
 	if (job->duplicates.count)
-		submit_duplicates(a, job, &crash.report);
+		submit_duplicates(a, job, report);
 	return true;
 }
 
@@ -187,10 +176,12 @@ static int analyse_with_files(struct analyser *a, const struct job *job, struct 
 		 result == -EMSGSIZE;
 	suspect->failures = result ? suspect->failures + blamed : 0;
 	suspect->time = monotonic_ns();
-	if (result)
+	if (result && suspect->time >= suspect->next_notice) {
+		suspect->next_notice = suspect->time + NS_PER_MINUTE;
 		notice("%s, so crash %s of %s has no names%s", error->message, snapshot->id,
 		       snapshot->exe ?: snapshot->comm,
 		       blamed ? "; see the limits under [analysis]" : "");
+	}
 	return result;
 }
 
@@ -210,13 +201,10 @@ static bool take_job(struct analyser *a, struct job *job, bool *alone, uint64_t 
 {
 	HOLD(&a->task.lock);
 
-	while (!a->queue.count && !a->task.stopping && task_wait(&a->task, deadline))
+	while (!a->queue.jobs.count && !a->task.stopping && task_wait(&a->task, deadline))
 		continue;
-	*job = a->queue.count ? a->queue.items[0] : (struct job){};
-	if (a->queue.count)
-		vec_erase(&a->queue, 0, 1);
-	a->weight -= job->weight;
-	*alone = !a->queue.count;
+	*job = job_queue_take(&a->queue);
+	*alone = !a->queue.jobs.count;
 	return job->crash || !a->task.stopping;
 }
 
@@ -254,59 +242,30 @@ static void *run(void *context)
 			malloc_trim(0);
 		}
 		deadline = job.crash ? monotonic_ns() + WORKER_IDLE_NS : FOREVER;
-		crash_job_destroy(job.crash);
-		vec_free(&job.duplicates);
+		job_deinit(&job);
 	}
 	worker_stop(&a->worker);
 	return NULL;
 }
 
-static void add_duplicate(struct analyser *a, struct job *job, const struct snapshot *snapshot)
-{
-	struct duplicate *duplicate;
-
-	if (job->duplicates.count < MAX_DUPLICATES) {
-		vec_push(&job->duplicates, { .first = snapshot->time });
-		job->weight += sizeof(*duplicate);
-		a->weight += sizeof(*duplicate);
-	}
-	duplicate = vec_last(&job->duplicates);
-	snprintf(duplicate->id, sizeof(duplicate->id), "%s", snapshot->id);
-	duplicate->time = snapshot->time;
-	duplicate->pid = snapshot->pid;
-	duplicate->count++;
-}
-
-/* False if there is no room for it. */
-static bool enqueue(struct analyser *a, const struct job *job)
+static bool enqueue(struct analyser *a, struct crash_job *crash)
 {
 	HOLD(&a->task.lock);
 
-	for (size_t i = a->weight > MERGE_ABOVE_BYTES ? a->queue.count : 0; i--;) {
-		if (a->queue.items[i].fingerprint == job->fingerprint) {
-			add_duplicate(a, &a->queue.items[i], &job->crash->snapshot);
-			crash_job_destroy(job->crash);
-			return true;
-		}
-	}
-	if (a->weight > MAX_QUEUE_BYTES)
-		return false;
-	a->weight += job->weight;
-	vec_push(&a->queue, *job);
 	task_notify(&a->task);
-	return true;
+	return job_queue_add(&a->queue, crash, a->config->queue_size);
 }
 
 void analyser_submit(void *analyser, struct crash_job *crash)
 {
-	struct job job = { crash, crash_job_fingerprint(crash), crash_job_weight(crash) };
 	struct analyser *a = analyser;
 
-	crash->snapshot.host =
-		arena_strdup(&crash->snapshot.arena, a->config->host) ?: crash->snapshot.host;
-	if (enqueue(a, &job))
+	if (a->config->host)
+		crash->snapshot.host = arena_strdup(&crash->snapshot.arena, a->config->host);
+	if (enqueue(a, crash))
 		return;
-	submit_without_files(a, &job, "too many crashes were waiting", false);
+	submit_without_files(a, &(struct job){ .crash = crash }, "too many crashes were waiting",
+			     false);
 	crash_job_destroy(crash);
 }
 
@@ -332,7 +291,6 @@ void analyser_stop(struct analyser *a)
 	task_stop(&a->task, FOREVER);
 	config_release(a->config);
 	config_release(a->worker_config);
-	vec_free(&a->queue);
 	vec_free(&a->suspects);
 	strbuf_deinit(&a->boot);
 	free(a);

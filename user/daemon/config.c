@@ -10,7 +10,8 @@
 
 #define MIB (1ULL << 20)
 #define DEFAULT_STORE_SIZE (256 * MIB)
-#define DEFAULT_CRASH_BUFFER (4 * MIB)
+#define DEFAULT_CRASH_BUFFER (32 * MIB)
+#define DEFAULT_QUEUE_SIZE (64 * MIB)
 #define DEFAULT_HISTORY 64
 #define DEFAULT_WORKER_MEMORY (1024 * MIB)
 #define DEFAULT_WORKER_TIMEOUT (20 * NS_PER_SECOND)
@@ -211,6 +212,7 @@ int config_parse(const char *path, struct config **loaded, struct error *error)
 	c->worker = (struct worker_options){ NOBODY, NOBODY, DEFAULT_WORKER_MEMORY,
 					     DEFAULT_WORKER_TIMEOUT };
 	c->store = (struct store_options){ STORE_DEFAULT_PATH, DEFAULT_STORE_SIZE };
+	c->queue_size = DEFAULT_QUEUE_SIZE;
 	c->fleet.interval = NS_PER_SECOND;
 	result = ini_file_read(path, take_setting, c, error);
 	if (result)

@@ -20,7 +20,7 @@ struct fleet_options {
 	uint64_t interval;	/* the least time between batches that are not full */
 };
 
-#define CONFIG_KEYS 21
+#define CONFIG_KEYS 23
 
 struct config_lookup {
 	const struct config_key *key;
@@ -36,7 +36,9 @@ struct config {
 	struct watch_options watch;
 	const char *host; /* or NULL for the kernel's name */
 	struct worker_options worker;
+	uint64_t queue_size; /* for deaths that wait for the worker */
 	struct store_options store;
+	bool keep_undumpable; /* the memory of processes that are not dumpable */
 	struct listen_address listen;
 	struct fleet_options fleet;
 

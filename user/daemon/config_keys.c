@@ -106,6 +106,11 @@ static int set_memory(struct config *c, const char *text, struct error *error)
 	return options_size("it", text, 64 * MIB, MIB * MIB, &c->worker.memory, error);
 }
 
+static int set_queue(struct config *c, const char *text, struct error *error)
+{
+	return options_size("it", text, MIB, MIB * MIB, &c->queue_size, error);
+}
+
 static int take_duration(const char *text, uint64_t *duration, struct error *error)
 {
 	AUTO_FREE char *minutes = must_strdup(text);
@@ -152,6 +157,11 @@ static int set_group(struct config *c, const char *text, struct error *error)
 	}
 	c->store.group = number;
 	return 0;
+}
+
+static int set_keep_undumpable(struct config *c, const char *text, struct error *error)
+{
+	return take_boolean(text, &c->keep_undumpable, error);
 }
 
 static int set_listen(struct config *c, const char *text, struct error *error)
@@ -232,11 +242,13 @@ const struct config_key config_keys[CONFIG_KEYS] = {
 	{ "analysis", "user", set_user, KEY_LOOKS_UP },
 	{ "analysis", "memory", set_memory },
 	{ "analysis", "timeout", set_timeout },
+	{ "analysis", "queue", set_queue },
 	{ "analysis", "debug_dir", add_debug_directory, PATH, MAX_DEBUG_DIRECTORIES },
 	{ "store", "path", set_path, PATH },
 	{ "store", "max_size", set_max_size },
 	{ "store", "group", set_group, KEY_LOOKS_UP },
 	{ "store", "host", set_host, KEY_IS_FREE_TEXT },
+	{ "store", "keep_undumpable", set_keep_undumpable },
 	{ "metrics", "listen", set_listen, KEY_LOOKS_UP },
 	{ "fleet", "url", set_url },
 	{ "fleet", "database", set_database },

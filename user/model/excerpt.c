@@ -193,6 +193,25 @@ void excerpt_duplicate(const struct report *report, struct stored_crash *excerpt
 			      report->snapshot->id));
 }
 
+void excerpt_undumpable(const struct report *report, struct stored_crash *excerpt)
+{
+	struct report *to = &excerpt->report;
+
+	copy(report, &(struct limits){ .frames = SIZE_MAX, .threads = SIZE_MAX }, excerpt);
+	labels_from_code(report, &excerpt->meta);
+	excerpt->meta.count = 1;
+	excerpt->meta.first = report->snapshot->time;
+	to->meta = &excerpt->meta;
+	to->cause.variable = NULL;
+	to->cause.next_step =
+		"To see all of it, watch it with faulttrace, or set [store] keep_undumpable";
+	vec_push(&to->notes, report->snapshot->cgroup
+				     ? "the process was not dumpable, so only its frames and the "
+				       "kind of cause were kept"
+				     : "the process may not have been dumpable, so only its frames "
+				       "and the kind of cause were kept");
+}
+
 void excerpt_for_fleet(const struct report *report, unsigned int parts,
 		       struct stored_crash *excerpt)
 {

@@ -26,6 +26,8 @@ enum excerpt_parts excerpt_part_parse(const char *name);
 void excerpt_brief(const struct report *report, struct stored_crash *excerpt);
 /* The top frames and the kind of cause, for another crash that had the same stack. */
 void excerpt_duplicate(const struct report *report, struct stored_crash *excerpt);
+/* All threads' frames and the kind of cause, and nothing that the process held. */
+void excerpt_undumpable(const struct report *report, struct stored_crash *excerpt);
 /* All threads' frames, the kind of cause, and of what the process held only the given parts. */
 void excerpt_for_fleet(const struct report *report, unsigned int parts,
 		       struct stored_crash *excerpt);

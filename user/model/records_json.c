@@ -250,7 +250,7 @@ static void put_identity(struct strbuf *out, const struct report *report)
 {
 	const struct snapshot *snapshot = report->snapshot;
 
-	put_process(out, snapshot->pid, report->tid, snapshot->comm);
+	put_process(out, snapshot->pid, report->tid, snapshot->comm[0] ? snapshot->comm : NULL);
 	json_string(out, "id", snapshot->id);
 	json_string(out, "signature", report->signature);
 	json_string(out, "host", snapshot->host);

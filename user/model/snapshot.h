@@ -14,6 +14,9 @@
 #define VDSO_NAME "[vdso]"
 #define SHARED_MEMORY_NAME "/dev/zero" /* the kernel's, for a shared anonymous mapping */
 
+/* The code of a signal whose record was lost. */
+#define SIGNAL_CODE_UNKNOWN (-128)
+
 /* A signal as a thread took it. */
 struct fault {
 	uint64_t time;

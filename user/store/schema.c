@@ -144,6 +144,12 @@ enum column {
 	COLUMN_LABELS,
 };
 
+static void forget_names(struct stored_crash *crash)
+{
+	crash->snapshot.comm[0] = '\0';
+	crash->report.thread_name = "";
+}
+
 static void read_labels(struct db *db, uint64_t seq, struct stored_crash *crash)
 {
 	struct arena *arena = &crash->snapshot.arena;
@@ -158,7 +164,7 @@ static void read_labels(struct db *db, uint64_t seq, struct stored_crash *crash)
 			vec_push(&labels, { .key = arena_strdup(arena, key),
 					    .value = arena_strdup(arena, value) });
 		else if (!value[0])
-			crash->snapshot.comm[0] = '\0';
+			forget_names(crash);
 	}
 	crash->meta.labels = arena_copy(arena, labels.items, labels.count * sizeof(*labels.items));
 	crash->meta.label_count = labels.count;

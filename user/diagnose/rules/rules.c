@@ -12,8 +12,11 @@ bool explain_nothing(struct scene *s)
 	if (s->bad_access)
 		cite(s, "%s%s%s", phrase_bad_access(s), s->mapping ? ", in " : "",
 		     s->mapping ? phrase_mapping(s, s->mapping) : "");
-	cite(s, "The kernel gave the reason as %s, and nothing that was captured says more",
-	     code ?: arena_printf(s->arena, "code %d", s->fault->code));
+	if (s->fault->code == SIGNAL_CODE_UNKNOWN)
+		cite(s, "The record of the thread that took the signal did not fit in the buffer");
+	else
+		cite(s, "The kernel gave the reason as %s, and nothing that was captured says more",
+		     code ?: arena_printf(s->arena, "code %d", s->fault->code));
 	if (s->fault->signal == SIGSEGV && s->fault->code == SI_KERNEL && !s->bad_access)
 		cite(s,
 		     "It does that for some bad operands, and when it cannot deliver a signal or "
