@@ -172,8 +172,7 @@ static void describe_kill(const struct snapshot *snapshot, struct origin *origin
 			origin->thread = thread;
 	origin->fault =
 		(struct fault){ .time = snapshot->time, .signal = WTERMSIG(snapshot->wait_status) };
-	/* The thread that took it may be one whose record was lost, and then no other can stand in.
-	 */
+	/* The thread that took it may be one whose record was lost, and no other can stand in. */
 	if (snapshot->lost_records && origin->fault.signal != SIGKILL &&
 	    !(origin->thread && origin->thread->killed_by_seccomp)) {
 		origin->fault.code = SIGNAL_CODE_UNKNOWN;

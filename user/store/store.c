@@ -198,8 +198,7 @@ static bool files_are_in_place(const struct store *store)
 	return now.database && !memcmp(&now, &store->inodes, sizeof(now));
 }
 
-/* The files are still open, so what is in the log can be saved if the database was left or moved.
- */
+/* The files are still open, so the log can be saved if the database was left or moved. */
 static void abandon_files(struct store *store)
 {
 	bool removed = store_directory_inodes(store->directory).database != store->inodes.database;
