@@ -28,9 +28,10 @@ static __always_inline void copy_fatal_call(struct scratch *s, __u32 walker, __u
 	struct walk *w = bpf_map_lookup_elem(&walks, &(__u32){ walker });
 	__u32 tid = s->header.tid;
 
+	count_capture();
 	s->header.tid = 0;
 	begin_memory(s, KERNEL_READ(current_task(), mm));
-	copy_stack(s, s->regs.slot[FT_SP], CALL_STACK_PAGES);
+	copy_stack(s, s->regs.slot[FT_SP], in_storm() ? CROWDED_STACK_PAGES : CALL_STACK_PAGES);
 	/* A write's text is recorded anyway. */
 	if (walker == WALKER_OF_HOOKS)
 		follow_words(s, s->regs.slot[FT_SP], CALL_STACK_WORDS, 64);

@@ -126,6 +126,16 @@ def test_process_that_is_not_dumpable_leaves_frames_and_no_memory(daemon, cgroup
     assert b"hunter2" in stored_bytes(running)
 
 
+def test_exception_of_a_process_that_is_not_dumpable_leaves_no_words(daemon):
+    running = daemon(watch={"output": "true"})
+    script = "import ctypes; ctypes.CDLL(None).prctl(4, 0); raise KeyError('hunter' + '2')"
+    running.crash("/usr/bin/python3", "-c", script)
+    (crash,) = running.ask("show", running.ask("list")[0]["id"])
+    assert (crash["cause"]["kind"], functions(crash)[0]) == ("uncaught-exception", "<module>")
+    assert (crash["signal_code"], crash["last_output"]) == (None, None)
+    assert b"hunter2" not in stored_bytes(running) and "hunter2" not in running.log()
+
+
 def test_watch_shows_all_of_a_process_that_is_not_dumpable():
     assert "hunter2" in trace(crashers(), "secret", "hunter2").crash["cause"]["message"]
 

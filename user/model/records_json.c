@@ -280,7 +280,8 @@ static void put_fault(struct strbuf *out, const struct report *report)
 	int status = report->snapshot->wait_status;
 
 	put_signal(out, "signal", fault->signal);
-	json_string(out, "signal_code", signal_code_name(fault->signal, fault->code));
+	json_string(out, "signal_code",
+		    fault->signal ? signal_code_name(fault->signal, fault->code) : NULL);
 	json_time(out, "fault_time", fault->time);
 	put_address(out, "fault_address", report->has_fault_address, report->fault_address);
 	put_sender(out, &report->sender);
