@@ -127,7 +127,8 @@ def test_requests_have_their_files_and_their_submitters(confined, mounted):
 def test_a_cgroup_has_the_writeback_of_what_it_dirtied(cgroup, watch, mounted):
     script = watch(
         *("--cgroup", cgroup, "-n"),
-        'io:::done /args[2]->fi_name != "<none>"/ { @[args[2]->fi_name] = sum(args[0]->b_bcount); }',
+        'io:::done /args[2]->fi_name != "<none>"/'
+        "{ @[args[2]->fi_name] = sum(args[0]->b_bcount); }",
     )
     run(build("activity.c"), f"dirty={mounted}/theirs", f"syncfs={mounted}")
     run(*in_cgroup(cgroup, build("activity.c"), f"dirty={mounted}/ours"))
@@ -209,7 +210,8 @@ def test_locks_of_the_c_library(cgroup):
         *command(build("activity.c"), "locks"),
     )
     (mutex, rwlock), *rows = (line.split() for line in result.out.splitlines() if line)
-    assert {(name, lock, int(n)): int(count) for name, lock, n, count in rows if lock in (mutex, rwlock)} == {
+    rows = [row for row in rows if row[1] in (mutex, rwlock)]
+    assert {(name, lock, int(n)): int(count) for name, lock, n, count in rows} == {
         ("mutex-acquire", mutex, 0): 2,
         ("mutex-release", mutex, 0): 2,
         ("mutex-block", mutex, 0): 1,

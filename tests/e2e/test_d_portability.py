@@ -50,6 +50,18 @@ def test_an_array_can_be_read_above_its_first_assignment():
     assert output_of('BEGIN /!seen["a"]/ { trace(1); } BEGIN { seen["a"]++; exit(0); }') == "1"
 
 
+def test_an_empty_string_equals_null_unless_a_search_found_it():
+    statements = """s = ""; t = "x";
+        printf("%d %d %d %d", $$1 == NULL, NULL == s, t == NULL, strchr(t, 0) == NULL)"""
+    assert begin(statements, "", "-x", "defaultargs") == "1 1 0 0"
+
+
+def test_a_script_may_have_its_own_use_for_another_systems_name():
+    statements = """tcp_state_string[1] = "up"; curproc = 2;
+        printf("%s %d %d %d", tcp_state_string[1], curproc, machtimestamp, sizeof(proc_t))"""
+    assert begin(statements, "inline int machtimestamp = 3; typedef int proc_t;") == "up 2 3 4"
+
+
 def test_a_pointer_to_a_processs_name_is_kept_as_its_text():
     script = """BEGIN { name[1] = (char *)curpsinfo->pr_psargs; }
         BEGIN { x = strjoin("other", "text"); trace(name[1] == curpsinfo->pr_psargs); exit(0); }"""
@@ -181,6 +193,23 @@ def test_the_threads_of_a_command_have_their_calls(confined):
     assert aggregated(confined(script, "kernel-locks")) == {(): 800}
 
 
+def test_a_call_that_programs_no_longer_make_is_pointed_out():
+    assert "open() calls openat" in run_d("-e", "-n", "syscall::open:entry").err
+    assert "fork() calls clone" in run_d("-e", "-n", "syscall::*fork*:return").err
+    assert run_d("-e", "-n", "syscall::open:entry, syscall::open64:entry").err == ""
+
+
+def test_other_systems_names_for_the_c_library_and_the_process(confined):
+    records = confined(
+        """pid$target:libc.so.1:getppid:entry, pid$target:libpthread:getppid:return {
+            printf("%s %s %s %d %d", probename, curproc->p_comm, curthread->td_name,
+                curthread->td_proc->p_pid == $target && curproc->p_pptr->p_pid == $pid,
+                *(uintptr_t *)copyin(curpsinfo->pr_envp, 8) == curthread->mm->env_start); }""",
+        "mark",
+    )
+    assert printed(records) == [[end, "activity", "activity", 1, 1] for end in ("entry", "return")]
+
+
 def test_v_says_what_was_mapped():
     script = "syscall::open64:entry, syscall::doorfs:entry, io:genunix::start { trace(`mpid); }"
     script += "vminfo:::pgrec { }"
@@ -266,6 +295,11 @@ def test_an_unknown_provider_is_named(cgroup, script, hint):
     for options in (["-e"], ["--cgroup", cgroup]):
         error = run_d(*options, "-n", script, status=1).err
         assert f"there is no provider {script.split(':')[0]}" in error and hint in error
+
+
+def test_a_member_of_an_argument_in_a_process_is_refused_with_its_reason():
+    error = run_d("-e", "-n", "iscsi*:::xfer-done { trace(args[0]->ci_remote); }", status=1).err
+    assert "no provider of the kernel has this probe" in error
 
 
 def test_a_probe_that_never_matched_is_named_at_the_end():

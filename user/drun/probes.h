@@ -85,6 +85,9 @@ char *d_probe_name(const struct d_probe *probe);
 /* For -i: the name of the probe that has that id in every run, or NULL. The caller frees it. */
 char *d_probe_name_by_id(unsigned long id);
 
+/* Says which of the system calls that it has are ones that programs no longer make. */
+void d_warn_of_old_syscalls(struct d_probes *probes);
+
 /* For providers. */
 
 /* Below the last of these, a probe has the same id in every run. A system call has two. */

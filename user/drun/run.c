@@ -193,6 +193,8 @@ static void describe_compilation(struct d_run *s)
 	if (s->options->verbose)
 		vec_for_each(mapping, &s->script.mappings)
 			notice("%s", *mapping);
+	if (!s->options->list)
+		d_warn_of_old_syscalls(&s->probes);
 	if (s->options->disassemble)
 		d_list_instructions(&text, &s->probes);
 	file_write_all(STDERR_FILENO, text.data, text.size);

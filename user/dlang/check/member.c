@@ -128,6 +128,12 @@ struct d_node *d_check_member(struct d_compiler *c, const struct d_syntax *synta
 
 	if (syntax->arrow) {
 		base = d_node_decay(c, base);
+		if (base->type->kind != D_POINTER && c->hook &&
+		    c->hook->context == D_CONTEXT_UPROBE && syntax->left->kind == D_SYNTAX_INDEX &&
+		    streq(syntax->left->left->text, "args"))
+			d_fail(c, NULL, "OP_PTR",
+			       "no provider of the kernel has this probe, and in a process args[ ] "
+			       "holds only numbers; copyin() what one points to, or use xlate");
 		if (base->type->kind != D_POINTER)
 			d_fail(c, NULL, "OP_PTR",
 			       "operator -> must be applied to a pointer, not %s",

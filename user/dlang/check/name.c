@@ -233,6 +233,16 @@ static struct d_name *declare_ahead(struct d_compiler *c, const struct d_syntax 
 	return find(c, syntax);
 }
 
+/* The library's $default_NAME is NAME to a script that has no variable of its own by that name. */
+static struct d_name *find_to_read(struct d_compiler *c, const struct d_syntax *syntax)
+{
+	struct d_name *name = find(c, syntax) ?: declare_ahead(c, syntax);
+
+	if (name || syntax->scope != D_GLOBAL)
+		return name;
+	return d_library_find(c, arena_printf(c->arena, "$default_%s", syntax->text));
+}
+
 static struct d_node *use_variable(struct d_compiler *c, struct d_name *variable,
 				   struct d_node *const *keys, uint32_t count)
 {
@@ -335,7 +345,7 @@ struct d_node *d_check_name(struct d_compiler *c, const struct d_syntax *syntax)
 		return binding->value;
 	if (syntax->scope == D_GLOBAL && (node = d_check_probe_name(c, syntax->text)))
 		return node;
-	name = find(c, syntax) ?: declare_ahead(c, syntax);
+	name = find_to_read(c, syntax);
 	if (!name)
 		return check_constant_name(c, syntax);
 	if (name->parameters)
@@ -394,7 +404,7 @@ struct d_node *d_check_index(struct d_compiler *c, const struct d_syntax *syntax
 	if (base->kind == D_SYNTAX_NAME && !find_binding(c, base)) {
 		if (base->scope == D_GLOBAL && (node = d_check_probe_array(c, syntax)))
 			return node;
-		name = find(c, base) ?: declare_ahead(c, base);
+		name = find_to_read(c, base);
 	}
 	if (base->kind == D_SYNTAX_KERNEL_SYMBOL)
 		name = find_foreign_symbol(c, base);

@@ -45,11 +45,21 @@ static struct d_node *compare_as(struct d_compiler *c, enum d_operator op, struc
 			     d_node_cast(c, right, type));
 }
 
+/* A search that finds the end of its string has found something. */
+static bool is_search(const struct d_syntax *syntax)
+{
+	return syntax->kind == D_SYNTAX_CALL && matches_any(syntax->text, "strchr strrchr strstr");
+}
+
 static struct d_node *compare(struct d_compiler *c, const struct d_syntax *syntax,
 			      struct d_node *left, struct d_node *right)
 {
 	bool has_string = left->type->kind == D_STRING || right->type->kind == D_STRING;
 
+	if (has_string && !is_search(syntax->left) && !is_search(syntax->right)) {
+		left = d_is_null(left) ? d_node_string(c, "") : left;
+		right = d_is_null(right) ? d_node_string(c, "") : right;
+	}
 	if (has_string && d_is_text(left->type) && d_is_text(right->type))
 		return compare_as(c, syntax->op, c->types->int_type,
 				  d_call(c, "$compare", (struct d_node *[]){ left, right }, 2),

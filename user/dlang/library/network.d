@@ -332,8 +332,8 @@ translator tcplsinfo_t < struct $net *unused > {
 	tcps_state = this->$net.old_state;
 };
 
-#pragma D provides tcp_state_string
-inline string tcp_state_string[int state] =
+#pragma D provides $default_tcp_state_string
+inline string $default_tcp_state_string[int state] =
 	state == TCP_STATE_ESTABLISHED ? "state-established" :
 	state == TCP_STATE_SYN_SENT ? "state-syn-sent" :
 	state == TCP_STATE_SYN_RECEIVED ? "state-syn-received" :

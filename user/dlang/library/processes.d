@@ -36,6 +36,8 @@ translator psinfo_t < struct task_struct *t > {
 		stringof(t->comm);
 	pr_argc = $shares_memory[t] ? *(int *)copyin(t->mm->start_stack, 4) : 0;
 	pr_argv = t->mm ? t->mm->start_stack + 8 : 0;
+	pr_envp = $shares_memory[t] ?
+		t->mm->start_stack + 8 * (*(int *)copyin(t->mm->start_stack, 4) + 2) : 0;
 	pr_dmodel = PR_MODEL_LP64;
 	pr_projid = 0;
 	pr_zoneid = 0;
@@ -43,7 +45,7 @@ translator psinfo_t < struct task_struct *t > {
 	pr_poolid = 0;
 };
 
-#pragma D provides lwpsinfo_t $old_priority $is_leaving
+#pragma D provides lwpsinfo_t $old_priority $leaving_state
 typedef struct lwpsinfo {
 	int pr_flag, pr_lwpid;
 	uintptr_t pr_addr, pr_wchan;
@@ -56,20 +58,24 @@ typedef struct lwpsinfo {
 
 /* In change-pri, the priority that the thread had, plus 2 so that it is not 0. */
 this int $old_priority;
-/* In off-cpu, the current thread no longer counts as being on its CPU. */
-this int $is_leaving;
+/* Of a thread that is leaving its CPU, the state that it left in, plus 1. It may be woken since. */
+this int $leaving_state;
+inline int $is_leaving[struct task_struct *t] = this->$leaving_state && t == $task();
+/* 0x200 is TASK_WAKING. */
+inline int $state[struct task_struct *t] =
+	$is_leaving[t] ? this->$leaving_state - 1 : t->__state & ~0x200;
 
 translator lwpsinfo_t < struct task_struct *t > {
-	pr_flag = t->__state & 4 ? PR_STOPPED : !t->pid ? PR_ISSYS | PR_IDLE :
+	pr_flag = $state[t] & 4 ? PR_STOPPED : !t->pid ? PR_ISSYS | PR_IDLE :
 		t->flags & 0x200000 ? PR_ISSYS : 0;
 	pr_lwpid = $tid_of[t];
 	pr_addr = (uintptr_t)t;
 	pr_wchan = 0;
-	pr_stype = t->__state & 3 ? SOBJ_CV : SOBJ_NONE;
-	pr_state = t->exit_state ? SZOMB : t->__state & 12 ? SSTOP : t->__state ? SSLEEP :
-		t == $task() && !this->$is_leaving ? SONPROC : SRUN;
-	pr_sname = t->exit_state ? 'Z' : t->__state & 12 ? 'T' : t->__state & 2 ? 'D' :
-		t->__state ? 'S' : 'R';
+	pr_stype = $state[t] & 3 ? SOBJ_CV : SOBJ_NONE;
+	pr_state = t->exit_state ? SZOMB : $state[t] & 12 ? SSTOP : $state[t] ? SSLEEP :
+		t == $task() && !this->$leaving_state ? SONPROC : SRUN;
+	pr_sname = t->exit_state ? 'Z' : $state[t] & 12 ? 'T' : $state[t] & 2 ? 'D' :
+		$state[t] ? 'S' : 'R';
 	pr_nice = t->static_prio - 120;
 	pr_pri = this->$old_priority && t == curthread ? this->$old_priority - 2 : t->prio;
 	pr_name = t->comm;

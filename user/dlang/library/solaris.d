@@ -1,5 +1,5 @@
 /*
- * The parts of Solaris's kernel that portable scripts read. `name is $kernel_name here, and a
+ * The parts of Solaris's and FreeBSD's kernels that portable scripts read. `name is $kernel_name here, and a
  * member that struct TAG lacks is $TAG_member of a pointer to that struct.
  */
 
@@ -35,6 +35,11 @@ inline uint64_t $kernel__pagesize = $page_size;
 inline uint64_t $kernel_physmem = $physical_pages;
 inline int $kernel_hz = 100; /* the rate of sched:::tick */
 
+#pragma D provides $kernel_lbolt $kernel_lbolt64 $default_machtimestamp
+inline int64_t $kernel_lbolt = timestamp / (1000000000 / $kernel_hz);
+inline int64_t $kernel_lbolt64 = $kernel_lbolt;
+inline uint64_t $default_machtimestamp = timestamp;
+
 #pragma D provides $kernel_utsname $kernel_architecture $kernel_platform
 inline struct new_utsname $kernel_utsname = $task()->nsproxy->uts_ns->name;
 inline string $kernel_architecture = stringof($kernel_utsname.machine);
@@ -46,6 +51,21 @@ inline struct task_struct *$task_struct_t_procp[struct task_struct *t] = t->grou
 inline struct task_struct *$task_struct_p_parent[struct task_struct *t] =
 	t->real_parent->group_leader;
 inline struct task_struct $task_struct_p_user[struct task_struct *t] = *t;
+
+#pragma D provides $default_curproc $task_struct_td_proc $task_struct_td_tid $task_struct_td_name
+inline struct task_struct *$default_curproc = curthread->group_leader;
+inline struct task_struct *$task_struct_td_proc[struct task_struct *t] = t->group_leader;
+inline id_t $task_struct_td_tid[struct task_struct *t] = $tid_of[t];
+inline string $task_struct_td_name[struct task_struct *t] = stringof(t->comm);
+
+#pragma D provides $task_struct_p_pid $task_struct_p_comm $task_struct_p_pptr
+inline pid_t $task_struct_p_pid[struct task_struct *t] = $pid_of[t];
+inline string $task_struct_p_comm[struct task_struct *t] = stringof(t->comm);
+inline struct task_struct *$task_struct_p_pptr[struct task_struct *t] = $task_struct_p_parent[t];
+
+#pragma D provides zoneid_t user_addr_t
+typedef int zoneid_t;
+typedef uint64_t user_addr_t;
 
 #pragma D provides kthread_t proc_t
 typedef struct task_struct kthread_t, proc_t;

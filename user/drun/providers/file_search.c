@@ -4,6 +4,11 @@
 #include "symbols/names.h"
 
 /* libc.so.6 is also libc.so and libc, and a program is also a.out. */
+/* Other systems' names for the C library, and libraries whose functions it has here. */
+#define PARTS_OF_LIBC                                                                     \
+	"libc.so.[17] libpthread libpthread.so.[01] libthr libthr.so.3 librt librt.so.1 " \
+	"libsocket libsocket.so.1 libSystem.B.dylib libsystem_*.dylib"
+
 bool d_search_module_matches(const struct d_search *s, const struct d_wanted *wanted)
 {
 	const char *glob = wanted->description->fields[D_MODULE];
@@ -12,6 +17,8 @@ bool d_search_module_matches(const struct d_search *s, const struct d_wanted *wa
 	char *dot;
 
 	if (streq(glob, "a.out") && (file->header.e_type == ET_EXEC || elf_file_debug_slot(file)))
+		return true;
+	if (matches_any(name, "libc.so.* libc-*.so") && matches_any(glob, PARTS_OF_LIBC))
 		return true;
 	for (; !d_field_matches(glob, name); *dot = '\0')
 		if (!(dot = strrchr(name, '.')))

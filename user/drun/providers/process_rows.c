@@ -20,6 +20,7 @@
 		"curthread->prio", "int" \
 	}
 #define AWAY(index) .task = TASK(index), .is_off_cpu = true
+#define LEAVES "(this->$leaving_state = 1 + (" IS_ASLEEP " ? (int)$context(3) : 0))"
 
 #define IS_EXEC(number) \
 	"(" IS_CALL(number, execve) " || " IS_CALL(number, execveat) ") && " IS_SEEN_SYSCALL
@@ -94,11 +95,11 @@ const struct d_probe_row d_process_rows[] = {
 	  { .guard = "$priority_changed", .arguments = { NEW_PRIORITY } } },
 	{ "sched:change-pri", "sched_switch",
 	  { AWAY(2), .guard = "$owns_thread && $priority_changed", .arguments = { NEW_PRIORITY } } },
-	{ "sched:sleep", "sched_switch", { .guard = IS_ASLEEP " && !curthread->exit_state" },
-	  .id = 24 },
+	{ "sched:sleep", "sched_switch",
+	  { .guard = IS_ASLEEP " && !curthread->exit_state && " LEAVES }, .id = 24 },
 	{ "sched:preempt", "sched_switch", { .guard = "!" IS_ASLEEP }, .id = 25 },
 	{ "sched:off-cpu", "sched_switch",
-	  { .guard = "this->$is_leaving = 1", .arguments = { BOTH(2) } }, .id = 26 },
+	  { .guard = LEAVES, .arguments = { BOTH(2) } }, .id = 26 },
 	{ "sched:on-cpu", "sched_switch", { AWAY(2), .library_first = true }, .id = 27 },
 	{ "sched:remain-cpu", "sched_exit_tp", { .guard = "!(char)$context(0)" }, D_ROW_IF_PRESENT },
 	{ "sched:remain-cpu", NULL, .use = D_ROW_OTHERWISE },

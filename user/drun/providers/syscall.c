@@ -163,6 +163,30 @@ static void offer_foreign(struct d_probes *probes, struct d_description *descrip
 	}
 }
 
+static bool is_enabled(struct d_probes *probes, const char *call)
+{
+	int number = d_syscall_number(call);
+
+	return number != D_NO_SYSCALL &&
+	       (d_probes_find(probes, D_FIRST_SYSCALL_SITE + 2 * number) ||
+		d_probes_find(probes, D_FIRST_SYSCALL_SITE + 2 * number + 1));
+}
+
+void d_warn_of_old_syscalls(struct d_probes *probes)
+{
+	static const struct {
+		const char *old, *current;
+	} calls[] = { { "open", "openat" },	    { "stat", "newfstatat" },
+		      { "lstat", "newfstatat" },    { "fork", "clone" },
+		      { "select", "pselect6" },	    { "pipe", "pipe2" },
+		      { "getdents", "getdents64" }, { "nanosleep", "clock_nanosleep" } };
+
+	array_for_each(call, calls)
+		if (is_enabled(probes, call->old) && !is_enabled(probes, call->current))
+			notice("syscall::%s will miss most programs: the C library's %s() calls %s",
+			       call->old, call->old, call->current);
+}
+
 int d_match_syscalls(struct d_probes *probes, struct d_description *description,
 		     struct error *error)
 {
