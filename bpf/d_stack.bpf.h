@@ -10,6 +10,11 @@ enum {
 	STACK_END,
 };
 
+static __always_inline bool read_user(void *to, __u64 size, __u64 address)
+{
+	return !bpf_probe_read_user(to, size, (void *)address);
+}
+
 /* w->result is the record's size so far. The compiler has charged for the whole copy. */
 static long copy_stack_piece(__u32 index, struct d_work **work)
 {

@@ -137,6 +137,7 @@ struct mm_struct {
 	struct maple_tree mm_mt;
 	unsigned long start_code, start_brk, brk, start_stack, arg_start, arg_end, env_end;
 	unsigned long exec_vm;
+	void *pgd;
 	unsigned long saved_auxv[1];
 	mm_context_t context;
 	struct file *exe_file;

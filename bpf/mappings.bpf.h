@@ -3,6 +3,7 @@
 #pragma once
 
 #include "files.bpf.h"
+#include "user_memory.bpf.h"
 #include "vma.bpf.h"
 
 /* Past this many mappings, only code is listed. */
@@ -14,7 +15,7 @@
 
 static __always_inline int find_nearby_pointer(struct scratch *s, __u32 index)
 {
-	__u64 word = s->words[(FT_PAGE_SIZE / 8 - 1 - index) & (FT_PAGE_SIZE / 8 - 1)];
+	__u64 word = s->words[(FT_CHUNK_SIZE / 8 - 1 - index) & (FT_CHUNK_SIZE / 8 - 1)];
 
 	s->relocated = word - s->record.mapping.end + NEARBY < 2 * NEARBY;
 	return s->relocated;
@@ -32,8 +33,8 @@ static __always_inline __u32 relocation_flags(struct scratch *s, struct vm_area_
 	if ((record->flags & VM_ACCESS) != FT_MAP_READ || !KERNEL_READ(vma, anon_vma))
 		return 0;
 	s->relocated = false;
-	if (!bpf_probe_read_user(s->words, FT_PAGE_SIZE, (void *)(record->end - FT_PAGE_SIZE)))
-		REPEAT(FT_PAGE_SIZE / 8, find_nearby_pointer, s);
+	if (read_user(s->words, FT_CHUNK_SIZE, record->end - FT_CHUNK_SIZE))
+		REPEAT(FT_CHUNK_SIZE / 8, find_nearby_pointer, s);
 	return s->relocated ? FT_MAP_RELOCATED : FT_MAP_RELOCATION_LOST;
 }
 

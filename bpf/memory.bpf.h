@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Copies a dying thread's memory to the crash stream: its stacks, and small blocks around the
- * addresses that it was working with. Only resident pages can be read, and the process's
- * arguments and environment are never copied.
+ * addresses that it was working with. Only resident pages can be read. The process's arguments and
+ * environment are never copied, nor is memory that is marked MADV_DONTDUMP, but for a stack: that
+ * goes in records of its own, which serve only to unwind it.
  */
 #pragma once
 
 #include "stack.bpf.h"
 #include "state.bpf.h"
+#include "user_memory.bpf.h"
 
 #define BLOCK_SIZE 1024ULL
 #define LOWEST_POINTER 0x10000
@@ -31,30 +33,41 @@ static __always_inline void begin_memory(struct scratch *s, struct mm_struct *mm
 }
 
 /* Copies from address to the end of its page, or to `end`. Returns 1 if the page was there. */
-VERIFIED_ONCE int copy_memory(struct scratch *s, __u64 address, __u64 end)
+static __always_inline int copy_memory(struct scratch *s, __u64 address, __u64 end, __u32 type)
 {
-	struct ft_memory *record;
+	struct ft_memory *record = &s->record.memory;
 	__u64 size;
 
-	if (!s)
-		return 0;
-	record = &s->record.memory;
 	if (address < s->secret_end && end > s->secret_start)
 		end = s->secret_start;
 	size = address < end ? copy_piece(&record->piece, &address, end) : 0;
 	if (!size)
 		return 0;
 	record->header = s->header;
-	record->header.type = FT_MEMORY;
+	record->header.type = type;
 	emit_capture(s, sizeof(record->header) + size);
 	return 1;
 }
 
+/* A stack ends with its mapping, unless madvise() or mlock() has split that. */
+static __always_inline bool still_in_stack(struct scratch *s)
+{
+	__u64 before = s->stack_flags;
+
+	if (s->cursor <= s->stack_mapping_last)
+		return true;
+	s->stack_flags = flags_at(&s->vmas, s->cursor);
+	s->stack_mapping_last = s->vmas.range_last;
+	return (s->stack_flags & FT_MAP_WRITE) &&
+	       ((s->stack_flags ^ before) & (VM_DONTDUMP | VM_LOCKED));
+}
+
 static __always_inline int copy_stack_page(struct scratch *s, __u32 index)
 {
-	if (s->cursor >= s->cursor_end || !s->budget)
+	if (s->cursor >= s->cursor_end || !s->budget || !still_in_stack(s))
 		return 1;
-	s->budget -= copy_memory(s, s->cursor, s->cursor_end);
+	s->budget -= copy_memory(s, s->cursor, s->cursor_end,
+				 s->stack_flags & VM_DONTDUMP ? FT_DONTDUMP_STACK : FT_MEMORY);
 	s->cursor = (s->cursor | (FT_CHUNK_SIZE - 1)) + 1;
 	return 0;
 }
@@ -95,10 +108,10 @@ VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 		return 0;
 	address = KERNEL_READ(vma, vm_start);
 	s->stack_low = s->cursor = start > address ? start : address;
-	s->cursor_end = KERNEL_READ(vma, vm_end);
+	s->stack_mapping_last = s->vmas.range_last;
+	s->stack_flags = KERNEL_READ(vma, vm_flags);
 	size = stack_extent(s->cursor, s->regs.slot[FT_TLS], s->secret_start);
-	if (size < s->cursor_end - s->cursor)
-		s->cursor_end = s->cursor + size;
+	s->cursor_end = size < FT_USER_END ? s->cursor + size : FT_USER_END;
 	s->budget = pages;
 	s->lost_records += !pages;
 	REPEAT(MAX_STACK_SCAN_PAGES, copy_stack_page, s);
@@ -106,38 +119,36 @@ VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 	return 0;
 }
 
-static __always_inline void copy_block(struct scratch *s, __u64 address)
+VERIFIED_ONCE int copy_block(struct scratch *s, __u64 address)
 {
 	__u64 number = address / BLOCK_SIZE;
 	__u32 *seen;
 
-	if (!s->budget || address < LOWEST_POINTER || address >= FT_USER_END ||
+	if (!s || !s->budget || address < LOWEST_POINTER || address >= FT_USER_END ||
 	    (address >= s->stack_low && address < s->stack_high))
-		return;
+		return 0;
 	seen = &s->seen[(number * 0x9e3779b97f4a7c15ULL >> 40) & (SEEN_BLOCKS - 1)];
 	if (*seen == (__u32)number)
-		return;
+		return 0;
 	*seen = number;
-	s->budget -= copy_memory(s, number * BLOCK_SIZE, (number + 1) * BLOCK_SIZE);
+	address = number * BLOCK_SIZE;
+	if (may_dump(&s->vmas, address))
+		s->budget -= copy_memory(s, address, address + BLOCK_SIZE, FT_MEMORY);
+	return 0;
 }
 
-static __always_inline __u64 user_word(__u64 address)
+/* 0 if it cannot be read. */
+VERIFIED_ONCE __u64 user_word(__u64 address)
 {
 	__u64 word;
 
-	bpf_probe_read_user(&word, sizeof(word), (void *)address); /* zeroes it on failure */
-	return word;
+	return read_user(&word, sizeof(word), address) ? word : 0;
 }
 
-/* Copies the blocks around an address; or, if indirect, around the one that is stored there. */
-VERIFIED_ONCE int copy_around(struct scratch *s, __u64 address, __u32 indirect)
+static __always_inline void copy_around(struct scratch *s, __u64 address)
 {
-	if (!s)
-		return 0;
-	address = indirect ? user_word(address) : address;
 	copy_block(s, address - 64);
 	copy_block(s, address + 448);
-	return 0;
 }
 
 static __always_inline bool is_exception(__u64 address)
@@ -153,22 +164,22 @@ VERIFIED_ONCE int follow_pointer(struct scratch *s, __u64 value)
 	if (!s || value < LOWEST_POINTER || value >= FT_USER_END ||
 	    (value >= s->stack_low && value < s->stack_high))
 		return 0;
-	copy_around(s, value, false);
+	copy_around(s, value);
 	if (value & 15 || !s->budget)
 		return 0;
 	if (is_exception(value))
 		value -= EXCEPTION_HEADER_SIZE;
 	else if (!is_exception(value + EXCEPTION_HEADER_SIZE))
 		return 0;
-	copy_around(s, value, false);
+	copy_around(s, value);
 	/* One that was thrown again from an exception_ptr begins with the first one's address. */
 	if (user_word(value + EXCEPTION_HEADER_SIZE) & 1) {
 		value = user_word(value) - EXCEPTION_OBJECT_OFFSET;
-		copy_around(s, value, false);
+		copy_around(s, value);
 	}
 	UNROLLED
 	for (int i = 0; i < EXCEPTION_WORDS; i++)
-		copy_around(s, value + i * sizeof(__u64), true);
+		copy_around(s, user_word(value + i * sizeof(__u64)));
 	return 0;
 }
 
@@ -205,14 +216,12 @@ static __always_inline void follow_registers(struct scratch *s, struct ft_regs *
 }
 
 /* Follows `count` words of user memory, copying at most `blocks` blocks. */
-VERIFIED_ONCE int follow_words(struct scratch *s, __u64 address, __u32 count, __u32 blocks)
+static __always_inline void follow_words(struct scratch *s, __u64 address, __u32 count,
+					 __u32 blocks)
 {
-	if (!s)
-		return 0;
 	s->cursor = address & ~7ULL;
 	s->budget = blocks;
 	REPEAT(count, follow_word, s);
-	return 0;
 }
 
 static __always_inline int follow_page_pointer(struct scratch *s, __u32 index)
@@ -229,7 +238,7 @@ static __always_inline int scan_library_page(struct scratch *s, __u32 index)
 {
 	if (s->cursor >= s->cursor_end)
 		return 1;
-	if (!bpf_probe_read_user(s->words, sizeof(s->words), (void *)s->cursor))
+	if (read_user(s->words, sizeof(s->words), s->cursor))
 		REPEAT(FT_CHUNK_SIZE / 8, follow_page_pointer, s);
 	s->cursor += FT_CHUNK_SIZE;
 	return 0;
@@ -241,21 +250,18 @@ SCRATCH_LOOP(scan_library_page)
  * __abort_msg points to. We cannot look up that symbol here, so follow every pointer to the start
  * of a page in the data of the module that called abort().
  */
-VERIFIED_ONCE int copy_abort_message(struct scratch *s, __u64 pc)
+static __always_inline void copy_abort_message(struct scratch *s, __u64 pc)
 {
 	struct vm_area_struct *vma;
 	__u64 end;
 
-	if (!s)
-		return 0;
 	vma = writable_vma_from(s, pc);
 	if (!vma)
-		return 0;
+		return;
 	end = KERNEL_READ(vma, vm_end);
 	s->cursor = KERNEL_READ(vma, vm_start);
 	vma = vma_from(&s->vmas, end); /* the rest of .bss */
 	s->cursor_end = KERNEL_READ(vma, vm_start) == end ? KERNEL_READ(vma, vm_end) : end;
 	s->budget = 32;
 	REPEAT(MAX_LIBRARY_DATA_PAGES, scan_library_page, s);
-	return 0;
 }

@@ -25,6 +25,7 @@ struct hit {
 	__u64 breakpoint_notifier; /* these two are for unarmed.bpf.h */
 	bool armed;
 	struct ft_regs regs;
+	struct vma_finder vmas;
 	__u32 used; /* of the data */
 	__u32 strings_left;
 	struct ft_header header;
@@ -46,6 +47,26 @@ static __always_inline __u64 slot_value(const struct hit *hit, __u64 slot)
 	return slot < FT_SLOTS ? hit->regs.slot[slot] : 0;
 }
 
+/*
+ * Events go into snapshots, so memory that is marked MADV_DONTDUMP counts as unreadable. It looks
+ * twice, since another thread may be changing the mappings.
+ */
+VERIFIED_ONCE int may_record(struct hit *hit, __u64 address, __u64 size)
+{
+	__u64 last = address + size - !!size;
+
+	if (!hit)
+		return false;
+	UNROLLED
+	for (int look = 0; look < 2; look++) {
+		if (may_dump(&hit->vmas, address) &&
+		    (last <= hit->vmas.range_last || may_dump(&hit->vmas, last)))
+			return true;
+		forget_leaf(&hit->vmas);
+	}
+	return false;
+}
+
 VERIFIED_ONCE int fetch_argument(struct hit *hit, struct ft_site *site, __u32 index)
 {
 	const struct ft_arg *arg;
@@ -59,7 +80,8 @@ VERIFIED_ONCE int fetch_argument(struct hit *hit, struct ft_site *site, __u32 in
 		slot_value(hit, arg->index) * arg->scale;
 	hit->args[index] = 0;
 	if (!(arg->flags & FT_ARG_AVAILABLE) || size < 1 || size > sizeof(value) ||
-	    ((arg->flags & FT_ARG_MEMORY) && bpf_copy_from_user(&value, size, (void *)value))) {
+	    ((arg->flags & FT_ARG_MEMORY) &&
+	     (!may_record(hit, value, size) || bpf_copy_from_user(&value, size, (void *)value)))) {
 		hit->unreadable |= 1 << index;
 		return 0;
 	}
@@ -117,7 +139,8 @@ VERIFIED_ONCE int fetch_string(struct hit *hit, struct ft_site *site, __u32 inde
 	} else {
 		wanted = read_c_string(to, room, hit->args[index]);
 	}
-	if ((__s64)wanted < 0) {
+	if ((__s64)wanted < 0 ||
+	    (wanted && !may_record(hit, hit->args[index], wanted < room ? wanted : room))) {
 		hit->unreadable |= 1 << index;
 		return 0;
 	}
@@ -234,6 +257,7 @@ int on_probe(struct pt_regs *regs)
 		__sync_fetch_and_add(&state->hits, 1);
 
 	load_regs(&hit->regs, regs, task);
+	forget_leaf(&hit->vmas);
 	hit->site = site_id;
 	hit->unreadable = hit->truncated = 0;
 	hit->used = site->arg_count * sizeof(__u64);

@@ -8,6 +8,7 @@
 #include "scope.bpf.h"
 #include "stack.bpf.h"
 #include "stacks.h"
+#include "user_memory.bpf.h"
 #include "walker.bpf.h"
 
 #define PF_FORKNOEXEC 0x40

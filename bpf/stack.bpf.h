@@ -2,11 +2,14 @@
 /*
  * Copies a user stack a page at a time, for a crash, a sample and D's ustack() alike. A large frame
  * leaves untouched pages behind it, so one that is not resident does not end the copy.
- * D's routines include this, so it may use no kernel type and call no other function.
+ * D's routines include this, so it may use no kernel type. They have their own read_user(), and the
+ * other programs have that of user_memory.bpf.h.
  */
 #pragma once
 
 #include "records.h"
+
+static __always_inline bool read_user(void *to, __u64 size, __u64 address);
 
 /*
  * How much lies between start and the stack's end; huge if neither end is above it. The main
@@ -29,7 +32,7 @@ static __always_inline __u64 copy_piece(struct ft_piece *piece, __u64 *cursor, _
 
 	*cursor = start + size;
 	barrier_var(size);
-	if (size > FT_CHUNK_SIZE || bpf_probe_read_user(piece + 1, size, (void *)start))
+	if (size > FT_CHUNK_SIZE || !read_user(piece + 1, size, start))
 		return 0;
 	piece->address = start;
 	piece->size = size;

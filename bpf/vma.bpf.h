@@ -14,6 +14,8 @@
 #define MAPLE_ARANGE_PIVOTS 9
 #define MAPLE_MAX_HEIGHT 10
 #define MAPLE_NODE_WORDS 32
+#define VM_ACCESSIBLE 0x7 /* read, write or execute */
+#define VM_LOCKED 0x2000
 #define VM_DONTDUMP 0x04000000
 
 /* The leaf that was read last, and the range that was found in it. */
@@ -114,9 +116,18 @@ static __always_inline struct vm_area_struct *vma_from(struct vma_finder *f, __u
 	return (struct vm_area_struct *)f->range_vma;
 }
 
-/* False where nothing is mapped, and where the process has asked to be left out of cores. */
+/* The flags of the mapping that holds an address; 0 where there is none. */
+static __always_inline __u64 flags_at(struct vma_finder *f, __u64 address)
+{
+	if (find_range(f, address) || !f->range_vma)
+		return 0;
+	return KERNEL_READ((struct vm_area_struct *)f->range_vma, vm_flags);
+}
+
+/* False where the process itself cannot read, and where it has asked to be left out of cores. */
 static __always_inline bool may_dump(struct vma_finder *f, __u64 address)
 {
-	return !find_range(f, address) && f->range_vma &&
-	       !(KERNEL_READ((struct vm_area_struct *)f->range_vma, vm_flags) & VM_DONTDUMP);
+	__u64 flags = flags_at(f, address);
+
+	return (flags & VM_ACCESSIBLE) && !(flags & VM_DONTDUMP);
 }

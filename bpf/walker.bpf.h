@@ -11,6 +11,7 @@
 #include "capture_plan.h"
 #include "files.bpf.h"
 #include "machine.bpf.h"
+#include "user_memory.bpf.h"
 
 #define MAX_WALK_STEPS 65536
 #define MAX_SEARCHED_FOR_PLANS 16384 /* mappings */
@@ -182,8 +183,7 @@ VERIFIED_ONCE int keep_block(struct walk *w, __u64 address)
 	if (!w || is_recent(w, address / FT_BLOCK_SIZE))
 		return 0;
 	if ((address < w->secret_end && address + FT_BLOCK_SIZE > w->secret_start) ||
-	    !may_dump(&w->vmas, address) ||
-	    bpf_probe_read_user(w->block.bytes, FT_BLOCK_SIZE, (void *)address))
+	    !may_dump(&w->vmas, address) || !read_user(w->block.bytes, FT_BLOCK_SIZE, address))
 		return 0;
 	pass_on_block(w, address);
 	return 0;
@@ -210,7 +210,9 @@ static __always_inline __u64 load_number(struct walk *w, __u64 address, __u64 si
 	__u64 number = 0;
 
 	KEEP(size);
-	if (size <= sizeof(number) && !bpf_probe_read_user(&number, size, (void *)address) && keep)
+	if (size > sizeof(number) || !read_user(&number, size, address))
+		return 0;
+	if (keep)
 		want_bytes(w, address, size);
 	return number;
 }

@@ -62,7 +62,8 @@ enum ft_record_type {
 	FT_HISTORY,
 	FT_UNMAPPED,
 	FT_STORAGE,
-	FT_TEXT, /* these four are in last_words.h */
+	FT_DONTDUMP_STACK, /* a struct ft_memory */
+	FT_TEXT,	   /* these four are in last_words.h */
 	FT_LAST_TEXT,
 	FT_FATAL_CALL,
 	FT_FATAL_CALL_END,
@@ -314,6 +315,7 @@ enum ft_mapping_flags {
 	/* For pages that the loader relocated and then made read-only: whether they still are. */
 	FT_MAP_RELOCATED = 64,
 	FT_MAP_RELOCATION_LOST = 128,
+	FT_MAP_MOVED = 256, /* set by user space: a copy of the file's code, in other memory */
 };
 
 /* A file mapping with no path has that of the mapping before it. */

@@ -43,7 +43,7 @@ static bool may_read_kernel_memory(void)
 /* With no process in its table, it reports nothing. */
 static bool hooks_attach(void)
 {
-	struct tracer_options options = { FT_SCOPE_CGROUPS, FT_PAGE_SIZE };
+	struct tracer_options options = { FT_SCOPE_CGROUPS, (size_t)getpagesize() };
 	struct tracer *tracer = NULL;
 	struct error ignored;
 	bool works =
@@ -56,7 +56,7 @@ static bool hooks_attach(void)
 static bool can_sample(void)
 {
 	struct tracer_options options = { FT_SCOPE_CGROUPS, .no_crashes = true, .code = true };
-	struct sampler_options sampling = { FT_SCOPE_CGROUPS, 1, FT_PAGE_SIZE };
+	struct sampler_options sampling = { FT_SCOPE_CGROUPS, 1, (size_t)getpagesize() };
 	struct sampler *sampler = NULL;
 	struct tracer *tracer = NULL;
 	struct error ignored;

@@ -172,10 +172,12 @@ static void add_mapping(struct capture *capture, const struct record *record)
 static void add_memory(struct capture *capture, const struct record *record)
 {
 	const struct ft_memory *memory = RECORD_AS(record, struct ft_memory);
+	struct snapshot *snapshot = &capture->snapshot;
 
 	if (memory)
-		memory_add_pieces(&capture->snapshot.memory, &memory->piece,
-				  record_tail(record, &memory->piece, SIZE_MAX));
+		memory_add_pieces(memory->header.type == FT_MEMORY ? &snapshot->memory
+								   : &snapshot->dontdump_stacks,
+				  &memory->piece, record_tail(record, &memory->piece, SIZE_MAX));
 }
 
 static void add_unmappings(struct capture *capture, const struct record *record)
@@ -202,18 +204,18 @@ static void add_unmappings(struct capture *capture, const struct record *record)
 }
 
 /* Each CPU keeps a batch of the blocks that it has used out of the kernel's total. */
-static enum room room_in(const struct ft_storage *storage)
+static enum free_space free_space_in(const struct ft_storage *storage)
 {
 	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	int64_t uncounted = MAX(SMALLEST_COUNTER_BATCH, 2 * cpus) * cpus * getpagesize();
 
 	if (strncmp(storage->type, "tmpfs", sizeof(storage->type)) != 0)
-		return ROOM_UNKNOWN;
+		return FREE_SPACE_UNKNOWN;
 	/* Others may have freed a little since the fault. */
 	return storage->size && storage->used + uncounted >=
 					(int64_t)(storage->size - storage->size / 8)
-		       ? ROOM_NONE
-		       : ROOM_LEFT;
+		       ? FREE_SPACE_NONE
+		       : FREE_SPACE_SOME;
 }
 
 static void add_storage(struct capture *capture, const struct record *record)
@@ -228,7 +230,7 @@ static void add_storage(struct capture *capture, const struct record *record)
 					   strnlen(from->type, sizeof(from->type))),
 			.allocated = from->allocated,
 			.size = from->size,
-			.room = room_in(from),
+			.free_space = free_space_in(from),
 		};
 }
 
@@ -274,10 +276,11 @@ static void add_history(struct capture *capture, const struct record *record)
 bool captures_read(struct captures *captures, struct ring *ring)
 {
 	static void (*const readers[])(struct capture *, const struct record *) = {
-		[FT_DEATH] = add_death,		[FT_THREAD] = add_thread,
-		[FT_FAULT] = add_fault,		[FT_MAPPING] = add_mapping,
-		[FT_MEMORY] = add_memory,	[FT_HISTORY] = add_history,
-		[FT_UNMAPPED] = add_unmappings, [FT_STORAGE] = add_storage,
+		[FT_DEATH] = add_death,		  [FT_THREAD] = add_thread,
+		[FT_FAULT] = add_fault,		  [FT_MAPPING] = add_mapping,
+		[FT_MEMORY] = add_memory,	  [FT_HISTORY] = add_history,
+		[FT_UNMAPPED] = add_unmappings,	  [FT_STORAGE] = add_storage,
+		[FT_DONTDUMP_STACK] = add_memory,
 	};
 	enum ring_state state;
 	struct record record;

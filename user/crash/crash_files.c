@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "elf/layout.h"
 #include "elf/vdso.h"
+#include "proc/process.h"
 
 void found_files_deinit(struct found_files *found)
 {
@@ -106,12 +107,12 @@ static void add_former_module(struct found_files *found, struct capture *capture
 	struct module *module;
 	struct error ignored;
 
-	if (!loaded->start || !snapshot->mappings.count ||
+	if (!loaded->start || loaded->anchor.start || !snapshot->mappings.count ||
 	    snapshot_mapping_at(snapshot, loaded->start) ||
 	    file_cache_module(found->cache, loaded->cached, loaded->path, process->root, &module,
-			      &ignored) ||
-	    !elf_file_bias(module_file(module), loaded->start, loaded->offset, true, &former.bias))
+			      &ignored))
 		return;
+	former.bias = layout_bias(module, loaded->start, loaded->offset, NULL);
 	vec_for_each(segment, &module_file(module)->segments) {
 		if (segment->p_type != PT_LOAD)
 			continue;
@@ -135,58 +136,121 @@ void found_files_add_perf_map(struct found_files *found, int fd)
 	found->files.perf_map = &found->perf_map;
 }
 
-static void locate_module(struct snapshot_file *file, struct mapping *mapping,
-			  struct module *module)
-{
-	const struct elf_file *elf = module_file(module);
-	const GElf_Phdr *dynamic = elf_file_segment(elf, PT_DYNAMIC);
+/* One crash's look for its modules. */
+struct search {
+	struct found_files *found;
+	struct capture *capture;
+	const struct watched *process;
+	bool *tried; /* for each file */
+};
 
-	mapping->bias = layout_bias(module, mapping->start, mapping->offset);
+/* The module of a file's number, or NULL. */
+static struct module *module_of(struct search *search, uint32_t number)
+{
+	struct snapshot_file *file = &search->capture->snapshot.files.items[number - 1];
+	struct module **module = &search->found->files.modules[number - 1];
+	const GElf_Phdr *dynamic;
+
+	if (search->tried[number - 1])
+		return *module;
+	search->tried[number - 1] = true;
+	*module = streq(file->path, VDSO_NAME)
+			  ? vdso_module(search->found, &search->capture->snapshot,
+					snapshot_mapping_at(&search->capture->snapshot,
+							    search->capture->vdso))
+			  : cached_module(search->found, search->capture, search->process, file);
+	if (!*module)
+		return NULL;
+	dynamic = elf_file_segment(module_file(*module), PT_DYNAMIC);
 	file->dynamic = dynamic ? dynamic->p_vaddr : 0;
-	file->debug_slot = elf_file_debug_slot(elf);
+	file->debug_slot = elf_file_debug_slot(module_file(*module));
+	return *module;
+}
+
+static bool has_loaded(const struct watched *process, const struct snapshot_file *file)
+{
+	vec_for_each(loaded, &process->files)
+		if (same_file(&loaded->cached->id, &file->id))
+			return true;
+	return false;
+}
+
+/* Gives code that was moved to other memory back to its file. */
+static void find_moved_code(struct search *search)
+{
+	struct snapshot *snapshot = &search->capture->snapshot;
+	AUTO_VEC file_mapping_vec all = {};
+
+	vec_for_each(mapping, &snapshot->mappings)
+		vec_push(&all, { mapping->start, mapping->end, mapping->offset,
+				 .inode = mapping->file, .executable = mapping->flags & FT_MAP_EXEC,
+				 .deleted = mapping->flags & FT_MAP_UNLINKED });
+	for (size_t i = 0; i < all.count; i++) {
+		const struct file_mapping *anchor = mapping_anchor(&all, &all.items[i]);
+		struct mapping *code = &snapshot->mappings.items[i];
+		struct module *module;
+		uint64_t bias;
+
+		if (!anchor ||
+		    !has_loaded(search->process, &snapshot->files.items[anchor->inode - 1]))
+			continue;
+		module = module_of(search, anchor->inode);
+		if (!module ||
+		    !layout_bias_of_moved(module, code->start, code->end,
+					  &(struct layout_anchor){ anchor->start, anchor->offset,
+								   anchor->executable },
+					  &bias))
+			continue;
+		code->file = anchor->inode;
+		code->bias = bias;
+		code->flags |= FT_MAP_MOVED;
+		if (!elf_file_offset_of(module_file(module), code->start - bias, &code->offset))
+			code->offset = code->start - anchor->start + anchor->offset;
+	}
+}
+
+/* Gives each mapping of code its bias. Returns whether any of the code is in no module. */
+static bool locate_code(struct search *search)
+{
+	const struct mapping *below = NULL;
+	bool generated = false;
+
+	vec_for_each(mapping, &search->capture->snapshot.mappings) {
+		struct module *module;
+
+		if (!(mapping->flags & FT_MAP_EXEC))
+			continue;
+		module = mapping->file ? module_of(search, mapping->file) : NULL;
+		generated |= !module;
+		if (module && !(mapping->flags & FT_MAP_MOVED))
+			mapping->bias = layout_bias(
+				module, mapping->start, mapping->offset,
+				below && below->file == mapping->file ? &below->bias : NULL);
+		below = mapping;
+	}
+	return generated;
 }
 
 void found_files_from_cache(struct found_files *found, struct file_cache *cache,
 			    struct capture *capture, const struct watched *process)
 {
 	struct snapshot *snapshot = &capture->snapshot;
-	AUTO_FREE bool *tried = NULL;
+	struct search search = { found, capture, process };
 	AUTO_CLOSE int perf_map_fd = -1;
-	struct module **modules;
-	bool generated = false;
 
 	found->cache = cache;
 	add_vdso(capture);
 	vec_for_each(loaded, &process->files)
 		add_former_module(found, capture, process, loaded);
-	modules = found->files.modules =
-		must_calloc(snapshot->files.count, sizeof(struct module *));
-	tried = must_calloc(snapshot->files.count, sizeof(bool));
-	vec_for_each(former, &snapshot->former_modules) {
-		modules[former->file - 1] = cached_module(found, capture, process,
-							  &snapshot->files.items[former->file - 1]);
-		tried[former->file - 1] = true;
-	}
-	vec_for_each(mapping, &snapshot->mappings) {
-		struct snapshot_file *file =
-			(struct snapshot_file *)snapshot_file_of(snapshot, mapping);
-		size_t index = mapping->file - 1;
-
-		if (!(mapping->flags & FT_MAP_EXEC))
-			continue;
-		if (file && !tried[index])
-			modules[index] = streq(file->path, VDSO_NAME)
-						 ? vdso_module(found, snapshot, mapping)
-						 : cached_module(found, capture, process, file);
-		if (file)
-			tried[index] = true;
-		if (file && modules[index])
-			locate_module(file, mapping, modules[index]);
-		else
-			generated = true;
-	}
-	perf_map_fd = generated ? crash_files_open_perf_map(snapshot, process->root) : -1;
+	found->files.modules = must_calloc(snapshot->files.count, sizeof(struct module *));
+	search.tried = must_calloc(snapshot->files.count, sizeof(bool));
+	vec_for_each(former, &snapshot->former_modules)
+		module_of(&search, former->file);
+	find_moved_code(&search);
+	if (locate_code(&search))
+		perf_map_fd = crash_files_open_perf_map(snapshot, process->root);
 	found_files_add_perf_map(found, perf_map_fd);
+	free(search.tried);
 }
 
 /* With no build id, only the same size and mtime under the same name will do. */

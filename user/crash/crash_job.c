@@ -93,7 +93,7 @@ void crash_job_destroy(struct crash_job *job)
 size_t crash_job_weight(const struct crash_job *job)
 {
 	const struct snapshot *snapshot = &job->snapshot;
-	size_t weight = (job->files.count + 4) * FT_PAGE_SIZE +
+	size_t weight = (job->files.count + 4) * FT_CHUNK_SIZE +
 			snapshot->mappings.capacity * sizeof(struct mapping) +
 			snapshot->threads.capacity * sizeof(struct snapshot_thread);
 
@@ -102,6 +102,8 @@ size_t crash_job_weight(const struct crash_job *job)
 	vec_for_each(region, &snapshot->calls.memory.regions)
 		weight += region->bytes.capacity;
 	weight += strlen(snapshot->calls.text ?: "");
+	vec_for_each(region, &snapshot->dontdump_stacks.regions)
+		weight += region->bytes.capacity;
 	vec_for_each(history, &snapshot->histories)
 		weight += history->events.count * FT_PROBE_DATA_SIZE;
 	return weight;
@@ -121,9 +123,10 @@ static void list_code_words(const struct snapshot *snapshot, const struct memory
 			    const struct registers *regs, address_vec *words)
 {
 	for (size_t i = 0, found = 0; i < SCANNED_WORDS && found < MAX_CODE_WORDS; i++) {
-		uint64_t word;
+		uint64_t word, address = regs->value[REGISTER_SP] + i * sizeof(word);
 
-		if (memory_word(memory, regs->value[REGISTER_SP] + i * sizeof(word), &word) &&
+		if ((memory_word(memory, address, &word) ||
+		     memory_word(&snapshot->dontdump_stacks, address, &word)) &&
 		    code_at(snapshot, word)) {
 			vec_push(words, word);
 			found++;
@@ -229,6 +232,7 @@ static void wire_job(struct wire *w, struct crash_job *job)
 	size_t count;
 
 	archive_snapshot(&w->archive, &job->snapshot);
+	archive_memory(&w->archive, &job->snapshot.dontdump_stacks);
 	vec_for_each(file, &job->snapshot.files)
 		wire_id(w, &file->id);
 	count = archive_count(&w->archive, job->files.count);

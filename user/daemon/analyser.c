@@ -276,7 +276,7 @@ int analyser_start(struct store_writer *writer, struct metrics *metrics, struct 
 
 	a->writer = writer;
 	a->metrics = metrics;
-	if (file_read(&a->boot, FT_PAGE_SIZE, "/proc/sys/kernel/random/boot_id"))
+	if (file_read(&a->boot, 128, "/proc/sys/kernel/random/boot_id"))
 		strbuf_deinit(&a->boot);
 	else
 		*strchrnul(strbuf_string(&a->boot), '\n') = '\0';

@@ -23,9 +23,22 @@ struct analysis {
 	struct report *report;
 	struct layout layout;
 	struct address_space space;
+	struct memory with_secrets;
 	struct symbolizer symbolizer;
 	size_t frames_size; /* of all that are named so far, with their text */
 };
+
+static void add_dontdump_stacks(struct analysis *a)
+{
+	const struct memory *parts[] = { &a->snapshot->memory, &a->snapshot->dontdump_stacks };
+
+	array_for_each(part, parts)
+		vec_for_each(region, &(*part)->regions)
+			memory_add(&a->with_secrets, region->address, region->bytes.data,
+				   region->bytes.size);
+	memory_finish(&a->with_secrets);
+	a->space.with_secrets = &a->with_secrets;
+}
 
 static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
 			  const struct crash_files *files, struct report *report)
@@ -48,12 +61,15 @@ static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
 				     (struct ft_file_id){ .inode = mapping->file }, NULL);
 	}
 	a->space = (struct address_space){ &a->layout, &snapshot->memory, snapshot->arch };
+	if (snapshot->dontdump_stacks.regions.count)
+		add_dontdump_stacks(a);
 }
 
 static void analysis_deinit(struct analysis *a)
 {
 	symbolizer_deinit(&a->symbolizer);
 	vec_free(&a->layout.ranges);
+	memory_deinit(&a->with_secrets);
 }
 
 static size_t frame_size(const struct frame *frame)
@@ -184,6 +200,9 @@ static void add_notes(struct analysis *a, const struct crash_files *files)
 			 arena_printf(arena,
 				      "%" PRIu32 " parts of this capture did not fit in the buffer",
 				      snapshot->lost_records));
+	if (snapshot->dontdump_stacks.regions.count)
+		vec_push(&report->notes, "a stack is marked MADV_DONTDUMP: it was unwound, but "
+					 "none of its bytes or variables were kept");
 	if (snapshot->mappings_partial)
 		vec_push(&report->notes, "it had so many mappings that not all were listed");
 }

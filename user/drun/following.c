@@ -86,7 +86,7 @@ static int create_armer(struct d_following *f, struct error *error)
 	f->client.choose = choose;
 	f->client.context = f;
 	f->client.by_file = !f->given->cgroups.count;
-	f->client.companions_of = RUBY_FILES;
+	f->client.ahead_trigger = RUBY_FILES;
 	usdt_registry_init(&f->registry, f->tracing.tracer);
 	f->armer = armer_create(&(struct armer_options){ &no_specs, true, .client = &f->client },
 				f->tracing.cache, &f->registry);
@@ -132,9 +132,9 @@ static void add_likely_program(struct d_following *f, const struct d_wanted *wan
 static void expect_ruby_extension(struct d_following *f)
 {
 	vec_for_each(wanted, &f->user.wanted)
-		if (d_ruby_needs_extension(wanted) && !f->client.companions.count)
+		if (d_ruby_needs_extension(wanted) && !f->client.ahead_files.count)
 			ruby_list_extensions(f->options->target.command.argv, &f->arena,
-					     &f->client.companions);
+					     &f->client.ahead_files);
 }
 
 /* With too few, a file that could not be opened would look like one that has no probes. */
@@ -168,7 +168,7 @@ static int find_probes(struct d_following *f, const int_vec *pids, struct error 
 	if (argv && ruby_loads_extension(argv)) {
 		f->has_ruby_extension = true;
 		expect_ruby_extension(f);
-		armer_add_command(f->armer, command->pid, &f->client.companions);
+		armer_add_command(f->armer, command->pid, &f->client.ahead_files);
 	}
 	result = check_spare_descriptors(error) ?: d_explain_unmatched(f, error);
 	if (result || !f->programs)
@@ -233,7 +233,7 @@ void d_following_deinit(struct d_following *f)
 	usdt_registry_deinit(&f->registry);
 	user_stacks_deinit(&f->stacks);
 	tracing_deinit(&f->tracing);
-	vec_free(&f->client.companions);
+	vec_free(&f->client.ahead_files);
 	vec_free(&f->followed.processes);
 	arena_deinit(&f->arena);
 }

@@ -55,7 +55,7 @@ static int size_ring(const struct d_script *script, uint32_t *size, struct error
 				 256ULL * MIB),
 			     (uint64_t)script->options.bufsize);
 	wanted = MIN(wanted, most_output(script) ?: wanted);
-	for (*size = FT_PAGE_SIZE; *size < wanted || *size < 2 * needed;)
+	for (*size = (size_t)getpagesize(); *size < wanted || *size < 2 * needed;)
 		*size *= 2;
 	return 0;
 }

@@ -4,7 +4,6 @@
 #include <libdeflate.h>
 #include <stdio.h>
 
-#include "base/cursor.h"
 #include "base/file.h"
 #include "base/library.h"
 #include "base/text.h"
@@ -20,7 +19,7 @@
 /* What follows .debug_ in the names of the sections that we have a use for. */
 static const char *const wanted[] = {
 	"abbrev",   "addr",   "frame",	  "info", "line",	 "line_str", "loc",
-	"loclists", "ranges", "rnglists", "str",  "str_offsets", "types",
+	"loclists", "ranges", "rnglists", "str",  "str_offsets", "types",    "cu_index",
 };
 
 struct section {
@@ -70,6 +69,12 @@ static bool read_packing(int fd, const GElf_Shdr *header, bool zdebug, struct se
 	return !in.failed && (section->packing || !flagged);
 }
 
+static void name_section(char name[NAME_SIZE], const char *prefix, const char *kind,
+			 const char *suffix)
+{
+	snprintf(name, NAME_SIZE, "%s%s%s", prefix, kind, streq(kind, "cu_index") ? "" : suffix);
+}
+
 /* A split unit's file has only .dwo sections, and they are of no use in any other. */
 static const char *find_contents(const struct elf_file *file, const char *suffix,
 				 struct contents *contents)
@@ -80,9 +85,9 @@ static const char *find_contents(const struct elf_file *file, const char *suffix
 		GElf_Shdr header;
 		bool zdebug;
 
-		snprintf(name, sizeof(name), ".debug_%s%s", wanted[i], suffix);
+		name_section(name, ".debug_", wanted[i], suffix);
 		zdebug = !elf_file_section(file, name, &header);
-		snprintf(name, sizeof(name), ".zdebug_%s%s", wanted[i], suffix);
+		name_section(name, ".zdebug_", wanted[i], suffix);
 		if (zdebug && !elf_file_section(file, name, &header))
 			continue;
 		if (!read_packing(file->fd, &header, zdebug, section))
@@ -149,6 +154,18 @@ static void begin_heading(struct heading *heading, const GElf_Ehdr *model)
 					  .sh_size = sizeof(heading->names) };
 }
 
+static void list_section(struct heading *heading, const char *kind, const char *suffix,
+			 uint64_t offset, uint64_t size)
+{
+	size_t number = heading->header.e_shnum++;
+
+	name_section(heading->names[number - 1], ".debug_", kind, suffix);
+	heading->table[number] = (Elf64_Shdr){ .sh_name = (number - 1) * NAME_SIZE,
+					       .sh_type = SHT_PROGBITS,
+					       .sh_offset = offset,
+					       .sh_size = size };
+}
+
 static const char *fill(char *image, const struct elf_file *file, const char *suffix,
 			const struct contents *contents)
 {
@@ -163,13 +180,7 @@ static const char *fill(char *image, const struct elf_file *file, const char *su
 		if (!section->size)
 			continue;
 		offset += -offset % ALIGNMENT;
-		snprintf(heading->names[1 + i], NAME_SIZE, ".debug_%s%s", wanted[i], suffix);
-		heading->table[heading->header.e_shnum++] = (Elf64_Shdr){
-			.sh_name = (1 + i) * NAME_SIZE,
-			.sh_type = SHT_PROGBITS,
-			.sh_offset = offset,
-			.sh_size = section->size,
-		};
+		list_section(heading, wanted[i], suffix, offset, section->size);
 		problem = read_section(file->fd, section, image + offset);
 		offset += section->size + DWARF_IMAGE_SLACK;
 	}
@@ -178,7 +189,8 @@ static const char *fill(char *image, const struct elf_file *file, const char *su
 
 const char *dwarf_image_init(struct dwarf_image *image, const struct elf_file *file, uint64_t *room)
 {
-	const char *suffix = "", *problem;
+	bool package = elf_file_has(file, ".debug_cu_index");
+	const char *suffix = package ? ".dwo" : "", *problem;
 	struct contents contents = {};
 
 	problem = find_contents(file, suffix, &contents);
@@ -196,6 +208,8 @@ const char *dwarf_image_init(struct dwarf_image *image, const struct elf_file *f
 	image->bytes = calloc(image->size, 1);
 	problem = image->bytes ? fill(image->bytes, file, suffix, &contents)
 			       : "has more debug info than there is memory for";
+	if (package && !problem)
+		return NULL; /* libdw gets its units one at a time */
 	image->elf = problem ? NULL : elf_memory(image->bytes, image->size);
 	image->dwarf = image->elf ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
 	if (!image->dwarf)
@@ -209,4 +223,37 @@ void dwarf_image_deinit(struct dwarf_image *image)
 	elf_end(image->elf);
 	free(image->bytes);
 	*image = (struct dwarf_image){};
+}
+
+struct cursor dwarf_image_section(const struct dwarf_image *image, const char *name)
+{
+	const struct heading *heading = (const struct heading *)image->bytes;
+
+	for (size_t i = 2; heading && i < heading->header.e_shnum; i++) {
+		const char *kind = heading->names[i - 1] + strlen(".debug_");
+
+		if (starts_with(kind, name) && strcspn(kind, ".") == strlen(name))
+			return cursor_over(image->bytes + heading->table[i].sh_offset,
+					   heading->table[i].sh_size);
+	}
+	return cursor_over(NULL, 0);
+}
+
+void dwarf_image_write_split(const struct dwarf_image *model, const struct dwarf_part *parts,
+			     size_t count, struct strbuf *out)
+{
+	static const char zeroes[ALIGNMENT + DWARF_IMAGE_SLACK];
+	struct heading heading = {};
+
+	begin_heading(&heading, &((const struct heading *)model->bytes)->header);
+	strbuf_put(out, &heading, sizeof(heading));
+	for (const struct dwarf_part *part = parts; part < parts + count; part++) {
+		if (!part->bytes.left)
+			continue;
+		strbuf_put(out, zeroes, -out->size % ALIGNMENT);
+		list_section(&heading, part->name, ".dwo", out->size, part->bytes.left);
+		strbuf_put(out, part->bytes.at, part->bytes.left);
+		strbuf_put(out, zeroes, DWARF_IMAGE_SLACK);
+	}
+	memcpy(out->data, &heading, sizeof(heading));
 }

@@ -7,6 +7,8 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/cursor.h"
+#include "base/strbuf.h"
 #include "elf/elf_file.h"
 
 /* Zeroes follow each section, since libdw does not check that the last string in one ends. */
@@ -27,3 +29,15 @@ struct dwarf_image {
 const char *dwarf_image_init(struct dwarf_image *image, const struct elf_file *file,
 			     uint64_t *room);
 void dwarf_image_deinit(struct dwarf_image *image);
+
+/* A section is named by what follows .debug_, less any .dwo. It is empty if the image has none. */
+struct cursor dwarf_image_section(const struct dwarf_image *image, const char *name);
+
+struct dwarf_part {
+	const char *name;
+	struct cursor bytes;
+};
+
+/* Writes the bytes of a split unit's image, for the same machine as `model`. */
+void dwarf_image_write_split(const struct dwarf_image *model, const struct dwarf_part *parts,
+			     size_t count, struct strbuf *out);

@@ -230,21 +230,6 @@ bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t 
 	return segment;
 }
 
-bool elf_file_bias(const struct elf_file *file, uint64_t start, uint64_t offset, bool executable,
-		   uint64_t *bias)
-{
-	/* Segments can share a page of the file, so the offset alone does not tell them apart. */
-	vec_for_each(segment, &file->segments) {
-		if (segment->p_type != PT_LOAD || !!(segment->p_flags & PF_X) != executable ||
-		    offset < (segment->p_offset & -(uint64_t)getpagesize()) ||
-		    offset >= segment->p_offset + segment->p_filesz)
-			continue;
-		*bias = start - offset + segment->p_offset - segment->p_vaddr;
-		return true;
-	}
-	return false;
-}
-
 size_t elf_file_read(const struct elf_file *file, uint64_t address, void *buffer, size_t size)
 {
 	const GElf_Phdr *segment = elf_file_segment_at(file, address);

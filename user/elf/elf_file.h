@@ -53,10 +53,6 @@ const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address);
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
 
-/* What is added to the file's addresses when its offset is mapped at start. */
-bool elf_file_bias(const struct elf_file *file, uint64_t start, uint64_t offset, bool executable,
-		   uint64_t *bias);
-
 /* Reads the file's bytes for an address, up to the end of their segment. Returns how many. */
 size_t elf_file_read(const struct elf_file *file, uint64_t address, void *buffer, size_t size);
 

@@ -1,12 +1,57 @@
 #include "elf/layout.h"
 
-uint64_t layout_bias(const struct module *module, uint64_t start, uint64_t offset)
-{
-	uint64_t bias = start - offset;
+#include <unistd.h>
 
-	if (!elf_file_bias(module_file(module), start, offset, true, &bias))
-		elf_file_bias(module_file(module), start, offset, false, &bias);
-	return bias;
+/* Whether a mapping from `offset` on can be a segment's. If so, it gives the bias for `start`. */
+static bool bias_by_segment(const GElf_Phdr *segment, uint64_t start, uint64_t offset,
+			    uint64_t *bias)
+{
+	*bias = start - offset + segment->p_offset - segment->p_vaddr;
+	return segment->p_type == PT_LOAD &&
+	       offset >= (segment->p_offset & -(uint64_t)getpagesize()) &&
+	       offset < segment->p_offset + segment->p_filesz;
+}
+
+uint64_t layout_bias(const struct module *module, uint64_t start, uint64_t offset,
+		     const uint64_t *earlier)
+{
+	uint64_t best = start - offset, bias;
+	int best_rank = 0;
+
+	/* Segments can share a page of the file, so the offset alone does not tell them apart. */
+	vec_for_each(segment, &module_file(module)->segments) {
+		int rank = segment->p_flags & PF_X ? 2 : 1;
+
+		if (!bias_by_segment(segment, start, offset, &bias))
+			continue;
+		if (earlier && bias == *earlier)
+			return bias;
+		if (rank > best_rank) {
+			best = bias;
+			best_rank = rank;
+		}
+	}
+	return best;
+}
+
+static bool has_code_between(const struct module *module, uint64_t start, uint64_t end)
+{
+	vec_for_each(segment, &module_file(module)->segments)
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    start < segment->p_vaddr + segment->p_memsz && end > segment->p_vaddr)
+			return true;
+	return false;
+}
+
+bool layout_bias_of_moved(const struct module *module, uint64_t start, uint64_t end,
+			  const struct layout_anchor *anchor, uint64_t *bias)
+{
+	vec_for_each(segment, &module_file(module)->segments)
+		if (bias_by_segment(segment, anchor->start, anchor->offset, bias) &&
+		    !!(segment->p_flags & PF_X) == anchor->executable &&
+		    has_code_between(module, start - *bias, end - *bias))
+			return true;
+	return false;
 }
 
 const struct code_range *layout_find(const struct layout *layout, uint64_t address)

@@ -19,8 +19,25 @@ struct layout {
 	uint64_t serial; /* tells apart the processes that one symbolizer serves */
 };
 
-/* The bias of a module whose file is mapped as code at `start`, from `offset` on. */
-uint64_t layout_bias(const struct module *module, uint64_t start, uint64_t offset);
+/*
+ * The bias of a module whose file is mapped as code at `start`, from `offset` on. `earlier` is the
+ * bias of the code just below, if that is the same module's; or NULL.
+ */
+uint64_t layout_bias(const struct module *module, uint64_t start, uint64_t offset,
+		     const uint64_t *earlier);
+
+/* A mapping of a file, next to code that may have been moved out of that file. */
+struct layout_anchor {
+	uint64_t start, offset;
+	bool executable;
+};
+
+/*
+ * The bias of code that was copied to other memory in the same place, as loaders of huge pages do,
+ * given a mapping that is still the file's. False if the module has no code between the two.
+ */
+bool layout_bias_of_moved(const struct module *module, uint64_t start, uint64_t end,
+			  const struct layout_anchor *anchor, uint64_t *bias);
 
 /* NULL if the address is not executable. */
 const struct code_range *layout_find(const struct layout *layout, uint64_t address);

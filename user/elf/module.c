@@ -63,6 +63,7 @@ void module_destroy(struct module *module)
 	dwarf_index_destroy(module->index);
 	dwarf_image_deinit(&module->image);
 	dwarf_image_deinit(&module->shared_image);
+	split_units_deinit(&module->split_units);
 	dwarf_cfi_end(module->eh_frame);
 	elf_end(module->whole);
 	elf_file_close(module->mini_file);
@@ -172,7 +173,7 @@ const char *module_problem(const struct module *module)
 	if (module->index && dwarf_index_is_partial(module->index))
 		return "has debug info with more address ranges than are read";
 	if (module->split_units.missing)
-		return "has debug info that needs a .dwo file, which was not found";
+		return "has debug info that needs a .dwo or .dwp file, which was not found";
 	return NULL;
 }
 

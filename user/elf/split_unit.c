@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "elf/dwarf_index.h"
+#include "elf/dwarf_package.h"
 
 _Static_assert(sizeof(struct fd_path) <= DWARF_IMAGE_SLACK, "a name may end its section");
 
@@ -27,18 +28,42 @@ static bool has_split_unit(Dwarf *dwarf, uint64_t wanted_id)
 	return false;
 }
 
-/* A descriptor for the image of a file, if that has the unit; or a negative number. */
-static int copy_if_right(struct split_units *units, const char *path, uint64_t id)
+static void load_image(struct split_units *units, const char *path, struct dwarf_image *image)
 {
-	CLEANUP(dwarf_image_deinit) struct dwarf_image image = {};
 	AUTO_CLOSE int fd = file_open_in_root(units->origin.root_fd, path);
 	AUTO_ELF_FILE file = NULL;
 	struct error ignored;
 
-	if (fd < 0 || elf_file_open(fd, path, &file, &ignored))
-		return -1;
-	dwarf_image_init(&image, file, &units->room);
+	if (fd >= 0 && !elf_file_open(fd, path, &file, &ignored))
+		dwarf_image_init(image, file, &units->room);
+}
+
+/* A descriptor for the image of a file, if that has the unit; or a negative number. */
+static int copy_if_right(struct split_units *units, const char *path, uint64_t id)
+{
+	CLEANUP(dwarf_image_deinit) struct dwarf_image image = {};
+
+	load_image(units, path, &image);
 	return has_split_unit(image.dwarf, id) ? file_from_bytes(image.bytes, image.size) : -1;
+}
+
+/* The same from the package, which is named after the program or after its debug file. */
+static int copy_from_package(struct split_units *units, const char *debug_path, uint64_t id)
+{
+	const char *names[] = { units->origin.path, debug_path };
+	AUTO_STRBUF image = {};
+
+	array_for_each(name, names) {
+		AUTO_FREE char *path = must_printf("%s.dwp", *name);
+
+		if (!units->package_sought && !units->package.bytes)
+			load_image(units, path, &units->package);
+	}
+	units->package_sought = true;
+	if (!dwarf_package_extract(&units->package, id, &image) || image.size > units->room)
+		return -1;
+	units->room -= image.size;
+	return file_from_bytes(image.data, image.size);
 }
 
 static const char *beside(const char *path, const char *name, struct arena *arena)
@@ -53,9 +78,10 @@ static int find_copy(struct split_units *units, Dwarf_Die *skeleton, const char 
 	AUTO_STRBUF debug_path = {};
 	AUTO_ARENA arena = {};
 	const char *built = name[0] == '/' ? name : arena_printf(&arena, "%s/%s", directory, name);
-	int fd = -1;
+	int fd;
 
 	file_read_link(&debug_path, "%s", fd_path(units->skeletons->fd).text);
+	fd = copy_from_package(units, strbuf_string(&debug_path), id);
 	vec_push(&paths,
 		 built[0] == '/' ? built : beside(strbuf_string(&debug_path), built, &arena));
 	vec_push(&paths, beside(strbuf_string(&debug_path), name, &arena));
@@ -100,4 +126,9 @@ void split_unit_follow(struct split_units *units, Dwarf_Die *unit)
 	if (split.addr)
 		*unit = split;
 	units->missing |= !split.addr;
+}
+
+void split_units_deinit(struct split_units *units)
+{
+	dwarf_image_deinit(&units->package);
 }

@@ -22,11 +22,22 @@ void object_loader_deinit(struct object_loader *loader)
 	close_fd(&loader->types_fd);
 }
 
+/* Each program whose name says so learns something that the object's others need. */
+static int run_locators(struct bpf_object *object)
+{
+	struct bpf_program *program;
+	int result = 0;
+
+	bpf_object__for_each_program(
+		program, object) if (!result && starts_with(bpf_program__name(program), "locate_"))
+		result = tracer_run_program(bpf_program__fd(program), NULL, 0);
+	return result;
+}
+
 int object_load(struct object_loader *loader, struct bpf_object_skeleton *skeleton,
 		struct error *error)
 {
 	struct bpf_object *object = *skeleton->obj;
-	struct bpf_program *locate = bpf_object__find_program_by_name(object, "locate_tracer");
 	int result;
 
 	if (loader->types_fd < 0)
@@ -34,8 +45,7 @@ int object_load(struct object_loader *loader, struct bpf_object_skeleton *skelet
 	result = btf_subset_write(bpf_object__btf(object), loader->types_fd, error);
 	if (result)
 		return result;
-	result = bpf_object__load_skeleton(skeleton)
-			 ?: tracer_run_program(bpf_program__fd(locate), NULL, 0);
+	result = bpf_object__load_skeleton(skeleton) ?: run_locators(object);
 	return result ? refusal_explain(error, -result, "load the BPF programs") : 0;
 }
 

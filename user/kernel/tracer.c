@@ -32,12 +32,13 @@ static void choose_ring_sizes(const struct tracer_options *options, size_t sizes
 {
 	bool streams_probes = options->probes && !options->background;
 
-	sizes[FT_STREAM_PROBES] = streams_probes ? options->probe_buffer_size : FT_PAGE_SIZE;
+	sizes[FT_STREAM_PROBES] =
+		streams_probes ? options->probe_buffer_size : (size_t)getpagesize();
 	sizes[FT_STREAM_LIFECYCLE] = LIFECYCLE_RING_SIZE;
 	sizes[FT_STREAM_CRASHES] =
-		options->no_crashes ? FT_PAGE_SIZE : options->crash_buffer_size ?: CRASH_RING_SIZE;
+		options->no_crashes ? (size_t)getpagesize() : options->crash_buffer_size ?: CRASH_RING_SIZE;
 	sizes[FT_STREAM_CONTROL] =
-		options->probes || options->control ? CONTROL_RING_SIZE : FT_PAGE_SIZE;
+		options->probes || options->control ? CONTROL_RING_SIZE : (size_t)getpagesize();
 }
 
 static void *create_rings(void *context)
@@ -213,7 +214,7 @@ static int64_t time_namespace_offset(void)
 	int64_t seconds;
 	char *at;
 
-	file_read(&text, FT_PAGE_SIZE, "/proc/self/timens_offsets");
+	file_read(&text, 4096, "/proc/self/timens_offsets");
 	at = strchrnul(strbuf_string(&text), ' ');
 	seconds = strtoll(at, &at, 10);
 	return seconds * (int64_t)NS_PER_SECOND + strtoll(at, NULL, 10);

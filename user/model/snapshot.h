@@ -44,19 +44,19 @@ struct snapshot_thread {
 };
 
 /* Saved crashes hold these numbers: add only at the end. */
-enum room {
-	ROOM_UNKNOWN,
-	ROOM_NONE,
-	ROOM_LEFT,
-	ROOMS,
+enum free_space {
+	FREE_SPACE_UNKNOWN,
+	FREE_SPACE_NONE,
+	FREE_SPACE_SOME,
+	FREE_SPACE_STATES,
 };
 
 /* Where a file is kept. It is known only for one whose mapping raised SIGBUS. */
 struct storage {
 	const char *type;   /* of the file system, or NULL */
 	uint64_t allocated; /* to the file */
-	uint64_t size;	    /* of the file system; this and room are known only for tmpfs */
-	enum room room;
+	uint64_t size;	    /* of the file system; this and free_space are known only for tmpfs */
+	enum free_space free_space;
 };
 
 struct snapshot_file {
@@ -147,6 +147,8 @@ struct snapshot {
 	struct memory memory;
 	struct last_output output;
 	struct fatal_calls calls;
+	/* Marked MADV_DONTDUMP. Only the unwinder may read these, and they are never saved. */
+	struct memory dontdump_stacks;
 	uint32_t exe_file;
 	uint64_t auxv[FT_AUXV_WORDS];
 	uint64_t stack_start, stack_limit, heap_start, heap_end;

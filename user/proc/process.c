@@ -15,6 +15,7 @@
 
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
+#define MAX_MOVED_SEGMENTS 4
 #define MAX_PROC_FILE_SIZE (256 << 20)
 #define DELETED " (deleted)"
 
@@ -205,6 +206,8 @@ static void drop_deleted_mark(char *path)
 /* start-end rwxp offset major:minor inode path */
 static bool parse_mapping(char *at, struct file_mapping *mapping)
 {
+	size_t length;
+
 	mapping->start = strtoull(at, &at, 16);
 	if (*at != '-')
 		return false;
@@ -218,12 +221,14 @@ static bool parse_mapping(char *at, struct file_mapping *mapping)
 	mapping->device |= strtoull(at + (*at == ':'), &at, 16);
 	mapping->inode = strtoull(at, &at, 10);
 	at += strspn(at, " ");
+	length = strlen(at);
 	drop_deleted_mark(at);
+	mapping->deleted = strlen(at) < length;
 	mapping->path = at;
 	return true;
 }
 
-static int read_mappings(pid_t tid, bool code, struct arena *arena, file_mapping_vec *mappings)
+static int read_mappings(pid_t tid, bool all, struct arena *arena, file_mapping_vec *mappings)
 {
 	AUTO_STRBUF text = {};
 	int result = file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/maps", tid);
@@ -233,7 +238,7 @@ static int read_mappings(pid_t tid, bool code, struct arena *arena, file_mapping
 		struct file_mapping mapping;
 
 		if (parse_mapping(line, &mapping) &&
-		    (code ? mapping.executable : mapping.inode && mapping.path[0] == '/')) {
+		    (all || (mapping.inode && mapping.path[0] == '/'))) {
 			mapping.path = arena_strdup(arena, mapping.path);
 			vec_push(mappings, mapping);
 		}
@@ -246,9 +251,34 @@ int process_read_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mapp
 	return read_mappings(tid, false, arena, mappings);
 }
 
-int process_read_code(pid_t tid, struct arena *arena, file_mapping_vec *mappings)
+int process_read_all_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mappings)
 {
 	return read_mappings(tid, true, arena, mappings);
+}
+
+static bool of_one_file(const struct file_mapping *a, const struct file_mapping *b)
+{
+	return a->inode && a->inode == b->inode && a->device == b->device;
+}
+
+const struct file_mapping *mapping_anchor(const file_mapping_vec *all,
+					  const struct file_mapping *code)
+{
+	const struct file_mapping *end = all->items + all->count;
+
+	/* Huge pages are anonymous, or in a file that is deleted at once. */
+	if (!code->executable || (code->inode && !code->deleted))
+		return NULL;
+	for (const struct file_mapping *next = code + 1;
+	     next < end && next <= code + MAX_MOVED_SEGMENTS && !of_one_file(code, next); next++) {
+		/* One from the file's start is likelier to begin the next library. */
+		if (next->inode &&
+		    (next->offset || (code > all->items && of_one_file(code - 1, next))))
+			return next;
+		if (next->inode && !next->deleted)
+			break;
+	}
+	return NULL;
 }
 
 int process_locate_mapping(pid_t tid, const struct file_mapping *mapping)

@@ -42,15 +42,22 @@ pid_t process_live_thread(pid_t pid);
 struct file_mapping {
 	uint64_t start, end, offset;
 	uint64_t device, inode;
-	bool writable, executable;
+	bool writable, executable, deleted;
 	const char *path; /* without " (deleted)" */
 };
 
 typedef VEC(struct file_mapping) file_mapping_vec;
 
 int process_read_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mappings);
-/* The executable mappings, including anonymous ones, whose inode is 0. */
-int process_read_code(pid_t tid, struct arena *arena, file_mapping_vec *mappings);
+/* The same with the anonymous ones, whose inode is 0. */
+int process_read_all_mappings(pid_t tid, struct arena *arena, file_mapping_vec *mappings);
+
+/*
+ * If some code may have been moved out of a file's mapping, the next mapping that is still that
+ * file's; or NULL. Only the file's segments can confirm it: see layout_bias_of_moved().
+ */
+const struct file_mapping *mapping_anchor(const file_mapping_vec *all,
+					  const struct file_mapping *code);
 
 /* Opens a mapped file with O_PATH, even one that was deleted. Returns a descriptor or -errno. */
 int process_locate_mapping(pid_t tid, const struct file_mapping *mapping);

@@ -111,6 +111,22 @@ static int find_module(struct user_stacks *stacks, const struct watched *process
 	return *module ? 0 : error_set(error, ENOTSUP, "a vDSO is not the same as ours");
 }
 
+/* False if the code is not the module's after all. */
+static bool find_bias(const struct layout *layout, const struct cached_mapping *code,
+		      struct code_range *range)
+{
+	const struct code_range *below = layout->ranges.count ? vec_last(&layout->ranges) : NULL;
+
+	if (code->anchor.start)
+		return range->module && layout_bias_of_moved(range->module, code->start, code->end,
+							     &code->anchor, &range->bias);
+	if (range->module)
+		range->bias =
+			layout_bias(range->module, code->start, code->offset,
+				    below && below->module == range->module ? &below->bias : NULL);
+	return true;
+}
+
 static void add_range(struct user_stacks *stacks, const struct watched *process,
 		      const struct cached_mapping *code)
 {
@@ -121,10 +137,12 @@ static void add_range(struct user_stacks *stacks, const struct watched *process,
 	struct error error;
 	int result = find_module(stacks, process, code, &range.module, &error);
 
-	if (range.module) {
+	if (!find_bias(&view->layout, code, &range))
+		return add_range(
+			stacks, process,
+			&(struct cached_mapping){ .start = code->start, .end = code->end });
+	if (range.module)
 		build_id = module_file(range.module)->build_id;
-		range.bias = layout_bias(range.module, code->start, code->offset);
-	}
 	range.generated = result == -ENOEXEC;
 	range.path = range.generated ? NULL : symbolizer_string(symbolizer, code->path);
 	range.build_id = build_id[0] ? symbolizer_string(symbolizer, build_id) : NULL;

@@ -114,7 +114,7 @@ static void file_storage(struct archive *a, void *file)
 	archive_optional_string(a, &storage->type);
 	ARCHIVE(a, storage->allocated);
 	ARCHIVE(a, storage->size);
-	ARCHIVE_MAX(a, storage->room, ROOMS - 1);
+	ARCHIVE_MAX(a, storage->free_space, FREE_SPACE_STATES - 1);
 }
 
 static void archive_file(struct archive *a, struct snapshot_file *file)
@@ -197,6 +197,11 @@ static void archive_region(struct archive *a, struct memory_region *region)
 		strbuf_put(a->out ?: &region->bytes, bytes, size);
 }
 
+void archive_memory(struct archive *a, struct memory *memory)
+{
+	ARCHIVE_VEC(a, &memory->regions, archive_region);
+}
+
 static void snapshot_output(struct archive *a, void *snapshot)
 {
 	struct last_output *output = &((struct snapshot *)snapshot)->output;
@@ -225,7 +230,7 @@ static void snapshot_calls(struct archive *a, void *snapshot)
 	ARCHIVE(a, calls->tid);
 	archive_registers(a, &calls->regs);
 	ARCHIVE(a, calls->argument);
-	ARCHIVE_VEC(a, &calls->memory.regions, archive_region);
+	archive_memory(a, &calls->memory);
 	length = strlen(calls->text);
 	vec_for_each(mark, &calls->marks)
 		check(a, *mark <= length);
@@ -304,7 +309,7 @@ void archive_snapshot(struct archive *a, struct snapshot *snapshot)
 	ARCHIVE_VEC(a, &snapshot->files, archive_file);
 	ARCHIVE_VEC(a, &snapshot->former_modules, archive_former_module);
 	ARCHIVE_VEC(a, &snapshot->semaphores, archive_semaphore);
-	ARCHIVE_VEC(a, &snapshot->memory.regions, archive_region);
+	archive_memory(a, &snapshot->memory);
 	ARCHIVE(a, snapshot->exe_file);
 	array_for_each(word, snapshot->auxv)
 		ARCHIVE(a, *word);

@@ -17,6 +17,7 @@
 
 /* When reading, it also checks that what it has read is consistent. */
 void archive_snapshot(struct archive *archive, struct snapshot *snapshot);
+void archive_memory(struct archive *archive, struct memory *memory);
 
 /* With the report. Decoding needs both zeroed before, and deinitialised after even on failure. */
 void crash_encode(const struct report *report, struct strbuf *out);

@@ -94,8 +94,9 @@ static bool add_for_client(struct armer *armer, pid_t pid, const struct cached_f
 				     cached->fd, expected && !client->by_file);
 	if (own)
 		usdt_engine_add_file(armer->engine, pid, own, cached->fd, expected);
-	if (client->companions.count && path && matches_any(base_name(path), client->companions_of))
-		armer_add_command(armer, pid, &client->companions);
+	if (client->ahead_files.count && path &&
+	    matches_any(base_name(path), client->ahead_trigger))
+		armer_add_command(armer, pid, &client->ahead_files);
 	return shared || own;
 }
 

@@ -16,8 +16,8 @@ struct armer_client {
 	void *context;
 	bool by_file; /* what is for all is armed in the file, and not in each watched process */
 	/* A process that maps a file whose name matches is armed for these too, ahead of time. */
-	const char *companions_of;
-	string_vec companions;
+	const char *ahead_trigger;
+	string_vec ahead_files;
 };
 
 struct armer_options {

@@ -8,7 +8,7 @@ static void add_part(struct code_map *map, struct file_cache *cache, struct cach
 		return;
 	vec_push(&map->mappings, { { file_cache_retain(cache, whole.cached),
 				     whole.path ? must_strdup(whole.path) : NULL, start, end,
-				     whole.offset + (start - whole.start) },
+				     whole.offset + (start - whole.start), whole.anchor },
 				   time,
 				   FOREVER });
 	map->changes++;
@@ -24,6 +24,15 @@ static bool covers(const struct cached_mapping *old, const struct cached_mapping
 static bool is_in_gap(const struct cached_mapping *code, const struct ft_code_gap *gap)
 {
 	return code->start < gap->end && code->end > gap->start;
+}
+
+bool code_map_has_file_at(const struct code_map *map, uint64_t start, uint64_t end)
+{
+	vec_for_each(mapping, &map->mappings)
+		if (mapping->until == FOREVER && mapping->code.cached &&
+		    mapping->code.start < end && mapping->code.end > start)
+			return true;
+	return false;
 }
 
 /* We do not hear of munmap(). Code that is gone runs no more, and ends when it is replaced. */

@@ -23,6 +23,7 @@ void code_map_add(struct code_map *map, struct file_cache *cache, const struct c
 		  uint64_t time);
 /* Ends the mappings that code which we did not hear of may have replaced. */
 void code_map_add_gap(struct code_map *map, const struct ft_code_gap *gap);
+bool code_map_has_file_at(const struct code_map *map, uint64_t start, uint64_t end);
 /* Gives a new process's map what its parent's has now. */
 void code_map_inherit(struct code_map *map, struct file_cache *cache,
 		      const struct code_map *parent);

@@ -232,9 +232,9 @@ static struct cached_file *acquire_by_search(struct file_cache *cache,
 	AUTO_ARENA arena = {};
 	struct cached_file *cached = NULL;
 
-	process_read_code(tid, &arena, &mappings);
+	process_read_all_mappings(tid, &arena, &mappings);
 	vec_for_each(mapping, &mappings)
-		if (!cached && mapping->inode)
+		if (!cached && mapping->inode && mapping->executable)
 			cached = acquire_if(cache, process_locate_mapping(tid, mapping),
 					    &record->id);
 	return cached;
@@ -268,14 +268,26 @@ void file_cache_acquire_process(struct file_cache *cache, pid_t pid, struct aren
 	AUTO_VEC file_mapping_vec listed = {};
 	pid_t tid = process_live_thread(pid);
 
-	process_read_code(tid, arena, &listed);
+	process_read_all_mappings(tid, arena, &listed);
 	vec_for_each(code, &listed) {
-		bool named = code->inode || streq(code->path, VDSO_NAME);
-		int fd = code->inode ? process_locate_mapping_or_path(tid, code) : -1;
+		const struct file_mapping *anchor = mapping_anchor(&listed, code);
+		const struct file_mapping *file = anchor ?: code;
+		bool named = file->inode || streq(file->path, VDSO_NAME);
+		int fd;
 
-		vec_push(mappings, { acquire_if(cache, fd, NULL), named ? code->path : NULL,
-				     code->start, code->end, code->inode ? code->offset : 0 });
-		file_cache_arm_hook(cache, pid, vec_last(mappings)->cached);
+		if (!code->executable)
+			continue;
+		fd = file->inode ? process_locate_mapping_or_path(tid, file) : -1;
+		vec_push(mappings,
+			 { acquire_if(cache, fd, NULL), named ? file->path : NULL, code->start,
+			   code->end,
+			   file->inode ? file->offset - (file->start - code->start) : 0 });
+		if (anchor)
+			vec_last(mappings)->anchor =
+				(struct layout_anchor){ anchor->start, anchor->offset,
+							anchor->executable };
+		else
+			file_cache_arm_hook(cache, pid, vec_last(mappings)->cached);
 	}
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/arena.h"
 #include "base/strbuf.h"
+#include "elf/layout.h"
 #include "elf/module.h"
 #include "target/fatal_hooks.h"
 
@@ -66,6 +67,8 @@ struct cached_mapping {
 		*cached;  /* NULL if it is in no file, or in one that could not be opened */
 	const char *path; /* VDSO_NAME for the vDSO; NULL for other memory with no file */
 	uint64_t start, end, offset;
+	struct layout_anchor
+		anchor; /* all 0, unless the code may have been moved out of the file */
 };
 
 typedef VEC(struct cached_mapping) cached_mapping_vec;

@@ -181,6 +181,8 @@ static void on_mapping(struct processes *table, struct watched *process,
 	if (!process->root)
 		process->root = file_cache_acquire_root(table->cache, (pid_t)mapped->header.tid,
 							&mapped->root);
+	/* Only /proc can tell whether a file's code has been moved to this memory. */
+	process->doubted |= code_map_has_file_at(&process->code, code.start, code.end);
 	code_map_add(&process->code, table->cache, &code, mapped->header.time);
 	file_cache_release(table->cache, code.cached);
 }

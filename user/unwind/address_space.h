@@ -10,6 +10,8 @@ struct address_space {
 	const struct layout *layout;
 	const struct memory *memory;
 	const struct arch *arch;
+	/* If some stack must stay secret: the same memory with that stack, for unwind() alone. */
+	const struct memory *with_secrets;
 };
 
 /* Reads from the files, whose code has none of our breakpoints, or else from the copied memory. */

@@ -37,10 +37,33 @@ static int step(const struct address_space *space, struct stack_frame *frame, bo
 	return step_by_guessing(space, frame, result, caller) ? STEPPED : result;
 }
 
+/* Of what was read from a secret stack, only the addresses of code and of frames may stay. */
+static void forget_secrets(const struct address_space *space, struct stack *stack)
+{
+	for (size_t i = 1; i < stack->frames.count; i++) {
+		struct stack_frame *frame = &stack->frames.items[i];
+		struct registers kept = {};
+
+		if (!layout_find(space->layout, frame_lookup_pc(frame))) {
+			stack->frames.count = i;
+			stack->end = STACK_CORRUPT;
+			return;
+		}
+		register_set(&kept, REGISTER_PC, frame_pc(frame));
+		register_set(&kept, REGISTER_SP, frame_sp(frame));
+		frame->regs = kept;
+	}
+}
+
 void unwind(const struct address_space *space, const struct registers *regs, size_t max_frames,
 	    struct stack *stack)
 {
-	unwind_briefly(space, regs, max_frames, SIZE_MAX, stack);
+	struct address_space whole = *space;
+
+	whole.memory = space->with_secrets ?: space->memory;
+	unwind_briefly(&whole, regs, max_frames, SIZE_MAX, stack);
+	if (space->with_secrets)
+		forget_secrets(space, stack);
 }
 
 void unwind_briefly(const struct address_space *space, const struct registers *regs,

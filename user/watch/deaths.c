@@ -119,6 +119,7 @@ static void put_in_order(struct snapshot *snapshot)
 			snapshot->mappings.items[kept++] = *mapping;
 	snapshot->mappings.count = kept;
 	memory_finish(&snapshot->memory);
+	memory_finish(&snapshot->dontdump_stacks);
 }
 
 static void add_identity(struct capture *capture, const struct watched *process,

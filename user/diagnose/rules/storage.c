@@ -62,7 +62,7 @@ bool explain_short_library(struct scene *s)
 static bool explain_rewritten_file(struct scene *s, const struct snapshot_file *file)
 {
 	if (s->bad_access != BAD_ACCESS_READ || file->ctime + JUST_CHANGED_NS < s->fault->time ||
-	    streq(file->storage.type, "hugetlbfs") || file->storage.room == ROOM_NONE)
+	    streq(file->storage.type, "hugetlbfs") || file->storage.free_space == FREE_SPACE_NONE)
 		return false;
 	cite_offset(s, file);
 	cite(s, "It changed %s the crash. An I/O error would look the same",
@@ -114,7 +114,8 @@ bool explain_storage_full(struct scene *s)
 	const struct storage *storage = file ? &file->storage : NULL;
 	bool sparse = file && storage->allocated < file->id.size;
 
-	if (!file || !storage->type || is_past_end(s, file) || storage->room == ROOM_LEFT)
+	if (!file || !storage->type || is_past_end(s, file) ||
+	    storage->free_space == FREE_SPACE_SOME)
 		return false;
 	if (streq(storage->type, "hugetlbfs")) {
 		cite_offset(s, file);
@@ -122,7 +123,7 @@ bool explain_storage_full(struct scene *s)
 			  "pages");
 		return say(s, "No huge page was free for %s", file->path);
 	}
-	if (storage->room == ROOM_NONE) {
+	if (storage->free_space == FREE_SPACE_NONE) {
 		cite_offset(s, file);
 		cite(s, "Only %s of the file had been given space, on a tmpfs of %s",
 		     phrase_size(s, storage->allocated), phrase_size(s, storage->size));
