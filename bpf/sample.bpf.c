@@ -4,6 +4,12 @@
  * registers and the part of its stack that is in use, for user space to unwind, and what an
  * interpreter's plan asks for.
  */
+#include "capture_plan.h"
+
+/* User space writes it. */
+__u64 known_places[FT_KNOWN_PLACES];
+#define WALK_KNOWN_PLACES known_places
+
 #include "machine.bpf.h"
 #include "scope.bpf.h"
 #include "stack.bpf.h"
@@ -83,6 +89,7 @@ static __always_inline void copy_user_stack(struct draft *draft, struct task_str
 		draft->cursor +
 		(size <= (MAX_SCANNED_PAGES - 1) * FT_CHUNK_SIZE ? size : UNBOUNDED_STACK_SIZE);
 	bpf_loop(MAX_SCANNED_PAGES, copy_next_piece, &draft, 0);
+	draft->walk.header.pid = draft->sample.header.pid;
 	if (walk_begin(&draft->walk, WALKED_BLOCKS))
 		walk_from(&draft->walk, &stack->regs);
 }

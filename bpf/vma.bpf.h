@@ -22,7 +22,7 @@
 struct vma_finder {
 	__u64 node[MAPLE_NODE_WORDS];
 	__u64 node_min, node_max;
-	__u64 range_vma, range_last;
+	__u64 range_vma, range_first, range_last;
 	__u32 node_pivots;
 	bool node_is_leaf;
 };
@@ -68,6 +68,7 @@ VERIFIED_ONCE int select_slot(struct vma_finder *f, __u64 address)
 		first = pivot + 1;
 	}
 	f->range_vma = f->node[(1 + pivots + slot) & (MAPLE_NODE_WORDS - 1)];
+	f->range_first = first;
 	f->range_last = last;
 	if (!f->node_is_leaf) {
 		f->node_min = first;

@@ -17,6 +17,7 @@
 #define MAX_SEARCHED_FOR_PLANS 16384 /* mappings */
 #define PLANS_OF_A_PROCESS 2
 #define RECENT_BLOCKS 1024
+#define RECENT_MAPPINGS 16
 #define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 /* A JIT changes its code's mappings all the time, and it is rare to load a second interpreter. */
 #define SEARCH_AGAIN_NS 100000000
@@ -72,6 +73,9 @@ struct walk {
 	__u64 secret_start, secret_end;
 	__u64 salt; /* differs for each walk, so that `recent` needs no clearing */
 	__u64 recent[RECENT_BLOCKS];
+	struct {
+		__u64 first, last;
+	} dumpable[RECENT_MAPPINGS];
 
 	__u64 registers[FT_PLAN_REGISTERS];
 	__u64 next_step;
@@ -154,6 +158,7 @@ VERIFIED_ONCE int walk_begin(struct walk *w, __u32 blocks)
 	w->secret_start = KERNEL_READ(mm, arg_start);
 	w->secret_end = KERNEL_READ(mm, env_end);
 	w->salt = (w->salt + now) * HASH_FACTOR;
+	__builtin_memset(w->dumpable, 0, sizeof(w->dumpable));
 	w->max_steps = MAX_WALK_STEPS;
 	w->blocks_left = blocks;
 	w->blocks_lost = w->steps = w->mark = 0;
@@ -170,6 +175,20 @@ static __always_inline bool is_recent(struct walk *w, __u64 number)
 	return found;
 }
 
+/* A walk goes to and fro between a few mappings, and to look one up costs more than a block. */
+static __always_inline bool may_keep(struct walk *w, __u64 address)
+{
+	__u64 slot = ((address >> 24) * HASH_FACTOR >> 40) & (RECENT_MAPPINGS - 1);
+
+	if (address >= w->dumpable[slot].first && address < w->dumpable[slot].last)
+		return true;
+	if (!may_dump(&w->vmas, address))
+		return false;
+	w->dumpable[slot].first = w->vmas.range_first;
+	w->dumpable[slot].last = w->vmas.range_last;
+	return true;
+}
+
 static __always_inline void pass_on_block(struct walk *w, __u64 address)
 {
 	w->block.piece = (struct ft_piece){ address, FT_BLOCK_SIZE };
@@ -183,7 +202,7 @@ VERIFIED_ONCE int keep_block(struct walk *w, __u64 address)
 	if (!w || is_recent(w, address / FT_BLOCK_SIZE))
 		return 0;
 	if ((address < w->secret_end && address + FT_BLOCK_SIZE > w->secret_start) ||
-	    !may_dump(&w->vmas, address) || !read_user(w->block.bytes, FT_BLOCK_SIZE, address))
+	    !may_keep(w, address) || !read_user(w->block.bytes, FT_BLOCK_SIZE, address))
 		return 0;
 	pass_on_block(w, address);
 	return 0;
@@ -273,8 +292,14 @@ VERIFIED_ONCE int take_step(struct walk *w, struct ft_plan_step *step)
 			      ((a + (w->next_step << 48)) * HASH_FACTOR + b) * HASH_FACTOR >> 16))
 			w->next_step = step->size;
 		return 0;
+#ifdef WALK_KNOWN_PLACES
+	case FT_PLAN_IF_KNOWN:
+		a = ft_known_key(w->header.pid, a, b);
+		w->next_step = WALK_KNOWN_PLACES[ft_known_slot(a)] == a ? step->size : w->next_step;
+		return 0;
+#endif
 	default:
-		return 1;
+		return step->operation != FT_PLAN_IF_KNOWN;
 	}
 }
 

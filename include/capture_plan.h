@@ -42,6 +42,8 @@ enum ft_plan_operation {
 	FT_PLAN_IF_UNEQUAL,
 	FT_PLAN_IF_BELOW, /* unsigned */
 	FT_PLAN_IF_SEEN,  /* if this step has had the same A and B in this walk; it may forget */
+	FT_PLAN_IF_KNOWN, /* if a profile has the frames of the place A, B: see user/runtime/memo.h
+			   */
 };
 
 struct ft_plan_step {
@@ -73,4 +75,19 @@ static inline __u64 ft_found_address(__u64 thread_pointer, __u64 list)
 	const __u64 odd = 0xff51afd7ed558ccdULL, hash = (thread_pointer * odd + list) * odd;
 
 	return FT_FOUND_AREA + (hash >> 16) * FT_BLOCK_SIZE;
+}
+
+/* The sampler has a table of the places whose frames user space knows. A slot has one's key. */
+#define FT_KNOWN_PLACES (1 << 16)
+
+static inline __u64 ft_known_key(__u32 pid, __u64 a, __u64 b)
+{
+	const __u64 odd = 0xff51afd7ed558ccdULL;
+
+	return ((pid * odd + b) * odd + a) * odd | 1;
+}
+
+static inline __u32 ft_known_slot(__u64 key)
+{
+	return (key >> 40) & (FT_KNOWN_PLACES - 1);
 }

@@ -96,3 +96,14 @@ void map_deinit(struct map *map)
 	free(map->buckets);
 	*map = (struct map){};
 }
+
+const char *map_intern(struct map *map, struct arena *arena, const char *text)
+{
+	char *kept = text ? map_get(map, text, strlen(text)) : NULL;
+
+	if (text && !kept) {
+		kept = arena_strdup(arena, text);
+		map_put(map, text, strlen(text), kept);
+	}
+	return kept;
+}

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/base.h"
+#include "base/arena.h"
 
 struct map_entry {
 	struct map_entry *next;
@@ -34,6 +34,9 @@ void map_put(struct map *map, const void *key, size_t key_size, void *value);
 void *map_remove(struct map *map, const void *key, size_t key_size);
 struct map_entry *map_next(const struct map *map, const struct map_entry *entry);
 void map_deinit(struct map *map);
+
+/* The one copy of a text that a map of such has, in the arena. NULL gives NULL. */
+const char *map_intern(struct map *map, struct arena *arena, const char *text);
 
 /* FNV-1a. Crash signatures are made with it, so it must never change. */
 #define HASH_SEED 0xcbf29ce484222325ULL

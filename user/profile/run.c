@@ -167,6 +167,7 @@ static int record_profile(struct profiling *p, struct error *error)
 	profile->target = p->run.target.description.data;
 	profile->frequency = p->options->frequency;
 	profile->start_time = clock_ns(CLOCK_REALTIME);
+	p->stacks.known_places = sampler_known_places(p->sampler);
 	sampler_start(p->sampler);
 	result = timed_run_start(&p->run, error);
 	if (result)

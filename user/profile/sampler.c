@@ -155,6 +155,11 @@ struct ring *sampler_ring(struct sampler *sampler)
 	return &sampler->ring;
 }
 
+uint64_t *sampler_known_places(struct sampler *sampler)
+{
+	return (uint64_t *)sampler->bpf->bss->known_places;
+}
+
 uint64_t sampler_lost(const struct sampler *sampler)
 {
 	return __atomic_load_n(&sampler->bpf->bss->lost_samples, __ATOMIC_RELAXED);

@@ -27,4 +27,6 @@ void sampler_destroy(struct sampler *sampler);
 
 /* Its records are struct ft_sample. It wakes its reader only when it is a quarter full. */
 struct ring *sampler_ring(struct sampler *sampler);
+/* For a struct memo. */
+uint64_t *sampler_known_places(struct sampler *sampler);
 uint64_t sampler_lost(const struct sampler *sampler);

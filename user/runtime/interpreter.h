@@ -58,6 +58,7 @@ struct script_thread {
 	/* These are for a runtime that generates code. */
 	const struct stack *native;
 	bool is_sample;
+	struct memo *memo;   /* for memo.h; or NULL */
 	index_vec *replaced; /* it adds, in order, the native frames that its own stand for */
 };
 

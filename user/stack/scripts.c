@@ -134,6 +134,7 @@ void scripts_read(struct scripts *scripts, struct reader reader, const struct st
 							  .max_frames = max_frames,
 							  .native = native,
 							  .is_sample = scripts->is_sample,
+							  .memo = scripts->memo,
 							  .replaced = &scripts->replaced },
 				 native, range);
 	}

@@ -5,7 +5,9 @@
 #include "unwind/unwind.h"
 
 struct scripts {
-	bool is_sample; /* the caller sets it */
+	/* The caller sets these two. */
+	bool is_sample;
+	struct memo *memo; /* or NULL */
 	/*
 	 * Innermost first. Each goes just before the native frame that it gives the index of, or
 	 * after them all if that is their count.

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "elf/vdso.h"
 #include "proc/process.h"
+#include "runtime/memo.h"
 #include "stack/naming.h"
 #include "target/decode.h"
 #include "target/process_history.h"
@@ -25,6 +26,8 @@ struct view {
 	pid_t ns_pid;
 	uint32_t uid;
 	off_t map_size; /* when it had none of those names */
+
+	struct memo memo;
 };
 
 static void name_generated(struct user_stacks *stacks, struct watched *process)
@@ -61,6 +64,7 @@ static void on_forget(void *stacks, struct watched *process)
 	vec_free(&view->layout.ranges);
 	vec_free(&view->files);
 	vec_free(&view->unnamed);
+	memo_deinit(&view->memo);
 	free(view);
 }
 
@@ -208,6 +212,7 @@ static const struct layout *layout_at(struct user_stacks *stacks, struct watched
 	if (!view) {
 		view = process->user = must_calloc(1, sizeof(*view));
 		view->layout.serial = ++stacks->serials;
+		view->memo = (struct memo){ .known = stacks->known_places, .pid = process->pid };
 	}
 	time = MIN(time, FOREVER - 1);
 	while (!is_current(process, time))
@@ -295,7 +300,10 @@ void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 	CLEANUP(memory_deinit) struct memory memory = {};
 	struct address_space space = { layout_at(stacks, process, time), &memory, host_arch };
 	CLEANUP(stack_deinit) struct stack stack = {};
-	CLEANUP(scripts_deinit) struct scripts scripts = { .is_sample = true };
+	struct view *view = process->user;
+	CLEANUP(scripts_deinit)
+	struct scripts scripts = { .is_sample = true,
+				   .memo = view->memo.known ? &view->memo : NULL };
 	size_t first = named->frames.count;
 	AUTO_ARENA scratch = {};
 	bool whole, past_main = false;

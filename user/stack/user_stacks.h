@@ -17,6 +17,7 @@ struct user_stacks {
 	struct module *vdso;
 	struct map notes; /* its values say which interpreters gave no frames, and why */
 	uint64_t serials;
+	uint64_t *known_places; /* a profile sets it: see runtime/memo.h */
 };
 
 /* The table has to be one that keeps the past: see target/process_history.h. */

@@ -36,13 +36,7 @@ bool symbolizer_is_spent(const struct symbolizer *s)
 
 const char *symbolizer_string(struct symbolizer *s, const char *text)
 {
-	char *kept = text ? map_get(&s->strings, text, strlen(text)) : NULL;
-
-	if (text && !kept) {
-		kept = arena_strdup(s->arena, text);
-		map_put(&s->strings, text, strlen(text), kept);
-	}
-	return kept;
+	return map_intern(&s->strings, s->arena, text);
 }
 
 const struct code_module *symbolizer_module(struct symbolizer *s, const struct code_module *module,

@@ -1,6 +1,7 @@
 /* Walks a thread's Java frames. They stand for the native frames of the code that runs them. */
 #include "hotspot_frames.h"
 #include "runtime/hotspot/jvm.h"
+#include "runtime/memo.h"
 
 static bool add_interpreted(struct jvm *jvm, const struct stack_frame *frame)
 {
@@ -55,10 +56,10 @@ static uint64_t real_pc(struct jvm *jvm, uint64_t blob, const struct stack_frame
  * Between points, only the compiled method is certain, and that is all that a crash gives. A sample
  * counts for the next point, as it does in the JVM's own profiler.
  */
-static bool add_compiled(struct jvm *jvm, uint64_t blob, const struct stack_frame *frame)
+static bool add_scopes(struct jvm *jvm, uint64_t blob, uint64_t pc)
 {
 	uint64_t compiled = jvm_field(jvm, blob, NMETHOD_METHOD), method = 0;
-	uint64_t offset = real_pc(jvm, blob, frame) - jvm_part(jvm, blob, PART_CODE);
+	uint64_t offset = pc - jvm_part(jvm, blob, PART_CODE);
 	uint64_t scopes = jvm_part(jvm, blob, PART_SCOPES),
 		 metadata = jvm_part(jvm, blob, PART_METADATA);
 	bool exact;
@@ -79,6 +80,20 @@ static bool add_compiled(struct jvm *jvm, uint64_t blob, const struct stack_fram
 			return false;
 		scope = caller;
 	}
+	return true;
+}
+
+/* Code is freed and its memory is used again, but no two nmethods have the same serial number. */
+static bool add_compiled(struct jvm *jvm, uint64_t blob, const struct stack_frame *frame)
+{
+	uint64_t pc = real_pc(jvm, blob, frame), serial = jvm_field(jvm, blob, NMETHOD_SERIAL);
+	size_t first = jvm->thread->frames.count;
+
+	if (!jvm->reader->failed && memo_recall(jvm->thread, pc, serial))
+		return true;
+	if (!add_scopes(jvm, blob, pc) || jvm->reader->failed)
+		return false;
+	memo_keep(jvm->thread, pc, serial, first, !frame->interrupted);
 	return true;
 }
 

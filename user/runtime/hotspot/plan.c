@@ -288,7 +288,7 @@ static void write_blob_search(const struct writer *w)
 	plan_compute(plan, A, A, FT_PLAN_SHIFT_LEFT, SEGMENT_SHIFT, 0);
 	plan_compute(plan, BLOB, A, FT_PLAN_ADD, HEAP_LOW,
 		     (int64_t)w->hotspot->sizes[TYPE_HEAP_BLOCK]);
-	plan_keep(plan, BLOB, 0, w->hotspot->sizes[TYPE_NMETHOD]);
+	plan_keep(plan, BLOB, 0, w->hotspot->sizes[TYPE_BLOB]);
 }
 
 /* Steps to the caller. For an nmethod it goes on, with the frame's place in PLACE. */
@@ -322,6 +322,8 @@ static void write_frame(const struct writer *w)
 	plan_peek(plan, PC, SP, FRAME_RETURN - FRAME_END);
 	plan_peek(plan, FP, SP, FRAME_LINK - FRAME_END);
 	plan_if(plan, C, FT_PLAN_IF_UNEQUAL, FT_PLAN_ZERO, nmethod_size, NEXT_FRAME);
+	get(w, A, BLOB, NMETHOD_SERIAL);
+	plan_if(plan, PLACE, FT_PLAN_IF_KNOWN, A, 0, NEXT_FRAME);
 	plan_if(plan, PLACE, FT_PLAN_IF_SEEN, FT_PLAN_ZERO, 0, NEXT_FRAME);
 }
 

@@ -46,6 +46,7 @@ static const struct member field_names[HOTSPOT_FIELDS] = {
 	[BLOB_FRAME_COMPLETE] = { "CodeBlob", "_frame_complete_offset" },
 	[BLOB_DATA_OFFSET] = { "CodeBlob", "_data_offset" },
 	[NMETHOD_METHOD] = { "CompiledMethod nmethod", "_method" },
+	[NMETHOD_SERIAL] = { "nmethod", "_compile_id" },
 	[NMETHOD_STUB_OFFSET] = { "nmethod", "_stub_offset" },
 	[NMETHOD_ORIGINAL_PC] = { "nmethod", "_orig_pc_offset" },
 	[NMETHOD_POINTS_OFFSET] = { "nmethod", "_scopes_pcs_offset" },
@@ -90,8 +91,8 @@ static const struct member global_names[HOTSPOT_GLOBALS] = {
 };
 
 static const char *const type_names[HOTSPOT_TYPES] = {
-	[TYPE_HEAP_BLOCK] = "HeapBlock", [TYPE_NMETHOD] = "nmethod",   [TYPE_POINT] = "PcDesc",
-	[TYPE_BODY] = "ConstMethod",	 [TYPE_POOL] = "ConstantPool",
+	[TYPE_HEAP_BLOCK] = "HeapBlock", [TYPE_BLOB] = "CodeBlob",    [TYPE_NMETHOD] = "nmethod",
+	[TYPE_POINT] = "PcDesc",	 [TYPE_BODY] = "ConstMethod", [TYPE_POOL] = "ConstantPool",
 };
 
 struct name {
