@@ -66,7 +66,9 @@ static __always_inline bool may_be_crash(struct task_struct *task, struct ft_pro
 	int status = group_exit_status(task);
 
 	return status >= 0 && (process->handled_signals || (status >> 8 && process->fatal_calls) ||
-			       ft_signal_in(status & 0x7f, FT_CRASH_SIGNALS));
+			       ft_signal_in(status & 0x7f, FT_CRASH_SIGNALS) ||
+			       (status == GO_FATAL_STATUS &&
+				(may_be_go_thread(typed_task()) || is_go_giving_up(typed_task()))));
 }
 
 /* The kernel has kept this in the flags of the mm, which changed type, and then with the task. */
@@ -165,13 +167,18 @@ VERIFIED_ONCE int capture_scene(struct scratch *s, struct ft_regs *regs, struct 
 	return 0;
 }
 
+/* In place of an age. */
+#define RECOVERED FT_HANDLED_FAULTS
+
 VERIFIED_ONCE int capture_handled_fault(struct scratch *s, struct thread *thread, __u32 age)
 {
 	struct ft_handled_fault *fault;
 
-	if (!s || !thread || age >= thread->depth)
+	if (!s || !thread)
 		return 0;
-	fault = handled_fault(thread, age);
+	fault = age == RECOVERED ? &thread->recovered : handled_fault(thread, age);
+	if (age == RECOVERED ? !fault->finished : age >= thread->depth)
+		return 0;
 	if (crash_ring_eighths() < 6)
 		capture_scene(s, &fault->regs, &fault->info);
 	s->record.fault.header = s->header;
@@ -275,7 +282,7 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 	    handled_fault(thread, 0)->regs.slot[FT_SP] != s->regs.slot[FT_SP])
 		forget_finished_faults(thread, s->regs.slot[FT_SP]);
 	UNROLLED
-	for (__u32 age = 0; age < FT_HANDLED_FAULTS; age++)
+	for (__u32 age = 0; age <= RECOVERED; age++)
 		capture_handled_fault(s, thread, age);
 	if (on_alt_stack(thread, s->regs.slot[FT_SP]))
 		copy_stack(s, thread->interrupted_sp, pages);
@@ -290,6 +297,8 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 	bpf_probe_read_kernel(&record->regs, sizeof(s->regs), &s->regs);
 	record->fatal = thread->fatal;
 	record->script_mark = s->script_mark;
+	record->gave_up =
+		group_exit_status(current_task()) == GO_FATAL_STATUS && is_go_giving_up(task);
 	record->blocked = task->blocked.sig[0];
 	record->killed_by_seccomp = bpf_core_field_exists(task->seccomp.mode) &&
 				    task->seccomp.mode == SECCOMP_MODE_DEAD;

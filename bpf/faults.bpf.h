@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "go_exit.bpf.h"
 #include "history.bpf.h"
 #include "machine.bpf.h"
 #include "scope.bpf.h"
@@ -27,6 +28,7 @@
 struct thread {
 	struct ft_siginfo fatal;
 	struct ft_handled_fault handled[FT_HANDLED_FAULTS]; /* a stack that forgets its oldest */
+	struct ft_handled_fault recovered;		    /* in Go, the last that was forgotten */
 	__u32 top;
 	__u32 depth;
 	__u64 interrupted_sp; /* where the thread last left for its alternate stack */
@@ -80,6 +82,10 @@ VERIFIED_ONCE int forget_finished_fault(struct thread *thread, __u64 sp)
 	} else if (sp + MIN_SIGNAL_FRAME < fault_sp ||
 		   (on_alt_stack(thread, sp) && !on_alt_stack(thread, fault_sp))) {
 		return 0;
+	}
+	if (fault->info.code > 0 && fault->alt_end - fault->alt_start == GO_SIGNAL_STACK_SIZE) {
+		bpf_probe_read_kernel(&thread->recovered, sizeof(*fault), fault);
+		thread->recovered.finished = 1;
 	}
 	thread->recovered_pc = fault->regs.slot[FT_PC];
 	thread->top--;

@@ -265,6 +265,7 @@ struct ft_handled_fault {
 	__u64 alt_start; /* the alternate stack that the handler moved to, if any */
 	__u64 alt_end;
 	__u32 recovered_before; /* the thread has recovered from a fault at this pc */
+	__u32 finished;		/* its handler has returned */
 };
 
 /* What a dying process's threads have in common. header.comm is the process's name. */
@@ -297,6 +298,7 @@ struct ft_thread {
 	__u64 script_mark; /* equal for threads at the same place in a script; 0 with no interpreter
 			    */
 	__u32 killed_by_seccomp;
+	__u32 gave_up; /* it ended the process for a runtime's fatal error */
 };
 
 /* A handled fault whose handler may still have been running when its thread ended. */

@@ -13,6 +13,7 @@
 #define SYSCALL_WRITEV 20
 #define SYSCALL_MREMAP 25
 #define SYSCALL_SHMDT 67
+#define SYSCALL_EXIT_GROUP 231
 #define SYSCALL_PKEY_MPROTECT 329
 
 /* The kernel puts at least this much between an interrupted frame and its handler's. */
@@ -147,6 +148,12 @@ static __always_inline bool read_write_call(struct task_struct *task, struct wri
 static __always_inline __u64 function_argument(const struct ft_regs *regs, __u32 index)
 {
 	return index ? regs->slot[FT_RSI] : regs->slot[FT_RDI];
+}
+
+/* Where Go keeps the goroutine that is running. */
+static __always_inline __u64 go_g_register(const struct pt_regs *regs)
+{
+	return regs->slot[FT_R14];
 }
 
 static __always_inline __u64 vdso_address(struct mm_struct *mm)

@@ -3,9 +3,11 @@
 #include "arch/arch.h"
 #include "fuzz.h"
 #include "runtime/go/go.h"
+#include "unwind/unwind.h"
 
 #define MAX_FUNCTIONS 32
 #define MAX_FRAMES 16
+#define MAX_SEARCHED 4096
 #define STACK 0x7000
 
 static void check_address(const struct go *go, const struct address_space *space, uint64_t address)
@@ -30,6 +32,20 @@ static void check_address(const struct go *go, const struct address_space *space
 		unwind_briefly(space, &regs, MAX_FRAMES, 0, &stack);
 }
 
+static void check_messages(const struct go *go, const struct address_space *space, uint64_t at)
+{
+	struct reader reader = reader_of_copy(space->memory, space->layout);
+	struct stack_frame frame = { .cfa = UINT64_MAX };
+	AUTO_ARENA arena = {};
+	const char *text = go_panic_message(go, &reader, 0, at, &arena);
+
+	require(!text || strlen(text) < 2 * (size_t)GO_MAX_MESSAGE);
+	reader.failed = false;
+	register_set(&frame.regs, REGISTER_SP, at);
+	text = go_throw_message(go, &reader, 0, &frame, &arena);
+	require(!text || text[0]);
+}
+
 static void check_module(struct module *module, const uint8_t *data, size_t size)
 {
 	const struct go *go = (const struct go *)interpreter_of(module);
@@ -44,6 +60,8 @@ static void check_module(struct module *module, const uint8_t *data, size_t size
 		return;
 	memory_add(&memory, STACK, data, size);
 	memory_finish(&memory);
+	for (uint64_t at = 0; at < MIN(size, MAX_SEARCHED); at += 8 * sizeof(uint64_t))
+		check_messages(go, &space, STACK + at);
 	for (int i = 0; i < MAX_FUNCTIONS && go_function_by_index(go->table, i, &function); i++)
 		for (uint64_t part = 0; part < 3; part++)
 			check_address(go, &space, function.entry + function.size * part / 3 + part);

@@ -116,6 +116,7 @@ static void add_fault(struct capture *capture, const struct record *record)
 		 { handled->header.tid, to_fault(&handled->fault.info, &handled->fault.regs) });
 	vec_last(&capture->faults)->fault.moved_stack = handled->fault.alt_end;
 	vec_last(&capture->faults)->fault.recovered_before = handled->fault.recovered_before;
+	vec_last(&capture->faults)->finished = handled->fault.finished;
 }
 
 static void add_thread(struct capture *capture, const struct record *record)
@@ -140,10 +141,14 @@ static void add_thread(struct capture *capture, const struct record *record)
 			i++;
 			continue;
 		}
-		vec_push(&thread->handled, capture->faults.items[i].fault);
+		if (capture->faults.items[i].finished)
+			thread->recovered = capture->faults.items[i].fault;
+		else
+			vec_push(&thread->handled, capture->faults.items[i].fault);
 		vec_erase(&capture->faults, i, 1);
 	}
-	if (from->fatal.signal || thread->handled.count ||
+	capture->gave_up |= from->gave_up;
+	if (from->fatal.signal || thread->handled.count || from->gave_up ||
 	    (thread->tid == from->header.pid && WTERMSIG(capture->snapshot.wait_status) == SIGKILL))
 		capture->script_mark += from->script_mark;
 }

@@ -22,11 +22,13 @@ struct capture {
 	struct ft_file_id root, exe;
 	uint64_t vdso;
 	uint64_t script_mark; /* of the threads that faulted; for a kill, of the main one */
+	bool gave_up;	      /* as in struct ft_thread */
 	bool dumpable;	      /* false also if that is not known */
 	VEC(struct history_copy) histories;
 	VEC(struct pending_fault {
 		uint32_t tid;
 		struct fault fault;
+		bool finished;
 	}) faults;
 	struct fatal_records fatal;
 	struct map files_by_id;

@@ -240,6 +240,11 @@ static void report_origin(struct analysis *a, const struct origin *origin,
 		report->tid = origin->thread->tid;
 		report->thread_name = origin->thread->name;
 		unwind(&a->space, &report->fault.regs, MAX_FRAMES, &stack);
+		if (origin->reporting_frames) {
+			vec_erase(&stack.frames, 0,
+				  MIN(origin->reporting_frames, stack.frames.count));
+			report->fault.regs = (struct registers){};
+		}
 		name_frames(a, &stack, stack.frames.count, FRAMES_WITH_VARIABLES,
 			    &report->backtrace);
 		name_frames(a, &origin->last_stack, origin->handler_frames, 0, &report->handler);
@@ -299,7 +304,8 @@ bool analyse_crash(const struct snapshot *snapshot, const struct crash_files *fi
 	*report = (struct report){ .snapshot = snapshot };
 	analysis_init(&a, snapshot, files, report);
 	found = origin_find(snapshot, &a.space, &origin);
-	if ((found && origin.fault.signal) || !report_fatal_error(&a, files)) {
+	if ((found && (origin.fault.signal || origin.reporting_frames)) ||
+	    !report_fatal_error(&a, files)) {
 		if (!found)
 			return false;
 		report_origin(&a, &origin, files);

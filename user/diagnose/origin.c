@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "diagnose/last_words.h"
+#include "runtime/runtime.h"
 
 #define MAX_HANDLER_FRAMES 512
 
@@ -187,6 +188,13 @@ bool origin_find(const struct snapshot *snapshot, const struct address_space *sp
 {
 	const struct snapshot_thread *signalled = find_signalled(snapshot);
 
+	for_each_runtime(runtime) {
+		if (runtime->find_origin && runtime->find_origin(snapshot, space, origin)) {
+			origin->sender = sender_of(snapshot, &origin->fault);
+			return true;
+		}
+	}
+	*origin = (struct origin){};
 	find_handled(snapshot, space, signalled, origin);
 	if (!origin->handled) {
 		if (!ft_signal_in(WTERMSIG(snapshot->wait_status), FT_CRASH_SIGNALS))

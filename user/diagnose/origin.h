@@ -13,6 +13,9 @@ struct origin {
 	uint32_t unrecovered_faults;
 	struct stack last_stack; /* the thread's at its end */
 	size_t handler_frames;	 /* how many of its frames are the handler's */
+	/* The top frames that only report a runtime's error. They and the registers are left out.
+	 */
+	size_t reporting_frames;
 };
 
 bool origin_find(const struct snapshot *snapshot, const struct address_space *space,

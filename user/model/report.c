@@ -60,6 +60,7 @@ const char *cause_kind_name(enum cause_kind kind)
 		[CAUSE_STORAGE_FULL] = "storage-full",
 		[CAUSE_USE_AFTER_UNMAP] = "use-after-unmap",
 		[CAUSE_OUT_OF_MEMORY] = "out-of-memory",
+		[CAUSE_DEADLOCK] = "deadlock",
 	};
 
 	return names[kind];

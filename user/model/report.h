@@ -43,6 +43,7 @@ enum cause_kind {
 	CAUSE_STORAGE_FULL,
 	CAUSE_USE_AFTER_UNMAP,
 	CAUSE_OUT_OF_MEMORY,
+	CAUSE_DEADLOCK,
 	CAUSE_KINDS, /* saved crashes hold these numbers: add only at the end */
 };
 

@@ -41,6 +41,7 @@ struct snapshot_thread {
 	bool killed_by_seccomp;
 	struct fault fatal;
 	VEC(struct fault) handled; /* newest first; those whose handlers may not have finished */
+	struct fault recovered;	   /* in Go: the last whose handler returned, perhaps to panic */
 };
 
 /* Saved crashes hold these numbers: add only at the end. */

@@ -12,6 +12,7 @@ struct fatal_reader;
 struct frame_rules;
 struct interpreter;
 struct module;
+struct origin;
 struct plan;
 struct scene;
 struct script_thread;
@@ -79,6 +80,9 @@ struct runtime {
 	 */
 	void (*add_unwind_rules)(struct module *module, uint64_t address,
 				 struct frame_rules *rules);
+	/* For one that ends its process with the failure still on the stack: diagnose/origin.h. */
+	bool (*find_origin)(const struct snapshot *snapshot, const struct address_space *space,
+			    struct origin *origin);
 	/* A rule (diagnose/rules/rules.h). It is asked about each kind that runtimes may explain.
 	 */
 	bool (*explain)(struct scene *scene, enum cause_kind kind);

@@ -91,8 +91,20 @@ static void archive_event(struct archive *a, struct event *event)
 	check(a, event->type == EVENT_PROBE ? event->provider && event->name : !event->arg_count);
 }
 
+static void thread_recovered(struct archive *a, void *thread)
+{
+	struct fault *fault = &((struct snapshot_thread *)thread)->recovered;
+	bool any = fault->signal;
+
+	ARCHIVE(a, any);
+	if (any)
+		archive_fault(a, fault);
+}
+
 static void archive_thread(struct archive *a, struct snapshot_thread *thread)
 {
+	static const struct archive_part parts[] = { { 1, thread_recovered }, {} };
+
 	ARCHIVE(a, thread->tid);
 	archive_name(a, thread->name, sizeof(thread->name));
 	archive_registers(a, &thread->regs);
@@ -102,7 +114,7 @@ static void archive_thread(struct archive *a, struct snapshot_thread *thread)
 	ARCHIVE(a, thread->killed_by_seccomp);
 	archive_fault(a, &thread->fatal);
 	ARCHIVE_VEC(a, &thread->handled, archive_fault);
-	archive_parts(a, NULL, thread);
+	archive_parts(a, parts, thread);
 	vec_for_each(fault, &thread->handled)
 		check(a, ft_signal_in(fault->signal, FT_FAULT_SIGNALS));
 }

@@ -177,6 +177,8 @@ static void complete_snapshot(struct watch *w, struct capture *capture,
 	vec_for_each(thread, &snapshot->threads) {
 		if (thread->fatal.signal)
 			thread->fatal.time = watch_wall_time(w, thread->fatal.time);
+		if (thread->recovered.signal)
+			thread->recovered.time = watch_wall_time(w, thread->recovered.time);
 		vec_for_each(fault, &thread->handled)
 			fault->time = watch_wall_time(w, fault->time);
 	}
@@ -192,7 +194,7 @@ static bool may_be_crash(const struct capture *capture, const struct ft_exit *ex
 	vec_for_each(thread, &capture->snapshot.threads)
 		if (thread->handled.count)
 			return true;
-	return ft_signal_in(WTERMSIG(exit->status), FT_CRASH_SIGNALS) ||
+	return capture->gave_up || ft_signal_in(WTERMSIG(exit->status), FT_CRASH_SIGNALS) ||
 	       (exit->captured && WEXITSTATUS(exit->status) && capture->snapshot.calls.marks.count);
 }
 

@@ -50,6 +50,14 @@ func divide(a, b int) int { return a / b }
 func descend(depth int) int { return descend(depth+1) + 1 }
 
 //go:noinline
+func grow(depth int) int {
+	if depth == 0 {
+		return 0
+	}
+	return grow(depth-1) + 1
+}
+
+//go:noinline
 func recovering(action func()) {
 	defer func() { _ = recover() }()
 	action()
@@ -101,8 +109,15 @@ func main() {
 	case "again":
 		defer func() { fail(fmt.Sprint("while handling ", recover())) }()
 		fail("first")
+	case "raised-again":
+		defer func() { panic(recover()) }()
+		count(none)
+	case "replaced":
+		defer func() { fail(fmt.Sprintf("after a %T", recover())) }()
+		count(none)
 	case "deferred":
-		defer func() { none = nil }()
+		// This moves the goroutine's stack, and may move it to another thread.
+		defer func() { grow(200); time.Sleep(time.Millisecond) }()
 		count(none)
 	case "divide":
 		divide(1, len(os.Args)-2)
@@ -124,11 +139,13 @@ func main() {
 	case "memory":
 		kept = make([]byte, 1<<46)
 	case "wait":
-		fmt.Println("ready")
+		fmt.Println("ready", os.Getpid())
 		time.Sleep(time.Hour)
 	case "recovered":
 		recovering(func() { fail("no stock") })
 		recovering(func() { count(none) })
+		os.Exit(2)
+	case "exit":
 		os.Exit(2)
 	case "recovered-then-panic":
 		recovering(func() { count(none) })

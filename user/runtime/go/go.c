@@ -95,4 +95,7 @@ const struct runtime go_runtime = {
 	.functions =
 		"runtime.* runtime/* internal/* _cgo_*_Cfunc_* _cgoexp_* crosscall2 *._Cfunc_*",
 	.add_unwind_rules = add_unwind_rules,
+	.find_origin = go_find_origin,
+	.explain = go_explain,
+	.remark = go_remark,
 };

@@ -21,6 +21,10 @@ enum {
 	M_G0 = 0,
 };
 
+#define GO_MAX_MESSAGE 1000
+#define GO_MAX_PANICS 3 /* of those that a goroutine has under way */
+#define PANIC_LINK 16	/* from a panic's value to the address of the one before */
+
 /* Those that change. They are read from the instructions that use them. */
 struct go_offsets {
 	int64_t tls_g;	   /* from the thread pointer to the g whose stack the thread is on */
@@ -71,3 +75,15 @@ void go_write_plan(const struct interpreter *interpreter, struct plan *plan);
 /* The goroutine that a thread is running, whichever stack it is on; or 0. */
 uint64_t go_current_g(const struct go *go, struct reader *reader, uint64_t bias,
 		      const struct registers *regs);
+
+/* deaths.c, for struct runtime. */
+bool go_find_origin(const struct snapshot *snapshot, const struct address_space *space,
+		    struct origin *origin);
+bool go_explain(struct scene *scene, enum cause_kind kind);
+void go_remark(struct scene *scene);
+
+/* messages.c. These give NULL if it cannot be read. `frame` is that of throw() or fatal(). */
+const char *go_panic_message(const struct go *go, struct reader *reader, uint64_t bias, uint64_t g,
+			     struct arena *arena);
+const char *go_throw_message(const struct go *go, struct reader *reader, uint64_t bias,
+			     const struct stack_frame *frame, struct arena *arena);

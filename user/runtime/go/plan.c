@@ -5,6 +5,7 @@
 #define STACK_TOP_SIZE (16 << 10)
 /* The frames that start a thread of Go's take less than this. */
 #define IDLE_SYSTEM_STACK 512
+#define MARKED_FRAMES 32
 
 enum {
 	G = FT_PLAN_FREE,
@@ -13,13 +14,16 @@ enum {
 	START,
 	END,
 	SIZE,
-	AT
+	AT,
+	PANIC
 };
 enum {
 	ON_GOROUTINE,
 	ON_OTHER_STACK,
 	SYSTEM_STACK,
 	KEEP_CALLBACK,
+	NO_PANIC,
+	NEXT_FRAME,
 	DONE,
 	FIRST_FREE_LABEL
 };
@@ -54,6 +58,40 @@ static void keep_goroutine(struct plan *plan, int label)
 	keep_top_of_stack(plan, label + 1);
 }
 
+/* A panic's value is a type and the address of its data, which may be a string's header. */
+static void keep_panic_values(struct plan *plan, int64_t value_offset)
+{
+	plan_load(plan, PANIC, CURRENT, G_PANIC);
+	for (int i = 0; i < GO_MAX_PANICS; i++) {
+		plan_load(plan, AT, PANIC, value_offset + 8);
+		plan_load(plan, SIZE, AT, 8);
+		plan_load(plan, AT, AT, 0);
+		plan_keep_counted(plan, AT, SIZE, 0, GO_MAX_MESSAGE);
+		plan_load(plan, PANIC, PANIC, value_offset + PANIC_LINK);
+	}
+}
+
+static void keep_panic(struct plan *plan)
+{
+	plan_load(plan, PANIC, CURRENT, G_PANIC);
+	plan_if_zero(plan, PANIC, NO_PANIC);
+	/* Go 1.26 moved the value to the start. */
+	keep_panic_values(plan, 0);
+	keep_panic_values(plan, 8);
+	/* All panics end at one place, so what tells them apart is the chain of callers. */
+	plan_add(plan, AT, FT_PLAN_FP, 0);
+	plan_add(plan, SIZE, FT_PLAN_ZERO, MARKED_FRAMES);
+	plan_label(plan, NEXT_FRAME);
+	plan_peek(plan, START, AT, 8);
+	plan_compute(plan, START, START, FT_PLAN_SUBTRACT, FT_PLAN_BIAS, 0);
+	plan_mark(plan, START);
+	plan_peek(plan, AT, AT, 0);
+	plan_add(plan, SIZE, SIZE, -1);
+	plan_if_zero(plan, AT, NO_PANIC);
+	plan_if_not_zero(plan, SIZE, NEXT_FRAME);
+	plan_label(plan, NO_PANIC);
+}
+
 void go_write_plan(const struct interpreter *interpreter, struct plan *plan)
 {
 	const struct go *go = (const struct go *)interpreter;
@@ -69,6 +107,7 @@ void go_write_plan(const struct interpreter *interpreter, struct plan *plan)
 	plan_load(plan, M, G, G_M);
 	plan_load(plan, CURRENT, M, go->at.m_current_g);
 	plan_if_zero(plan, CURRENT, SYSTEM_STACK);
+	keep_panic(plan);
 	load_stack(plan, CURRENT);
 	plan_if(plan, FT_PLAN_SP, FT_PLAN_IF_BELOW, START, 0, ON_OTHER_STACK);
 	plan_if(plan, FT_PLAN_SP, FT_PLAN_IF_BELOW, END, 0, ON_GOROUTINE);
