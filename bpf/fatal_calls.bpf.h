@@ -18,6 +18,11 @@
 const volatile __u32 records_output = 0;
 const volatile struct ft_marker markers[FT_MAX_MARKERS];
 
+enum {
+	CALL_AT_MARKER = 1,
+	CALL_ELSE = 2
+}; /* the bits of a process's fatal_calls */
+
 struct user_text {
 	__u64 address, size;
 };
@@ -56,7 +61,8 @@ static __always_inline void announce_fatal_call(struct scratch *s, struct ft_pro
 	struct output *output = output_of(s->header.pid, process);
 	bool has_room = crash_ring_eighths() < 4;
 
-	process->fatal_calls = 1;
+	process->fatal_calls |=
+		wants_stack && walker == WALKER_OF_WRITES ? CALL_AT_MARKER : CALL_ELSE;
 	if (output && output->size >= output->pass_on_until && has_room)
 		send_output(s, FT_TEXT);
 	if (output)
@@ -85,6 +91,8 @@ static __always_inline void run_hook(struct scratch *s, struct ft_process *proce
 	__u64 cookie = bpf_get_attach_cookie(regs), argument;
 	struct user_text text;
 
+	if ((cookie & FT_HOOK_YIELDS) && (process->fatal_calls & CALL_AT_MARKER))
+		return;
 	begin_call(s, process);
 	copy_regs(&s->regs, regs, typed_task());
 	argument = function_argument(&s->regs, cookie & 0xff);
@@ -181,6 +189,8 @@ int on_write(__u64 *args)
 	if (!to_stderr && call.fd != STDOUT)
 		return 0;
 	marker = call.has_vectors ? -1 : find_marker(call.address, written);
+	if (marker >= 0 && (marker & FT_MARKER_MAIN_THREAD) && task->pid != task->tgid)
+		marker = -1;
 	if (!to_stderr && (marker < 0 || !(marker & FT_MARKER_STDOUT)))
 		return 0;
 	begin_call(s, process);

@@ -12,6 +12,7 @@
 #include "go_exit.bpf.h"
 #include "history.bpf.h"
 #include "machine.bpf.h"
+#include "output.bpf.h"
 #include "scope.bpf.h"
 
 #define SIG_DFL 0
@@ -188,6 +189,7 @@ int on_signal_taken(__u64 *args)
 		keep_history(process, thread->fatal.time, FT_HISTORY_AT_FATAL_SIGNAL);
 		return 0;
 	}
+	send_output_at_signal(process, info.signo);
 	forget_finished_faults(thread, sp);
 	if (moves_stack) {
 		thread->interrupted_sp = sp;

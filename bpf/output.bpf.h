@@ -6,15 +6,17 @@
  */
 #pragma once
 
-#include "state.bpf.h"
+#include "scope.bpf.h"
 
 #define PASSED_ON (16 << 10)
 #define RUN_PAUSE_NS 1000000000
+#define STOPPING_SIGNALS (FT_BIT(4) | FT_BIT(5) | FT_BIT(6)) /* ILL, TRAP and ABRT */
 #define MAX_PIECES ((PASSED_ON + FT_LAST_OUTPUT) / FT_TEXT_PIECE + 4)
 
 struct output {
 	__u64 size;	     /* of all that was ever written */
 	__u64 pass_on_until; /* an offset in that */
+	__u64 size_at_signal;
 	__u64 run_offset, run_time;
 	__u32 run_tid;
 	/* A ring. The verifier cannot see that no piece crosses its end. */
@@ -105,6 +107,23 @@ VERIFIED_ONCE int send_output(struct scratch *s, __u32 type)
 	copy.offset = copy.end > FT_LAST_OUTPUT ? copy.end - FT_LAST_OUTPUT : 0;
 	bpf_loop(MAX_PIECES, send_piece, &copy, 0);
 	return 0;
+}
+
+/* A program that stops itself says why first, and its handler may then print far more than is kept.
+ */
+static __always_inline void send_output_at_signal(struct ft_process *process, int signal)
+{
+	struct scratch *s = scratch_of(SCRATCH_SIGNAL_TAKEN);
+	struct output *output;
+
+	if (!s || !process->has_output || !ft_signal_in(signal, STOPPING_SIGNALS))
+		return;
+	fill_header(&s->header, FT_SIGNAL_TEXT, current_task(), process);
+	output = find_output(s->header.pid);
+	if (output && output->size != output->size_at_signal && crash_ring_eighths() < 4) {
+		output->size_at_signal = output->size;
+		send_output(s, FT_SIGNAL_TEXT);
+	}
 }
 
 static long keep_piece(__u32 index, struct text_copy *copy)

@@ -9,8 +9,9 @@
 #define FT_MAX_MARKERS 16
 
 enum ft_marker_flags {
-	FT_MARKER_STACK = 1,  /* copy the thread's stack */
-	FT_MARKER_STDOUT = 2, /* it counts on standard output too */
+	FT_MARKER_STACK = 1,	   /* copy the thread's stack */
+	FT_MARKER_STDOUT = 2,	   /* it counts on standard output too */
+	FT_MARKER_MAIN_THREAD = 4, /* it counts only there */
 };
 
 /* A write that begins with these bytes is a fatal call. A shorter marker is the whole write. */
@@ -22,6 +23,7 @@ struct ft_marker {
 /* A hook's cookie has these flags, and in its low byte the index of an argument. */
 enum ft_hook_flags {
 	FT_HOOK_PRINTS = 1 << 8, /* that argument points to the address and the size of a text */
+	FT_HOOK_YIELDS = 1 << 9, /* it no longer counts once a marker has copied a stack */
 };
 
 /* The FT_MEMORY records of a fatal call follow it, with its time and a tid of 0. */
@@ -41,12 +43,14 @@ struct ft_fatal_call_end {
 
 #define FT_NOT_STDERR (~0ULL)
 
-/* FT_TEXT is from around a fatal call, and FT_LAST_TEXT from the end. Unreadable bytes are 0. */
+/*
+ * FT_TEXT is from around a fatal call, FT_SIGNAL_TEXT from before a handler of an abort or a trap
+ * could add to it, and FT_LAST_TEXT from the end. Unreadable bytes are 0.
+ */
 struct ft_text {
 	struct ft_header header;
 	__u64 offset; /* in all that the process has written, or FT_NOT_STDERR */
-	/* The last run of writes by one thread with no long pause: its start, and its last write.
-	 */
+	/* The last run of writes by one thread with no long pause: its start, and when it ended. */
 	__u64 run_offset, run_time;
 	__u32 run_tid;
 	__u32 size;

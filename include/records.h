@@ -63,7 +63,8 @@ enum ft_record_type {
 	FT_UNMAPPED,
 	FT_STORAGE,
 	FT_DONTDUMP_STACK, /* a struct ft_memory */
-	FT_TEXT,	   /* these four are in last_words.h */
+	FT_TEXT,	   /* these five are in last_words.h */
+	FT_SIGNAL_TEXT,
 	FT_LAST_TEXT,
 	FT_FATAL_CALL,
 	FT_FATAL_CALL_END,

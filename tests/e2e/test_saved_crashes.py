@@ -191,7 +191,7 @@ def test_file_of_format_version_2_still_opens():
     """It is the crash of version-1.crash, with a language and a withheld address added."""
     expected = show(ROOT / "tests" / "fixtures" / "version-1.crash")
     expected["frames"][-1]["address"] = None
-    expected["frames"][0]["language"] = "go"
+    expected["frames"][2]["language"] = "go"
     assert expected["machine"] == "x86_64"
     assert_same_report(show(VERSION_2), expected)
 

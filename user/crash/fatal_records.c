@@ -9,7 +9,8 @@
 
 void fatal_records_deinit(struct fatal_records *records)
 {
-	strbuf_deinit(&records->last);
+	array_for_each(kept, records->kept)
+		strbuf_deinit(&kept->text);
 	strbuf_deinit(&records->around_calls);
 }
 
@@ -60,6 +61,18 @@ static void add_around_calls(struct fatal_records *records, uint64_t offset, con
 		records->next_offset = MAX(records->next_offset, offset + size);
 }
 
+static void add_kept(struct kept_output *kept, struct output_run *run, const struct ft_text *from,
+		     size_t size)
+{
+	if (kept->time != from->header.time) {
+		kept->time = from->header.time;
+		kept->text.size = 0;
+		kept->run_start = from->run_offset - MIN(from->offset, from->run_offset);
+	}
+	strbuf_put(&kept->text, from->bytes, size);
+	*run = (struct output_run){ .tid = from->run_tid, .time = from->run_time };
+}
+
 static void add_text(struct fatal_records *records, struct snapshot *snapshot,
 		     const struct record *record)
 {
@@ -67,18 +80,12 @@ static void add_text(struct fatal_records *records, struct snapshot *snapshot,
 	size_t size = record->size > offsetof(struct ft_text, bytes)
 			      ? record_tail(record, from->bytes, from->size)
 			      : 0;
+	size_t which = record->header->type == FT_SIGNAL_TEXT ? RUN_AT_SIGNAL : RUN_AT_END;
 
-	if (!size)
-		return;
-	add_around_calls(records, from->offset, from->bytes, size);
-	if (from->header.type != FT_LAST_TEXT)
-		return;
-	if (!records->last.size)
-		records->last_offset = from->offset;
-	strbuf_put(&records->last, from->bytes, size);
-	records->run_offset = from->run_offset;
-	snapshot->output.run_tid = from->run_tid;
-	snapshot->output.run_time = from->run_time;
+	if (size && from->header.type != FT_SIGNAL_TEXT)
+		add_around_calls(records, from->offset, from->bytes, size);
+	if (size && from->header.type != FT_TEXT)
+		add_kept(&records->kept[which], &snapshot->output.runs[which], from, size);
 }
 
 bool fatal_records_add(struct fatal_records *records, struct snapshot *snapshot,
@@ -92,7 +99,8 @@ bool fatal_records_add(struct fatal_records *records, struct snapshot *snapshot,
 	/* Another thread's call may have taken the place of the one that this belongs to. */
 	bool current = !header->tid && header->time == calls->time;
 
-	if (header->type == FT_TEXT || header->type == FT_LAST_TEXT)
+	if (header->type == FT_TEXT || header->type == FT_SIGNAL_TEXT ||
+	    header->type == FT_LAST_TEXT)
 		add_text(records, snapshot, record);
 	else if (header->type == FT_FATAL_CALL && call)
 		add_call(records, calls, call);
@@ -118,13 +126,16 @@ void fatal_records_finish(struct fatal_records *records, struct snapshot *snapsh
 {
 	struct last_output *output = &snapshot->output;
 
-	if (records_output && records->last.size) {
-		output->text = keep_text(&records->last, &snapshot->arena);
-		output->run_start =
-			MIN(MAX(records->run_offset, records->last_offset) - records->last_offset,
-			    records->last.size);
-	} else {
-		*output = (struct last_output){};
+	for (size_t i = 0; i < OUTPUT_RUNS; i++) {
+		struct kept_output *kept = &records->kept[i];
+		const char *text;
+
+		if (!records_output || !kept->text.size)
+			continue;
+		text = keep_text(&kept->text, &snapshot->arena);
+		output->runs[i].text = text + MIN(kept->run_start, kept->text.size);
+		if (i == RUN_AT_END)
+			output->text = text;
 	}
 	if (snapshot->calls.marks.count)
 		snapshot->calls.text = keep_text(&records->around_calls, &snapshot->arena);

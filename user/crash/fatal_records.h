@@ -5,11 +5,18 @@
 #include "last_words.h"
 #include "model/snapshot.h"
 
+/* All that the kernel had kept of standard error at one moment. */
+struct kept_output {
+	struct strbuf text;
+	uint64_t time;
+	size_t run_start;
+};
+
 /* Empty when zeroed. */
 struct fatal_records {
-	struct strbuf last, around_calls;
-	uint64_t last_offset, next_offset; /* of the start of the first, and the end of the other */
-	uint64_t run_offset;
+	struct kept_output kept[OUTPUT_RUNS];
+	struct strbuf around_calls;
+	uint64_t next_offset; /* in standard error, of the end of that */
 	uint64_t script_mark;
 };
 

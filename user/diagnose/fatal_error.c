@@ -20,6 +20,24 @@ const char *fatal_last_mark(const struct scene *s, const char *prefix, const cha
 	return NULL;
 }
 
+const struct frame *fatal_script_frame(const struct scene *s)
+{
+	vec_for_each(frame, &s->report->backtrace.frames)
+		if (frame_is_script(frame))
+			return frame;
+	return NULL;
+}
+
+void fatal_stack_at_exit(const struct scene *s, uint32_t tid, struct stack *stack)
+{
+	const struct snapshot_thread *thread = scene_thread(s, tid);
+	struct address_space space = *s->space;
+
+	space.memory = &s->snapshot->memory;
+	if (thread)
+		unwind(&space, &thread->regs, MAX_FRAMES, stack);
+}
+
 void fatal_add_frame(struct fatal_error *error, enum language language, const char *function,
 		     const char *file, const char *line)
 {
@@ -98,6 +116,11 @@ static bool ask_runtime(struct scene *s, const struct fatal_reader *reader)
 		return false;
 	}
 	say_error(s, reader->name, &error);
+	report->fault.regs = (struct registers){};
+	report->listing.count = 0;
+	if (error.first)
+		vec_erase(&report->backtrace.frames, 0,
+			  error.first - report->backtrace.frames.items);
 	if (error.at_call)
 		return true;
 	if (!error.frames.frames.count)
@@ -106,8 +129,6 @@ static bool ask_runtime(struct scene *s, const struct fatal_reader *reader)
 	report->notes.count = 0;
 	vec_free(&report->backtrace.frames);
 	report->backtrace = error.frames;
-	report->fault.regs = (struct registers){};
-	report->listing.count = 0;
 	return true;
 }
 

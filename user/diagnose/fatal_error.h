@@ -15,6 +15,10 @@ bool fatal_error_explain(struct report *report, const struct address_space *spac
 
 /* Where the last fatal call before `end`, or of all, wrote that prefix; or NULL. */
 const char *fatal_last_mark(const struct scene *scene, const char *prefix, const char *end);
+/* The innermost frame of the last fatal call that is a script's, or NULL. */
+const struct frame *fatal_script_frame(const struct scene *scene);
+/* Unwinds a thread as it was at the exit. The stack stays empty if it had ended by then. */
+void fatal_stack_at_exit(const struct scene *scene, uint32_t tid, struct stack *stack);
 /* Appends a frame. Any part may be NULL. */
 void fatal_add_frame(struct fatal_error *error, enum language language, const char *function,
 		     const char *file, const char *line);

@@ -4,12 +4,23 @@
 #include "arch/registers.h"
 #include "model/memory.h"
 
+/* Writes to standard error by one thread, with no long pause. */
+struct output_run {
+	const char *text; /* or NULL */
+	uint32_t tid;
+	uint64_t time; /* of the last */
+};
+
+enum {
+	RUN_AT_END,
+	RUN_AT_SIGNAL,
+	OUTPUT_RUNS
+};
+
 struct last_output {
 	const char *text; /* the end of its standard error, or NULL */
-	/* The last run of writes by one thread with no long pause. */
-	uint32_t run_start; /* in the text */
-	uint32_t run_tid;
-	uint64_t run_time; /* of its last write */
+	/* The last run of all, and the last before a handler of an abort or a trap began. */
+	struct output_run runs[OUTPUT_RUNS];
 };
 
 /* The calls by which its runtime began to report errors, which need not have been fatal. */

@@ -14,6 +14,7 @@ struct fatal_hook {
 	const char *symbol;
 	unsigned int argument; /* the index of the one that the plan and read() get */
 	bool prints;	       /* that is a std::string, which goes to standard error */
+	bool yields;	       /* to a marker, which is the better source once it is written */
 	bool is_rust;	       /* and so is not exported, and may be mangled */
 };
 
@@ -30,18 +31,17 @@ struct fatal_error {
 	/* Those of the throw. With `at_call`, the fatal call's own stack serves instead. */
 	struct backtrace frames;
 	bool at_call;
+	const struct frame *first; /* of those, past the ones that only print it; or NULL for all */
 };
-
-/* Plans that run at a hook number their labels from here, and start with FT_PLAN_ARGUMENT. */
-#define FIRST_HOOK_LABEL (MAX_PLAN_LABELS - 8)
 
 struct fatal_reader {
 	const char *name, *files; /* globs, of which the process must have mapped one; or NULL */
 	struct fatal_hook hook;
 	const struct fatal_marker *markers; /* ends with {} */
-	void (*write_plan)(const struct interpreter *interpreter, struct plan *plan);
-	/* The scene has the last fatal call's memory and stack, which may be empty. It may cite().
+	/* Adds to the interpreter's plan, from FT_PLAN_ARGUMENT, with labels by plan_new_label().
 	 */
+	void (*write_plan)(const struct interpreter *interpreter, struct plan *plan);
+	/* The scene has the last fatal call's memory and stack, if any. It may cite(). */
 	bool (*read)(struct scene *scene, int exit_status, struct fatal_error *error);
 };
 

@@ -219,9 +219,11 @@ static void snapshot_output(struct archive *a, void *snapshot)
 	struct last_output *output = &((struct snapshot *)snapshot)->output;
 
 	archive_optional_string(a, &output->text);
-	ARCHIVE_MAX(a, output->run_start, strlen(output->text ?: ""));
-	ARCHIVE(a, output->run_tid);
-	ARCHIVE(a, output->run_time);
+	array_for_each(run, output->runs) {
+		archive_optional_string(a, &run->text);
+		ARCHIVE(a, run->tid);
+		ARCHIVE(a, run->time);
+	}
 }
 
 static void archive_index(struct archive *a, uint32_t *index)

@@ -98,7 +98,8 @@ struct uprobe_point fatal_hook_find(int fd)
 		if (offset)
 			return (struct uprobe_point){
 				.offset = offset,
-				.cookie = hook->argument | (hook->prints ? FT_HOOK_PRINTS : 0),
+				.cookie = hook->argument | (hook->prints ? FT_HOOK_PRINTS : 0) |
+					  (hook->yields ? FT_HOOK_YIELDS : 0),
 			};
 	}
 	return (struct uprobe_point){};

@@ -168,8 +168,8 @@ static void complete_snapshot(struct watch *w, struct capture *capture,
 	put_in_order(snapshot);
 	snapshot_look_past_loader(snapshot);
 	fatal_records_finish(&capture->fatal, snapshot, w->options->records_output);
-	if (snapshot->output.text)
-		snapshot->output.run_time = watch_wall_time(w, snapshot->output.run_time);
+	array_for_each(run, snapshot->output.runs)
+		run->time = run->text ? watch_wall_time(w, run->time) : 0;
 	if (snapshot->calls.time)
 		snapshot->calls.time = watch_wall_time(w, snapshot->calls.time);
 	vec_for_each(gone, &snapshot->unmappings)

@@ -10,9 +10,12 @@
 #include "diagnose/last_words.h"
 #include "diagnose/rules/rules.h"
 
-/* A crash handler can take this long between its message and its abort(). */
-#define RECENT_NS (2 * NS_PER_SECOND)
+/* A logger can take this long between a fatal line and its abort(), to flush or to name frames. */
+#define RECENT_NS (5 * NS_PER_SECOND)
+/* Any other line could be about anything, unless the death follows at once. */
+#define AT_ONCE_NS (400 * NS_PER_MS)
 
+#define HARMLESS_LEVEL "(^|[^[:alnum:]])(debug|info|notice|warn|warning)([]:\"]| +[-[*])"
 #define FATAL_WORDS "fatal|panic|assert|check failed|abort|\\[bug\\]"
 #define FAILED_ALLOCATION                                                                \
 	"out ?of ?memory|memory exhausted|insufficient memory|memory allocation.* fail|" \
@@ -40,7 +43,7 @@ static const char *choose_message(const struct scene *s, const char *text)
 	bool in_dump = false;
 
 	lines_split(text, s->arena, &lines);
-	while (lines.count && !(*vec_last(&lines))[0])
+	while (lines.count && says(s, *vec_last(&lines), "^[ \t]*$"))
 		lines.count--;
 	for (size_t i = lines.count; i--;) {
 		const char *line = lines.items[i];
@@ -54,24 +57,42 @@ static const char *choose_message(const struct scene *s, const char *text)
 		else
 			last = last ?: line;
 	}
-	return last
-		       ?: lines.count && !says(s, *vec_last(&lines), "^[^[:alnum:]]*$")
-			  ? *vec_last(&lines)
-			  : NULL;
+	if (!last && lines.count && says(s, *vec_last(&lines), "[[:alnum:]]"))
+		return *vec_last(&lines);
+	return last;
+}
+
+/* Its text is NULL if the crashed thread wrote nothing just before. */
+static struct output_run recent_run(const struct scene *s)
+{
+	const struct fatal_calls *calls = &s->snapshot->calls;
+	/* A hook or a marker has text that did not go to standard error, or was not recorded. */
+	const struct output_run runs[] = { s->snapshot->output.runs[RUN_AT_END],
+					   s->snapshot->output.runs[RUN_AT_SIGNAL],
+					   { calls->text, calls->tid, calls->time } };
+	struct output_run latest = {};
+
+	array_for_each(run, runs)
+		if (run->text && run->tid == s->report->tid && run->time > latest.time &&
+		    s->fault->time - run->time < RECENT_NS)
+			latest = *run;
+	return latest;
 }
 
 const char *recent_output(const struct scene *s)
 {
-	const struct last_output *output = &s->snapshot->output;
-	const struct fatal_calls *calls = &s->snapshot->calls;
-	bool by_output = output->text && output->run_tid == s->report->tid &&
-			 s->fault->time - output->run_time < RECENT_NS;
+	return recent_run(s).text;
+}
 
-	/* A hook or a marker has text that did not go to standard error, or was not recorded. */
-	if (calls->text && calls->tid == s->report->tid && calls->time <= s->fault->time &&
-	    (by_output ? calls->time > output->run_time : s->fault->time - calls->time < RECENT_NS))
-		return calls->text;
-	return by_output ? output->text + output->run_start : NULL;
+static const char *last_words(const struct scene *s)
+{
+	struct output_run run = recent_run(s);
+	const char *message = run.text ? choose_message(s, run.text) : NULL;
+
+	if (!message || says(s, message, FATAL_WORDS "|" FAILED_ALLOCATION "|error|fail"))
+		return message;
+	return s->fault->time - run.time < AT_ONCE_NS && !says(s, message, HARMLESS_LEVEL) ? message
+											   : NULL;
 }
 
 static bool stopped_itself(const struct scene *s)
@@ -104,8 +125,7 @@ static void say_out_of_memory(struct scene *s, const char *quoted)
 void remark_last_words(struct scene *s)
 {
 	struct cause *cause = &s->report->cause;
-	const char *text = stopped_itself(s) && !cause->message ? recent_output(s) : NULL;
-	const char *message = text ? choose_message(s, text) : NULL, *quoted;
+	const char *message = stopped_itself(s) && !cause->message ? last_words(s) : NULL, *quoted;
 
 	/* A program may throw that for a limit of its own, but operator new does not. */
 	if (cause->kind == CAUSE_UNCAUGHT_EXCEPTION && streq(cause->subject, "std::bad_alloc") &&
@@ -114,6 +134,9 @@ void remark_last_words(struct scene *s)
 	if (!message)
 		return;
 	quoted = quote_message(s, message);
+	/* The rules for C++ have said more than that. */
+	if (starts_with(message, "terminate called") && !starts_with(cause->summary, "Aborted"))
+		return;
 	cite(s, "That is what this thread had just written to its output");
 	if (s->fault->signal && says(s, message, FAILED_ALLOCATION)) {
 		cite(s, "%s", cause->summary);

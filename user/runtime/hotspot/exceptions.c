@@ -5,6 +5,7 @@
 
 #define IN_MAIN "Exception in thread \"main\" "
 #define TERMINATING "Terminating due to "
+#define DEFAULT_TRACE_DEPTH 1024
 #define STATUS_OF_FULL_HEAP 3
 
 /* A loader's and a module's names may come first, each with a slash. A lambda's has one too. */
@@ -42,6 +43,8 @@ static void read_frames(struct scene *s, const string_vec *lines, struct fatal_e
 			ended = cause || error->frames.frames.count;
 		ended |= error->frames.incomplete != NULL;
 	}
+	if (error->frames.frames.count == DEFAULT_TRACE_DEPTH)
+		error->frames.incomplete = "an exception keeps only that many frames";
 	if (cause)
 		cite(s, "%s", cause);
 }
@@ -61,7 +64,9 @@ static bool read_exception(struct scene *s, int status, struct fatal_error *erro
 	if (!lines.count || !read_heading(s, lines.items[0], error))
 		return false;
 	error->at_call = status == STATUS_OF_FULL_HEAP;
-	if (!error->at_call)
+	if (error->at_call)
+		error->first = fatal_script_frame(s);
+	else
 		read_frames(s, &lines, error);
 	return true;
 }

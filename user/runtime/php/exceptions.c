@@ -46,13 +46,6 @@ enum {
 	BUCKETS_END,
 };
 
-enum {
-	EACH_SLOT = FIRST_HOOK_LABEL,
-	NEXT_SLOT,
-	EACH_BUCKET,
-	DONE,
-};
-
 static void plan_string(struct plan *plan, int base, int64_t member)
 {
 	plan_load(plan, STRING, base, member);
@@ -67,7 +60,10 @@ static void plan_string(struct plan *plan, int base, int64_t member)
  */
 static void write_plan(const struct interpreter *interpreter, struct plan *plan)
 {
-	plan_if_zero(plan, FT_PLAN_ARGUMENT, DONE);
+	int each_slot = plan_new_label(plan), next_slot = plan_new_label(plan);
+	int each_bucket = plan_new_label(plan), done = plan_new_label(plan);
+
+	plan_if_zero(plan, FT_PLAN_ARGUMENT, done);
 	plan_keep(plan, FT_PLAN_ARGUMENT, 0, EXCEPTION_TRACE + ZVAL_SIZE);
 	plan_load(plan, ENTRY, FT_PLAN_ARGUMENT, OBJECT_CLASS);
 	plan_string(plan, ENTRY, CLASS_NAME);
@@ -79,25 +75,25 @@ static void write_plan(const struct interpreter *interpreter, struct plan *plan)
 	plan_load(plan, SLOT, ENTRY, ARRAY_BUCKETS);
 	plan_load_sized(plan, ENTRIES_LEFT, ENTRY, ARRAY_USED, sizeof(uint32_t));
 
-	plan_label(plan, EACH_SLOT);
-	plan_if_zero(plan, ENTRIES_LEFT, DONE);
+	plan_label(plan, each_slot);
+	plan_if_zero(plan, ENTRIES_LEFT, done);
 	plan_load_sized(plan, SIZE, SLOT, ZVAL_TYPE, 1);
-	plan_if(plan, SIZE, FT_PLAN_IF_UNEQUAL, FT_PLAN_ZERO, IS_ARRAY, NEXT_SLOT);
+	plan_if(plan, SIZE, FT_PLAN_IF_UNEQUAL, FT_PLAN_ZERO, IS_ARRAY, next_slot);
 	plan_add(plan, ENTRIES_LEFT, ENTRIES_LEFT, -1);
 	plan_load(plan, ENTRY, SLOT, 0);
 	plan_keep(plan, ENTRY, ARRAY_USED, sizeof(uint32_t));
 	plan_load(plan, BUCKET, ENTRY, ARRAY_BUCKETS);
 	plan_add(plan, BUCKETS_END, BUCKET, (int64_t)ENTRY_KEYS * BUCKET_SIZE);
-	plan_label(plan, EACH_BUCKET);
+	plan_label(plan, each_bucket);
 	plan_keep(plan, BUCKET, 0, BUCKET_SIZE);
 	plan_string(plan, BUCKET, BUCKET_KEY);
 	plan_string(plan, BUCKET, 0);
 	plan_add(plan, BUCKET, BUCKET, BUCKET_SIZE);
-	plan_if(plan, BUCKET, FT_PLAN_IF_BELOW, BUCKETS_END, 0, EACH_BUCKET);
-	plan_label(plan, NEXT_SLOT);
+	plan_if(plan, BUCKET, FT_PLAN_IF_BELOW, BUCKETS_END, 0, each_bucket);
+	plan_label(plan, next_slot);
 	plan_add(plan, SLOT, SLOT, ZVAL_SIZE);
-	plan_go_to(plan, EACH_SLOT);
-	plan_label(plan, DONE);
+	plan_go_to(plan, each_slot);
+	plan_label(plan, done);
 }
 
 /* The name of an anonymous class goes on after a NUL. */
@@ -145,7 +141,7 @@ static bool read_object(struct scene *s, uint64_t object, struct fatal_error *er
 		return false;
 	error->type = read_zend_string(
 		&thread, read_word(reader, read_word(reader, object + OBJECT_CLASS) + CLASS_NAME));
-	/* exit() unwinds the stack with one of these. */
+	/* exit() and fatal errors unwind the stack with one of these. */
 	if (matches_any(error->type, "UnwindExit GracefulExit"))
 		error->type = NULL;
 	if (!error->type)
@@ -220,8 +216,11 @@ static bool read_error(struct scene *s, int status, struct fatal_error *error)
 	error->kind = CAUSE_UNCAUGHT_EXCEPTION;
 	if (status != FATAL_STATUS)
 		return false;
-	if (s->snapshot->calls.argument && read_object(s, s->snapshot->calls.argument, error))
-		return true;
+	if (s->snapshot->calls.argument)
+		return read_object(s, s->snapshot->calls.argument, error);
+	/* The script wrote that itself, perhaps for a child. */
+	if (scene_frame_named(s, "_php_stream_write"))
+		return false;
 	if (logged || displayed)
 		lines_split(logged ? logged + strlen(LOGGED) : displayed + strlen(DISPLAYED),
 			    s->arena, &lines);
@@ -229,13 +228,16 @@ static bool read_error(struct scene *s, int status, struct fatal_error *error)
 		return false;
 	if (starts_with(lines.items[0], "Uncaught "))
 		return read_uncaught(s, &lines, error);
-	error->message = line_match(lines.items[0], "^(.*) in .* on line [0-9]+$", s->arena, groups)
-				 ? groups[1]
-				 : lines.items[0];
+	error->message = lines.items[0];
+	if (line_match(error->message, "^(.*) in (.* on line [0-9]+)$", s->arena, groups)) {
+		error->message = groups[1];
+		cite(s, "In %s", groups[2]);
+	}
 	error->kind = matches_any(error->message, "Allowed?memory?size* Out?of?memory*")
 			      ? CAUSE_OUT_OF_MEMORY
 			      : CAUSE_PANIC;
-	error->at_call = !s->snapshot->calls.argument;
+	error->at_call = true;
+	error->first = fatal_script_frame(s);
 	return true;
 }
 
@@ -248,7 +250,7 @@ static const struct fatal_marker markers[] = {
 const struct fatal_reader php_exceptions = {
 	.name = "PHP",
 	.files = "php* libphp*",
-	.hook = { .symbol = "zend_exception_error" },
+	.hook = { .symbol = "zend_exception_error", .yields = true },
 	.markers = markers,
 	.write_plan = write_plan,
 	.read = read_error,

@@ -12,37 +12,70 @@
 #define GROUP_TRACEBACK "  + Exception Group Traceback"
 #define GROUP_MARGIN "  | "
 #define STATUS_OF_FAILED_FLUSH 120
-#define ARGUMENTS 2 /* an OSError has its number first */
+#define MAX_ARGUMENTS 8
 #define MAX_TYPE_NAME 128
 
 enum {
 	TRACEBACK_ENTRY = PYTHON_FREE_REGISTER,
 	TUPLE,
+	ARGUMENTS_LEFT,
 };
 
-enum {
-	EACH_ENTRY = FIRST_HOOK_LABEL,
-	DONE,
-};
-
-static void write_plan(const struct interpreter *interpreter, struct plan *plan)
+static void plan_type_name(struct plan *plan, const struct python_offsets *at, int object)
 {
-	const struct python_offsets *at = &((const struct python *)interpreter)->at;
-
-	plan_if_zero(plan, FT_PLAN_ARGUMENT, DONE);
-	plan_load(plan, OBJECT, FT_PLAN_ARGUMENT, at->object_type);
+	plan_load(plan, OBJECT, object, at->object_type);
 	plan_load(plan, OBJECT, OBJECT, at->type_name);
 	plan_keep(plan, OBJECT, 0, MAX_TYPE_NAME);
 	plan_load_sized(plan, SIZE, OBJECT, 0, sizeof(uint32_t));
 	plan_mark(plan, SIZE);
+}
+
+static void plan_arguments(struct plan *plan, const struct python_offsets *at)
+{
+	int each = plan_new_label(plan), done = plan_new_label(plan);
+
 	plan_load(plan, TUPLE, FT_PLAN_ARGUMENT, at->exception_arguments);
 	plan_keep(plan, TUPLE, 0, at->tuple_items);
-	for (int64_t i = 0; i < ARGUMENTS; i++)
-		python_plan_text(plan, at, TUPLE, at->tuple_items + i * (int64_t)sizeof(uint64_t));
+	plan_load(plan, ARGUMENTS_LEFT, TUPLE, at->bytes_size);
+	plan_if(plan, ARGUMENTS_LEFT, FT_PLAN_IF_BELOW, FT_PLAN_ZERO, MAX_ARGUMENTS + 1, each);
+	plan_go_to(plan, done);
+	plan_label(plan, each);
+	plan_if_zero(plan, ARGUMENTS_LEFT, done);
+	python_plan_text(plan, at, TUPLE, at->tuple_items);
+	plan_keep(plan, OBJECT, 0, at->compact_data);
+	plan_type_name(plan, at, OBJECT);
+	plan_add(plan, TUPLE, TUPLE, sizeof(uint64_t));
+	plan_add(plan, ARGUMENTS_LEFT, ARGUMENTS_LEFT, -1);
+	plan_go_to(plan, each);
+	plan_label(plan, done);
+}
+
+/* Any other exception ends before these members, and what follows it is not to be followed. */
+static void plan_file_name(struct plan *plan, const struct python_offsets *at)
+{
+	int done = plan_new_label(plan);
+
+	plan_load(plan, TUPLE, FT_PLAN_ARGUMENT, at->exception_arguments);
+	plan_load(plan, OBJECT, TUPLE, at->tuple_items);
+	plan_load(plan, SIZE, FT_PLAN_ARGUMENT, at->os_error_number);
+	plan_if(plan, OBJECT, FT_PLAN_IF_UNEQUAL, SIZE, 0, done);
+	python_plan_text(plan, at, FT_PLAN_ARGUMENT, at->os_error_file);
+	plan_label(plan, done);
+}
+
+static void write_plan(const struct interpreter *interpreter, struct plan *plan)
+{
+	const struct python_offsets *at = &((const struct python *)interpreter)->at;
+	int each_entry = plan_new_label(plan), done = plan_new_label(plan);
+
+	plan_if_zero(plan, FT_PLAN_ARGUMENT, done);
+	plan_type_name(plan, at, FT_PLAN_ARGUMENT);
+	plan_arguments(plan, at);
+	plan_file_name(plan, at);
 	plan_load(plan, TRACEBACK_ENTRY, FT_PLAN_ARGUMENT, at->exception_traceback);
 
-	plan_label(plan, EACH_ENTRY);
-	plan_if_zero(plan, TRACEBACK_ENTRY, DONE);
+	plan_label(plan, each_entry);
+	plan_if_zero(plan, TRACEBACK_ENTRY, done);
 	plan_load_sized(plan, SIZE, TRACEBACK_ENTRY, at->traceback_instruction, sizeof(int32_t));
 	plan_mark(plan, SIZE);
 	plan_load(plan, FRAME, TRACEBACK_ENTRY, at->traceback_frame);
@@ -51,8 +84,8 @@ static void write_plan(const struct interpreter *interpreter, struct plan *plan)
 	plan_keep(plan, FRAME, 0, at->frame_size);
 	python_plan_code(plan, at);
 	plan_load(plan, TRACEBACK_ENTRY, TRACEBACK_ENTRY, at->traceback_next);
-	plan_go_to(plan, EACH_ENTRY);
-	plan_label(plan, DONE);
+	plan_go_to(plan, each_entry);
+	plan_label(plan, done);
 }
 
 static const char *read_type_name(const struct python *python, struct script_thread *thread,
@@ -68,24 +101,87 @@ static const char *read_type_name(const struct python *python, struct script_thr
 	return arena_strdup(thread->arena, name);
 }
 
-static bool read_object(struct scene *s, uint64_t exception, struct fatal_error *error)
+/* NULL unless it is a small number that is not negative. */
+static const char *read_integer(const struct python *python, struct script_thread *thread,
+				uint64_t object)
+{
+	const struct python_offsets *at = &python->at;
+	uint64_t size = 0;
+	uint32_t digit = 0;
+
+	if (!streq(read_type_name(python, thread, object), "int") ||
+	    !read_constant(&thread->reader, object + at->bytes_size, &size, sizeof(size)) ||
+	    !read_constant(&thread->reader, object + at->integer_digits, &digit, sizeof(digit)))
+		return NULL;
+	if (size < (uint64_t)at->one_digit)
+		return "0";
+	/* From 3.12 on, the two lowest bits are the sign, and the next is a flag. */
+	return (size & ~(at->one_digit > 1 ? 4ULL : 0)) == (uint64_t)at->one_digit
+		       ? arena_printf(thread->arena, "%" PRIu32, digit)
+		       : NULL;
+}
+
+static const char *read_argument(const struct python *python, struct script_thread *thread,
+				 uint64_t object, bool quoted)
+{
+	const char *text = python_read_text(python, thread, object);
+
+	if (text)
+		return quoted ? arena_printf(thread->arena, "'%s'", text) : text;
+	return read_integer(python, thread, object)
+		       ?: arena_printf(thread->arena, "<%s>",
+				       read_type_name(python, thread, object) ?: "?");
+}
+
+/* As str() has it, unless the class has a __str__() of its own, which only Python could run. */
+static const char *read_message(const struct python *python, struct script_thread *thread,
+				uint64_t exception, const char *type)
+{
+	const struct python_offsets *at = &python->at;
+	struct reader *reader = &thread->reader;
+	uint64_t tuple = read_word(reader, exception + at->exception_arguments);
+	uint64_t count = read_word(reader, tuple + at->bytes_size), items[MAX_ARGUMENTS];
+	AUTO_STRBUF text = {};
+
+	if (!count || count > MAX_ARGUMENTS ||
+	    !read_bytes(reader, tuple + at->tuple_items, items, count * sizeof(*items)))
+		return NULL;
+	if (count == 1)
+		return read_argument(python, thread, items[0], streq(type, "KeyError"));
+	if (count == 2 && read_word(reader, exception + at->os_error_number) == items[0]) {
+		const char *number = read_integer(python, thread, items[0]);
+		const char *file = python_read_text(
+			python, thread, read_word(reader, exception + at->os_error_file));
+
+		/* A SyntaxError has its message there. */
+		if (!number)
+			return python_read_text(python, thread, items[0]);
+		strbuf_printf(&text, "[Errno %s] ", number);
+		strbuf_puts(&text, read_argument(python, thread, items[1], false));
+		if (file)
+			strbuf_printf(&text, ": '%s'", file);
+	} else {
+		for (size_t i = 0; i < count; i++)
+			strbuf_printf(&text, "%s%s%s", i ? ", " : "(",
+				      read_argument(python, thread, items[i], true),
+				      i + 1 < count ? "" : ")");
+	}
+	return arena_strdup(thread->arena, strbuf_string(&text));
+}
+
+static void read_object(struct scene *s, uint64_t exception, struct fatal_error *error)
 {
 	struct script_thread thread;
 	const struct python *python =
 		(const struct python *)fatal_open_heap(s, LANGUAGE_PYTHON, &thread);
 	const struct python_offsets *at = python ? &python->at : NULL;
 	struct reader *reader = &thread.reader;
-	uint64_t tuple, count, entry;
+	uint64_t entry;
 
 	error->type = python ? read_type_name(python, &thread, exception) : NULL;
 	if (!error->type)
-		return false;
-	tuple = read_word(reader, exception + at->exception_arguments);
-	count = read_word(reader, tuple + at->bytes_size);
-	for (size_t i = 0; i < MIN(count, ARGUMENTS) && !error->message; i++)
-		error->message = python_read_text(
-			python, &thread,
-			read_word(reader, tuple + at->tuple_items + i * sizeof(tuple)));
+		return;
+	error->message = read_message(python, &thread, exception, error->type);
 	reader->failed = false;
 	for (entry = read_word(reader, exception + at->exception_traceback); entry;
 	     entry = read_word(reader, entry + at->traceback_next)) {
@@ -106,7 +202,6 @@ static bool read_object(struct scene *s, uint64_t exception, struct fatal_error 
 		vec_last(&error->frames.frames)->line = frame->line;
 	}
 	vec_free(&thread.frames);
-	return true;
 }
 
 static void repeat_frame(struct fatal_error *error, unsigned long times)
@@ -148,15 +243,14 @@ static bool read_traceback(struct scene *s, const char *text, struct fatal_error
 	return false;
 }
 
-/* Python prints a traceback for a thread's exception too, and for one in a destructor. */
+/* Python prints a traceback for an exception in a destructor or an exit handler too. */
 static bool is_aside(const struct scene *s, const char *mark)
 {
 	const char *text = s->snapshot->calls.text;
 	const char *line = mark > text ? memrchr(text, '\n', mark - text - 1) : NULL;
 
 	line = line ? line + 1 : text;
-	return starts_with(line, "Exception ignored") || starts_with(line, "Exception in thread") ||
-	       starts_with(line, "Error in atexit");
+	return starts_with(line, "Exception ignored") || starts_with(line, "Error in atexit");
 }
 
 static bool is_main_module(const struct frame *frame)
@@ -171,7 +265,8 @@ static bool is_at_top(const struct scene *s)
 
 	vec_for_each(frame, &s->report->backtrace.frames)
 		outermost = frame->language == LANGUAGE_PYTHON ? frame : outermost;
-	if (s->snapshot->calls.tid != s->snapshot->pid || !s->stack->frames.count ||
+	if (s->snapshot->calls.tid != s->snapshot->pid ||
+	    (!s->snapshot->calls.argument && !scene_frame_named(s, "Py* _Py*")) ||
 	    scene_frame_named(s, "*PyRun_Interactive*"))
 		return false;
 	return outermost ? !is_main_module(outermost) : !scene_frame_named(s, "_PyEval_EvalFrame*");
@@ -183,8 +278,11 @@ static bool read_last(struct scene *s, struct fatal_error *error)
 	const char *group = fatal_last_mark(s, GROUP_TRACEBACK, NULL);
 	bool at_top = is_at_top(s);
 
-	if (s->snapshot->calls.argument)
-		return at_top && read_object(s, s->snapshot->calls.argument, error);
+	/* In a release whose objects we cannot read, it is a crash all the same. */
+	if (s->snapshot->calls.argument) {
+		read_object(s, s->snapshot->calls.argument, error);
+		return at_top;
+	}
 	/* Such a traceback has taken the place of the call that we wanted. */
 	for (; mark && mark > group && is_aside(s, mark);
 	     mark = fatal_last_mark(s, TRACEBACK, mark))
@@ -197,6 +295,7 @@ static bool read_last(struct scene *s, struct fatal_error *error)
 static bool read_exception(struct scene *s, int status, struct fatal_error *error)
 {
 	struct frame *frames;
+	const char *dot;
 	size_t count;
 
 	if ((status != 1 && status != STATUS_OF_FAILED_FLUSH) || !read_last(s, error) ||
@@ -211,15 +310,16 @@ static bool read_exception(struct scene *s, int status, struct fatal_error *erro
 		frames[count - 1 - i] = outer;
 	}
 	/* Only the text has the type's module. */
-	error->subject = strrchr(error->type, '.') ? strrchr(error->type, '.') + 1 : error->type;
+	dot = strrchr(error->type ?: "", '.');
+	error->subject = dot ? dot + 1 : error->type;
 	error->kind = matches_any(error->type, "*MemoryError") ? CAUSE_OUT_OF_MEMORY
 							       : CAUSE_UNCAUGHT_EXCEPTION;
 	return true;
 }
 
 static const struct fatal_marker markers[] = {
-	{ TRACEBACK, FT_MARKER_STACK },
-	{ GROUP_TRACEBACK, FT_MARKER_STACK },
+	{ TRACEBACK, FT_MARKER_STACK | FT_MARKER_MAIN_THREAD },
+	{ GROUP_TRACEBACK, FT_MARKER_STACK | FT_MARKER_MAIN_THREAD },
 	{},
 };
 

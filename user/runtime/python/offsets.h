@@ -10,10 +10,11 @@ struct python_offsets {
 		frame_size, frame_previous, frame_code, frame_instruction, object_type, code_name,
 		code_file, code_first_line, code_lines, bytes_size, bytes_data, text_length,
 		text_state, state_kind, state_compact, state_ascii, ascii_data, compact_data,
-		type_name, tuple_items, exception_arguments, exception_traceback, traceback_next,
-		traceback_frame, traceback_instruction, thread_cframe, cframe_previous, cframe_frame,
-		frame_owner, owned_by_generator, frame_is_entry, code_first_traceable,
-		code_instructions, frame_data, thread_status, status_active, owned_by_loop;
+		type_name, tuple_items, exception_arguments, exception_traceback, os_error_number,
+		os_error_file, traceback_next, traceback_frame, traceback_instruction, integer_digits,
+		one_digit, thread_cframe, cframe_previous, cframe_frame, frame_owner,
+		owned_by_generator, frame_is_entry, code_first_traceable, code_instructions,
+		frame_data, thread_status, status_active, owned_by_loop;
 };
 
 static const struct python_offsets python_offsets[] = {
@@ -25,8 +26,9 @@ static const struct python_offsets python_offsets[] = {
 	  .code_file = 104, .code_first_line = 40, .code_lines = 120, .bytes_size = 16, .bytes_data = 32,
 	  .text_length = 16, .text_state = 32, .state_kind = 4, .state_compact = 32, .state_ascii = 64,
 	  .ascii_data = 48, .compact_data = 72, .type_name = 24, .tuple_items = 24,
-	  .exception_arguments = 24, .exception_traceback = 32, .traceback_next = 16,
-	  .traceback_frame = 24, .traceback_instruction = 32 },
+	  .exception_arguments = 24, .exception_traceback = 32, .os_error_number = 64,
+	  .os_error_file = 80, .traceback_next = 16, .traceback_frame = 24,
+	  .traceback_instruction = 32, .integer_digits = 24, .one_digit = 1 },
 	/* python-3.10 */
 	{ .minor = 10, .first_interpreter = 32, .next_interpreter = 0, .first_thread = 8,
 	  .thread_next = 8, .thread_interpreter = 16, .thread_id = 176, .running_thread = 568,
@@ -36,7 +38,8 @@ static const struct python_offsets python_offsets[] = {
 	  .bytes_size = 16, .bytes_data = 32, .text_length = 16, .text_state = 32, .state_kind = 4,
 	  .state_compact = 32, .state_ascii = 64, .ascii_data = 48, .compact_data = 72, .type_name = 24,
 	  .tuple_items = 24, .exception_arguments = 24, .exception_traceback = 32,
-	  .traceback_next = 16, .traceback_frame = 24, .traceback_instruction = 32 },
+	  .os_error_number = 64, .os_error_file = 80, .traceback_next = 16, .traceback_frame = 24,
+	  .traceback_instruction = 32, .integer_digits = 24, .one_digit = 1 },
 	/* python-3.11 */
 	{ .minor = 11, .first_interpreter = 40, .next_interpreter = 0, .first_thread = 16,
 	  .thread_next = 8, .thread_interpreter = 16, .thread_id = 152, .running_thread = 576,
@@ -47,8 +50,9 @@ static const struct python_offsets python_offsets[] = {
 	  .code_first_traceable = 168, .code_instructions = 184, .bytes_size = 16, .bytes_data = 32,
 	  .text_length = 16, .text_state = 32, .state_kind = 4, .state_compact = 32, .state_ascii = 64,
 	  .ascii_data = 48, .compact_data = 72, .type_name = 24, .tuple_items = 24,
-	  .exception_arguments = 24, .exception_traceback = 40, .traceback_next = 16,
-	  .traceback_frame = 24, .traceback_instruction = 32, .frame_data = 24 },
+	  .exception_arguments = 24, .exception_traceback = 40, .os_error_number = 72,
+	  .os_error_file = 88, .traceback_next = 16, .traceback_frame = 24,
+	  .traceback_instruction = 32, .integer_digits = 24, .one_digit = 1, .frame_data = 24 },
 	/* python-3.12 */
 	{ .minor = 12, .first_interpreter = 40, .next_interpreter = 0, .first_thread = 72,
 	  .thread_next = 8, .thread_interpreter = 16, .thread_id = 136, .thread_status = 24,
@@ -59,8 +63,9 @@ static const struct python_offsets python_offsets[] = {
 	  .code_instructions = 192, .bytes_size = 16, .bytes_data = 32, .text_length = 16,
 	  .text_state = 32, .state_kind = 4, .state_compact = 32, .state_ascii = 64, .ascii_data = 40,
 	  .compact_data = 56, .type_name = 24, .tuple_items = 24, .exception_arguments = 24,
-	  .exception_traceback = 40, .traceback_next = 16, .traceback_frame = 24,
-	  .traceback_instruction = 32, .frame_data = 24 },
+	  .exception_traceback = 40, .os_error_number = 72, .os_error_file = 88, .traceback_next = 16,
+	  .traceback_frame = 24, .traceback_instruction = 32, .integer_digits = 24, .one_digit = 8,
+	  .frame_data = 24 },
 	/* python-3.13 */
 	{ .minor = 13, .first_interpreter = 40, .next_interpreter = 64, .first_thread = 72,
 	  .thread_next = 8, .thread_interpreter = 16, .thread_id = 152, .thread_status = 32,
@@ -71,8 +76,9 @@ static const struct python_offsets python_offsets[] = {
 	  .code_instructions = 200, .bytes_size = 16, .bytes_data = 32, .text_length = 16,
 	  .text_state = 32, .state_kind = 4, .state_compact = 32, .state_ascii = 64, .ascii_data = 40,
 	  .compact_data = 56, .type_name = 24, .tuple_items = 24, .exception_arguments = 24,
-	  .exception_traceback = 40, .traceback_next = 16, .traceback_frame = 24,
-	  .traceback_instruction = 32, .frame_data = 24 },
+	  .exception_traceback = 40, .os_error_number = 72, .os_error_file = 88, .traceback_next = 16,
+	  .traceback_frame = 24, .traceback_instruction = 32, .integer_digits = 24, .one_digit = 8,
+	  .frame_data = 24 },
 	/* python-3.14 */
 	{ .minor = 14, .first_interpreter = 40, .next_interpreter = 64, .first_thread = 72,
 	  .thread_next = 8, .thread_interpreter = 16, .thread_id = 152, .thread_status = 32,
@@ -83,6 +89,7 @@ static const struct python_offsets python_offsets[] = {
 	  .code_instructions = 208, .bytes_size = 16, .bytes_data = 32, .text_length = 16,
 	  .text_state = 32, .state_kind = 4, .state_compact = 32, .state_ascii = 64, .ascii_data = 40,
 	  .compact_data = 56, .type_name = 24, .tuple_items = 32, .exception_arguments = 24,
-	  .exception_traceback = 40, .traceback_next = 16, .traceback_frame = 24,
-	  .traceback_instruction = 32, .frame_data = 24 },
+	  .exception_traceback = 40, .os_error_number = 72, .os_error_file = 88, .traceback_next = 16,
+	  .traceback_frame = 24, .traceback_instruction = 32, .integer_digits = 24, .one_digit = 8,
+	  .frame_data = 24 },
 };

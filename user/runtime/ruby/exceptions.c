@@ -1,31 +1,70 @@
 /*
- * An exception that nothing rescued. Ruby prints it piece by piece, with a write of its own for the
- * ": " after the place. A script that prints full_message makes one write, and so no fatal call.
+ * An exception that nothing rescued. Ruby prints it piece by piece, with writes of their own for
+ * the
+ * ": " after the place and the " (" before the class. A script that prints full_message makes one
+ * write, and so no fatal call. Another thread's exception is printed alike, but ends only that.
  */
 #include "base/lines.h"
 #include "base/text.h"
 #include "diagnose/fatal_error.h"
 
-#define PLACE "([^\t][^:]*)(:([0-9]+))?(:in [`']([^']*)')?"
-#define CLASS "[A-Z#][^ ()]*"
+#define CLASS "[A-Z#][^ ()]*|fatal"
+#define CALLER "\tfrom "
+
+struct heading {
+	const char *place, *type, *message;
+};
+
+static bool read_heading(const struct scene *s, const char *line, struct heading *heading)
+{
+	const char *end = strstr(line, ": "), *groups[MAX_LINE_GROUPS];
+
+	if (!end || *line == '\t')
+		return false;
+	*heading = (struct heading){ .place = arena_copy(s->arena, line, end - line) };
+	end += strlen(": ");
+	if (line_match(end, "^(.*) \\((" CLASS ")\\)$", s->arena, groups)) {
+		heading->message = groups[1];
+		heading->type = groups[2];
+	} else if (strstr(heading->place, ":in ")) {
+		if (streq(end, "unhandled exception"))
+			heading->type = "RuntimeError";
+		else if (line_match(end, "^(" CLASS ")$", s->arena, groups))
+			heading->type = groups[1];
+	}
+	return heading->type;
+}
+
+static void add_place(const struct scene *s, const char *place, struct fatal_error *error)
+{
+	const char *groups[MAX_LINE_GROUPS], *function = NULL;
+
+	if (line_match(place, "^(.*):in [`'](.*)'$", s->arena, groups)) {
+		place = groups[1];
+		function = groups[2];
+	}
+	if (line_match(place, "^(.*):([0-9]+)$", s->arena, groups))
+		fatal_add_frame(error, LANGUAGE_RUBY, function, groups[1], groups[2]);
+	else if (function)
+		fatal_add_frame(error, LANGUAGE_RUBY, function, place, NULL);
+}
 
 static void read_callers(struct scene *s, const string_vec *lines, struct fatal_error *error)
 {
-	const char *groups[MAX_LINE_GROUPS];
+	struct heading cause;
 
 	for (size_t i = 1; i < lines->count; i++) {
 		const char *line = lines->items[i];
 
-		if (line_match(line, "^\tfrom " PLACE "$", s->arena, groups)) {
-			fatal_add_frame(error, LANGUAGE_RUBY, groups[5], groups[1], groups[3]);
+		if (starts_with(line, CALLER)) {
+			add_place(s, line + strlen(CALLER), error);
 		} else if (starts_with(line, "\t ... ") || streq(line, "...")) {
 			error->frames.incomplete =
 				"some of its frames were not printed or recorded";
 			return;
-		} else if (line_match(line, "^" PLACE ": (.*) \\((" CLASS ")\\)$", s->arena,
-				      groups) &&
-			   groups[5]) {
-			cite(s, "It was raised while handling %s: %s", groups[7], groups[6]);
+		} else if (read_heading(s, line, &cause) && strstr(cause.place, ":in ")) {
+			cite(s, "It was raised while handling %s%s%s", cause.type,
+			     cause.message ? ": " : "", cause.message ?: "");
 			return;
 		}
 	}
@@ -34,22 +73,16 @@ static void read_callers(struct scene *s, const string_vec *lines, struct fatal_
 static bool read_report(struct scene *s, const char *text, struct fatal_error *error)
 {
 	AUTO_VEC string_vec lines = {};
-	const char *groups[MAX_LINE_GROUPS];
+	struct heading heading;
 
 	lines_split(text, s->arena, &lines);
-	if (line_match(lines.items[0], "^" PLACE ": (.*) \\((" CLASS ")\\)$", s->arena, groups)) {
-		error->message = groups[6];
-		error->type = groups[7];
-	} else if (line_match(lines.items[0], "^" PLACE ": (unhandled exception|" CLASS ")$",
-			      s->arena, groups) &&
-		   groups[5]) {
-		error->type = strchr(groups[6], ' ') ? "RuntimeError" : groups[6];
-	} else {
+	if (!lines.count || !read_heading(s, lines.items[0], &heading))
 		return false;
-	}
+	error->type = heading.type;
+	error->message = heading.message;
 	error->kind = streq(error->type, "NoMemoryError") ? CAUSE_OUT_OF_MEMORY
 							  : CAUSE_UNCAUGHT_EXCEPTION;
-	fatal_add_frame(error, LANGUAGE_RUBY, groups[5], groups[1], groups[3]);
+	add_place(s, heading.place, error);
 	read_callers(s, &lines, error);
 	return true;
 }
@@ -59,19 +92,27 @@ static bool read_exception(struct scene *s, int status, struct fatal_error *erro
 {
 	const struct fatal_calls *calls = &s->snapshot->calls;
 
+	if (status != 1)
+		return false;
 	vec_for_each(mark, &calls->marks) {
-		const char *before = memrchr(calls->text, '\n', *mark);
+		const char *at = calls->text + *mark, *before = memrchr(calls->text, '\n', *mark);
 
-		if (status == 1 && starts_with(calls->text + *mark, ": ") &&
+		if ((starts_with(at, ": ") || starts_with(at, " (")) &&
 		    read_report(s, before ? before + 1 : calls->text, error))
 			return true;
 	}
 	return false;
 }
 
+static const struct fatal_marker markers[] = {
+	{ ": ", FT_MARKER_MAIN_THREAD },
+	{ " (", FT_MARKER_MAIN_THREAD },
+	{},
+};
+
 const struct fatal_reader ruby_exceptions = {
 	.name = "Ruby",
 	.files = "ruby* libruby*",
-	.markers = (const struct fatal_marker[]){ { ": " }, {} },
+	.markers = markers,
 	.read = read_exception,
 };

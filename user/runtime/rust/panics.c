@@ -11,6 +11,7 @@
 #include "runtime/rust/panics.h"
 
 #define PANIC_STATUS 101
+#define FRAMES_AFTER_MAIN 7 /* from _start() to _exit(); glibc has 6 */
 #define THREAD "thread '"
 #define PANICKING                                                                    \
 	"*rust_panic* std::panicking::*panic_handler* std::panicking::begin_panic* " \
@@ -129,9 +130,48 @@ static bool describe(struct scene *s, struct fatal_error *error)
 	return reported;
 }
 
+/* The outermost of the frames that begin the panic, none of which ever returns. */
+static const struct frame *panic_entry(const struct scene *s)
+{
+	const struct frame *entry = NULL;
+
+	vec_for_each(frame, &s->report->backtrace.frames) {
+		if (matches_any(frame->function, PANICKING))
+			entry = frame;
+		else if (entry && !frame_is_runtime(frame))
+			break;
+	}
+	return entry;
+}
+
+/* A server's panic hook often prints the report and exits, so that no thread outlives another. */
+static bool exited_while_panicking(const struct scene *s, const struct frame *entry)
+{
+	CLEANUP(stack_deinit) struct stack stack = {};
+
+	fatal_stack_at_exit(s, s->report->tid, &stack);
+	vec_for_each(frame, &stack.frames)
+		if (entry && frame_pc(frame) == entry->address)
+			return true;
+	return false;
+}
+
+/* Otherwise it called process::exit(), and had got over the panic. Stripped programs have no names.
+ */
+static bool returned_from_main(const struct scene *s)
+{
+	CLEANUP(stack_deinit) struct stack stack = {};
+
+	fatal_stack_at_exit(s, s->snapshot->pid, &stack);
+	return stack.frames.count <= FRAMES_AFTER_MAIN;
+}
+
 static bool read_panic(struct scene *s, int status, struct fatal_error *error)
 {
-	return status == PANIC_STATUS && (describe(s, error) || scene_frame_named(s, PANICKING));
+	error->first = panic_entry(s);
+	return (exited_while_panicking(s, error->first) ||
+		(status == PANIC_STATUS && returned_from_main(s))) &&
+	       (describe(s, error) || error->first);
 }
 
 bool rust_explain(struct scene *s, enum cause_kind kind)

@@ -8,6 +8,7 @@
 
 #define VERSION_LINE "\nNode.js v"
 #define FWRITE "_ZN4node6FWriteEP8_IO_FILERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+#define DEFAULT_TRACE_LIMIT 10
 #define FRAME_PREFIX "    at "
 
 static void read_frame(struct scene *s, const char *line, struct fatal_error *error)
@@ -70,6 +71,10 @@ static void read_report(struct scene *s, const string_vec *lines, struct fatal_e
 		at++;
 	for (; at < lines->count && starts_with(lines->items[at], FRAME_PREFIX); at++)
 		read_frame(s, lines->items[at], error);
+	if (at < lines->count && matches_any(lines->items[at], "????...*"))
+		error->frames.incomplete = "Node left out the frames that it shares with its cause";
+	else if (error->frames.frames.count == DEFAULT_TRACE_LIMIT)
+		error->frames.incomplete = "an error keeps only Error.stackTraceLimit frames";
 }
 
 static bool read_exception(struct scene *s, int status, struct fatal_error *error)
