@@ -49,7 +49,7 @@ def test_only_the_last_4_kib_are_kept(mode):
     assert crash_after(mode, text)["last_output"] == text[-4096:]
 
 
-@pytest.mark.parametrize("mode", ["fault", "thread"])
+@pytest.mark.parametrize("mode", ["fault", "thread", "later"])
 def test_words_that_need_not_be_about_the_death_are_no_message(mode):
     crash = crash_after(mode, WORDS)
     assert (crash["last_output"], crash["cause"]["message"]) == (WORDS, None)
@@ -68,6 +68,9 @@ MESSAGES = {
     "earlier": ("plain", "a non-fatal error\ngiving up\n", "abort", "giving up"),
     "colours": ("trap", "\033[1;31mERROR\033[0m: no schema\n\n", "trap", "ERROR: no schema"),
     "check": ("plain", "Check failed: n\n*** stack trace: ***\n", "assertion", "Check failed: n"),
+    "level": ("plain", "[INFO] listening\n", "abort", None),
+    "slow-logger": ("later", "FATAL: no lock\n", "abort", "FATAL: no lock"),
+    "buried": ("handler", WORDS, "abort", WORDS.strip()),
     "memory": ("plain", "unable to alloc 9 bytes\n", "out-of-memory", "unable to alloc 9 bytes"),
 }
 
@@ -83,6 +86,19 @@ def test_fatal_error_of_stock_python():
     script = "import ctypes; ctypes.pythonapi.Py_FatalError(b'deallocating None')"
     cause = trace("/usr/bin/python3", "-c", script, options=QUIET).crash["cause"]
     assert cause["message"] == "Fatal Python error: deallocating None"
+
+
+def test_fatal_message_of_glib():
+    script = "import ctypes; ctypes.CDLL('libglib-2.0.so.0').g_log(b'Shop', 4, b'no schema')"
+    cause = trace("/usr/bin/python3", "-c", script, options=QUIET).crash["cause"]
+    assert cause["message"].endswith("no schema") and "__builtin_trap" not in cause["next_step"]
+
+
+def test_failed_allocation_of_tcl():
+    script = b"while 1 {append text [string repeat x 9999999]}\n"
+    limited = ["prlimit", "--as=100000000", "tclsh"]
+    cause = trace(*limited, options=QUIET, input=script, stdin=None).crash["cause"]
+    assert cause["kind"] == "out-of-memory" and "unable to" in cause["message"], cause
 
 
 def test_output_stays_text_and_is_saved(tmp_path):

@@ -8,6 +8,14 @@ static void *say(void *text)
 	return NULL;
 }
 
+static void dump(int number)
+{
+	for (int i = 0; i < 500; i++)
+		say("Fatal signal, and much about it\n");
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
 int main(int argc, char **argv)
 {
 	char *text = argv[2], *page = map_pages(1, PROT_READ | PROT_WRITE);
@@ -32,6 +40,10 @@ int main(int argc, char **argv)
 	} else {
 		say(text);
 	}
+	if (is_mode(argc, argv, "handler"))
+		signal(SIGABRT, dump);
+	if (is_mode(argc, argv, "later"))
+		usleep(500000);
 	if (is_mode(argc, argv, "fault"))
 		*HIDE((volatile int *)NULL) = 0;
 	if (is_mode(argc, argv, "trap"))

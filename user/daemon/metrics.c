@@ -19,6 +19,8 @@ static const struct {
 	[METRIC_PROCESSES] = { "watched_processes", "Processes that are being watched." },
 	[METRIC_UNWATCHED] = { "unwatched_processes_total",
 			       "Processes that were not watched, for lack of room in the table." },
+	[METRIC_UNHOOKED] = { "unhooked_exits_total",
+			      "Failing exits too soon after a fork to tell if they were crashes." },
 	[METRIC_LOST_PROBES] = { "lost_records_total", "Records that the kernel had no room for.",
 				 "stream=\"probes\"" },
 	[METRIC_LOST_LIFECYCLE] = { "lost_records_total", NULL, "stream=\"lifecycle\"" },

@@ -9,6 +9,7 @@ enum metric {
 	METRIC_WATCHING,
 	METRIC_PROCESSES,
 	METRIC_UNWATCHED,
+	METRIC_UNHOOKED,
 	METRIC_LOST_PROBES, /* these three are in the order of enum ft_stream */
 	METRIC_LOST_LIFECYCLE,
 	METRIC_LOST_CAPTURE,

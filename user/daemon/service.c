@@ -61,6 +61,7 @@ static void publish_counts(struct service *s, struct watch_counts counts)
 		s->unreported_losses += more;
 	}
 	metrics_add(&s->metrics, METRIC_UNWATCHED, counts.unwatched - s->published.unwatched);
+	metrics_add(&s->metrics, METRIC_UNHOOKED, counts.unhooked - s->published.unhooked);
 	metrics_set(&s->metrics, METRIC_PROCESSES, counts.processes);
 	s->published = counts;
 	if (!s->unreported_losses || monotonic_ns() < s->next_loss_notice)

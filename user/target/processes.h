@@ -9,6 +9,8 @@
 #include "model/snapshot.h"
 #include "target/code_map.h"
 
+#define NOT_HOOKED UINT64_MAX
+
 /* One process, from its fork or exec to its next exec or its exit. */
 struct watched {
 	pid_t pid;
@@ -19,6 +21,7 @@ struct watched {
 	string_vec argv;
 	struct cached_file *root; /* or NULL */
 	cached_mapping_vec files; /* all that it has loaded; start is 0 if it is not known */
+	uint64_t hooked_at; /* for a forked one: when its fatal hooks were armed, or NOT_HOOKED */
 	struct oom_kill oom;
 	kept_event_vec events; /* these outlast an exec */
 

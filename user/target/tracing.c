@@ -4,6 +4,9 @@
 #include "kernel/features.h"
 
 #define CLOCK_READING_NS 200000 /* any longer, and we were preempted */
+/* The kernel looks at every process that maps a file to arm one, and no ring is read meanwhile. */
+#define ARMING_NS (100 * NS_PER_MS)
+#define SHUTDOWN_NS (200 * NS_PER_MS) /* from a runtime's report of an error to its exit */
 #define CLOCK_STEP_NS (10 * NS_PER_MS)
 
 /* Runs on the CPU of the process that maps the file, ahead of it, before the file can go. */
@@ -84,13 +87,30 @@ void tracing_follow_wall_clock(struct tracing *t)
 
 void tracing_follow_hooks(struct tracing *t)
 {
+	uint64_t deadline = monotonic_ns() + ARMING_NS;
+
 	if (!t->hooks || fatal_hooks_are_by_file(t->hooks))
 		return;
 	map_for_each(entry, &t->processes.by_pid) {
-		const struct watched *process = entry->value;
+		struct watched *process = entry->value;
 
+		if (process->hooked_at != NOT_HOOKED || monotonic_ns() > deadline)
+			continue;
 		vec_for_each(file, &process->files)
 			file_cache_arm_hook(t->cache, process->pid, file->cached);
+		process->hooked_at = tracer_now(t->tracer);
 	}
 	fatal_hooks_prune(t->hooks);
+}
+
+bool tracing_may_have_missed_hook(const struct tracing *t, const struct watched *process,
+				  uint64_t exit_time)
+{
+	if (!t->hooks || fatal_hooks_are_by_file(t->hooks) ||
+	    process->hooked_at < exit_time - SHUTDOWN_NS)
+		return false;
+	vec_for_each(file, &process->files)
+		if (file->cached && file->cached->hook.offset)
+			return true;
+	return false;
 }

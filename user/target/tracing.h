@@ -31,3 +31,6 @@ int tracing_enrol(struct tracing *tracing, const struct target *target, int_vec 
 void tracing_follow_wall_clock(struct tracing *tracing);
 /* Arms the fatal hooks of processes that were forked, and lets go of those that have ended. */
 void tracing_follow_hooks(struct tracing *tracing);
+/* Whether a forked process that exited then may have passed a fatal hook before it was armed. */
+bool tracing_may_have_missed_hook(const struct tracing *tracing, const struct watched *process,
+				  uint64_t exit_time);

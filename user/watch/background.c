@@ -127,6 +127,7 @@ void watch_step(struct watch *w, int fd)
 struct watch_counts watch_counts(const struct watch *w)
 {
 	struct watch_counts counts = { .unwatched = tracer_unwatched_processes(w->tracing.tracer),
+				       .unhooked = w->unhooked_exits,
 				       .processes = w->tracing.processes.by_pid.count };
 
 	for (enum ft_stream stream = 0; stream < FT_STREAM_CONTROL; stream++)

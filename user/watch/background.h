@@ -12,7 +12,7 @@ typedef void death_fn(void *context, struct crash_job *job);
 
 struct watch_counts {
 	uint64_t lost[FT_STREAM_CONTROL];
-	uint64_t unwatched, processes;
+	uint64_t unwatched, unhooked, processes;
 };
 
 struct watch;

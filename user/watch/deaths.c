@@ -222,6 +222,19 @@ static void report_crash(struct watch *w, struct capture *capture, const struct 
 		exit_event->sender = report.sender;
 }
 
+static void count_unhooked_exit(struct watch *w, const struct watched *process,
+				const struct ft_exit *exit)
+{
+	if (exit->captured || !WEXITSTATUS(exit->status) || w->options->records_output ||
+	    !tracing_may_have_missed_hook(&w->tracing, process, exit->header.time) ||
+	    w->unhooked_exits++)
+		return;
+	notice("%s[%d] failed too soon after its fork to tell if that was a panic or an exception; "
+	       "to see those, %s",
+	       process->comm, process->pid,
+	       w->on_death ? "set [watch] output or all" : "leave out --no-output");
+}
+
 void deaths_handle_exit(struct watch *w, const struct ft_exit *exit)
 {
 	pid_t pid = (pid_t)exit->header.pid;
@@ -236,6 +249,7 @@ void deaths_handle_exit(struct watch *w, const struct ft_exit *exit)
 		event.sender = watched_sender(process, event.signal);
 	if (exit->captured)
 		wait_for_threads(w, exit);
+	count_unhooked_exit(w, process, exit);
 	capture = captures_take(&w->captures, &exit->header);
 	capture->snapshot.lost_records = remove_from_kernel(w, exit);
 	/* What is missing may be all that showed it to be a crash. */

@@ -23,7 +23,7 @@ struct watch {
 	uint64_t position;	      /* the kernel's time of the last record that was written */
 	struct totals totals;
 	uint64_t lost_reported[FT_STREAMS], unarmed_hits_reported;
-	uint64_t capture_records_lost, unrecovered_faults;
+	uint64_t capture_records_lost, unrecovered_faults, unhooked_exits;
 	bool save_failed, warned_of_full_table;
 
 	uint64_t next_upkeep, lifecycle_lost;

@@ -89,6 +89,7 @@ static void on_fork(struct watch *w, struct watched *process, const struct ft_fo
 	struct event event = event_from_header(EVENT_FORK, &fork->header);
 
 	event.parent = fork->parent;
+	process->hooked_at = NOT_HOOKED;
 	write_and_remember(w, process, &event);
 }
 

@@ -27,6 +27,9 @@ if ($argv[1] == "printed") {
     }
 } elseif ($argv[1] == "memory") {
     for ($orders = []; ; ) $orders[] = str_repeat("tea", 999);
+} elseif ($argv[1] == "relayed") {
+    fwrite(STDERR, "PHP Fatal error:  in a child in child.php on line 1\n");
+    exit(255);
 } elseif ($argv[1] == "exit") {
     exit(3);
 }

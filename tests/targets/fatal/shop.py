@@ -1,5 +1,6 @@
 """Ends in the way that its argument names."""
 
+import os
 import sys
 import threading
 import traceback
@@ -48,6 +49,10 @@ elif mode == "then-destructor":
     order()
 elif mode == "interrupted":
     raise KeyboardInterrupt
+elif mode == "forked":
+    if not os.fork():
+        order()
+    os.wait()
 elif mode == "exit":
     sys.exit(3)
 elif mode == "memory":

@@ -23,6 +23,9 @@ when "chained"
   rescue ArgumentError
     order
   end
+when "in-thread"
+  Thread.new { order }.join rescue exit 1
+when "memory" then "tea" * (1 << 50)
 when "exit" then abort "usage: shop (MODE)"
 else order
 end
