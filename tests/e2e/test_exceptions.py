@@ -93,7 +93,7 @@ def test_message_by_a_hook_is_the_one_that_python_prints():
     scripts += ["raise ValueError('a', 0)", "x y"]
     loop = 'for script; do /usr/bin/python3 -c "$script" 2>&1 | tail -n 1 >&2; done'
     result = trace("sh", "-c", loop, "-", *scripts, options=BY_HOOK)
-    printed = [line for line in result.stderr.splitlines() if not line.startswith("faulttrace")]
+    printed = re.findall(r"^\w+Error.*", result.stderr, re.M)
     assert [crash["cause"]["message"] for crash in result.of("crash")] == printed
 
 
@@ -244,6 +244,12 @@ def test_saved_exception_is_shown_again(tmp_path):
     live = trace(*command("python"), "throw", options=[*BY_HOOK, "--save", tmp_path]).crash
     (shown,) = parse_records(faulttrace("crashes", "show", "--json", live["saved"]).stdout)
     assert {**shown, "saved": None} == {**live, "saved": None}
+
+
+def test_panic_on_a_stack_that_is_secret():
+    crash = trace(*command("rust"), "secret", options=BY_BOTH).crash
+    check_throw(crash, "rust")
+    assert any("MADV_DONTDUMP" in note for note in crash["notes"])
 
 
 def test_text_report():

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import FAULTTRACE, TIMEOUT, build, faulttrace, parse_records, trace, trace_text
+from harness import AS_NOBODY, FAULTTRACE, TIMEOUT
+from harness import build, faulttrace, parse_records, trace, trace_text
 
 QUIET = ["--no-probes"]
 WORDS = "cannot open the journal\n"
@@ -68,6 +69,10 @@ MESSAGES = {
     "earlier": ("plain", "a non-fatal error\ngiving up\n", "abort", "giving up"),
     "colours": ("trap", "\033[1;31mERROR\033[0m: no schema\n\n", "trap", "ERROR: no schema"),
     "check": ("plain", "Check failed: n\n*** stack trace: ***\n", "assertion", "Check failed: n"),
+    "frames": ("plain", "no lock\n 1: 0xcb Assert()\n10: 0xbb _start\n", "abort", "no lock"),
+    "only-frames": ("plain", "/bin/shop(abort+0x12)[0x4011]\n" * 200, "abort", None),
+    "source": ("plain", 'no lock\n  File "a", line 1\n    os.abort()\n', "abort", "no lock"),
+    "heading": ("plain", "ready\nFATAL: bad settings:\n  port\n", "abort", "FATAL: bad settings:"),
     "level": ("plain", "[INFO] listening\n", "abort", None),
     "slow-logger": ("later", "FATAL: no lock\n", "abort", "FATAL: no lock"),
     "buried": ("handler", WORDS, "abort", WORDS.strip()),
@@ -92,6 +97,12 @@ def test_fatal_message_of_glib():
     script = "import ctypes; ctypes.CDLL('libglib-2.0.so.0').g_log(b'Shop', 4, b'no schema')"
     cause = trace("/usr/bin/python3", "-c", script, options=QUIET).crash["cause"]
     assert cause["message"].endswith("no schema") and "__builtin_trap" not in cause["next_step"]
+
+
+def test_assertion_of_node_before_its_backtrace():
+    no_threads = [*AS_NOBODY, "prlimit", "--nproc=1", "node", "-e", "1"]
+    cause = trace(*no_threads, options=QUIET).crash["cause"]
+    assert cause["kind"] == "assertion" and "uv_thread_create" in cause["message"], cause
 
 
 def test_failed_allocation_of_tcl():

@@ -233,6 +233,7 @@ static void wire_job(struct wire *w, struct crash_job *job)
 
 	archive_snapshot(&w->archive, &job->snapshot);
 	archive_memory(&w->archive, &job->snapshot.dontdump_stacks);
+	archive_memory(&w->archive, &job->snapshot.calls.dontdump_stack);
 	vec_for_each(file, &job->snapshot.files)
 		wire_id(w, &file->id);
 	count = archive_count(&w->archive, job->files.count);

@@ -39,6 +39,7 @@ static void add_call(struct fatal_records *records, struct fatal_calls *calls,
 	if (!from->has_stack && !from->stack_lost)
 		return;
 	memory_deinit(&calls->memory);
+	memory_deinit(&calls->dontdump_stack);
 	calls->time = from->header.time;
 	calls->tid = from->header.tid;
 	calls->argument = from->argument;
@@ -106,9 +107,11 @@ bool fatal_records_add(struct fatal_records *records, struct snapshot *snapshot,
 		add_call(records, calls, call);
 	else if (header->type == FT_FATAL_CALL_END && end && current)
 		records->script_mark = end->script_mark;
-	else if (header->type == FT_MEMORY && memory && current)
-		memory_add_pieces(&calls->memory, &memory->piece,
-				  record_tail(record, &memory->piece, SIZE_MAX));
+	else if ((header->type == FT_MEMORY || header->type == FT_DONTDUMP_STACK) && memory &&
+		 current)
+		memory_add_pieces(header->type == FT_MEMORY ? &calls->memory
+							    : &calls->dontdump_stack,
+				  &memory->piece, record_tail(record, &memory->piece, SIZE_MAX));
 	else
 		return !header->tid;
 	return true;
@@ -140,4 +143,5 @@ void fatal_records_finish(struct fatal_records *records, struct snapshot *snapsh
 	if (snapshot->calls.marks.count)
 		snapshot->calls.text = keep_text(&records->around_calls, &snapshot->arena);
 	memory_finish(&snapshot->calls.memory);
+	memory_finish(&snapshot->calls.dontdump_stack);
 }

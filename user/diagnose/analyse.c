@@ -28,10 +28,16 @@ struct analysis {
 	size_t frames_size; /* of all that are named so far, with their text */
 };
 
-static void add_dontdump_stacks(struct analysis *a)
+/* Chooses the moment whose memory is read. */
+static void use_memory(struct analysis *a, const struct memory *memory,
+		       const struct memory *dontdump_stacks)
 {
-	const struct memory *parts[] = { &a->snapshot->memory, &a->snapshot->dontdump_stacks };
+	const struct memory *parts[] = { memory, dontdump_stacks };
 
+	a->space = (struct address_space){ &a->layout, memory, a->snapshot->arch };
+	memory_deinit(&a->with_secrets);
+	if (!dontdump_stacks->regions.count)
+		return;
 	array_for_each(part, parts)
 		vec_for_each(region, &(*part)->regions)
 			memory_add(&a->with_secrets, region->address, region->bytes.data,
@@ -60,9 +66,7 @@ static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
 		symbolizer_add_range(&a->symbolizer, &a->layout, range, mapping->offset,
 				     (struct ft_file_id){ .inode = mapping->file }, NULL);
 	}
-	a->space = (struct address_space){ &a->layout, &snapshot->memory, snapshot->arch };
-	if (snapshot->dontdump_stacks.regions.count)
-		add_dontdump_stacks(a);
+	use_memory(a, &snapshot->memory, &snapshot->dontdump_stacks);
 }
 
 static void analysis_deinit(struct analysis *a)
@@ -200,7 +204,7 @@ static void add_notes(struct analysis *a, const struct crash_files *files)
 			 arena_printf(arena,
 				      "%" PRIu32 " parts of this capture did not fit in the buffer",
 				      snapshot->lost_records));
-	if (snapshot->dontdump_stacks.regions.count)
+	if (snapshot->dontdump_stacks.regions.count || snapshot->calls.dontdump_stack.regions.count)
 		vec_push(&report->notes, "a stack is marked MADV_DONTDUMP: it was unwound, but "
 					 "none of its bytes or variables were kept");
 	if (snapshot->mappings_partial)
@@ -276,14 +280,14 @@ static bool report_fatal_error(struct analysis *a, const struct crash_files *fil
 		if (thread->tid == report->tid)
 			report->thread_name = thread->name;
 	report->backtrace.incomplete = "its stack did not fit in the buffer";
-	a->space.memory = &calls->memory;
+	use_memory(a, &calls->memory, &calls->dontdump_stack);
 	if (calls->regs.known) {
 		unwind(&a->space, &calls->regs, MAX_FRAMES, &stack);
 		name_frames(a, &stack, stack.frames.count, FRAMES_WITH_VARIABLES,
 			    &report->backtrace);
 	}
 	explained = fatal_error_explain(report, &a->space, &stack, files->modules);
-	a->space.memory = &snapshot->memory;
+	use_memory(a, &snapshot->memory, &snapshot->dontdump_stacks);
 	if (!explained) {
 		report->backtrace.frames.count = report->notes.count = report->listing.count = 0;
 		return false;

@@ -31,9 +31,8 @@ const struct frame *fatal_script_frame(const struct scene *s)
 void fatal_stack_at_exit(const struct scene *s, uint32_t tid, struct stack *stack)
 {
 	const struct snapshot_thread *thread = scene_thread(s, tid);
-	struct address_space space = *s->space;
+	struct address_space space = { s->space->layout, &s->snapshot->memory, s->arch };
 
-	space.memory = &s->snapshot->memory;
 	if (thread)
 		unwind(&space, &thread->regs, MAX_FRAMES, stack);
 }

@@ -33,5 +33,6 @@ struct fatal_calls {
 	uint32_t tid;
 	struct registers regs; /* none is known if the stack was lost */
 	uint64_t argument;
-	struct memory memory; /* as it was then */
+	struct memory memory;	      /* as it was then */
+	struct memory dontdump_stack; /* only for the unwinder, and never saved */
 };

@@ -21,6 +21,7 @@ void snapshot_deinit(struct snapshot *snapshot)
 	vec_free(&snapshot->events);
 	vec_free(&snapshot->calls.marks);
 	memory_deinit(&snapshot->calls.memory);
+	memory_deinit(&snapshot->calls.dontdump_stack);
 	memory_deinit(&snapshot->memory);
 	memory_deinit(&snapshot->dontdump_stacks);
 	arena_deinit(&snapshot->arena);

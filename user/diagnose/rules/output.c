@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "diagnose/last_words.h"
 #include "diagnose/rules/rules.h"
+#include "last_words.h"
 
 /* A logger can take this long between a fatal line and its abort(), to flush or to name frames. */
 #define RECENT_NS (5 * NS_PER_SECOND)
@@ -21,9 +22,14 @@
 	"out ?of ?memory|memory exhausted|insufficient memory|memory allocation.* fail|" \
 	"(unable to|failed to|cannot|can't|could not|couldn't) (re|m|c)?alloc|alloc(ation)? fail"
 
-/* As they are after being put in lower case: frames, headings and rules. */
-#define DUMP_LINE \
-	"^[ \t]|^$|^#[0-9]|^[0-9]+: |\\[0x[0-9a-f]+\\]$|:$|(stack ?|back)trace|^[^[:alnum:]]*$"
+/* These are matched in lower case. A dump has frames, indented lines, headings and rules. */
+#define FRAME_LINE                                                                          \
+	"^[ \t]*(#[0-9]|[0-9]+[:.]? +0x|0x[0-9a-f]+|@ |at |from |file \")|^[ \t]+[0-9]+: |" \
+	"\\[0x[0-9a-f]+\\]$|\\+0x[0-9a-f]+[])]*$"
+#define TRACE_HEADING "(stack ?|back)trace"
+#define OTHER_DUMP_LINE "^[ \t]|:$|^[^[:alnum:]]*$"
+/* An indented line may be source code, so it takes more than one word to be the message. */
+#define FATAL_PHRASES "assertion.* failed|check failed|fatal error"
 /* Lines that go on from the one before, as in libstdc++'s "terminate called". */
 #define WHAT_LINE "  what():  "
 
@@ -36,30 +42,40 @@ static bool says(const struct scene *s, const char *line, const char *pattern)
 	return line_match(lower, pattern, s->arena, (const char *[MAX_LINE_GROUPS]){});
 }
 
+static const char *trim(const char *line)
+{
+	return line + strspn(line, " \t#");
+}
+
 static const char *choose_message(const struct scene *s, const char *text)
 {
+	const char *last = NULL, *last_of_dump = NULL;
 	AUTO_VEC string_vec lines = {};
-	const char *last = NULL;
+	size_t first;
 	bool in_dump = false;
 
 	lines_split(text, s->arena, &lines);
 	while (lines.count && says(s, *vec_last(&lines), "^[ \t]*$"))
 		lines.count--;
-	for (size_t i = lines.count; i--;) {
+	/* Text that fills what is kept begins in the middle of a line. */
+	first = lines.count > 1 && strlen(text) >= FT_LAST_OUTPUT;
+	for (size_t i = lines.count; i-- > first;) {
 		const char *line = lines.items[i];
+		bool is_frame = says(s, line, FRAME_LINE "|" TRACE_HEADING);
 
 		if (starts_with(line, WHAT_LINE) && !last)
 			return line + strlen(WHAT_LINE);
-		if (says(s, line, DUMP_LINE))
+		if (!is_frame && (in_dump || !last) &&
+		    says(s, line, strspn(line, " \t") ? FATAL_PHRASES : FATAL_WORDS))
+			return trim(line);
+		if (!is_frame && i + 1 == lines.count && says(s, line, "[[:alnum:]]"))
+			last_of_dump = trim(line);
+		if (is_frame || says(s, line, OTHER_DUMP_LINE))
 			in_dump = true;
-		else if (says(s, line, FATAL_WORDS) && (in_dump || !last))
-			return line;
 		else
 			last = last ?: line;
 	}
-	if (!last && lines.count && says(s, *vec_last(&lines), "[[:alnum:]]"))
-		return *vec_last(&lines);
-	return last;
+	return last ?: last_of_dump;
 }
 
 /* Its text is NULL if the crashed thread wrote nothing just before. */
@@ -89,6 +105,11 @@ static const char *last_words(const struct scene *s)
 	struct output_run run = recent_run(s);
 	const char *message = run.text ? choose_message(s, run.text) : NULL;
 
+	/* A long dump pushes the message out of what is kept, but not out of a fatal call's text.
+	 */
+	if (!message && run.text && s->snapshot->calls.tid == run.tid &&
+	    s->fault->time - s->snapshot->calls.time < RECENT_NS)
+		message = choose_message(s, s->snapshot->calls.text ?: "");
 	if (!message || says(s, message, FATAL_WORDS "|" FAILED_ALLOCATION "|error|fail"))
 		return message;
 	return s->fault->time - run.time < AT_ONCE_NS && !says(s, message, HARMLESS_LEVEL) ? message

@@ -81,7 +81,7 @@ static bool read_report(const struct scene *s, const char *text, struct panic_re
 		return false;
 	*report = (struct panic_report){ .thread = groups[1] };
 	rest = groups[3];
-	if (*rest != '\'' && line_match(rest, "^(.*):([0-9]+):[0-9]+:$", s->arena, groups)) {
+	if (*rest != '\'' && line_match(rest, "^(.*):([0-9?]+):[0-9?]+:$", s->arena, groups)) {
 		*report = (struct panic_report){ report->thread,
 						 lines.count > 1 ? lines.items[1] : NULL, groups[1],
 						 groups[2] };
@@ -90,7 +90,7 @@ static bool read_report(const struct scene *s, const char *text, struct panic_re
 	report->message = rest + (*rest == '\'');
 	lines.items[0] = report->message;
 	vec_for_each(line, &lines) {
-		if (!line_match(*line, "^(.*)', (.*):([0-9]+):[0-9]+$", s->arena, groups))
+		if (!line_match(*line, "^(.*)', (.*):([0-9?]+):[0-9?]+$", s->arena, groups))
 			continue;
 		*report = (struct panic_report){ report->thread,
 						 line == lines.items ? groups[1] : report->message,
