@@ -264,6 +264,16 @@ VERIFIED_ONCE int capture_scripts(struct scratch *s, struct thread *thread)
 	return 0;
 }
 
+/* A lock says who owns it, which shows whether the process was in a deadlock. */
+static __always_inline void copy_awaited_lock(struct scratch *s)
+{
+	__u64 address = futex_address(&s->regs);
+
+	s->budget = 2;
+	if (address)
+		copy_around(s, address);
+}
+
 static __always_inline void capture_thread(struct scratch *s, struct thread *thread, __u64 events)
 {
 	struct task_struct *task = typed_task();
@@ -277,6 +287,7 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 		capture_scene(s, &s->regs, &thread->fatal);
 	else
 		copy_stack(s, s->regs.slot[FT_SP], pages);
+	copy_awaited_lock(s);
 	/* After a handler returns, the same fault can come again and kill: keep that one. */
 	if (!thread->fatal.signal ||
 	    handled_fault(thread, 0)->regs.slot[FT_SP] != s->regs.slot[FT_SP])
@@ -296,6 +307,7 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 	record->header.type = FT_THREAD;
 	bpf_probe_read_kernel(&record->regs, sizeof(s->regs), &s->regs);
 	record->fatal = thread->fatal;
+	record->ns_tid = innermost_id(current_task());
 	record->script_mark = s->script_mark;
 	record->gave_up =
 		group_exit_status(current_task()) == GO_FATAL_STATUS && is_go_giving_up(task);

@@ -106,6 +106,7 @@ struct file {
 	unsigned int f_mode;
 	struct path f_path;
 	struct inode *f_inode;
+	void *private_data;
 };
 
 struct backing_file {
@@ -133,11 +134,18 @@ typedef struct {
 	void *vdso;
 } mm_context_t;
 
+struct rw_semaphore {
+	struct {
+		long counter;
+	} count;
+};
+
 struct mm_struct {
 	struct maple_tree mm_mt;
 	unsigned long start_code, start_brk, brk, start_stack, arg_start, arg_end, env_end;
 	unsigned long exec_vm;
 	void *pgd;
+	struct rw_semaphore mmap_lock;
 	unsigned long saved_auxv[1];
 	mm_context_t context;
 	struct file *exe_file;
@@ -236,7 +244,29 @@ struct seccomp {
 	int mode;
 };
 
+struct rq {
+	__u64 clock, clock_task;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+};
+
+struct sched_entity {
+	__u64 exec_start, sum_exec_runtime, prev_sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
+};
+
+struct sched_info {
+	__u64 run_delay, last_arrival;
+};
+
 struct task_struct {
+	unsigned int __state;
+	int exit_state, on_cpu, prio;
+	unsigned long nvcsw, nivcsw;
+	struct sched_entity se;
+	struct sched_info sched_info;
 	unsigned int flags;
 	unsigned int pid, tgid;
 	int exit_code;
@@ -259,6 +289,35 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct task_exec_state *exec_state;
 	struct thread_struct thread;
+};
+
+struct in6_addr {
+};
+
+struct sock_common {
+	__u32 skc_daddr, skc_rcv_saddr;
+	__u16 skc_dport, skc_num, skc_family;
+	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+};
+
+struct sock {
+	struct pid *sk_peer_pid;
+};
+
+struct socket {
+	short type;
+	struct sock *sk;
+};
+
+struct unix_address {
+	int len;
+	struct sockaddr_un {
+	} name[0];
+};
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct unix_sock *peer;
 };
 
 struct linux_binprm {

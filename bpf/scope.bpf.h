@@ -42,13 +42,18 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
 	return visible_id((__u64)KERNEL_READ(task, group_leader));
 }
 
-/* The pid that the process sees as its own. */
-static __always_inline __u32 innermost_pid(struct task_struct *task)
+/* The tid that the thread sees as its own. */
+static __always_inline __u32 innermost_id(struct task_struct *task)
 {
-	struct pid *pid = KERNEL_READ(task, group_leader, thread_pid);
+	struct pid *pid = KERNEL_READ(task, thread_pid);
 	struct upid *upid = (struct upid *)upid_address(pid, KERNEL_READ(pid, level));
 
 	return KERNEL_READ(upid, nr);
+}
+
+static __always_inline __u32 innermost_pid(struct task_struct *task)
+{
+	return innermost_id(KERNEL_READ(task, group_leader));
 }
 
 static __always_inline struct ft_process *watched_process(struct task_struct *task)

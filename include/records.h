@@ -300,6 +300,7 @@ struct ft_thread {
 			    */
 	__u32 killed_by_seccomp;
 	__u32 gave_up; /* it ended the process for a runtime's fatal error */
+	__u32 ns_tid;  /* the one that it sees as its own */
 };
 
 /* A handled fault whose handler may still have been running when its thread ended. */

@@ -13,6 +13,7 @@
 #define SYSCALL_WRITEV 20
 #define SYSCALL_MREMAP 25
 #define SYSCALL_SHMDT 67
+#define SYSCALL_FUTEX 202
 #define SYSCALL_EXIT_GROUP 231
 #define SYSCALL_PKEY_MPROTECT 329
 
@@ -84,6 +85,12 @@ static __always_inline bool is_at_breakpoint(struct task_struct *task)
 static __always_inline bool in_syscall(const struct pt_regs *regs, __u64 number)
 {
 	return regs->slot[FT_SYSCALL] == number && regs->slot[FT_CS] == FT_USER_CS;
+}
+
+/* The address that a thread is waiting on, or 0 if it is not in futex(). */
+static __always_inline __u64 futex_address(const struct ft_regs *regs)
+{
+	return regs->slot[FT_SYSCALL] == SYSCALL_FUTEX ? regs->slot[FT_RDI] : 0;
 }
 
 /* Whether the task is inside mmap(), and with which arguments. */

@@ -34,7 +34,7 @@ class Folded:
         self.lost = sum(int(count) for stack, count in lines if stack == "[lost]")
         self.stacks = [(tuple(s.split(";")), int(count)) for s, count in lines if s != "[lost]"]
         self.total = sum(count for _, count in self.stacks)
-        summary = re.search(r"(\d+) samples? in .* Hz, (\d+) lost", stderr)
+        summary = re.search(r"(\d+) (?:wall-clock )?samples? in .* Hz, (\d+) lost", stderr)
         assert summary and summary.groups() == (str(self.total), str(self.lost)), stderr
 
     def where(self, condition):

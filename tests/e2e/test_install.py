@@ -15,6 +15,7 @@ COMMANDS = [
     "faulttrace",
     "faulttrace -n BEGIN",
     "faulttrace profile",
+    "faulttrace stacks",
     "faulttrace stat",
     "faulttrace crashes top",
     "faulttrace doctor",

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import re
 import shutil
 import signal
@@ -56,6 +57,7 @@ def records(tmp_path_factory, plain_build):
         *output_of("--json", "-n", SCRIPT),
         *output_of("--json", "-l", "--file", build("simple.c")),
         *output_of("--json", "-l", "-n", "BEGIN"),
+        *output_of("stacks", "--json", "-p", os.getpid()),
         *output_of("stat", "--json", "--", "true"),
         *output_of("crashes", "top", "--json", "--store", store),
         *output_of("crashes", "list", "--json", "--store", store),

@@ -11,5 +11,6 @@ bool d_command_is_meant(int argc, char **argv);
 int dtrace_command(int argc, char **argv);
 int crashes_command(int argc, char **argv);
 int profile_command(int argc, char **argv);
+int stacks_command(int argc, char **argv);
 int stat_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);

@@ -8,9 +8,8 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } subcommands[] = {
-	{ "crashes", crashes_command },
-	{ "doctor", doctor_command },
-	{ "profile", profile_command },
+	{ "crashes", crashes_command }, { "doctor", doctor_command },
+	{ "profile", profile_command }, { "stacks", stacks_command },
 	{ "stat", stat_command },
 };
 

@@ -17,6 +17,7 @@ static const char usage[] =
 	"pointers.\n"
 	"\n" TARGET_USAGE "\n"
 	"  -F HZ             samples a second on each CPU (default 99)\n"
+	"  --wall            sample waiting threads too, to see where the time goes off the CPU\n"
 	"  -d SECS           stop after this long, if the target's end or Ctrl-C is not first\n"
 	"  --format FORMAT   top (the default), folded, pprof, or html for a flame graph\n"
 	"  -o FILE           write to FILE; .folded, .pprof, .pb.gz and .html imply their format\n"
@@ -29,12 +30,14 @@ static const char usage[] =
 enum {
 	OPTION_FORMAT = OPTION_AFTER_TARGET,
 	OPTION_BUFFER,
+	OPTION_WALL,
 };
 
 static const struct option long_options[] = {
 	COMMON_OPTIONS,
 	TARGET_OPTIONS,
 	{ "format", required_argument, NULL, OPTION_FORMAT },
+	{ "wall", no_argument, NULL, OPTION_WALL },
 	{ "verbose", no_argument, NULL, OPTION_VERBOSE },
 	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
 	{ "buffer", required_argument, NULL, OPTION_BUFFER },
@@ -66,6 +69,9 @@ static int take_option(void *context, int option, char **argv, struct error *err
 		result = options_number("-F", optarg, 1, MAX_FREQUENCY, &number, error);
 		options->frequency = number;
 		return result;
+	case OPTION_WALL:
+		options->wall = true;
+		return 0;
 	case OPTION_FORMAT:
 		return take_format(options, optarg, error);
 	case OPTION_DEBUG_DIR:

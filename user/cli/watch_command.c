@@ -14,6 +14,7 @@ static const char usage[] =
 	"Usage: faulttrace TARGET [OPTION]...      watch it; when it crashes, say why\n"
 	"       faulttrace -l -p PID | --file FILE  list USDT probes\n"
 	"       faulttrace -s FILE | -n CLAUSES     run a D script; add --help for its options\n"
+	"       faulttrace stacks TARGET            show where its threads are, and any deadlock\n"
 	"       faulttrace profile TARGET           sample its stacks, to see where its time goes\n"
 	"       faulttrace stat TARGET              count its cycles, faults and other events\n"
 	"       faulttrace crashes top|list|show    read what --save or faulttraced kept\n"

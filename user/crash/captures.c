@@ -15,7 +15,7 @@ static uint64_t key_of(const struct ft_header *header)
 	return (uint64_t)header->serial << 32 | header->pid;
 }
 
-static struct capture *capture_create(void)
+struct capture *capture_create(void)
 {
 	struct capture *capture = must_calloc(1, sizeof(*capture));
 
@@ -119,6 +119,14 @@ static void add_fault(struct capture *capture, const struct record *record)
 	vec_last(&capture->faults)->finished = handled->fault.finished;
 }
 
+void thread_take_registers(struct snapshot_thread *thread, const struct ft_regs *regs)
+{
+	registers_from_kernel(&thread->regs, regs);
+	thread->syscall = (int)regs->slot[FT_SYSCALL];
+	for (size_t i = 0; i < ARRAY_SIZE(thread->arguments); i++)
+		thread->arguments[i] = regs->slot[syscall_argument_slots[i]];
+}
+
 static void add_thread(struct capture *capture, const struct record *record)
 {
 	const struct ft_thread *from = RECORD_AS(record, struct ft_thread);
@@ -129,10 +137,10 @@ static void add_thread(struct capture *capture, const struct record *record)
 	thread = vec_add(&capture->snapshot.threads);
 	thread->tid = from->header.tid;
 	comm_copy(thread->name, from->header.comm);
-	registers_from_kernel(&thread->regs, &from->regs);
+	thread->ns_tid = from->ns_tid;
+	thread_take_registers(thread, &from->regs);
 	thread->blocked = from->blocked;
 	thread->waiting = kernel_regs_were_waiting(&from->regs);
-	thread->syscall = (int)from->regs.slot[FT_SYSCALL];
 	thread->killed_by_seccomp = from->killed_by_seccomp;
 	if (from->fatal.signal)
 		thread->fatal = to_fault(&from->fatal, &from->regs);

@@ -47,7 +47,11 @@ bool captures_read(struct captures *captures, struct ring *ring);
 struct capture *captures_find(const struct captures *captures, const struct ft_header *header);
 /* Removes the process's capture, or makes an empty one. The caller destroys it. */
 struct capture *captures_take(struct captures *captures, const struct ft_header *header);
+struct capture *capture_create(void);
 void capture_destroy(struct capture *capture);
+
+/* Sets a thread's registers, and the system call that they show. */
+void thread_take_registers(struct snapshot_thread *thread, const struct ft_regs *regs);
 
 /* The number, from 1, of a file in the snapshot. It is added if it is new. */
 uint32_t capture_file(struct capture *capture, const struct ft_file_id *id);

@@ -10,6 +10,7 @@
 #include "diagnose/signature.h"
 #include "diagnose/timeline.h"
 #include "diagnose/variables.h"
+#include "diagnose/waits.h"
 #include "stack/naming.h"
 
 #define MAX_FRAMES 4096
@@ -222,6 +223,7 @@ static void diagnose(struct analysis *a, const struct stack *stack, const struct
 		if (!frame_is_script(frame))
 			vec_push(&report->backtrace.frames, *frame);
 	rules_apply(report, &a->space, stack, files->modules);
+	waits_explain_death(report, &a->space);
 	report->signature = signature_of(report, &report->arena);
 	vec_free(&report->backtrace.frames);
 	report->backtrace = whole;
@@ -298,6 +300,68 @@ static bool report_fatal_error(struct analysis *a, const struct crash_files *fil
 	return true;
 }
 
+static void add_live_thread(struct analysis *a, const struct snapshot_thread *thread)
+{
+	struct report_thread *added = vec_add(&a->report->threads);
+	CLEANUP(stack_deinit) struct stack stack = {};
+
+	*added = (struct report_thread){ thread->tid, thread->name, .state = thread->state,
+					 .idle_time = thread->idle_time };
+	if (!thread->regs.known) {
+		added->backtrace.incomplete = thread->state == FT_STATE_EXITED
+						      ? "the thread has exited"
+						      : "it is one of the kernel's workers";
+		return;
+	}
+	added->approximate = thread->stillness == STILL_NEVER;
+	/* A guess from a stack that was changing could be any old frame. */
+	if (added->approximate)
+		unwind_briefly(&a->space, &thread->regs, MAX_FRAMES, 0, &stack);
+	else
+		unwind(&a->space, &thread->regs, MAX_FRAMES, &stack);
+	name_frames(a, &stack, stack.frames.count, 0, &added->backtrace);
+	if (!a->snapshot->mappings.count)
+		added->backtrace.incomplete = "a thread is stuck in the kernel with the process's "
+					      "memory locked, so that could not be read";
+}
+
+static void add_kernel_frames(const struct snapshot_thread *thread, struct backtrace *backtrace)
+{
+	struct backtrace whole = { .incomplete = backtrace->incomplete };
+
+	for (size_t i = 0; i < thread->kernel_depth; i++)
+		vec_push(&whole.frames, thread->kernel_frames[i]);
+	vec_for_each(frame, &backtrace->frames)
+		vec_push(&whole.frames, *frame);
+	vec_free(&backtrace->frames);
+	*backtrace = whole;
+}
+
+static void report_live(struct analysis *a)
+{
+	const struct snapshot *snapshot = a->snapshot;
+	struct report *report = a->report;
+
+	report->tid = snapshot->pid;
+	report->thread_name = snapshot->comm;
+	report->fault.time = snapshot->time;
+	vec_for_each(thread, &snapshot->threads) {
+		add_live_thread(a, thread);
+		/* A core has to begin with a thread that has registers. */
+		if (!report->fault.regs.known) {
+			report->tid = thread->tid;
+			report->fault.regs = thread->regs;
+		}
+	}
+	waits_explain_live(report, &a->space);
+	report->signature =
+		report->cause.kind == CAUSE_DEADLOCK ? signature_of(report, &report->arena) : "";
+	for (size_t i = 0; i < snapshot->threads.count; i++)
+		if (snapshot->threads.items[i].kernel_depth)
+			add_kernel_frames(&snapshot->threads.items[i],
+					  &report->threads.items[i].backtrace);
+}
+
 bool analyse_crash(const struct snapshot *snapshot, const struct crash_files *files,
 		   struct report *report)
 {
@@ -307,6 +371,11 @@ bool analyse_crash(const struct snapshot *snapshot, const struct crash_files *fi
 
 	*report = (struct report){ .snapshot = snapshot };
 	analysis_init(&a, snapshot, files, report);
+	if (snapshot->trigger == TRIGGER_LIVE) {
+		report_live(&a);
+		add_notes(&a, files);
+		return true;
+	}
 	found = origin_find(snapshot, &a.space, &origin);
 	if ((found && (origin.fault.signal || origin.reporting_frames)) ||
 	    !report_fatal_error(&a, files)) {

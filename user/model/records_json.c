@@ -296,8 +296,70 @@ static void put_fault(struct strbuf *out, const struct report *report)
 	json_close(out, '}');
 }
 
+static void put_wait(struct strbuf *out, const struct wait *wait)
+{
+	if (!wait->kind) {
+		json_null(out, "waits_for");
+		return;
+	}
+	json_open(out, "waits_for", '{');
+	json_string(out, "kind", wait_kind_name(wait->kind));
+	json_nonzero(out, "owner", wait->owner);
+	json_bool(out, "owner_exited", wait->owner_exited);
+	json_string(out, "name", wait->name);
+	put_address(out, "address", wait->address, wait->address);
+	json_string(out, "description", wait->text);
+	json_close(out, '}');
+}
+
+static void put_live_thread(struct strbuf *out, const struct report_thread *thread)
+{
+	json_open(out, NULL, '{');
+	json_uint(out, "tid", thread->tid);
+	json_string(out, "name", thread->name);
+	json_string(out, "state", thread_state_name(thread->state));
+	json_nonzero(out, "waited", thread->idle_time);
+	put_wait(out, &thread->wait);
+	json_bool(out, "deadlocked", thread->deadlocked);
+	json_bool(out, "holds_gil", thread->holds_gil);
+	json_bool(out, "approximate", thread->approximate);
+	put_backtrace(out, &thread->backtrace);
+	json_close(out, '}');
+}
+
+static void stacks_to_json(struct strbuf *out, const struct report *report)
+{
+	const struct snapshot *snapshot = report->snapshot;
+
+	open_record(out, "stacks", snapshot->time);
+	json_uint(out, "pid", snapshot->pid);
+	json_string(out, "comm", snapshot->comm);
+	json_string(out, "id", snapshot->id);
+	json_string(out, "host", snapshot->host);
+	json_string(out, "exe", snapshot->exe);
+	put_strings(out, "argv", snapshot->argv.items, snapshot->argv.count);
+	json_nonzero(out, "ns_pid", snapshot->ns_pid);
+	json_string(out, "cgroup", snapshot->cgroup);
+	json_string(out, "machine", snapshot->arch->name);
+	json_string(out, "signature", *report->signature ? report->signature : NULL);
+	if (report->cause.kind == CAUSE_DEADLOCK)
+		put_cause(out, report);
+	else
+		json_null(out, "cause");
+	put_strings(out, "findings", report->findings.items, report->findings.count);
+	json_open(out, "threads", '[');
+	vec_for_each(thread, &report->threads)
+		put_live_thread(out, thread);
+	json_close(out, ']');
+	put_strings(out, "notes", report->notes.items, report->notes.count);
+	json_string(out, "saved", report->saved_path);
+	json_end_record(out);
+}
+
 void report_to_json(struct strbuf *out, const struct report *report)
 {
+	if (report->snapshot->trigger == TRIGGER_LIVE)
+		return stacks_to_json(out, report);
 	open_record(out, "crash", report->snapshot->time);
 	put_identity(out, report);
 	if (report->meta)

@@ -16,6 +16,7 @@ void report_deinit(struct report *report)
 	vec_free(&report->timeline);
 	vec_free(&report->cause.evidence);
 	vec_free(&report->cause.related);
+	vec_free(&report->findings);
 	vec_free(&report->notes);
 	arena_deinit(&report->arena);
 }

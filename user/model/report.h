@@ -11,6 +11,12 @@ struct report_thread {
 	uint32_t tid;
 	const char *name;
 	struct backtrace backtrace;
+
+	/* Only for a live process. */
+	enum ft_thread_state state;
+	uint64_t idle_time;
+	struct wait wait;
+	bool approximate, deadlocked, holds_gil;
 };
 
 enum cause_kind {
@@ -97,10 +103,12 @@ struct report {
 	struct backtrace handler;    /* that handler's frames at the end, if it was still running */
 	uint32_t unrecovered_faults; /* handled faults that were part of this crash */
 
-	VEC(struct report_thread) threads; /* the others */
+	VEC(struct report_thread)
+	threads; /* the others; for a live process all, the main one first */
 	event_vec timeline;
 	struct cause cause;
-	string_vec notes; /* what is missing from this report, and why */
+	string_vec findings; /* for a live process: what else may be holding it up */
+	string_vec notes;    /* what is missing from this report, and why */
 	const char *saved_path;
 	const struct crash_meta *meta; /* NULL unless it is from a store */
 };

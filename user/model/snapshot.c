@@ -1,8 +1,25 @@
 #include "model/snapshot.h"
 
 #include <stdio.h>
+#include <sys/random.h>
+#include <sys/utsname.h>
 
 #include "base/text.h"
+
+#define ID_BYTES 8
+
+void snapshot_identify(struct snapshot *snapshot)
+{
+	uint8_t random[ID_BYTES] = {};
+	AUTO_STRBUF id = {};
+	struct utsname host;
+
+	if (getrandom(random, sizeof(random), GRND_INSECURE) != sizeof(random))
+		memcpy(random, &snapshot->time, sizeof(random));
+	strbuf_put_hex(&id, random, sizeof(random));
+	snapshot->id = arena_copy(&snapshot->arena, id.data, id.size);
+	snapshot->host = uname(&host) ? NULL : arena_strdup(&snapshot->arena, host.nodename);
+}
 
 void snapshot_deinit(struct snapshot *snapshot)
 {

@@ -6,9 +6,12 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "inspect.h"
 #include "model/event.h"
+#include "model/frame.h"
 #include "model/last_words.h"
 #include "model/memory.h"
+#include "model/wait.h"
 #include "records.h"
 
 #define VDSO_NAME "[vdso]"
@@ -31,6 +34,15 @@ struct fault {
 	bool recovered_before; /* from one at the same place */
 };
 
+/* How still a live thread stood as it was read. Saved crashes hold these numbers. */
+enum stillness {
+	STILL_NEVER, /* it ran while its stack was copied, so that is approximate */
+	STILL_WHILE_COPIED,
+	STILL_IN_PLACE,	  /* it may have woken since, but was in the same call at the last look */
+	STILL_THROUGHOUT, /* from before its copy until every lock had been read */
+	STILLNESSES,
+};
+
 struct snapshot_thread {
 	uint32_t tid;
 	char name[COMM_SIZE];
@@ -42,6 +54,16 @@ struct snapshot_thread {
 	struct fault fatal;
 	VEC(struct fault) handled; /* newest first; those whose handlers may not have finished */
 	struct fault recovered;	   /* in Go: the last whose handler returned, perhaps to panic */
+	uint32_t ns_tid;	   /* the one that it sees as its own */
+	uint64_t arguments[4];	   /* of its system call */
+
+	/* Only for a live process. */
+	enum ft_thread_state state;
+	enum stillness stillness;
+	uint64_t idle_time; /* since it last ran, or 0 */
+	struct wait wait;   /* as far as its system call tells */
+	struct frame *kernel_frames;
+	size_t kernel_depth;
 };
 
 /* Saved crashes hold these numbers: add only at the end. */
@@ -122,6 +144,7 @@ struct oom_kill {
 /* Why a snapshot was taken. Saved crashes hold these numbers: add only at the end. */
 enum trigger {
 	TRIGGER_SIGNAL,
+	TRIGGER_LIVE, /* faulttrace stacks */
 	TRIGGERS,
 };
 
@@ -163,6 +186,8 @@ struct snapshot {
 };
 
 void snapshot_deinit(struct snapshot *snapshot);
+/* Gives it a new id, and this host's name. Set its time first. */
+void snapshot_identify(struct snapshot *snapshot);
 
 const struct mapping *snapshot_mapping_at(const struct snapshot *snapshot, uint64_t address);
 /* The nearest mapping that ends at or before an address, and that starts after it; or NULL. */
@@ -182,6 +207,14 @@ static inline const struct snapshot_file *snapshot_file_of(const struct snapshot
 							   const struct mapping *mapping)
 {
 	return mapping && mapping->file ? &snapshot->files.items[mapping->file - 1] : NULL;
+}
+
+/* Whether a thread was asleep in its system call for as long as locks were being read. */
+static inline bool thread_waited_throughout(const struct snapshot *snapshot,
+					    const struct snapshot_thread *thread)
+{
+	return thread->waiting &&
+	       (snapshot->trigger != TRIGGER_LIVE || thread->stillness == STILL_THROUGHOUT);
 }
 
 /* Whether the CPU or the kernel raised it, rather than a process. */

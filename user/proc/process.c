@@ -1,5 +1,6 @@
 #include "proc/process.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -74,10 +75,8 @@ static void list_numbers(const char *path, int_vec *numbers)
 	if (!directory)
 		return;
 	for (struct dirent *entry; (entry = readdir(directory));) {
-		int number = (int)strtol(entry->d_name, NULL, 10);
-
-		if (number > 0)
-			vec_push(numbers, number);
+		if (isdigit((unsigned char)entry->d_name[0]))
+			vec_push(numbers, (int)strtol(entry->d_name, NULL, 10));
 	}
 	closedir(directory);
 }
@@ -92,6 +91,23 @@ void process_list_threads(pid_t pid, int_vec *threads)
 	AUTO_FREE char *path = must_printf("/proc/%d/task", pid);
 
 	list_numbers(path, threads);
+}
+
+void process_list_descriptors(pid_t pid, int_vec *fds)
+{
+	AUTO_FREE char *path = must_printf("/proc/%d/fd", pid);
+
+	list_numbers(path, fds);
+}
+
+void thread_list_children(pid_t tid, int_vec *children)
+{
+	AUTO_STRBUF text = {};
+	pid_t pid;
+
+	file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/task/%d/children", tid, tid);
+	for (char *at = strbuf_string(&text); (pid = (pid_t)strtol(at, &at, 10));)
+		vec_push(children, pid);
 }
 
 /* For a kernel without CONFIG_PROC_CHILDREN. */
@@ -109,15 +125,12 @@ static void search_for_children(pid_t pid, int_vec *children)
 void process_list_children(pid_t pid, int_vec *children)
 {
 	AUTO_VEC int_vec threads = {};
-	AUTO_STRBUF text = {};
 
 	if (access("/proc/thread-self/children", F_OK))
 		return search_for_children(pid, children);
 	process_list_threads(pid, &threads);
 	vec_for_each(tid, &threads)
-		file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/task/%d/children", pid, *tid);
-	for (char *at = strbuf_string(&text); (pid = (pid_t)strtol(at, &at, 10));)
-		vec_push(children, pid);
+		thread_list_children(*tid, children);
 }
 
 bool process_has_ended(pid_t pid, int wait_ms)
@@ -164,6 +177,7 @@ int process_read_status(pid_t id, struct process_status *status)
 	result = read_stat(status->pid, &stat);
 	if (result)
 		return result;
+	status->parent = (pid_t)stat.field[STAT_PARENT];
 	status->start_ticks = stat.field[STAT_START_TIME];
 	line = strstr(text.data, "\nUid:");
 	status->uid = line ? (uid_t)strtoul(line + strlen("\nUid:"), NULL, 10) : 0;
@@ -186,7 +200,10 @@ int process_find(pid_t id, struct process_status *status, struct error *error)
 	if (result)
 		error_set(error, ESRCH, "no such process: pid %d", id);
 	else if (status->dead)
-		error_set(error, ESRCH, "pid %d (%s) has already exited", id, status->comm);
+		error_set(
+			error, ESRCH,
+			"pid %d (%s) has already exited: it is a zombie until pid %d waits for it",
+			id, status->comm, status->parent);
 	else if (status->kernel_thread)
 		error_set(error, ESRCH, "pid %d (%s) is a kernel thread", id, status->comm);
 	else

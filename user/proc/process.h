@@ -10,6 +10,7 @@
 struct process_status {
 	uint64_t start_ticks; /* tells apart processes that had the same pid */
 	pid_t pid;
+	pid_t parent;
 	uid_t uid;
 	pid_t ns_pid; /* the one that it sees as its own */
 	bool kernel_thread;
@@ -31,6 +32,9 @@ bool process_has_ended(pid_t pid, int wait_ms);
 void process_list_all(int_vec *pids);
 void process_list_threads(pid_t pid, int_vec *threads);
 void process_list_children(pid_t pid, int_vec *children);
+/* Oldest first. */
+void thread_list_children(pid_t tid, int_vec *children);
+void process_list_descriptors(pid_t pid, int_vec *fds);
 
 /* Whether we lack the permission to look at its files and memory. */
 bool process_is_closed_to_us(pid_t pid);

@@ -63,6 +63,7 @@ static void put_profile(struct strbuf *out, const struct profile *profile)
 
 	json_open(out, NULL, '{');
 	put_text(out, "target", profile->target);
+	put_text(out, "clock", profile->wall ? "wall-clock" : "CPU");
 	json_time(out, "time", profile->start_time);
 	profile_summary(profile, &summary);
 	put_text(out, "summary", strbuf_string(&summary));

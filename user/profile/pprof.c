@@ -190,6 +190,7 @@ static void put_main_mapping(struct writer *w, const struct profile *profile)
 
 static void put_header(struct writer *w, const struct profile *profile, uint64_t period)
 {
+	const char *clock = profile->wall ? "wall" : "cpu";
 	AUTO_VEC string_vec comments = {};
 	AUTO_STRBUF summary = {};
 	AUTO_ARENA arena = {};
@@ -197,9 +198,9 @@ static void put_header(struct writer *w, const struct profile *profile, uint64_t
 	string_index(w, "");
 	PUT_MESSAGE(&w->out, PROFILE_SAMPLE_TYPE, string_index(w, "samples"),
 		    string_index(w, "count"));
-	PUT_MESSAGE(&w->out, PROFILE_SAMPLE_TYPE, string_index(w, "cpu"),
+	PUT_MESSAGE(&w->out, PROFILE_SAMPLE_TYPE, string_index(w, clock),
 		    string_index(w, "nanoseconds"));
-	PUT_MESSAGE(&w->out, PROFILE_PERIOD_TYPE, string_index(w, "cpu"),
+	PUT_MESSAGE(&w->out, PROFILE_PERIOD_TYPE, string_index(w, clock),
 		    string_index(w, "nanoseconds"));
 	put_number(&w->out, PROFILE_PERIOD, period);
 	put_number(&w->out, PROFILE_TIME, profile->start_time);

@@ -26,7 +26,8 @@ bool place_is_mark(const struct place *place)
 	return place == &cut_short_mark || place == &guessed_mark;
 }
 
-void profile_add(struct profile *profile, const char *thread, const struct named_stack *stack)
+void profile_add(struct profile *profile, const char *thread, const struct named_stack *stack,
+		 uint64_t samples)
 {
 	AUTO_VEC VEC(const void *) key = {};
 	bool guessed = false;
@@ -46,10 +47,10 @@ void profile_add(struct profile *profile, const char *thread, const struct named
 		count = arena_alloc(&profile->arena, sizeof(*count));
 		map_put(&profile->stacks, key.items, key.count * sizeof(*key.items), count);
 	}
-	++*count;
-	profile->samples++;
-	profile->cut_short += stack->cut_short;
-	profile->guessed += guessed && !stack->cut_short;
+	*count += samples;
+	profile->samples += samples;
+	profile->cut_short += stack->cut_short ? samples : 0;
+	profile->guessed += guessed && !stack->cut_short ? samples : 0;
 }
 
 struct counted_stack profile_stack_of(const struct map_entry *entry)
@@ -65,7 +66,8 @@ void profile_summary(const struct profile *profile, struct strbuf *out)
 	/* Rounded down, so that 100% means all. */
 	uint64_t per_mille = complete * 1000 / MAX(profile->samples, 1);
 
-	strbuf_printf(out, "%" PRIu64 " sample%s in ", profile->samples, plural(profile->samples));
+	strbuf_printf(out, "%" PRIu64 " %ssample%s in ", profile->samples,
+		      profile->wall ? "wall-clock " : "", plural(profile->samples));
 	text_duration(out, profile->duration);
 	strbuf_printf(out, " at %u Hz, %" PRIu64 " lost", profile->frequency,
 		      profile->lost_samples);
@@ -108,8 +110,13 @@ static void note_modules(const struct profile *profile, struct arena *arena, str
 void profile_notes(const struct profile *profile, struct arena *arena, string_vec *notes)
 {
 	if (!profile->samples && !profile->lost_samples)
-		vec_push(notes, "the target was never on a CPU at a sample: profile it for longer, "
-				"or with a higher -F");
+		vec_push(notes,
+			 profile->wall
+				 ? "the target had no thread at a sample: profile it for longer, "
+				   "or with a higher -F"
+				 : "the target was never on a CPU at a sample. If it is waiting or "
+				   "stuck, see where with: faulttrace stacks, or faulttrace "
+				   "profile --wall. If it was only brief, give a higher -F");
 	if (profile->lost_samples)
 		vec_push(notes, arena_printf(arena,
 					     "lost %" PRIu64 " sample%s to a full buffer: give a "

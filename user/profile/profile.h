@@ -17,6 +17,7 @@ struct profile_stack {
 struct profile {
 	const char *target;
 	unsigned int frequency;
+	bool wall;		       /* it has waiting threads too */
 	uint64_t start_time, duration; /* in ns; the first since 1970 */
 	uint64_t samples, cut_short, guessed;
 	uint64_t lost_samples, lost_mappings;
@@ -36,7 +37,8 @@ struct counted_stack {
 void profile_deinit(struct profile *profile);
 
 /* Equal names of threads have to be the same pointer. */
-void profile_add(struct profile *profile, const char *thread, const struct named_stack *stack);
+void profile_add(struct profile *profile, const char *thread, const struct named_stack *stack,
+		 uint64_t samples);
 struct counted_stack profile_stack_of(const struct map_entry *entry);
 
 bool place_is_mark(const struct place *place);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "kernel/symbols.h"
 #include "profile/sampler.h"
+#include "profile/waiting.h"
 #include "stack/user_stacks.h"
 #include "target/decode.h"
 #include "target/process_history.h"
@@ -27,6 +28,8 @@ struct profiling {
 	struct kernel_symbols kernel_symbols;
 	struct map kernel_places;
 	struct sampler *sampler;
+	struct waiting *waiting; /* NULL without --wall */
+	uint64_t next_look;
 	struct profile profile;
 	bool shows_progress;
 };
@@ -34,6 +37,7 @@ struct profiling {
 static void profiling_deinit(struct profiling *p)
 {
 	profile_deinit(&p->profile);
+	waiting_destroy(p->waiting);
 	sampler_destroy(p->sampler);
 	map_deinit(&p->kernel_places);
 	kernel_symbols_deinit(&p->kernel_symbols);
@@ -69,25 +73,57 @@ static struct place *kernel_place(struct profiling *p, uint64_t address, bool re
 	return place;
 }
 
+static void name_sample(void *context, const struct ft_sample *sample, size_t size,
+			struct named_stack *stack)
+{
+	struct profiling *p = context;
+
+	for (size_t i = 0; i < MIN(sample->kernel_depth, FT_KERNEL_FRAMES); i++)
+		vec_push(&stack->frames, { kernel_place(p, sample->kernel_frames[i], i > 0) });
+	if (sample->has_user_stack)
+		user_stacks_unwind(&p->stacks, (pid_t)sample->header.pid, sample->header.time,
+				   &sample->stack, size - offsetof(struct ft_sample, stack),
+				   MAX_FRAMES, true, stack);
+	else
+		stack->cut_short = !stack->frames.count;
+}
+
+static void count_samples(void *context, const struct ft_header *header,
+			  const struct named_stack *stack, uint64_t samples)
+{
+	struct profiling *p = context;
+	char thread[COMM_SIZE];
+
+	comm_copy(thread, header->comm);
+	profile_add(&p->profile, symbolizer_string(&p->stacks.symbolizer, thread), stack, samples);
+}
+
 static void add_sample(struct profiling *p, const struct record *record)
 {
 	const struct ft_sample *sample = RECORD_AS(record, struct ft_sample);
 	struct named_stack stack = {};
-	char thread[COMM_SIZE];
 
 	if (!sample)
 		return;
-	for (size_t i = 0; i < MIN(sample->kernel_depth, FT_KERNEL_FRAMES); i++)
-		vec_push(&stack.frames, { kernel_place(p, sample->kernel_frames[i], i > 0) });
-	if (sample->has_user_stack)
-		user_stacks_unwind(&p->stacks, (pid_t)sample->header.pid, sample->header.time,
-				   &sample->stack, record_tail(record, &sample->stack, SIZE_MAX),
-				   MAX_FRAMES, true, &stack);
-	else
-		stack.cut_short = !stack.frames.count;
-	comm_copy(thread, sample->header.comm);
-	profile_add(&p->profile, symbolizer_string(&p->stacks.symbolizer, thread), &stack);
+	name_sample(p, sample, record->size, &stack);
+	count_samples(p, &sample->header, &stack, 1);
 	vec_free(&stack.frames);
+}
+
+/* Returns when it is next due. However many threads there are, it takes at most half a CPU. */
+static uint64_t sample_waiting_threads(struct profiling *p)
+{
+	uint64_t start = timed_run_elapsed(&p->run), spent = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	AUTO_VEC int_vec pids = {};
+
+	if (!p->waiting)
+		return UINT64_MAX;
+	if (start < p->next_look)
+		return p->next_look;
+	tracer_list_processes(p->tracing.tracer, &pids);
+	waiting_sample(p->waiting, &pids, start);
+	spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - spent;
+	return p->next_look = start + MAX(NS_PER_SECOND / p->options->frequency, 2 * spent);
 }
 
 /* Takes the samples up to a time, for at most `patience`. Returns the time that it got to. */
@@ -128,6 +164,7 @@ static void sample_until_over(struct profiling *p)
 	while (!p->run.over) {
 		uint64_t elapsed = timed_run_elapsed(&p->run);
 		uint64_t reached = take_samples(p, tracer_now(p->tracing.tracer), ROUND_NS);
+		uint64_t next_look = sample_waiting_threads(p);
 
 		if (elapsed >= next_round) {
 			sampler_follow_cpus(p->sampler);
@@ -139,9 +176,10 @@ static void sample_until_over(struct profiling *p)
 			p->run.over = target_is_gone(&p->run.target, p->tracing.tracer);
 		}
 		if (!p->run.over)
-			timed_run_wait(&p->run, fds, ARRAY_SIZE(fds), next_round);
+			timed_run_wait(&p->run, fds, ARRAY_SIZE(fds), MIN(next_round, next_look));
 		if (!p->run.over)
-			timed_run_wait(&p->run, NULL, 0, elapsed + SHORTEST_ROUND_NS);
+			timed_run_wait(&p->run, NULL, 0,
+				       MIN(elapsed + SHORTEST_ROUND_NS, next_look));
 	}
 }
 
@@ -156,6 +194,9 @@ static int prepare_sampling(struct profiling *p, struct error *error)
 
 	user_stacks_init(&p->stacks, &p->tracing.processes);
 	result = result ?: sampler_create(p->tracing.tracer, &sampling, &p->sampler, error);
+	if (!result && p->options->wall)
+		result = waiting_create((struct waiting_sink){ p, name_sample, count_samples },
+					p->options->frequency, &p->waiting, error);
 	return result ?: tracing_enrol(&p->tracing, target, &pids, error);
 }
 
@@ -166,6 +207,7 @@ static int record_profile(struct profiling *p, struct error *error)
 
 	profile->target = p->run.target.description.data;
 	profile->frequency = p->options->frequency;
+	profile->wall = p->options->wall;
 	profile->start_time = clock_ns(CLOCK_REALTIME);
 	p->stacks.known_places = sampler_known_places(p->sampler);
 	sampler_start(p->sampler);
@@ -175,6 +217,8 @@ static int record_profile(struct profiling *p, struct error *error)
 	if (!p->run.target.command.pid)
 		notice("sampling %s at %u Hz", profile->target, profile->frequency);
 	sample_until_over(p);
+	p->next_look = 0;
+	sample_waiting_threads(p);
 	sampler_stop(p->sampler);
 	profile->duration = timed_run_elapsed(&p->run);
 	profile->lost_samples = sampler_lost(p->sampler);

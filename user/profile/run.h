@@ -8,6 +8,7 @@ struct profiling_options {
 	struct timed_options run;
 	const struct profile_format *format;
 	unsigned int frequency;
+	bool wall;	    /* sample waiting threads too */
 	size_t buffer_size; /* a power of two, or 0 */
 	string_vec debug_directories;
 };

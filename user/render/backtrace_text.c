@@ -27,7 +27,10 @@ struct table {
 
 static void put_module(struct page *page, enum style style, const struct frame *frame)
 {
-	if (frame->module)
+	/* The kernel's frames have no file to look an offset up in. */
+	if (frame->function && frame->module && (int64_t)frame->offset < 0)
+		page_put(page, style, "%s", frame->module);
+	else if (frame->module)
 		page_put(page, style, "%s+0x%" PRIx64,
 			 page->verbose ? frame->module : base_name(frame->module), frame->offset);
 	else if (frame->withheld)
@@ -297,4 +300,13 @@ void backtrace_text(struct page *page, const struct backtrace *backtrace, bool k
 	if (backtrace->incomplete)
 		page_paragraph(page, COLUMN_FUNCTION, STYLE_WARNING, "The stack is cut short: %s",
 			       backtrace->incomplete);
+}
+
+void backtrace_key(struct strbuf *key, const struct backtrace *backtrace)
+{
+	vec_for_each(frame, &backtrace->frames) {
+		strbuf_put(key, &frame->address, sizeof(frame->address));
+		if (frame_is_script(frame))
+			strbuf_printf(key, "%s:%" PRIu32, frame->file ?: "", frame->line);
+	}
 }

@@ -6,3 +6,5 @@
 
 /* With `keep_top`, the innermost frame is shown even if it is the runtime's. */
 void backtrace_text(struct page *page, const struct backtrace *backtrace, bool keep_top);
+/* Appends bytes that are equal for the backtraces of threads that are in one place. */
+void backtrace_key(struct strbuf *key, const struct backtrace *backtrace);

@@ -184,11 +184,7 @@ static void put_threads(struct page *page, const struct report *report)
 		thread_group *group;
 
 		strbuf_put(&key, &thread->tid, page->verbose ? sizeof(thread->tid) : 0);
-		vec_for_each(frame, &thread->backtrace.frames) {
-			strbuf_put(&key, KEY(frame->address));
-			if (frame_is_script(frame))
-				strbuf_printf(&key, "%s:%" PRIu32, frame->file ?: "", frame->line);
-		}
+		backtrace_key(&key, &thread->backtrace);
 		group = map_get(&by_stack, strbuf_string(&key), key.size) ?: &groups[count++];
 		map_put(&by_stack, key.data, key.size, group);
 		vec_push(group, thread);
@@ -230,7 +226,7 @@ static void put_meta(struct page *page, const struct report *report)
 	put_label(page, "pod", meta->pod);
 }
 
-static void put_footer(struct page *page, const struct report *report)
+void crash_footer_text(struct page *page, const struct report *report)
 {
 	const struct snapshot *snapshot = report->snapshot;
 	AUTO_ARENA arena = {};
@@ -252,9 +248,10 @@ static void put_footer(struct page *page, const struct report *report)
 			arena_printf(&arena, "%" PRIu32 " in its own namespace", snapshot->ns_pid));
 	if (page->verbose || !streq(snapshot->cgroup, "/"))
 		put_label(page, "cgroup", snapshot->cgroup);
-	put_label(page, "signature",
-		  arena_printf(&arena, "%s (%s)", report->signature,
-			       cause_kind_name(report->cause.kind)));
+	if (*report->signature)
+		put_label(page, "signature",
+			  arena_printf(&arena, "%s (%s)", report->signature,
+				       cause_kind_name(report->cause.kind)));
 	put_label(page, "saved", report->saved_path);
 }
 
@@ -272,5 +269,5 @@ void crash_text(struct page *page, const struct report *report)
 		backtrace_text(page, &report->handler, false);
 	}
 	put_threads(page, report);
-	put_footer(page, report);
+	crash_footer_text(page, report);
 }

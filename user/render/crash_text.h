@@ -5,3 +5,5 @@
 #include "render/page.h"
 
 void crash_text(struct page *page, const struct report *report);
+/* Its end: the notes, and which process it was. */
+void crash_footer_text(struct page *page, const struct report *report);

@@ -7,6 +7,7 @@
 #include "model/signals.h"
 #include "render/crash_tables.h"
 #include "render/crash_text.h"
+#include "render/stacks_text.h"
 
 #define SHORT_BUILD_ID 12
 #define SHOWN_FRAMES 24
@@ -287,12 +288,13 @@ void crashes_html_report(struct strbuf *out, const struct report *report, bool f
 	struct page page = {};
 	AUTO_ARENA arena = {};
 	const char *place = labels_place(report, &arena);
+	bool live = snapshot->trigger == TRIGGER_LIVE;
 
 	put(out,
 	    "<details class=\"card report\"$><summary><b>$</b>$<code>$</code> "
 	    "<span class=\"kind\">$</span><span class=\"dim\">$ · $</span></summary>\n",
 	    open ? " open" : "", base_name(snapshot->exe ?: snapshot->comm), place ? " in " : "",
-	    place, cause_kind_name(cause->kind), snapshot->host,
+	    place, live && !cause->kind ? "stacks" : cause_kind_name(cause->kind), snapshot->host,
 	    date_text(snapshot->time, false).text);
 	/* A link to something inside a closed report opens it. */
 	put(out, "<div class=\"body\" id=\"$\"><div><p class=\"answer\">$</p><ul>",
@@ -305,8 +307,8 @@ void crashes_html_report(struct strbuf *out, const struct report *report, bool f
 	put_frames(out, &report->backtrace);
 	put(out, "</div>");
 	put_labels(out, report);
-	put(out, "<details><summary>The whole report</summary><pre>");
-	crash_text(&page, report);
+	put(out, "<details$><summary>The whole report</summary><pre>", live ? " open" : "");
+	(live ? stacks_text : crash_text)(&page, report);
 	put_markup_safely(out, page.text.data, page.text.size);
 	strbuf_deinit(&page.text);
 	put(out, "</pre></details></div></details>\n");

@@ -4,6 +4,7 @@
 #include "base/user_output.h"
 #include "model/records_json.h"
 #include "render/crash_text.h"
+#include "render/stacks_text.h"
 
 int output_open(struct output *output, const struct output_options *options, struct error *error)
 {
@@ -57,6 +58,8 @@ void output_crash(struct output *output, const struct report *report)
 		report_to_json(&output->page.text, report);
 		return;
 	}
+	if (report->snapshot->trigger == TRIGGER_LIVE)
+		return stacks_text(&output->page, report);
 	timeline_text_settle(&output->timeline, &output->page, UINT64_MAX);
 	strbuf_puts(&output->page.text, amid_events ? "\n" : "");
 	crash_text(&output->page, report);

@@ -72,6 +72,11 @@ struct runtime {
 	int (*unwind)(const struct interpreter *interpreter, const struct address_space *space,
 		      uint64_t bias, struct stack_frame *frame, struct stack_frame *caller);
 
+	/* A lock that one thread at a time runs under: its name, and the symbol that it is in. */
+	const char *global_lock, *global_lock_symbol;
+	bool (*holds_global_lock)(const struct interpreter *interpreter,
+				  struct script_thread *thread);
+
 	/* Globs for native frames that are not the program's. Signatures depend on these. */
 	const char *modules, *functions, *inlined_files;
 	const char *library_functions; /* those that are called "the standard library" */

@@ -101,9 +101,47 @@ static void thread_recovered(struct archive *a, void *thread)
 		archive_fault(a, fault);
 }
 
+static void archive_frame(struct archive *a, struct frame *frame);
+
+static void archive_wait(struct archive *a, struct wait *wait)
+{
+	ARCHIVE_MAX(a, wait->kind, WAIT_KINDS - 1);
+	ARCHIVE(a, wait->owner);
+	ARCHIVE(a, wait->owner_exited);
+	ARCHIVE(a, wait->timed);
+	ARCHIVE(a, wait->address);
+	archive_optional_string(a, &wait->name);
+	archive_optional_string(a, &wait->text);
+}
+
+static void thread_call(struct archive *a, void *object)
+{
+	struct snapshot_thread *thread = object;
+
+	ARCHIVE(a, thread->ns_tid);
+	array_for_each(argument, thread->arguments)
+		ARCHIVE(a, *argument);
+}
+
+static void thread_live(struct archive *a, void *object)
+{
+	struct snapshot_thread *thread = object;
+
+	ARCHIVE_MAX(a, thread->state, FT_STATES - 1);
+	ARCHIVE_MAX(a, thread->stillness, STILLNESSES - 1);
+	ARCHIVE(a, thread->idle_time);
+	archive_wait(a, &thread->wait);
+	ARCHIVE_ARRAY(a, thread->kernel_frames, thread->kernel_depth, FT_WAIT_FRAMES,
+		      archive_frame);
+	/* What is known of a lock is worked out from the memory. */
+	check(a, !thread->wait.address && thread->wait.kind != WAIT_GIL);
+}
+
 static void archive_thread(struct archive *a, struct snapshot_thread *thread)
 {
-	static const struct archive_part parts[] = { { 1, thread_recovered }, {} };
+	static const struct archive_part parts[] = {
+		{ 1, thread_recovered }, { 2, thread_call }, { 3, thread_live }, {}
+	};
 
 	ARCHIVE(a, thread->tid);
 	archive_name(a, thread->name, sizeof(thread->name));
@@ -386,12 +424,26 @@ static void archive_backtrace(struct archive *a, struct backtrace *backtrace)
 	archive_parts(a, NULL, backtrace);
 }
 
+static void report_thread_live(struct archive *a, void *object)
+{
+	struct report_thread *thread = object;
+
+	ARCHIVE_MAX(a, thread->state, FT_STATES - 1);
+	ARCHIVE(a, thread->idle_time);
+	archive_wait(a, &thread->wait);
+	ARCHIVE(a, thread->approximate);
+	ARCHIVE(a, thread->deadlocked);
+	ARCHIVE(a, thread->holds_gil);
+}
+
 static void archive_report_thread(struct archive *a, struct report_thread *thread)
 {
+	static const struct archive_part parts[] = { { 1, report_thread_live }, {} };
+
 	ARCHIVE(a, thread->tid);
 	archive_string(a, &thread->name);
 	archive_backtrace(a, &thread->backtrace);
-	archive_parts(a, NULL, thread);
+	archive_parts(a, parts, thread);
 }
 
 static void archive_listed(struct archive *a, struct listed_instruction *line)
@@ -414,8 +466,15 @@ static void archive_cause(struct archive *a, struct cause *cause)
 	archive_parts(a, NULL, cause);
 }
 
+static void report_findings(struct archive *a, void *report)
+{
+	ARCHIVE_VEC(a, &((struct report *)report)->findings, archive_string);
+}
+
 static void archive_report(struct archive *a, struct report *report)
 {
+	static const struct archive_part parts[] = { { 1, report_findings }, {} };
+
 	archive_string(a, &report->signature);
 	ARCHIVE(a, report->tid);
 	archive_string(a, &report->thread_name);
@@ -431,7 +490,7 @@ static void archive_report(struct archive *a, struct report *report)
 	ARCHIVE_VEC(a, &report->timeline, archive_event);
 	archive_cause(a, &report->cause);
 	ARCHIVE_VEC(a, &report->notes, archive_string);
-	archive_parts(a, NULL, report);
+	archive_parts(a, parts, report);
 	vec_for_each(index, &report->cause.related)
 		check(a, *index < report->timeline.count);
 }

@@ -1,6 +1,4 @@
 /* Turns the exit of a process into its records: a crash, if that is what it was, and the exit. */
-#include <sys/random.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -15,7 +13,6 @@
 #define STRAGGLER_WAIT_NS (2 * NS_PER_SECOND)
 #define STRAGGLER_POLL_US 200
 #define TEARDOWN_WAIT_MS 200
-#define ID_BYTES 8
 
 /* The first thread to see that all are exiting announces it, while others may still be copying. */
 static void wait_for_threads(struct watch *w, const struct ft_exit *exit)
@@ -126,15 +123,8 @@ static void add_identity(struct capture *capture, const struct watched *process,
 			 const struct ft_exit *exit, bool records_lost)
 {
 	struct snapshot *snapshot = &capture->snapshot;
-	uint8_t random[ID_BYTES] = {};
-	AUTO_STRBUF id = {};
-	struct utsname host;
 
-	if (getrandom(random, sizeof(random), GRND_INSECURE) != sizeof(random))
-		memcpy(random, &snapshot->time, sizeof(random));
-	strbuf_put_hex(&id, random, sizeof(random));
-	snapshot->id = arena_copy(&snapshot->arena, id.data, id.size);
-	snapshot->host = uname(&host) ? NULL : arena_strdup(&snapshot->arena, host.nodename);
+	snapshot_identify(snapshot);
 	snapshot->pid = exit->header.pid;
 	comm_copy(snapshot->comm, exit->header.comm);
 	snapshot->start_time = process->start_time;

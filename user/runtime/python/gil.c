@@ -1,4 +1,4 @@
-/* Tells when native code has called Python's API on a thread that does not hold the GIL. */
+/* Tells which thread holds the GIL, and when native code has called Python's API without it. */
 #include "base/text.h"
 #include "diagnose/wording.h"
 #include "runtime/python/python.h"
@@ -25,7 +25,7 @@ static bool lacks_gil(const struct python *python, struct script_thread *thread,
 		 at->status_active);
 }
 
-static bool surely_lacks_gil(const struct python *python, struct script_thread *thread)
+static bool gil_can_be_read(const struct python *python, struct script_thread *thread)
 {
 	const struct python_offsets *at = &python->at;
 	uint64_t runtime = thread->bias + python->runtime;
@@ -33,10 +33,27 @@ static bool surely_lacks_gil(const struct python *python, struct script_thread *
 
 	/* The place of running_thread depends on the C library's types: its neighbour confirms it.
 	 */
-	if (!first || (at->running_thread &&
-		       read_word(&thread->reader, runtime + at->gil_interpreter) != first))
-		return false;
-	return python_each_state(python, thread, lacks_gil);
+	return first && (!at->running_thread ||
+			 read_word(&thread->reader, runtime + at->gil_interpreter) == first);
+}
+
+static bool surely_lacks_gil(const struct python *python, struct script_thread *thread)
+{
+	return gil_can_be_read(python, thread) && python_each_state(python, thread, lacks_gil);
+}
+
+static bool any_state(const struct python *python, struct script_thread *thread, uint64_t state)
+{
+	return true;
+}
+
+bool python_holds_gil(const struct interpreter *interpreter, struct script_thread *thread)
+{
+	const struct python *python = (const struct python *)interpreter;
+
+	/* A walk also stops at a state that is damaged, so first see that none is. */
+	return gil_can_be_read(python, thread) && python_each_state(python, thread, any_state) &&
+	       !python_each_state(python, thread, lacks_gil) && !thread->reader.failed;
 }
 
 static const struct code_range *python_at(const struct scene *s, const struct frame *frame)

@@ -109,6 +109,9 @@ const struct runtime python_runtime = {
 	.glue = "libffi* _ctypes.*",
 	.library_files =
 		"*/lib/python3.* */lib64/python3.* */site-packages/* */dist-packages/* <frozen*",
+	.global_lock = "Python's GIL",
+	.global_lock_symbol = "_PyRuntime",
+	.holds_global_lock = python_holds_gil,
 	.remark = python_remark,
 	.probes = probes,
 	.fatal = &python_exceptions,

@@ -52,4 +52,5 @@ uint32_t python_line(int minor, const void *table, size_t size, int32_t first_li
 
 /* gil.c */
 
+bool python_holds_gil(const struct interpreter *interpreter, struct script_thread *thread);
 void python_remark(struct scene *scene);
