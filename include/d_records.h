@@ -32,14 +32,16 @@ enum d_drop {
 	D_DROP_KINDS,
 };
 
-/* What user space keeps up to date for library/solaris.d, which has these numbers too. */
+/* What user space keeps up to date for dlang/library, which has these numbers too. */
 enum d_system_value {
 	D_SYSTEM_LOADS, /* three, times 65536 */
 	D_SYSTEM_LAST_PID = 3,
 	D_SYSTEM_FREE_PAGES,
 	D_SYSTEM_SWAP_PAGES,
 	D_SYSTEM_FREE_SWAP_PAGES,
-	D_SYSTEM_VALUES,
+	/* For each of 1024 CPUs, two bytes: its package and its NUMA node, each plus 1. */
+	D_SYSTEM_TOPOLOGY,
+	D_SYSTEM_VALUES = D_SYSTEM_TOPOLOGY + 256,
 };
 
 /* The start of the globals map. Speculations, variables and string constants follow it. */

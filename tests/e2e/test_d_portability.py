@@ -163,6 +163,7 @@ def test_other_systems_calls_are_linuxs_with_their_arguments_in_place(confined):
             curthread->t_procp->p_user.u_finfo.fi_list[arg0].uf_file->f_vnode->v_path); }
         syscall::exec:return, syscall::exece:return, syscall:freebsd:execve:return,
         syscall::rexit:entry, syscall::forksys:entry, syscall::lwp_park:entry,
+        syscall::*read_nocancel:entry,
         proc::proc_exit:exit { @[probefunc] = count(); }""",
         *("mark", "stat=/dev/null", "fork"),
     )
@@ -227,6 +228,21 @@ def test_variables_of_solariss_kernel():
     assert (int(cpus), int(page), has_pid) == (os.cpu_count(), os.sysconf("SC_PAGESIZE"), "1")
     assert int(load) / 100 == pytest.approx(os.getloadavg()[2], abs=0.3)
     assert release == os.uname().release
+
+
+def test_the_load_as_the_bsds_keep_it():
+    same = "`averunnable.ldavg[2] * 65536L / `averunnable.fscale == `hp_avenrun[2]"
+    assert begin(f"trace({same})") == "1"
+
+
+def test_a_cpu_has_its_package_and_its_node():
+    for cpu in os.sched_getaffinity(0):
+        folder = Path(f"/sys/devices/system/cpu/cpu{cpu}")
+        package = (folder / "topology/physical_package_id").read_text().strip()
+        node = next((link.name[4:] for link in folder.glob("node[0-9]*")), "0")
+        script = 'BEGIN { printf("%d %d %d", curcpu->cpu_id, chip, curcpu->cpu_lgrp); exit(0); }'
+        output = output_of(script, preexec_fn=lambda: os.sched_setaffinity(0, [cpu]))
+        assert output == f"{cpu} {package} {node}"
 
 
 def test_swap_as_solaris_counts_it():

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -137,11 +138,16 @@ def start_work(work: str, folder: Path, cgroup: Path) -> "subprocess.Popen[bytes
 
 
 def run(check: Check, toolkit: Path, folder: Path, cgroup: Path) -> Result:
+    if not (toolkit / check.script.split()[0]).exists():
+        raise Wrong("the checkout has no such script")
     pid_file, output = folder / "tracer", folder / "output"
     pid_file.write_text("")
     scope = "" if check.whole_host else f"--cgroup={cgroup}"
     environment = {**os.environ, "SCOPE": scope, "TERM": "vt100"}
-    with start_work(check.work, folder, cgroup) as work, output.open("w") as sink:
+    with ExitStack() as stack:
+        sink = stack.enter_context(output.open("w"))
+        work = stack.enter_context(start_work(check.work, folder, cgroup))
+        stack.callback(work.kill)
         assert work.stdin
         name, *arguments = check.script.replace("PID", str(work.pid)).split()
         script = subprocess.Popen(
@@ -167,7 +173,6 @@ def run(check: Check, toolkit: Path, folder: Path, cgroup: Path) -> Result:
             script.wait(TIMEOUT)
             wait_until(lambda: not is_tracing(pid_file))
         finally:
-            work.kill()
             if script.poll() is None:
                 os.killpg(script.pid, signal.SIGKILL)
     text = re.sub(r"\x1b\[[\d;]*[a-zA-Z]|\0", "", output.read_text(errors="replace"))

@@ -311,6 +311,8 @@ static int start(struct d_run *s, struct error *error)
 	d_consumer_init(&s->consumer);
 	if (s->options->verbose && !s->script.options.json)
 		d_list_probes(&s->output.text, &s->probes, true);
+	if (s->script.reads_system)
+		d_set_cpu_topology(s->memory.globals->system, s->script.environment.cpus);
 	update_system(s);
 	return result
 		       ?: d_programs_attach(s->programs,

@@ -94,13 +94,27 @@ inline lwpsinfo_t *curlwpsinfo = xlate <lwpsinfo_t *> (curthread);
 #pragma D provides cpuinfo_t
 typedef struct cpuinfo {
 	processorid_t cpu_id;
+	int cpu_pset, cpu_chip, cpu_lgrp;
 } cpuinfo_t;
 
 #pragma D provides curcpu $queue_cpu
 this cpuinfo_t $cpus[2];
-inline cpuinfo_t *curcpu = (this->$cpus[0].cpu_id = cpu, &this->$cpus[0]);
-inline cpuinfo_t *$queue_cpu =
-	(this->$cpus[1].cpu_id = curthread->thread_info.cpu, &this->$cpus[1]);
+/* See D_SYSTEM_TOPOLOGY. */
+inline int $topology[uint_t id, int byte] =
+	id < 1024 ? ($system(7 + id / 4) >> 16 * (id % 4) + 8 * byte & 255) - 1 : -1;
+inline cpuinfo_t *$cpu_info[int slot, int id] = (
+	this->$cpus[slot].cpu_id = id,
+	this->$cpus[slot].cpu_pset = 0,
+	this->$cpus[slot].cpu_chip = $topology[this->$cpus[slot].cpu_id, 0],
+	this->$cpus[slot].cpu_lgrp = $topology[this->$cpus[slot].cpu_id, 1],
+	&this->$cpus[slot]);
+inline cpuinfo_t *curcpu = $cpu_info[0, cpu];
+inline cpuinfo_t *$queue_cpu = $cpu_info[1, curthread->thread_info.cpu];
+
+#pragma D provides $default_pset $default_chip $default_lgrp
+inline int $default_pset = 0;
+inline int $default_chip = curcpu->cpu_chip;
+inline int $default_lgrp = curcpu->cpu_lgrp;
 
 #pragma D provides siginfo_t
 typedef struct d_siginfo {

@@ -9,6 +9,17 @@ inline int32_t $kernel_avenrun[int i] = $system(i) >> 8;
 inline pid_t $kernel_mpid = $system(3);
 inline uint64_t $kernel_freemem = $system(4);
 
+#pragma D provides $kernel_averunnable
+struct $loadavg {
+	uint32_t ldavg[3];
+	long fscale;
+};
+
+this struct $loadavg $loads;
+inline struct $loadavg $kernel_averunnable = *(this->$loads.ldavg[0] = $system(0),
+	this->$loads.ldavg[1] = $system(1), this->$loads.ldavg[2] = $system(2),
+	this->$loads.fscale = 65536, &this->$loads);
+
 /* Linux reserves no swap ahead, keeps none in memory, and swaps out no whole process. */
 #pragma D provides $kernel_k_anoninfo $kernel_availrmem $kernel_swapfs_minfree $kernel_nswapped
 struct k_anoninfo {

@@ -60,7 +60,9 @@ static const struct d_foreign_syscall table[] = {
 	  "setcontext getcontext context fsat priocntlsys privsys zone acl facl pathconf "
 	  "fpathconf kaio sendfilev mmapobj smmap32 kqueue kevent kevent64 _umtx_op __sysctl "
 	  "sysctl issetugid posix_spawn getattrlist psynch_cvwait psynch_cvsignal "
-	  "psynch_mutexwait psynch_mutexdrop workq_kernreturn",
+	  "psynch_mutexwait psynch_mutexdrop workq_kernreturn workq_open getattrlistat "
+	  "getattrlistbulk fgetattrlist setattrlist chflags fchflags renameatx_np sysctlbyname "
+	  "bsdthread_register kdebug_trace kdebug_trace64 ulock_wait ulock_wake",
 	  "" },
 };
 
@@ -69,6 +71,9 @@ static const char *const suffixes[] = { "64", "_nocancel" };
 
 struct d_foreign_syscall d_foreign_syscall(const char *name, struct arena *arena)
 {
+	/* Such a glob stands beside one for the plain calls, which are all that Linux has. */
+	if (strpbrk(name, "*?[") && matches_any(name, "*nocancel"))
+		return (struct d_foreign_syscall){ name, "" };
 	if (!*name || strpbrk(name, "*?[") || d_syscall_number(name) != D_NO_SYSCALL)
 		return (struct d_foreign_syscall){};
 	array_for_each(entry, table)
