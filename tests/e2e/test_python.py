@@ -122,7 +122,7 @@ def test_profile_has_the_scripts_functions(python):
 
 
 def test_daemon_tells_two_scripts_bugs_apart_in_a_storm(daemon):
-    running = daemon(analysis={"timeout": "10m"})
+    running = daemon(analysis={"timeout": "10m", "queue": "1m"})
     running.crash(DEBIAN, SHOP, "fault")
     assert names(running.ask("list")[0]) == ["string_at", "fault", *CALLERS]
     os.kill(running.worker(), signal.SIGSTOP)

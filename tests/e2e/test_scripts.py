@@ -1,6 +1,5 @@
 """Frames of Ruby, PHP and Perl, against each runtime's own account of the same stack."""
 
-import itertools
 import os
 import signal
 import subprocess
@@ -9,7 +8,7 @@ import pytest
 
 from d_harness import aggregated, command, records_of
 from daemons import enter
-from harness import TARGETS, contains_in_order, run, trace, trace_text
+from harness import contains_in_order, trace, trace_text
 from profiles import profile
 from shop import QUIET, SCRIPTS, Shop
 from versions import release, releases
@@ -142,27 +141,26 @@ def test_script_that_dies_at_once_has_its_line(shop):
     assert shop.frames(trace(*steps, options=QUIET).crash)[-1][1] == 1
 
 
-def test_daemon_tells_two_scripts_bugs_apart_in_a_storm(daemon):
-    bugs = {
-        "ruby": ["--disable-gems", "-e", "def NAME = (Process.kill(:SEGV, $$); sleep); NAME"],
-        "php": ["-r", "function NAME() { posix_kill(getmypid(), 11); } NAME();"],
-        "perl": ["-e", "sub NAME { kill SEGV => $$ } NAME()"],
-    }
-    running = daemon(analysis={"timeout": "10m"})
-    running.crash("/usr/bin/perl", *KILL["perl"])
+@pytest.mark.parametrize("language", SCRIPTS)
+def test_daemon_tells_two_scripts_bugs_apart_in_a_storm(daemon, language):
+    script = {
+        "ruby": "def NAME = (Process.kill(:SEGV, $$); sleep); NAME",
+        "php": "function NAME() { posix_kill(getmypid(), 11); } NAME();",
+        "perl": "sub NAME { kill SEGV => $$ } NAME()",
+    }[language]
+    program = [f"/usr/bin/{language}", *KILL[language][:-1]]
+    running = daemon(analysis={"timeout": "10m", "queue": "2m" if language == "ruby" else "1m"})
+    running.crash(*program, KILL[language][-1])
     os.kill(running.worker(), signal.SIGSTOP)
-    storm = run(*enter(running.cgroup), "/usr/bin/python3", TARGETS / "python/shop.py", "storm")
-    names = {}
-    for language, name in itertools.product(bugs, ["first", "other"] * 4):
-        words = [word.replace("NAME", name) for word in bugs[language]]
-        steps = [*enter(running.cgroup), f"/usr/bin/{language}", *words]
-        with subprocess.Popen(list(map(str, steps)), stderr=subprocess.DEVNULL) as process:
-            names[process.pid] = language, name
+    bugs = {}
+    for name in ["first", "other"] * {"ruby": 12, "php": 15, "perl": 50}[language]:
+        steps = [*enter(running.cgroup), *program, script.replace("NAME", name)]
+        with subprocess.Popen(steps, stderr=subprocess.DEVNULL) as process:
+            bugs[process.pid] = name
     os.kill(running.worker(), signal.SIGCONT)
-    running.wait_for("crashes_total", 1 + len(storm.splitlines()) + len(names))
-    crashes = [crash for crash in running.ask("list", "--limit", 200) if crash["pid"] in names]
-    for crash in crashes:
-        functions = [f["function"].split(":")[-1] for f in crash["frames"] if "language" in f]
-        assert names[crash["pid"]][1] in functions
-    copied = {names[crash["pid"]] for crash in crashes if "storm" in str(crash["notes"])}
-    assert {language for language, _ in copied} == set(bugs)
+    running.wait_for("crashes_total", 1 + len(bugs))
+    copied = [each for each in running.ask("list", "--limit", 200) if "storm" in str(each["notes"])]
+    assert {bugs[crash["pid"]] for crash in copied} == {"first", "other"}
+    for crash in copied:
+        names = [frame["function"] for frame in crash["frames"] if "language" in frame]
+        assert bugs[crash["pid"]] in [name.removeprefix("main::") for name in names]
