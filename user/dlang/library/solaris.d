@@ -15,10 +15,10 @@ struct $loadavg {
 	long fscale;
 };
 
-this struct $loadavg $loads;
-inline struct $loadavg $kernel_averunnable = *(this->$loads.ldavg[0] = $system(0),
-	this->$loads.ldavg[1] = $system(1), this->$loads.ldavg[2] = $system(2),
-	this->$loads.fscale = 65536, &this->$loads);
+this struct $loadavg $loads[1];
+inline struct $loadavg $kernel_averunnable = *(this->$loads[0].ldavg[0] = $system(0),
+	this->$loads[0].ldavg[1] = $system(1), this->$loads[0].ldavg[2] = $system(2),
+	this->$loads[0].fscale = 65536, &this->$loads[0]);
 
 /* Linux reserves no swap ahead, keeps none in memory, and swaps out no whole process. */
 #pragma D provides $kernel_k_anoninfo $kernel_availrmem $kernel_swapfs_minfree $kernel_nswapped
