@@ -71,8 +71,12 @@ static __always_inline __u32 state_of(struct task_struct *task)
 		return FT_STATE_EXITED;
 	if (state & TASK_TRACED)
 		return FT_STATE_TRACED;
-	if (state & (TASK_STOPPED | TASK_FROZEN))
+	if (state & TASK_STOPPED)
 		return FT_STATE_STOPPED;
+	/* The first is cgroup v1's way, and the second v2's. */
+	if ((state & TASK_FROZEN) ||
+	    ((state & TASK_INTERRUPTIBLE) && BPF_CORE_READ_BITFIELD_PROBED(task, frozen)))
+		return FT_STATE_FROZEN;
 	if (state & (TASK_INTERRUPTIBLE | TASK_NOLOAD))
 		return FT_STATE_SLEEPING;
 	return state & TASK_UNINTERRUPTIBLE ? FT_STATE_UNINTERRUPTIBLE : FT_STATE_RUNNING;

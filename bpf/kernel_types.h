@@ -264,6 +264,7 @@ struct sched_info {
 struct task_struct {
 	unsigned int __state;
 	int exit_state, on_cpu, prio;
+	unsigned int frozen : 1;
 	unsigned long nvcsw, nivcsw;
 	struct sched_entity se;
 	struct sched_info sched_info;

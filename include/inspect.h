@@ -15,6 +15,7 @@ enum ft_thread_state {
 	FT_STATE_STOPPED,
 	FT_STATE_TRACED,
 	FT_STATE_EXITED,
+	FT_STATE_FROZEN, /* with its cgroup */
 	FT_STATES,
 };
 

@@ -235,6 +235,16 @@ def test_stopped_process_stays_stopped(stuck):
     assert {thread["state"] for thread in record["threads"]} == {"stopped"}
 
 
+def test_frozen_cgroup_is_named(stuck, cgroup):
+    pid = stuck("mutexes", 3, [*enter(cgroup), build("stuck.c")])
+    (cgroup / "cgroup.freeze").write_text("1")
+    eventually(lambda: "frozen 1" in (cgroup / "cgroup.events").read_text(), "it is frozen")
+    settle(pid, 3)
+    record = stacks(pid)
+    assert cycle_of(record) == TWO_MUTEXES and "cgroup is frozen" in record["findings"][0]
+    assert {thread["state"] for thread in record["threads"]} == {"frozen"}
+
+
 def test_process_under_a_debugger(stuck, start):
     pid = stuck("mutexes", 3)
     quiet = ["-nx", "-q", "-readnever", "-iex", "set debuginfod enabled off"]
@@ -280,6 +290,23 @@ def test_files_sockets_and_children_are_named(start, tmp_path):
     waits = {name: thread_in(record, name)["waits_for"] for name in expected}
     assert {name: (w["kind"], w["name"], w["owner"]) for name, w in waits.items()} == expected
     assert not any(thread["holds_gil"] for thread in record["threads"])
+
+
+SCRIPTS = {
+    "ruby": (["-e", "def rest() sleep end; puts :waiting; $>.flush; Thread.new { rest }.join"], 2),
+    "php": (["-r", 'function rest() { sleep(3600); } echo "waiting\\n"; rest();'], 1),
+    "perl": (["-le", 'sub rest { sleep } $| = 1; print "waiting"; rest()'], 1),
+}
+
+
+@pytest.mark.parametrize("language", SCRIPTS)
+def test_script_has_its_frames(start, language):
+    arguments, threads = SCRIPTS[language]
+    pid = start(language, *arguments).pid
+    settle(pid, threads)
+    thread = stacks(pid)["threads"][-1]
+    names = [frame["function"] for frame in thread["frames"] if frame.get("language") == language]
+    assert any(name.endswith("rest") for name in names) and thread["stack_complete"], thread
 
 
 def test_each_process_of_a_cgroup_has_a_record(stuck, cgroup):

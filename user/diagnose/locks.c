@@ -267,6 +267,9 @@ bool locks_read_wait(struct locks *locks, const struct snapshot_thread *thread,
 		return false;
 	*wait = (struct wait){ .address = f.address, .timed = thread->arguments[3] };
 	wait->kind = read_lock(&f, backtrace);
+	/* The waiters of one condition take turns between two neighbouring words. */
+	if (wait->kind == WAIT_CONDITION)
+		wait->address -= wait->address % sizeof(uint64_t);
 	/* One that has woken since may have been given the lock, and would seem to wait for itself.
 	 */
 	if (!thread_waited_throughout(s->snapshot, thread))

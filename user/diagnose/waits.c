@@ -219,6 +219,8 @@ static void find_states(const struct wait_graph *graph, string_vec *findings)
 		vec_push(findings, "A debugger has stopped it");
 	if (counts[FT_STATE_STOPPED])
 		vec_push(findings, "A signal has stopped it; SIGCONT lets it go on");
+	if (counts[FT_STATE_FROZEN])
+		vec_push(findings, "Its cgroup is frozen, as by docker pause or systemctl freeze");
 }
 
 static struct scene scene_of(struct report *report, const struct address_space *space)

@@ -250,6 +250,8 @@ static const char *on_poll(const struct call *c)
 			strbuf_printf(&text, "%s %s", text.size ? ";" : "on",
 				      describe_descriptor(c, fds[i].fd,
 							  count == 1 ? c->wait : &(struct wait){}));
+	if (c->wait->kind == WAIT_FILE)
+		c->wait->kind = WAIT_POLL;
 	if (text.size && count > MAX_NAMED)
 		strbuf_printf(&text, "; and %" PRIu32 " more", count - MAX_NAMED);
 	return text.size ? arena_strdup(c->arena, strbuf_string(&text)) : NULL;

@@ -99,10 +99,12 @@ static enum stillness stillness_of(const struct capturing *c, const struct threa
 		       : STILL_IN_PLACE;
 }
 
-/* A debugger or a SIGSTOP interrupts a wait, which begins again when the thread goes on. */
+/* A debugger, a SIGSTOP or a freezer interrupts a wait, which begins again when the thread goes on.
+ */
 static bool is_waiting(const struct ft_live_thread *thread)
 {
-	if (thread->state == FT_STATE_STOPPED || thread->state == FT_STATE_TRACED)
+	if (thread->state == FT_STATE_STOPPED || thread->state == FT_STATE_TRACED ||
+	    thread->state == FT_STATE_FROZEN)
 		return kernel_regs_were_waiting(&thread->regs);
 	return thread->state == FT_STATE_SLEEPING || thread->state == FT_STATE_UNINTERRUPTIBLE;
 }

@@ -8,7 +8,9 @@
 #include "proc/process.h"
 #include "runtime/interpreter.h"
 
-#define MAX_STACK_SIZE (1 << 20)
+#define MAX_STACK_SIZE (1 << 20) /* of the pages that it has used */
+#define MAX_STACK_EXTENT (16 << 20)
+#define PAGEMAP_PRESENT_OR_SWAPPED (3ULL << 62)
 /* For a stack whose end we do not know, such as a coroutine's or a signal handler's. */
 #define UNBOUNDED_STACK_SIZE (64 << 10)
 #define MAX_BLOCKS (1 << 20)
@@ -202,25 +204,48 @@ static uint64_t stack_end(const struct live_memory *m, const struct ft_live_mapp
 		last++;
 	if (size > last->end - sp)
 		return MIN(sp + UNBOUNDED_STACK_SIZE, first->end);
-	return sp + MIN(size, MAX_STACK_SIZE);
+	return sp + MIN(size, MAX_STACK_EXTENT);
 }
 
+/* The kernel's entries for some pages, which say whether each has been used; or NULL. */
+static uint64_t *read_pagemap(const struct live_memory *m, uint64_t first, size_t count)
+{
+	AUTO_FREE char *path = must_printf("/proc/%u/pagemap", m->process.tid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	uint64_t *entries = must_calloc(count, sizeof(*entries));
+	ssize_t size = (ssize_t)(count * sizeof(*entries));
+
+	if (pread(fd, entries, size, (off_t)(first * sizeof(*entries))) == size)
+		return entries;
+	free(entries);
+	return NULL;
+}
+
+/* A large frame, such as the one with a Ruby thread's VM stack, has pages that were never used. */
 void live_memory_copy_stack(const struct live_memory *m, const struct ft_regs *regs,
 			    struct memory *copy, struct memory *dont_dump)
 {
 	const struct ft_live_mapping *mapping = mapping_at(m, regs->slot[FT_SP]);
+	uint64_t page = (uint64_t)getpagesize(), start, end, budget = MAX_STACK_SIZE;
+	AUTO_FREE uint64_t *entries = NULL;
 	AUTO_FREE void *bytes = NULL;
-	uint64_t start, end;
 
 	if (!mapping || !(mapping->flags & FT_MAP_WRITE))
 		return;
 	start = MAX(regs->slot[FT_SP] - FT_RED_ZONE, mapping->start);
 	end = stack_end(m, mapping, regs);
-	bytes = must_realloc(NULL, end - start + 1, 1);
-	for (; start < end; start = mapping++->end)
-		memory_add(mapping->dont_dump ? dont_dump : copy, start, bytes,
-			   read_up_to_secrets(m, m->process.arguments_start, start, bytes,
-					      MIN(end, mapping->end) - start));
+	if (end - start > UNBOUNDED_STACK_SIZE + FT_RED_ZONE)
+		entries = read_pagemap(m, start / page, (end - 1) / page - start / page + 1);
+	bytes = must_realloc(NULL, page, 1);
+	for (uint64_t at = start, size; at < end && budget >= page; at += size) {
+		size = MIN(page - at % page, end - at);
+		mapping += at == mapping->end;
+		if (entries && !(entries[at / page - start / page] & PAGEMAP_PRESENT_OR_SWAPPED))
+			continue;
+		budget -= size;
+		memory_add(mapping->dont_dump ? dont_dump : copy, at, bytes,
+			   read_up_to_secrets(m, m->process.arguments_start, at, bytes, size));
+	}
 }
 
 static struct block *block_at(struct live_memory *m, uint64_t address)

@@ -25,7 +25,7 @@ const char *thread_state_name(unsigned int state)
 		[FT_STATE_UNKNOWN] = "unknown",	  [FT_STATE_RUNNING] = "running",
 		[FT_STATE_SLEEPING] = "sleeping", [FT_STATE_UNINTERRUPTIBLE] = "uninterruptible",
 		[FT_STATE_STOPPED] = "stopped",	  [FT_STATE_TRACED] = "traced",
-		[FT_STATE_EXITED] = "exited",
+		[FT_STATE_EXITED] = "exited",	  [FT_STATE_FROZEN] = "frozen",
 	};
 
 	return names[state];
