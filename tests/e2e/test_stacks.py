@@ -157,6 +157,11 @@ def test_lock_whose_owner_has_exited(stuck, mode, threads):
     assert record["findings"][0].startswith("A lock's owner has exited")
 
 
+def test_process_that_is_named_twice_is_shown_once(stuck):
+    pid = stuck("idle", 3)
+    assert stacks(pid, "-p", max(os.listdir(f"/proc/{pid}/task")))["pid"] == pid
+
+
 def test_wait_that_will_time_out_is_no_deadlock(stuck):
     record = stacks(stuck("mutexes timed", 3))
     assert record["cause"] is None

@@ -58,8 +58,11 @@ static void list_processes(struct run *r)
 		hidden += !*pid;
 		add_process(r, (struct target_process){ *pid }, &seen);
 	}
-	vec_for_each(process, &r->target.processes)
-		vec_push(&r->processes, *process);
+	vec_for_each(process, &r->target.processes) {
+		if (!map_get(&seen, KEY(process->pid)))
+			vec_push(&r->processes, *process);
+		map_put(&seen, KEY(process->pid), process);
+	}
 	if (hidden)
 		notice("%zu of the cgroup's processes are outside this PID namespace, and are not "
 		       "shown",

@@ -50,6 +50,8 @@ static void put_answer(struct page *page, const struct report *report)
 	const struct snapshot *snapshot = report->snapshot;
 	const struct cause *cause = &report->cause;
 	int exit_signal = WTERMSIG(snapshot->wait_status);
+	/* The evidence that goes before the advice. A cycle makes sense only as a whole. */
+	size_t leading = MIN(cause->evidence.count, cause->kind == CAUSE_DEADLOCK ? SIZE_MAX : 1);
 
 	page_put(page, STYLE_ALARM, "CRASH");
 	page_put(page, STYLE_BOLD, "  %s[%" PRIu32 "]", snapshot->comm, snapshot->pid);
@@ -69,12 +71,12 @@ static void put_answer(struct page *page, const struct report *report)
 
 	page_paragraph(page, INDENT, STYLE_BOLD, "%s", cause->summary);
 	put_users_line(page, users_frame(&report->backtrace));
-	if (cause->evidence.count)
-		page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->evidence.items[0]);
+	for (size_t i = 0; i < leading; i++)
+		page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->evidence.items[i]);
 	page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->next_step);
-	if (cause->evidence.count > 1 || report->handled)
+	if (cause->evidence.count > leading || report->handled)
 		page_end_line(page);
-	for (size_t i = 1; i < cause->evidence.count; i++)
+	for (size_t i = leading; i < cause->evidence.count; i++)
 		page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->evidence.items[i]);
 	if (cause->message && matches_any(cause->summary, "*..."))
 		page_paragraph(page, INDENT, STYLE_PLAIN, "In full: %s", cause->message);
