@@ -120,7 +120,7 @@ static void contend(void)
 
 	printf("%ld %ld\n", (long)&mutex, (long)&rwlock);
 	pthread_mutex_lock(&mutex);
-	pthread_mutex_trylock(&mutex);
+	require(pthread_mutex_trylock(&mutex), "a second lock");
 	pthread_rwlock_wrlock(&rwlock);
 	pthread_create(&thread, NULL, take_locks, NULL);
 	while (__atomic_load_n(&mutex.__data.__lock, __ATOMIC_RELAXED) != 2)

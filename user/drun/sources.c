@@ -73,7 +73,7 @@ static int add_library(d_source_vec *sources, const char *folder, const char *na
 		return 0;
 	map_put(seen, name, strlen(name), seen);
 	result = d_source_read(&source, arena, error);
-	for (const char *at = source.text; !result && (at = strstr(at, "depends_on")); at++) {
+	for (const char *at = source.text; !result && at && (at = strstr(at, "depends_on")); at++) {
 		char needed[NAME_MAX + 1];
 
 		/* One that is not there is taken for one of DTrace's own, which are built in. */

@@ -119,7 +119,7 @@ static void check_for_hook(struct d_compiler *c, const struct d_clause *clause, 
 	if ((enabled->actions || enabled->is_default) &&
 	    (c->options->json || enabled->copies_stack || enabled->uses_kept_stack))
 		enabled->identify = identify(c);
-	if (enabled->uses_kept_stack && hook->is_off_cpu)
+	if (hook && enabled->uses_kept_stack && hook->is_off_cpu)
 		d_keep_stack_for(c, clause);
 	script->largest_record = MAX(script->largest_record, enabled->record_size);
 	if (hook)
