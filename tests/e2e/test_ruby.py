@@ -31,6 +31,15 @@ def test_lines_are_right_however_far_into_a_method(shop, lines):
     assert ("long.rb", lines + 2) in [frame[:2] for frame in shop.frames(shop.crash("long", lines))]
 
 
+def test_api_without_the_gvl_is_the_cause(shop):
+    def summary(how):
+        return shop.crash(how)["cause"]["summary"]
+
+    assert "called without the GVL: rb_protect()" in summary("without_gvl")
+    assert "a thread that is not Ruby's: rb_protect()" in summary("on_own_thread")
+    assert "Ruby's API" not in summary("with_gvl_again")
+
+
 def test_thread_of_another_ractor_has_frames(shop):
     crash = shop.crash("ractor")
     if "ruby-4.0" in shop.program:

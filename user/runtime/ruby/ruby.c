@@ -99,6 +99,7 @@ const struct runtime ruby_runtime = {
 	.loops = "rb_vm_exec rb_vm_exec.*",
 	.glue = "libffi* fiddle.so ffi_c.so",
 	.library_files = "*/lib/ruby/* */lib64/ruby/* */share/ruby/* */gems/* <internal:*",
+	.remark = ruby_remark,
 	.probes = probes,
 	.fatal = &ruby_exceptions,
 };

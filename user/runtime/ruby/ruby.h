@@ -62,3 +62,5 @@ const char *ruby_read_string(const struct ruby_offsets *at, struct script_thread
 const char *ruby_read_path(const struct ruby_offsets *at, struct script_thread *thread,
 			   uint64_t object);
 const char *ruby_read_symbol(const struct ruby *ruby, struct script_thread *thread, uint64_t id);
+
+void ruby_remark(struct scene *scene);
