@@ -13,7 +13,7 @@ from bench_profile import FAST_RATE, RATE, cost, ours
 from bench_runtimes import ask
 from measure import FAULTTRACE, JDK, ROOT, Measure, read_until, running, show, take_turns
 
-COST_SECONDS = 15
+COST_SECONDS = 30
 SHARES_SECONDS = 6
 SHARES_RATE = 997  # at 99 Hz, chance alone would set two profiles 3 points apart
 FUNCTIONS = ["half", "third", "sixth"]
