@@ -116,5 +116,5 @@ def test_signature_differs_between_bugs():
     seen = {}
     for program in PROGRAMS:
         signature = crash_of(program, *builds_of(program)[-1])["signature"]
-        assert signature.startswith("v1-")
+        assert signature.startswith("v2-")
         assert seen.setdefault(signature, program) == program

@@ -130,7 +130,7 @@ def test_show_takes_a_unique_prefix_or_a_signature(source):
     initials = [crash["id"][0] for crash in listed]
     for subject, words in [
         (max(initials, key=initials.count), "more than one id begins with"),
-        ("v1-", "more than one signature"),
+        ("v2-", "more than one signature"),
         ("f" * 16, "has no crash"),
     ]:
         result = faulttrace("crashes", "show", subject, *source)

@@ -174,6 +174,6 @@ def test_signature_ignores_line_numbers_and_addresses(tmp_path):
     moved.write_text("int filler(int n) { return n * n; }\n\n\n" + f'#include "{source}"\n')
     signatures = {
         trace(program).crash["signature"]
-        for program in (build(moved), build("corpus/null_chain.c"))
+        for program in (build(moved, name="null_chain"), build("corpus/null_chain.c"))
     }
     assert len(signatures) == 1

@@ -18,6 +18,7 @@ struct answer {
 	size_t shown;
 	bool more;
 	struct map groups_shown;
+	const char *group; /* whose example is wanted: that may be from before an upgrade */
 };
 
 #define AUTO_ANSWER CLEANUP(answer_deinit) struct answer
@@ -35,9 +36,10 @@ static int open_output(struct answer *a, struct error *error)
 
 static int put_html_report(void *context, struct stored_crash *crash, struct error *error)
 {
-	const char *signature = crash->report.signature;
 	struct answer *a = context;
+	const char *signature = a->group ?: crash->report.signature;
 
+	crash->report.signature = signature;
 	crashes_html_report(&a->output.page.text, &crash->report,
 			    !map_get(&a->groups_shown, signature, strlen(signature)), !a->shown++);
 	map_put(&a->groups_shown, signature, strlen(signature), a);
@@ -64,7 +66,7 @@ static int put_html_example(struct answer *a, const struct crash_group *group, s
 	if (map_get(&a->groups_shown, group->signature, strlen(group->signature)))
 		return 0;
 	/* Over a fleet, looking through all time for each group's would take long. */
-	filter.signature = group->signature;
+	filter.signature = a->group = group->signature;
 	filter.since = MAX(filter.since, group->last - MIN(group->last, NS_PER_HOUR));
 	filter.until = group->last + 1;
 	result = visit_newest(a->question->source, filter, put_html_report, a, error);
@@ -201,11 +203,17 @@ static int find_by_signature(struct question *q, struct search *search, struct e
 {
 	CLEANUP(crash_groups_deinit) struct crash_groups groups = {};
 	struct crash_filter filter = q->filter;
+	size_t own = 0;
 	int result;
 
 	filter.signature = q->which;
 	result = q->source->top(q->source, &filter, NAMED_CANDIDATES, &groups, error);
-	if (!result && groups.groups.count == 1)
+	/* A former signature also finds its successors, but names its own crashes best. */
+	vec_for_each(group, &groups.groups)
+		own += signature_has_prefix(group->signature, q->which);
+	if (!result &&
+	    (groups.groups.count == 1 || (own == 1 && groups.all_groups == groups.groups.count) ||
+	     (groups.groups.count && strlen(q->which) == strlen(groups.groups.items->signature))))
 		return visit_newest(q->source, filter, keep_first, search, error);
 	vec_for_each(group, &groups.groups)
 		strbuf_printf(&search->names, " %s", group->signature);

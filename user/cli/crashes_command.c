@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/crashes_answers.h"
@@ -11,6 +12,7 @@
 #include "fleet/table.h"
 #include "model/dates.h"
 #include "store/directory.h"
+#include "store/folder_source.h"
 #include "store/store.h"
 #include "store/store_source.h"
 
@@ -30,7 +32,8 @@ static const char usage[] =
 	"--save.\n"
 	"\n"
 	"Source (by default the store in " STORE_DEFAULT_PATH "):\n"
-	"  --store DIR              a store of faulttraced's\n"
+	"  --store DIR              a store of faulttraced's, or a folder from --save\n"
+	"  DIR                      the same, for top and list\n"
 	"  --fleet URL              ClickHouse's HTTP interface; for init, once for each server\n"
 	"  --credentials-file FILE  holds USER:PASSWORD\n"
 	"  --ca-file FILE           the authority to trust for HTTPS\n"
@@ -115,6 +118,7 @@ struct arguments {
 	struct question question;
 	const char *values[OPTION_END - OPTION_OWN]; /* of the options that take one, once */
 	string_vec urls;
+	bool bare_directory; /* the store was given with no --store */
 	struct arena arena;
 };
 
@@ -236,8 +240,6 @@ static int make_filter(struct arguments *a, struct error *error)
 					 .container = VALUE(a, CONTAINER) };
 	if (filter->exe)
 		filter->exe_target = resolve_program(filter->exe, &a->arena);
-	if (signature && !signature[strspn(signature, HEX)])
-		filter->signature = arena_printf(&a->arena, "v1-%s", signature);
 	result = take_time("--since", VALUE(a, SINCE), &filter->since, error)
 			 ?: take_time("--until", VALUE(a, UNTIL), &filter->until, error);
 	if (!result && VALUE(a, UNTIL) && filter->until <= filter->since)
@@ -291,8 +293,27 @@ static int check_output(struct arguments *a, struct error *error)
 	if (store_is_same_file(q->output.path, q->which))
 		return error_set(error, EINVAL, "-o %s would destroy the saved crash",
 				 q->output.path);
+	if (VALUE(a, STORE) && matches_any(q->output.path, "*.crash") &&
+	    !access(q->output.path, F_OK))
+		return error_set(error, EINVAL, "-o %s would destroy a saved crash",
+				 q->output.path);
 	if (store_owns_file(VALUE(a, STORE) ?: STORE_DEFAULT_PATH, q->output.path))
 		return error_set(error, EINVAL, "-o %s would destroy the store", q->output.path);
+	return 0;
+}
+
+static int take_directory(struct arguments *a, char **words, struct error *error)
+{
+	struct stat status;
+
+	if (words[1] || !a->verb->answer || VALUE(a, STORE) || a->urls.count)
+		return error_set(error, EINVAL, "unexpected argument '%s'", words[1] ?: words[0]);
+	if (stat(words[0], &status) || !S_ISDIR(status.st_mode))
+		return error_set(error, EINVAL, "unexpected argument '%s': it is not a folder",
+				 words[0]);
+	VALUE(a, STORE) = words[0];
+	a->bare_directory = true;
+	a->question.which = NULL;
 	return 0;
 }
 
@@ -312,8 +333,8 @@ static int parse(struct arguments *a, int argc, char **argv, struct error *error
 	q->which = argv[optind + 1];
 	if (a->verb->names_a_crash && (argc - optind != 2 || !q->which[0]))
 		return error_set(error, EINVAL, "crashes %s needs one FILE or ID", a->verb->name);
-	if (!a->verb->names_a_crash && q->which)
-		return error_set(error, EINVAL, "unexpected argument '%s'", q->which);
+	if (!a->verb->names_a_crash && q->which && take_directory(a, argv + optind + 1, error))
+		return -EINVAL;
 	if (VALUE(a, LIMIT))
 		result = options_number("--limit", VALUE(a, LIMIT), 0, UINT32_MAX, &limit, error);
 	q->limit = limit ?: SIZE_MAX;
@@ -346,9 +367,19 @@ static int init_server(const struct arguments *a, const char *url, bool last, st
 	return result;
 }
 
+/* A job in which nothing crashed leaves its folder empty, and that is no mistake. */
+static bool names_a_folder(const struct arguments *a)
+{
+	const char *directory = VALUE(a, STORE);
+
+	return a->bare_directory ? !store_directory_inodes(directory).database
+				 : directory && folder_has_saved_crashes(directory);
+}
+
 static int run(struct arguments *a, struct error *error)
 {
 	struct question *q = &a->question;
+	size_t unreadable = 0;
 	int result = 0;
 
 	if (!a->verb->answer) {
@@ -363,11 +394,18 @@ static int run(struct arguments *a, struct error *error)
 		struct endpoint options = server_options(a, a->urls.items[0]);
 
 		result = fleet_source_open(&options, &q->source, error);
+	} else if (names_a_folder(a)) {
+		result = folder_source_open(VALUE(a, STORE), &q->source, &unreadable, error);
 	} else {
 		result =
 			store_source_open(VALUE(a, STORE) ?: STORE_DEFAULT_PATH, &q->source, error);
 	}
-	return result ?: a->verb->answer(q, error);
+	result = result ?: a->verb->answer(q, error);
+	if (!result && unreadable)
+		return error_set(error, EBADMSG,
+				 "that leaves out %zu file%s that could not be read", unreadable,
+				 plural(unreadable));
+	return result;
 }
 
 int crashes_command(int argc, char **argv)

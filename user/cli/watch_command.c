@@ -38,6 +38,7 @@ static const char usage[] =
 	"  --no-output       do not record standard error, from which a crash gets its last words\n"
 	"  --debug-dir DIR   look for debug info here too (repeatable)\n"
 	"  --save DIR        keep each crash's snapshot in DIR\n"
+	"  --fail-on-crash   exit with 1, not 0, if any watched process crashed\n"
 	"\n"
 	"  --help, --version\n";
 
@@ -50,6 +51,7 @@ enum {
 	OPTION_HISTORY,
 	OPTION_SAVE,
 	OPTION_CRASHES_ONLY,
+	OPTION_FAIL_ON_CRASH,
 	OPTION_FILE,
 };
 
@@ -66,6 +68,7 @@ static const struct option long_options[] = {
 	{ "history", required_argument, NULL, OPTION_HISTORY },
 	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
 	{ "crashes-only", no_argument, NULL, OPTION_CRASHES_ONLY },
+	{ "fail-on-crash", no_argument, NULL, OPTION_FAIL_ON_CRASH },
 	{ "save", required_argument, NULL, OPTION_SAVE },
 	{ "file", required_argument, NULL, OPTION_FILE },
 	{},
@@ -119,6 +122,9 @@ static int take_option(void *context, int option, char **argv, struct error *err
 		return 0;
 	case OPTION_CRASHES_ONLY:
 		watch->output.crashes_only = true;
+		return 0;
+	case OPTION_FAIL_ON_CRASH:
+		watch->fail_on_crash = true;
 		return 0;
 	case OPTION_NO_PROBES:
 		watch->no_probes = true;

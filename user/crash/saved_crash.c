@@ -74,6 +74,10 @@ void saved_crash_reanalyse(struct saved_crash *crash, struct debug_search *searc
 		analyse_improve_names(&found.files, &crash->saved);
 	/* Better names do not move it to another of its store's groups. */
 	crash->fresh.meta = crash->saved.meta;
-	if (crash->saved.meta)
-		crash->fresh.signature = crash->saved.signature;
+	if (!crash->saved.meta)
+		return;
+	crash->fresh.signature = crash->saved.signature;
+	crash->fresh.former_signatures.count = 0;
+	vec_for_each(former, &crash->saved.former_signatures)
+		vec_push(&crash->fresh.former_signatures, *former);
 }

@@ -7,7 +7,7 @@
 #include "diagnose/fatal_error.h"
 #include "diagnose/origin.h"
 #include "diagnose/rules/rules.h"
-#include "diagnose/signature.h"
+#include "diagnose/signature/signature.h"
 #include "diagnose/timeline.h"
 #include "diagnose/variables.h"
 #include "diagnose/waits.h"
@@ -212,7 +212,7 @@ static void add_notes(struct analysis *a, const struct crash_files *files)
 		vec_push(&report->notes, "it had so many mappings that not all were listed");
 }
 
-/* The rules and the signature go by the names of native functions, so they see only those. */
+/* The rules go by the names of native functions, so they see only those. */
 static void diagnose(struct analysis *a, const struct stack *stack, const struct crash_files *files)
 {
 	struct report *report = a->report;
@@ -224,9 +224,9 @@ static void diagnose(struct analysis *a, const struct stack *stack, const struct
 			vec_push(&report->backtrace.frames, *frame);
 	rules_apply(report, &a->space, stack, files->modules);
 	waits_explain_death(report, &a->space);
-	report->signature = signature_of(report, &report->arena);
 	vec_free(&report->backtrace.frames);
 	report->backtrace = whole;
+	signature_set(report, &a->space);
 }
 
 static void report_origin(struct analysis *a, const struct origin *origin,
@@ -296,7 +296,7 @@ static bool report_fatal_error(struct analysis *a, const struct crash_files *fil
 	}
 	add_other_threads(a);
 	timeline_build(report);
-	report->signature = signature_of(report, &report->arena);
+	signature_set(report, &a->space);
 	return true;
 }
 
@@ -354,8 +354,9 @@ static void report_live(struct analysis *a)
 		}
 	}
 	waits_explain_live(report, &a->space);
-	report->signature =
-		report->cause.kind == CAUSE_DEADLOCK ? signature_of(report, &report->arena) : "";
+	report->signature = "";
+	if (report->cause.kind == CAUSE_DEADLOCK)
+		signature_set(report, &a->space);
 	for (size_t i = 0; i < snapshot->threads.count; i++)
 		if (snapshot->threads.items[i].kernel_depth)
 			add_kernel_frames(&snapshot->threads.items[i],

@@ -27,21 +27,42 @@ static void find_extent(const struct address_space *space, uint64_t address, uin
 		*start = first + range->bias;
 }
 
-void function_code_read(const struct address_space *space, uint64_t address,
-			struct function_code *code)
+static void decode_extent(const struct address_space *space, uint64_t start, uint64_t end,
+			  struct function_code *code)
 {
-	AUTO_FREE uint8_t *bytes = NULL;
+	AUTO_FREE uint8_t *bytes = must_calloc(end - start, 1);
+	size_t size = space_read(space, start, bytes, end - start);
 	struct instruction instruction;
-	uint64_t start, end;
-	size_t size;
 
-	find_extent(space, address, &start, &end);
-	bytes = must_calloc(end - start, 1);
-	size = space_read(space, start, bytes, end - start);
 	for (size_t at = 0;
 	     at < size && space->arch->decode(bytes + at, size - at, start + at, &instruction);
 	     at += instruction.size)
 		vec_push(&code->instructions, instruction);
+}
+
+void function_code_read(const struct address_space *space, uint64_t address,
+			struct function_code *code)
+{
+	uint64_t start, end;
+
+	find_extent(space, address, &start, &end);
+	decode_extent(space, start, end, code);
+}
+
+void function_code_read_by_unwind_table(const struct address_space *space, uint64_t address,
+					struct function_code *code)
+{
+	const struct code_range *range = layout_find(space->layout, address);
+	uint64_t at = range ? address - range->bias : 0, start, end = at + 1;
+
+	if (!range || !range->module)
+		return;
+	start = module_function_start(range->module, at);
+	while (end < at + FALLBACK_SIZE && module_function_start(range->module, end) == start)
+		end++;
+	/* Where the table has no entry, each address is its own start. */
+	if (end - start > 1 && end - start < MAX_FUNCTION_SIZE)
+		decode_extent(space, start + range->bias, end + range->bias, code);
 }
 
 void function_code_deinit(struct function_code *code)

@@ -12,6 +12,9 @@ struct function_code {
 /* Where the start is not known, begins at the nearest address that is surely an instruction's. */
 void function_code_read(const struct address_space *space, uint64_t address,
 			struct function_code *code);
+/* The same with or without symbols: up to a little past the address, or nothing. */
+void function_code_read_by_unwind_table(const struct address_space *space, uint64_t address,
+					struct function_code *code);
 void function_code_deinit(struct function_code *code);
 
 /* The instruction that contains an address, or NULL. */

@@ -17,10 +17,10 @@ struct module {
 	struct split_units split_units;
 	const char *problem;
 	struct dwarf_index *index;
-	struct symtab symbols;
+	struct symtab symbols, own_symbols;
 	struct map call_sites;
 	struct interpreter *interpreter;
-	bool searched, dwarf_loaded, symbols_loaded;
+	bool searched, dwarf_loaded, symbols_loaded, own_symbols_loaded;
 };
 
 /*
@@ -60,6 +60,7 @@ void module_destroy(struct module *module)
 	map_deinit(&module->call_sites);
 	free(module->interpreter);
 	symtab_deinit(&module->symbols);
+	symtab_deinit(&module->own_symbols);
 	dwarf_index_destroy(module->index);
 	dwarf_image_deinit(&module->image);
 	dwarf_image_deinit(&module->shared_image);
@@ -101,6 +102,22 @@ const struct symtab *module_symbols(struct module *module)
 	symtab_add_file(&module->symbols, module->debug_file ?: module->mini_file);
 	symtab_finish(&module->symbols);
 	return &module->symbols;
+}
+
+const struct symtab *module_own_symbols(struct module *module)
+{
+	const char *ignored = NULL;
+
+	if (debug_file(module) == module->file)
+		return module_symbols(module);
+	if (module->own_symbols_loaded)
+		return &module->own_symbols;
+	module->own_symbols_loaded = true;
+	module->mini_file = debug_search_mini_debug_info(module->file, &ignored);
+	symtab_add_file(&module->own_symbols, module->file);
+	symtab_add_file(&module->own_symbols, module->mini_file);
+	symtab_finish(&module->own_symbols);
+	return &module->own_symbols;
 }
 
 const char *module_symbol_name(struct module *module, uint64_t address)

@@ -19,6 +19,8 @@ void module_destroy(struct module *module);
 
 const struct elf_file *module_file(const struct module *module);
 const struct symtab *module_symbols(struct module *module);
+/* Without those of a separate debug file. */
+const struct symtab *module_own_symbols(struct module *module);
 /* The name of the symbol that contains an address, or NULL. */
 const char *module_symbol_name(struct module *module, uint64_t address);
 /* NULL if the module has no DWARF. */

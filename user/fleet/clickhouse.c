@@ -253,11 +253,13 @@ int clickhouse_ping(struct clickhouse *c, struct error *error)
 int clickhouse_insert(struct clickhouse *c, const char *table, const char *rows, bool *acknowledged,
 		      struct error *error)
 {
-	/* No row may be passed over in silence, whatever the user's profile allows. */
-	AUTO_FREE char *parameters = must_printf(
-		"&insert_distributed_sync=1&input_format_allow_errors_num=0"
-		"&input_format_allow_errors_ratio=0&query=INSERT+INTO+%s.%s+FORMAT+JSONEachRow",
-		c->endpoint.database, table);
+	/* No row may be passed over in silence, whatever the user's profile allows. A column may:
+	 * an older table lacks some. */
+	AUTO_FREE char *parameters =
+		must_printf("&insert_distributed_sync=1&input_format_allow_errors_num=0"
+			    "&input_format_allow_errors_ratio=0&input_format_skip_unknown_fields=1"
+			    "&query=INSERT+INTO+%s.%s+FORMAT+JSONEachRow",
+			    c->endpoint.database, table);
 	AUTO_STRBUF answer = {};
 	int result = post(c, parameters, rows, &answer, error);
 

@@ -19,6 +19,8 @@ struct fleet_source {
 	struct clickhouse *client;
 	struct report_parser *parser;
 	char *table;
+	struct lineage lineage; /* read when it is first needed */
+	struct strbuf group;	/* and with it, an expression for the signature of a row's group */
 };
 
 static const struct sql_dialect dialect = {
@@ -75,6 +77,53 @@ static int check_answer(struct fleet_source *fleet, const struct answer *answer,
 	return answer->archive.in.failed ? clickhouse_wrong_answer(fleet->client, error) : 0;
 }
 
+static void write_group_expression(struct fleet_source *fleet)
+{
+	AUTO_STRBUF formers = {};
+	AUTO_STRBUF heirs = {};
+
+	vec_for_each(each, &fleet->lineage.successions) {
+		if (!each->is_heir)
+			continue;
+		strbuf_puts(&formers, formers.size ? "," : "");
+		clickhouse_quote(&formers, each->former);
+		strbuf_puts(&heirs, heirs.size ? "," : "");
+		clickhouse_quote(&heirs, each->signature);
+	}
+	if (heirs.size)
+		strbuf_printf(&fleet->group, "transform(signature, [%s], [%s])",
+			      strbuf_string(&formers), strbuf_string(&heirs));
+	else
+		strbuf_puts(&fleet->group, "signature");
+}
+
+static int read_lineage(struct fleet_source *fleet, struct error *error)
+{
+	AUTO_ANSWER answer = {};
+	AUTO_ARENA arena = {};
+	int result;
+
+	if (fleet->lineage.finished)
+		return 0;
+	result = ASK(fleet, &answer, error, "SELECT DISTINCT signature, " FLEET_FORMER " FROM %s",
+		     fleet->table);
+	/* Until `crashes init` has added that column, it is only in the reports. */
+	if (result && strstr(error->message, FLEET_FORMER)) {
+		answer.bytes.size = 0;
+		result = ASK(fleet, &answer, error,
+			     "SELECT DISTINCT signature, " FLEET_FORMER_IN_REPORT " FROM %s",
+			     fleet->table);
+	}
+	while (!result && has_row(&answer)) {
+		const char *signature = take_text(&answer, &arena) ?: "";
+
+		lineage_add(&fleet->lineage, signature, take_text(&answer, &arena));
+	}
+	lineage_finish(&fleet->lineage);
+	write_group_expression(fleet);
+	return result ?: check_answer(fleet, &answer, error);
+}
+
 static void list_time(struct strbuf *list, uint64_t time)
 {
 	strbuf_printf(list, "%s%" PRIu64, list->size ? "," : "", time);
@@ -83,6 +132,7 @@ static void list_time(struct strbuf *list, uint64_t time)
 /* As many groups as one query can ask about. */
 struct some_groups {
 	struct map by_signature;
+	struct map by_former; /* the same, by the signatures that they are heirs to */
 	struct arena *arena;
 };
 
@@ -91,7 +141,10 @@ static struct crash_group *take_group(struct answer *answer, const struct some_g
 	size_t size;
 	const char *signature = take_bytes(answer, &size);
 
-	return signature ? map_get(&some->by_signature, signature, size) : NULL;
+	if (!signature)
+		return NULL;
+	return map_get(&some->by_signature, signature, size)
+		       ?: map_get(&some->by_former, signature, size);
 }
 
 /* With a filter, a signature's earliest crash may be one that did not match. */
@@ -107,9 +160,9 @@ static int find_earliest(struct fleet_source *fleet, const struct some_groups *s
 		clickhouse_quote(&signatures, ((struct crash_group *)entry->value)->signature);
 	}
 	result = ASK(fleet, &answer, error,
-		     "SELECT signature, argMin(time_ns, first_ns) FROM %s WHERE signature IN (%s) "
-		     "GROUP BY signature",
-		     fleet->table, strbuf_string(&signatures));
+		     "SELECT %s AS bug, argMin(time_ns, first_ns) FROM %s WHERE bug IN (%s) "
+		     "GROUP BY bug",
+		     strbuf_string(&fleet->group), fleet->table, strbuf_string(&signatures));
 	while (has_row(&answer)) {
 		struct crash_group *group = take_group(&answer, some);
 		uint64_t time = take_number(&answer);
@@ -163,11 +216,18 @@ static int describe_groups(struct fleet_source *fleet, const struct crash_filter
 
 		map_put(&some.by_signature, group->signature, strlen(group->signature), group);
 	}
-	if (filter->since || filter->exe || filter->unit || filter->host || filter->kind ||
-	    filter->pod || filter->container || filter->id)
+	vec_for_each(each, &fleet->lineage.successions) {
+		void *heir = map_get(&some.by_signature, each->signature, strlen(each->signature));
+
+		if (heir && each->is_heir)
+			map_put(&some.by_former, each->former, strlen(each->former), heir);
+	}
+	if (filter->signature || filter->since || filter->exe || filter->unit || filter->host ||
+	    filter->kind || filter->pod || filter->container || filter->id)
 		result = find_earliest(fleet, &some, error);
 	result = result ?: read_members(fleet, &some, error);
 	map_deinit(&some.by_signature);
+	map_deinit(&some.by_former);
 	return result;
 }
 
@@ -175,15 +235,18 @@ static int top(struct crash_source *source, const struct crash_filter *filter, s
 	       struct crash_groups *groups, struct error *error)
 {
 	struct fleet_source *fleet = (struct fleet_source *)source;
-	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
+	int result = read_lineage(fleet, error);
+	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect, &fleet->lineage);
 	AUTO_ANSWER answer = {};
-	int result = ASK(fleet, &answer, error,
-			 "SELECT signature, sum(count) AS crashes, uniqExact(cityHash64(host)), "
-			 "min(first_ns), max(time_ns) AS latest, argMin(time_ns, first_ns) "
-			 "FROM %s FINAL WHERE %s GROUP BY signature "
-			 "ORDER BY crashes DESC, latest DESC, signature",
-			 fleet->table, where);
 
+	if (result)
+		return result;
+	result = ASK(fleet, &answer, error,
+		     "SELECT %s AS bug, sum(count) AS crashes, uniqExact(cityHash64(host)), "
+		     "min(first_ns), max(time_ns) AS latest, argMin(time_ns, first_ns) "
+		     "FROM %s FINAL WHERE %s GROUP BY bug "
+		     "ORDER BY crashes DESC, latest DESC, bug",
+		     strbuf_string(&fleet->group), fleet->table, where);
 	while (has_row(&answer)) {
 		struct crash_group group = { take_text(&answer, &groups->arena) ?: "" };
 		uint64_t *numbers[] = { &group.count, &group.hosts, &group.first, &group.last,
@@ -205,14 +268,14 @@ static int trends(struct crash_source *source, const struct crash_filter *filter
 		  struct crash_groups *groups, struct error *error)
 {
 	struct fleet_source *fleet = (struct fleet_source *)source;
-	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
+	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect, &fleet->lineage);
 	AUTO_ANSWER answer = {};
 	AUTO_ARENA arena = {};
-	int result =
-		ASK(fleet, &answer, error,
-		    "SELECT signature, toUInt64(intDiv(time_ns - %" PRIu64 ", %" PRIu64
-		    ")) AS bucket, sum(count) FROM %s FINAL WHERE %s GROUP BY signature, bucket",
-		    groups->trend_start, groups->trend_step, fleet->table, where);
+	int result = ASK(fleet, &answer, error,
+			 "SELECT %s AS bug, toUInt64(intDiv(time_ns - %" PRIu64 ", %" PRIu64
+			 ")) AS bucket, sum(count) FROM %s FINAL WHERE %s GROUP BY bug, bucket",
+			 strbuf_string(&fleet->group), groups->trend_start, groups->trend_step,
+			 fleet->table, where);
 
 	while (has_row(&answer)) {
 		const char *signature = take_text(&answer, &arena);
@@ -252,14 +315,17 @@ static int list(struct crash_source *source, const struct crash_filter *filter, 
 		crash_visitor *visit, void *context, struct error *error)
 {
 	struct fleet_source *fleet = (struct fleet_source *)source;
-	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
+	int result = filter->signature ? read_lineage(fleet, error) : 0;
+	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect, &fleet->lineage);
 	AUTO_STRBUF times = {};
 	AUTO_ANSWER answer = {};
-	int count = 0,
-	    result = ASK(fleet, &answer, error,
-			 "SELECT time_ns FROM %s FINAL WHERE %s ORDER BY time_ns DESC LIMIT %d",
-			 fleet->table, where, limit);
+	int count = 0;
 
+	if (result)
+		return result;
+	result = ASK(fleet, &answer, error,
+		     "SELECT time_ns FROM %s FINAL WHERE %s ORDER BY time_ns DESC LIMIT %d",
+		     fleet->table, where, limit);
 	while (has_row(&answer))
 		list_time(&times, take_number(&answer));
 	result = result ?: check_answer(fleet, &answer, error);
@@ -285,6 +351,8 @@ static void close_source(struct crash_source *source)
 	clickhouse_destroy(fleet->client);
 	free(fleet->parser);
 	free(fleet->table);
+	lineage_deinit(&fleet->lineage);
+	strbuf_deinit(&fleet->group);
 	free(fleet);
 }
 

@@ -285,6 +285,7 @@ static void read_report(struct report_parser *p, const json_t *from, struct repo
 
 	report->tid = number(p, from, "tid");
 	report->thread_name = text(p, from, "thread_name") ?: "";
+	read_strings(p, from, "former_signatures", &report->former_signatures);
 	read_fault(p, from, report);
 	read_backtrace(p, from, &report->backtrace);
 	read_frames(p, member(p, from, "handler_frames"), &report->handler);

@@ -12,12 +12,14 @@
 
 #define SHARD_TABLE FLEET_TABLE "_shard"
 
+#define FORMER_COLUMN FLEET_FORMER " String DEFAULT " FLEET_FORMER_IN_REPORT
+
 /* Only what ClickHouse 18.16 and the current versions both have. */
 #define COLUMNS                                                                             \
 	"(time DateTime, time_ns UInt64, id String, version UInt8, first_ns UInt64, "       \
 	"count UInt64, sample UInt8, signature String, kind String, signal String, "        \
 	"host String, boot String, exe String, unit String, container String, pod String, " \
-	"module String, build_id String, function String, report String)"
+	"module String, build_id String, function String, report String, " FORMER_COLUMN ")"
 
 #define STORAGE                                                                  \
 	"ReplacingMergeTree PARTITION BY toYYYYMM(time) ORDER BY (time_ns, id) " \
@@ -55,6 +57,22 @@ static int check_layout(struct clickhouse *client, bool sharded, struct error *e
 	return -EEXIST;
 }
 
+/* For a table that the first release made. 18.16 has no ADD COLUMN IF NOT EXISTS. */
+static int add_new_columns(struct clickhouse *client, const char *table, struct error *error)
+{
+	const char *database = clickhouse_database(client);
+	AUTO_STRBUF answer = {};
+	int result = clickhouse_query(client, &answer, error,
+				      "SELECT name FROM system.columns WHERE database = '%s' AND "
+				      "table = '%s' AND name = '" FLEET_FORMER "'",
+				      database, table);
+
+	if (result || answer.size)
+		return result;
+	return clickhouse_query(client, &answer, error,
+				"ALTER TABLE %s.%s ADD COLUMN " FORMER_COLUMN, database, table);
+}
+
 int fleet_table_create(struct clickhouse *client, const char *cluster, struct error *error)
 {
 	const char *database = clickhouse_database(client);
@@ -74,6 +92,7 @@ int fleet_table_create(struct clickhouse *client, const char *cluster, struct er
 					  "CREATE TABLE IF NOT EXISTS %s.%s " COLUMNS
 					  " ENGINE = " STORAGE,
 					  database, cluster ? SHARD_TABLE : FLEET_TABLE);
+	result = result ?: add_new_columns(client, cluster ? SHARD_TABLE : FLEET_TABLE, error);
 	if (result || !cluster)
 		return result;
 	/* By id, so that a row that is sent again goes to the shard that has it. */
@@ -81,7 +100,8 @@ int fleet_table_create(struct clickhouse *client, const char *cluster, struct er
 				"CREATE TABLE IF NOT EXISTS %s." FLEET_TABLE " " COLUMNS
 				" ENGINE = Distributed(%s, '%s', '" SHARD_TABLE
 				"', cityHash64(id))",
-				database, quoted.data, database);
+				database, quoted.data, database)
+		       ?: add_new_columns(client, FLEET_TABLE, error);
 }
 
 int fleet_table_verify(struct clickhouse *client, struct error *error)
@@ -114,6 +134,8 @@ void fleet_table_row(struct strbuf *out, const struct stored_crash *crash, unsig
 	json_uint(out, "count", meta->count);
 	json_uint(out, "sample", meta->sample);
 	json_string(out, "signature", report->signature);
+	json_string(out, FLEET_FORMER,
+		    report->former_signatures.count ? *vec_last(&report->former_signatures) : "");
 	json_string(out, "kind", cause_kind_name(report->cause.kind));
 	json_string(out, "signal",
 		    report->fault.signal ? signal_name(report->fault.signal).text : "");

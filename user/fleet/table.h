@@ -13,6 +13,10 @@
 #define FLEET_TABLE "crashes"
 #define FLEET_VERSION 1
 
+/* A column that the first release's table lacks, and the same value from a column that it has. */
+#define FLEET_FORMER "former_signature"
+#define FLEET_FORMER_IN_REPORT "extract(report, '\"former_signatures\":.\"([^\"]+)\"')"
+
 /* Makes what is missing on one server: of a cluster, or with NULL by itself. */
 int fleet_table_create(struct clickhouse *client, const char *cluster, struct error *error);
 /* Fails unless the server can read from every shard. */

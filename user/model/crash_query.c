@@ -187,7 +187,27 @@ static void require_program(struct condition *c, const struct crash_filter *filt
 		require_any(c, "unit", units, ARRAY_SIZE(units));
 }
 
-char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_dialect *dialect)
+static void require_signature(struct condition *c, const char *prefix,
+			      const struct lineage *lineage)
+{
+	static const char *const versions[] = SIGNATURE_VERSIONS;
+	AUTO_VEC string_vec related = {};
+
+	strbuf_puts(c->sql, " AND (");
+	put_test(c, c->dialect->prefix_test, "signature", prefix);
+	for (size_t i = 0; prefix[0] != 'v' && i < ARRAY_SIZE(versions); i++) {
+		strbuf_puts(c->sql, " OR ");
+		put_test(c, c->dialect->prefix_test, "signature",
+			 arena_printf(&c->arena, "%s%s", versions[i], prefix));
+	}
+	lineage_related(lineage, prefix, &related);
+	vec_for_each(each, &related)
+		put_test(c, each == related.items ? " OR $ IN (?" : ",?", "signature", *each);
+	strbuf_puts(c->sql, related.count ? "))" : ")");
+}
+
+char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_dialect *dialect,
+			  const struct lineage *lineage)
 {
 	struct strbuf text = {}, *sql = &text;
 	const char *time = dialect->time_column, *prefix = dialect->prefix_test;
@@ -207,7 +227,8 @@ char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_di
 	require(&c, "host", EQUAL, filter->host);
 	require(&c, "kind", EQUAL, filter->kind);
 	require(&c, "pod", EQUAL, filter->pod);
-	require(&c, "signature", prefix, filter->signature);
+	if (filter->signature)
+		require_signature(&c, filter->signature, lineage);
 	require(&c, "container", prefix, filter->container);
 	require(&c, "id", prefix, filter->id);
 	arena_deinit(&c.arena);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/lineage.h"
 #include "model/report.h"
 
 #define TREND_BUCKETS 48
@@ -55,7 +56,7 @@ struct group_member {
 	const char *id, *host, *kind, *exe, *unit, *function, *module, *build_id;
 };
 
-/* The crashes that have one signature and match a filter. */
+/* The crashes that match a filter, and have one signature or one that it is heir to. */
 struct crash_group {
 	const char *signature;
 	uint64_t count, hosts, first, last;
@@ -128,8 +129,9 @@ struct sql_dialect {
 	const char *comm_test; /* of the process's name, or NULL if that would be too slow */
 };
 
-/* The filter as an expression, for the caller to free. */
-char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_dialect *dialect);
+/* The filter as an expression, for the caller to free. Only a signature needs the lineage. */
+char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_dialect *dialect,
+			  const struct lineage *lineage);
 
 /* The text as valid UTF-8, each invalid byte replaced as in JSON. NULL gives NULL. */
 const char *label_text(const char *text, struct arena *arena);

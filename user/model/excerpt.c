@@ -144,6 +144,8 @@ static void copy(const struct report *from, const struct limits *limits,
 			       .sender = from->sender,
 			       .handled = from->handled,
 			       .meta = from->meta };
+	vec_for_each(former, &from->former_signatures)
+		vec_push(&to->former_signatures, *former);
 	vec_for_each(note, &from->notes)
 		vec_push(&to->notes, *note);
 	copy_snapshot(from->snapshot, limits, excerpt);

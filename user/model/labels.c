@@ -100,7 +100,7 @@ void labels_from_code(const struct report *report, struct crash_meta *meta)
 
 const char *labels_place(const struct report *report, struct arena *arena)
 {
-	const struct frame *frame = backtrace_own_frame(&report->backtrace);
+	const struct frame *frame = backtrace_blamed_frame(&report->backtrace);
 	AUTO_STRBUF name = {};
 
 	if (!frame || (!frame->function && !frame->module))

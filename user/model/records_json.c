@@ -253,6 +253,8 @@ static void put_identity(struct strbuf *out, const struct report *report)
 	put_process(out, snapshot->pid, report->tid, snapshot->comm[0] ? snapshot->comm : NULL);
 	json_string(out, "id", snapshot->id);
 	json_string(out, "signature", report->signature);
+	put_strings(out, "former_signatures", report->former_signatures.items,
+		    report->former_signatures.count);
 	json_string(out, "host", snapshot->host);
 	json_string(out, "exe", snapshot->exe);
 	put_strings(out, "argv", snapshot->argv.items, snapshot->argv.count);

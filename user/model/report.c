@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "runtime/runtime.h"
 
+#define MAX_BLAMED_DEPTH 24
 #define LONGEST_OPERATOR 8 /* with the brackets of its template */
 
 void report_deinit(struct report *report)
@@ -18,6 +19,7 @@ void report_deinit(struct report *report)
 	vec_free(&report->cause.related);
 	vec_free(&report->findings);
 	vec_free(&report->notes);
+	vec_free(&report->former_signatures);
 	arena_deinit(&report->arena);
 }
 
@@ -62,6 +64,7 @@ const char *cause_kind_name(enum cause_kind kind)
 		[CAUSE_USE_AFTER_UNMAP] = "use-after-unmap",
 		[CAUSE_OUT_OF_MEMORY] = "out-of-memory",
 		[CAUSE_DEADLOCK] = "deadlock",
+		[CAUSE_FAILED_EXIT] = "failed-exit",
 	};
 
 	return names[kind];
@@ -86,6 +89,60 @@ bool frame_is_runtime(const struct frame *frame)
 		    (frame->inlined && matches_any(frame->file, runtime->inlined_files)))
 			return true;
 	return frame->signal_frame;
+}
+
+bool frame_is_reporter(const struct frame *frame)
+{
+	for_each_runtime(runtime)
+		if (!frame_is_script(frame) && matches_any(frame->function, runtime->reporters))
+			return true;
+	return false;
+}
+
+bool frame_is_interpreter(const struct frame *frame, const struct frame *script)
+{
+	if (!script || frame_is_script(frame) || !frame->module)
+		return false;
+	for_each_runtime(runtime)
+		if (runtime->language == script->language &&
+		    matches_any(base_name(frame->module), runtime->glue))
+			return true;
+	return streq(frame->module, script->module);
+}
+
+bool frame_is_library_script(const struct frame *frame)
+{
+	for_each_runtime(runtime)
+		if (frame_is_script(frame) && runtime->language == frame->language &&
+		    (matches_any(frame->function, runtime->library_names) ||
+		     matches_any(frame->file, runtime->library_files)))
+			return true;
+	return false;
+}
+
+const struct frame *backtrace_users_script_frame(const struct backtrace *backtrace)
+{
+	vec_for_each(frame, &backtrace->frames)
+		if (frame_is_script(frame) && frame->file && frame->line &&
+		    !frame_is_library_script(frame))
+			return frame;
+	return backtrace_script_frame(backtrace);
+}
+
+const struct frame *backtrace_blamed_frame(const struct backtrace *backtrace)
+{
+	const struct frame *script = backtrace_script_frame(backtrace), *blamed = NULL;
+
+	vec_for_each(frame, &backtrace->frames) {
+		if (frame == script || frame - backtrace->frames.items == MAX_BLAMED_DEPTH)
+			break;
+		if (frame_is_reporter(frame))
+			blamed = NULL;
+		else if (!blamed && !frame_is_runtime(frame) &&
+			 !frame_is_interpreter(frame, script) && (frame->module || frame->function))
+			blamed = frame;
+	}
+	return blamed ?: backtrace_users_script_frame(backtrace) ?: backtrace_own_frame(backtrace);
 }
 
 const struct frame *backtrace_own_frame(const struct backtrace *backtrace)

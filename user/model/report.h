@@ -50,6 +50,7 @@ enum cause_kind {
 	CAUSE_USE_AFTER_UNMAP,
 	CAUSE_OUT_OF_MEMORY,
 	CAUSE_DEADLOCK,
+	CAUSE_FAILED_EXIT,
 	CAUSE_KINDS, /* saved crashes hold these numbers: add only at the end */
 };
 
@@ -61,6 +62,10 @@ struct cause {
 	const char *text, *message, *variable;
 	const char *subject;   /* the library or type that tells this bug from others of its kind */
 	VEC(uint32_t) related; /* indexes into the timeline */
+
+	/* What the first release's rules make of it, for its signature. These are not saved. */
+	enum cause_kind former_kind;
+	const char *former_subject;
 };
 
 struct listed_instruction {
@@ -88,6 +93,7 @@ struct report {
 	struct arena arena;
 	const struct snapshot *snapshot;
 	const char *signature;
+	string_vec former_signatures; /* what earlier methods give */
 
 	/* The first fault that the program did not recover from. */
 	uint32_t tid;
@@ -121,6 +127,17 @@ enum cause_kind cause_kind_parse(const char *name);
 
 /* Whether a frame is a runtime's, or a library template's, not the program's. */
 bool frame_is_runtime(const struct frame *frame);
+/* Whether it is that of a well-known logger, or of the like, that can end a process. */
+bool frame_is_reporter(const struct frame *frame);
+/* Whether it is a native frame of the interpreter that runs `script`, which may be NULL. */
+bool frame_is_interpreter(const struct frame *frame, const struct frame *script);
+/* Whether it is a script's, but in an installed library. */
+bool frame_is_library_script(const struct frame *frame);
+/* The innermost script frame that is not a library's; else the innermost; else NULL. */
+const struct frame *backtrace_users_script_frame(const struct backtrace *backtrace);
+/* The one to name a crash by: the program's own, or a script's, but no logger's or interpreter's.
+ */
+const struct frame *backtrace_blamed_frame(const struct backtrace *backtrace);
 /* The innermost frame that is the program's own; else the innermost; else NULL. */
 const struct frame *backtrace_own_frame(const struct backtrace *backtrace);
 /* The innermost frame of an interpreter's, or NULL. */

@@ -43,13 +43,7 @@ static void put_module(struct page *page, enum style style, const struct frame *
  */
 static bool is_interpreter(const struct table *table, const struct frame *frame)
 {
-	if (!table->script || frame_is_script(frame) || !frame->module)
-		return false;
-	for_each_runtime(runtime)
-		if (runtime->language == table->script->language &&
-		    matches_any(base_name(frame->module), runtime->glue))
-			return true;
-	return streq(frame->module, table->script->module);
+	return frame_is_interpreter(frame, table->script);
 }
 
 static void put_function(const struct table *table, const struct frame *frame)

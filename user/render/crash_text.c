@@ -10,7 +10,6 @@
 #include "render/backtrace_text.h"
 #include "render/crash_timeline.h"
 #include "render/event_text.h"
-#include "runtime/runtime.h"
 
 #define INDENT 2
 #define SHOWN_OUTPUT_LINES 5
@@ -22,19 +21,6 @@ static void put_heading(struct page *page, const char *heading)
 {
 	page_end_line(page);
 	page_paragraph(page, INDENT, STYLE_BOLD, "%s", heading);
-}
-
-/* The innermost script frame that is not a library's; else the innermost; else NULL. */
-static const struct frame *users_frame(const struct backtrace *backtrace)
-{
-	vec_for_each(frame, &backtrace->frames)
-		for_each_runtime(runtime)
-			if (frame_is_script(frame) && frame->file && frame->line &&
-			    !matches_any(frame->function, runtime->library_names) &&
-			    runtime->language == frame->language &&
-			    !matches_any(frame->file, runtime->library_files))
-				return frame;
-	return backtrace_script_frame(backtrace);
 }
 
 static void put_users_line(struct page *page, const struct frame *frame)
@@ -70,7 +56,7 @@ static void put_answer(struct page *page, const struct report *report)
 	page_end_line(page);
 
 	page_paragraph(page, INDENT, STYLE_BOLD, "%s", cause->summary);
-	put_users_line(page, users_frame(&report->backtrace));
+	put_users_line(page, backtrace_users_script_frame(&report->backtrace));
 	for (size_t i = 0; i < leading; i++)
 		page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->evidence.items[i]);
 	page_paragraph(page, INDENT, STYLE_PLAIN, "%s", cause->next_step);

@@ -79,6 +79,7 @@ struct runtime {
 
 	/* Globs for native frames that are not the program's. Signatures depend on these. */
 	const char *modules, *functions, *inlined_files;
+	const char *reporters; /* loggers and the like, which end a process for their callers */
 	const char *library_functions; /* those that are called "the standard library" */
 
 	/* Adds what its conventions say of a call at an address in the module, if that is its code.

@@ -471,9 +471,16 @@ static void report_findings(struct archive *a, void *report)
 	ARCHIVE_VEC(a, &((struct report *)report)->findings, archive_string);
 }
 
+static void report_former_signatures(struct archive *a, void *report)
+{
+	ARCHIVE_VEC(a, &((struct report *)report)->former_signatures, archive_string);
+}
+
 static void archive_report(struct archive *a, struct report *report)
 {
-	static const struct archive_part parts[] = { { 1, report_findings }, {} };
+	static const struct archive_part parts[] = { { 1, report_findings },
+						     { 2, report_former_signatures },
+						     {} };
 
 	archive_string(a, &report->signature);
 	ARCHIVE(a, report->tid);

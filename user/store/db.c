@@ -78,7 +78,8 @@ int db_open(const char *path, bool writable, struct db **opened, struct error *e
 		return error_set(error, ENOTSUP,
 				 "the store needs SQLite 3.33 or later; upgrade it");
 	/* Debian's build takes a name that starts with file: for a URI. */
-	db->path = must_printf("%s%s", path[0] == '/' ? "" : "./", path);
+	db->path = path ? must_printf("%s%s", path[0] == '/' ? "" : "./", path)
+			: must_strdup(":memory:");
 	if (check(db, db->api.sqlite3_open_v2(db->path, &db->handle, flags, NULL))) {
 		db->api.sqlite3_busy_timeout(db->handle,
 					     writable ? WRITER_TIMEOUT_MS : READER_TIMEOUT_MS);

@@ -20,7 +20,7 @@ struct db_rows {
 
 #define AUTO_ROWS CLEANUP(db_rows_end) struct db_rows
 
-/* The file must exist. Close the database even on failure. */
+/* The file must exist; with no path, it is all in memory. Close the database even on failure. */
 int db_open(const char *path, bool writable, struct db **db, struct error *error);
 void db_close(struct db *db);
 /* Closes the files. From then on, every statement fails with that error. */

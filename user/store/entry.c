@@ -86,6 +86,9 @@ struct store_entry *store_entry_create(const struct report *report, const char *
 
 	entry->id = label_text(snapshot->id, arena);
 	entry->signature = label(report->signature, MAX_NAME_SIZE, arena);
+	if (report->former_signatures.count)
+		entry->former_signature =
+			label(*vec_last(&report->former_signatures), MAX_NAME_SIZE, arena);
 	entry->host = label_text(snapshot->host, arena);
 	entry->exe = label(snapshot->exe, MAX_LABEL_SIZE, arena);
 	entry->function = label(labels_place(report, &scratch), MAX_LABEL_SIZE, arena);

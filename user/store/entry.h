@@ -8,6 +8,7 @@ struct store_entry {
 	struct arena arena;
 	const char *id, *signature, *host, *exe, *function; /* as valid UTF-8 */
 	struct crash_meta meta;				    /* and so are these */
+	const char *former_signature;			    /* or NULL */
 	enum cause_kind kind;
 	uint64_t time;
 	uint32_t pid;

@@ -242,6 +242,7 @@ static bool evict_group(struct store *store)
 	       "t", signature);
 	db_run(store->db, "DELETE FROM crashes WHERE signature = ?", "t", signature);
 	db_run(store->db, "DELETE FROM groups WHERE signature = ?", "t", signature);
+	db_run(store->db, "DELETE FROM successors WHERE signature = ?", "t", signature);
 	if (gap.count)
 		gaps_record(store->db, gap);
 	return signature;

@@ -35,6 +35,9 @@ static const char version_2_tables[] =
 	" delivered INTEGER NOT NULL) WITHOUT ROWID;"
 	"CREATE TABLE outbox (seq INTEGER REFERENCES crashes ON DELETE CASCADE, exporter TEXT,"
 	" refused INTEGER NOT NULL, PRIMARY KEY (seq, exporter)) WITHOUT ROWID;"
+	"CREATE TABLE successors (former TEXT, signature TEXT, PRIMARY KEY (former, signature))"
+	" WITHOUT ROWID;"
+	"CREATE INDEX successors_by_signature ON successors (signature);"
 	"CREATE TABLE gaps (kind TEXT NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,"
 	" count INTEGER NOT NULL);"
 	"ALTER TABLE totals ADD COLUMN watched_until INTEGER NOT NULL DEFAULT 0;";
@@ -94,6 +97,7 @@ int schema_emulate(struct db *db, uint64_t version, struct error *error)
 	if (version == 1)
 		db_script(db,
 			  "PRAGMA temp_store = MEMORY; CREATE TEMP TABLE labels (seq, key, value);"
+			  "CREATE TEMP TABLE successors (former, signature);"
 			  "CREATE TEMP TABLE gaps (kind, first, last, count);"
 			  "CREATE TEMP TABLE totals AS SELECT *, 0 AS watched_until FROM "
 			  "main.totals");

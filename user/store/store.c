@@ -8,6 +8,7 @@
 #include "model/dates.h"
 #include "store/gaps.h"
 #include "store/retention.h"
+#include "store/rows.h"
 #include "store/schema.h"
 #include "store/spool.h"
 
@@ -287,16 +288,17 @@ static void plan(struct store *store, struct batch *batch, size_t available)
 	while (batch->count < MIN(available, STORE_BATCH) && !batch->sample.size &&
 	       batch->row_bytes < MIN(store->capacity / 32, MIB)) {
 		struct store_entry *entry = batch->entries[batch->count++];
+		bool unseen = !db_number(store->db, "SELECT 1 FROM groups WHERE signature = ?", "t",
+					 entry->signature);
 
-		entry->new_group = !db_number(store->db, "SELECT 1 FROM groups WHERE signature = ?",
-					      "t", entry->signature);
-		batch->has_new_group |= entry->new_group;
+		entry->new_group = unseen && !rows_would_be_heir(store->db, entry);
+		batch->has_new_group |= unseen;
 		batch->row_bytes += entry->brief.size + ROW_OVERHEAD;
 		if (entry->sample.size && wants_sample(store, entry))
 			blob_pack(&entry->sample, &batch->sample);
 		if (batch->sample.size > MIN(store->capacity / 3, LARGEST_SAMPLE))
 			batch->sample.size = 0;
-		if (entry->new_group)
+		if (unseen)
 			break;
 	}
 }
@@ -323,34 +325,9 @@ static int make_space(struct store *store, struct batch *batch, uint64_t margin,
 static void insert(struct store *store, const struct store_entry *entry,
 		   const struct strbuf *sample)
 {
-	const struct crash_meta *meta = &entry->meta;
-	AUTO_ARENA scratch = {};
-
-	/* A seq that an exporter has passed must not be used again, though its row is gone. */
-	db_run(store->db,
-	       "INSERT INTO crashes (seq, id, time, first, count, sample, signature, kind, host, "
-	       "boot, exe, unit, container, pod, module, build_id, function, brief) VALUES (1 + "
-	       "(SELECT max(n) FROM (SELECT max(seq) AS n FROM crashes UNION SELECT taken FROM "
-	       "exporters)), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	       "tiiiitttttttttttb", entry->id, entry->time, meta->first, meta->count,
-	       (uint64_t)(sample != NULL), entry->signature, cause_kind_name(entry->kind),
-	       entry->host, meta->boot, entry->exe, meta->unit, meta->container, meta->pod,
-	       meta->module, meta->build_id, entry->function, &entry->brief);
-	db_run(store->db, "INSERT INTO labels VALUES (last_insert_rowid(), '" COMM_LABEL "', ?)",
-	       "t", label_text(entry->comm, &scratch));
-	for (size_t i = 0; i < meta->label_count; i++)
-		db_run(store->db, "REPLACE INTO labels VALUES (last_insert_rowid(), ?, ?)", "tt",
-		       meta->labels[i].key, meta->labels[i].value);
-	if (sample) {
-		db_run(store->db, "INSERT INTO samples VALUES (last_insert_rowid(), ?, ?)", "tb",
-		       entry->signature, sample);
+	rows_insert(store->db, entry, sample);
+	if (sample)
 		retention_trim_samples(store, entry->signature, GROUP_SAMPLES);
-	}
-	db_run(store->db,
-	       "INSERT INTO groups (signature, count, row_count, last) VALUES (?1, ?2, 1, ?3) "
-	       "ON CONFLICT (signature) DO UPDATE SET count = count + ?2, "
-	       "row_count = row_count + 1, last = max(last, ?3), squeezed = 0",
-	       "tii", entry->signature, meta->count, entry->time);
 }
 
 static int write_batch(struct store *store, const struct batch *batch, struct error *error)

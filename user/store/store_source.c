@@ -11,6 +11,7 @@
 struct store_source {
 	struct crash_source source;
 	struct db *db;
+	struct lineage lineage; /* read when it is first needed */
 };
 
 static const struct sql_dialect dialect = {
@@ -25,6 +26,30 @@ static const struct sql_dialect dialect = {
 static struct db *db_of(struct crash_source *source)
 {
 	return ((struct store_source *)source)->db;
+}
+
+/* These say in SQL what model/lineage.h does: a row's group, and the signatures in the group ?1. */
+#define GROUP                                                                             \
+	"ifnull((SELECT min(signature) FROM successors WHERE former = crashes.signature " \
+	"GROUP BY former HAVING count(*) = 1), signature)"
+#define IN_GROUP                                                                                 \
+	"signature IN (SELECT ?1 UNION SELECT former FROM successors AS s WHERE signature = ?1 " \
+	"AND (SELECT count(*) FROM successors WHERE former = s.former) = 1)"
+
+static char *where_of(struct crash_source *source, const struct crash_filter *filter)
+{
+	struct lineage *lineage = &((struct store_source *)source)->lineage;
+
+	if (filter->signature && !lineage->finished) {
+		AUTO_ROWS rows = db_query_once(db_of(source),
+					       "SELECT signature, former FROM successors UNION ALL "
+					       "SELECT signature, NULL FROM groups");
+
+		while (db_next(&rows))
+			lineage_add(lineage, db_text(&rows, 0) ?: "", db_text(&rows, 1));
+		lineage_finish(lineage);
+	}
+	return crash_filter_to_sql(filter, &dialect, lineage);
 }
 
 #define SELECT_MEMBER \
@@ -42,14 +67,13 @@ static void read_member(struct db_rows found, struct arena *arena, struct group_
 		*labels[i] = arena_strdup(arena, db_text(&rows, (int)i + 1));
 }
 
-static void count_groups(struct db *db, const struct crash_filter *filter, size_t limit,
+static void count_groups(struct db *db, const char *where, size_t limit,
 			 struct crash_groups *groups)
 {
-	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
 	AUTO_ROWS rows = db_query_once(
 		db,
-		"SELECT signature, sum(count), count(DISTINCT host), min(first), max(time) "
-		"FROM crashes WHERE %s GROUP BY signature ORDER BY 2 DESC, 5 DESC, 1",
+		"SELECT " GROUP ", sum(count), count(DISTINCT host), min(first), max(time) "
+		"FROM crashes WHERE %s GROUP BY 1 ORDER BY 2 DESC, 5 DESC, 1",
 		where);
 
 	while (db_next(&rows)) {
@@ -65,16 +89,17 @@ static void count_groups(struct db *db, const struct crash_filter *filter, size_
 static int top(struct crash_source *source, const struct crash_filter *filter, size_t limit,
 	       struct crash_groups *groups, struct error *error)
 {
+	AUTO_FREE char *where = where_of(source, filter);
 	struct db *db = db_of(source);
 
 	db_run(db, "BEGIN", "");
-	count_groups(db, filter, limit, groups);
+	count_groups(db, where, limit, groups);
 	gaps_read(db, filter, store_directory_is_in_use(source->name), groups);
 	vec_for_each(group, &groups->groups) {
-		read_member(db_query(db, SELECT_MEMBER "WHERE signature = ? AND time = ?", "ti",
+		read_member(db_query(db, SELECT_MEMBER "WHERE " IN_GROUP " AND time = ?2", "ti",
 				     group->signature, group->last),
 			    &groups->arena, &group->newest);
-		read_member(db_query(db, SELECT_MEMBER "WHERE signature = ? ORDER BY first LIMIT 1",
+		read_member(db_query(db, SELECT_MEMBER "WHERE " IN_GROUP " ORDER BY first LIMIT 1",
 				     "t", group->signature),
 			    &groups->arena, &group->earliest);
 	}
@@ -84,10 +109,10 @@ static int top(struct crash_source *source, const struct crash_filter *filter, s
 static int trends(struct crash_source *source, const struct crash_filter *filter,
 		  struct crash_groups *groups, struct error *error)
 {
-	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
+	AUTO_FREE char *where = where_of(source, filter);
 	AUTO_ROWS rows =
 		db_query_once(db_of(source),
-			      "SELECT signature, (time - %" PRIu64 ") / %" PRIu64 ", sum(count) "
+			      "SELECT " GROUP ", (time - %" PRIu64 ") / %" PRIu64 ", sum(count) "
 			      "FROM crashes WHERE %s GROUP BY 1, 2",
 			      groups->trend_start, groups->trend_step, where);
 
@@ -99,7 +124,7 @@ static int trends(struct crash_source *source, const struct crash_filter *filter
 static int list(struct crash_source *source, const struct crash_filter *filter, int limit,
 		crash_visitor *visit, void *context, struct error *error)
 {
-	AUTO_FREE char *where = crash_filter_to_sql(filter, &dialect);
+	AUTO_FREE char *where = where_of(source, filter);
 	AUTO_ROWS rows = db_query_once(db_of(source),
 				       SELECT_CRASH
 				       "WHERE seq IN (SELECT seq FROM crashes WHERE %s ORDER BY "
@@ -119,6 +144,7 @@ static int list(struct crash_source *source, const struct crash_filter *filter, 
 static void close_source(struct crash_source *source)
 {
 	db_close(db_of(source));
+	lineage_deinit(&((struct store_source *)source)->lineage);
 	free(source);
 }
 
@@ -141,14 +167,22 @@ static int check_access(const char *directory, const char *path, struct error *e
 	return -code;
 }
 
+struct crash_source *store_source_over(struct db *db, const char *name)
+{
+	struct store_source *made = must_calloc(1, sizeof(*made));
+
+	*made = (struct store_source){ .source = { name, top, trends, list, close_source },
+				       .db = db };
+	return &made->source;
+}
+
 int store_source_open(const char *directory, struct crash_source **source, struct error *error)
 {
 	AUTO_FREE char *path = must_printf("%s/" STORE_FILE, directory);
-	struct store_source *opened = must_calloc(1, sizeof(*opened));
+	struct store_source *opened = (struct store_source *)store_source_over(NULL, directory);
 	uint64_t version = 0;
 	int result = check_access(directory, path, error);
 
-	opened->source = (struct crash_source){ directory, top, trends, list, close_source };
 	result = result ?: db_open(path, false, &opened->db, error);
 	result = result ?: schema_check(opened->db, path, &version, error);
 	if (!result && !version) {

@@ -135,5 +135,7 @@ int watch_run(const struct watch_options *options, int *command_status, struct e
 	*command_status = w.target.command.failure_status ?: -1;
 	if (!result && w.target.command.reaped)
 		*command_status = w.target.command.exit_status;
+	if (!result && *command_status <= 0 && options->fail_on_crash && w.totals.crashes)
+		*command_status = EXIT_FAILURE;
 	return result;
 }

@@ -17,10 +17,12 @@ struct watch_options {
 	unsigned int history_size;
 	string_vec debug_directories;
 	const char *save_directory;
+	bool fail_on_crash;
 };
 
 /*
  * Returns 0 or -errno. *command_status is the exit status that a launched command calls for: its
  * own, or why it could not start. It is -1 if there is none, or if it was we who failed.
+ * With fail_on_crash, a crash makes it 1 where the status would be 0.
  */
 int watch_run(const struct watch_options *options, int *command_status, struct error *error);

@@ -47,6 +47,61 @@ static void (*const remarks[])(struct scene *scene) = {
 	remark_related_events, remark_modified_library,
 };
 
+/* The rules that the release with version 1 of signatures had. */
+static bool (*const former_rules[])(struct scene *scene) = {
+	explain_seccomp,
+	explain_oom_kill,
+	explain_by_runtime,
+	explain_stack_protector,
+	explain_heap_corruption,
+	explain_assertion,
+	explain_abort,
+	explain_killed,
+	explain_overwritten_library,
+	explain_truncated_file,
+	explain_divide_error,
+	explain_trap,
+	explain_illegal_instruction,
+	explain_misaligned_access,
+	explain_stack_overflow,
+	explain_unloaded_library,
+	explain_bad_return,
+	explain_null_call,
+	explain_non_executable,
+	explain_read_only,
+	explain_poisoned_pointer,
+	explain_null_dereference,
+	explain_text_pointer,
+	explain_wild_jump,
+	explain_wild_pointer,
+	explain_nothing,
+};
+
+static bool is_former(const struct rule *rule)
+{
+	array_for_each(former, former_rules)
+		if (*former == rule->explain)
+			return true;
+	return false;
+}
+
+/* If a newer rule gave the cause, goes on to the one that would have, and keeps only its kind. */
+static void find_former_cause(struct scene *s, const struct rule *rule)
+{
+	struct cause *cause = &s->report->cause, found = *cause;
+
+	if (!is_former(rule)) {
+		do
+			*cause = (struct cause){ .kind = (++rule)->kind };
+		while (!is_former(rule) || !rule->explain(s));
+		vec_free(&cause->evidence);
+		vec_free(&cause->related);
+	}
+	found.former_kind = cause->kind;
+	found.former_subject = cause->subject;
+	*cause = found;
+}
+
 void rules_apply(struct report *report, const struct address_space *space,
 		 const struct stack *stack, struct module *const *modules)
 {
@@ -57,6 +112,7 @@ void rules_apply(struct report *report, const struct address_space *space,
 	do
 		report->cause.kind = rule->kind;
 	while (!rule++->explain(&scene));
+	find_former_cause(&scene, rule - 1);
 	for_each_runtime(runtime)
 		if (runtime->remark)
 			runtime->remark(&scene);

@@ -7,5 +7,7 @@ const struct runtime c_runtime = {
 	.functions = "__* _start _IO_* _int_* _Unwind_* _dl_* abort raise gsignal pthread_kill "
 		     "start_thread clone clone3 malloc_printerr malloc_consolidate munmap_chunk "
 		     "unlink_chunk* sysmalloc malloc free cfree realloc calloc",
+	.reporters = "g_log g_logv g_log_* g_assertion_message* g_return_if_fail_warning "
+		     "log_assert_failed* OPENSSL_die ExceptionalCondition",
 	.inlined_files = "*/include/*intrin.h /usr/include/*/bits/*",
 };

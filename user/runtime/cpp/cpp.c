@@ -194,6 +194,11 @@ static const struct known_probe probes[] = {
 const struct runtime cpp_runtime = {
 	.modules = "libstdc++* libc++*",
 	.functions = "std::*",
+	.reporters = "google::LogMessage* google::logging::* google::protobuf::internal::Log* "
+		     "absl::*log_internal::* logging::LogMessage* logging::CheckError* "
+		     "QMessageLogger::* qt_assert* qt_message_fatal folly::LogStream* "
+		     "llvm::report_fatal_error llvm::llvm_unreachable_internal "
+		     "boost::throw_exception* boost::assertion_failed*",
 	.inlined_files = "*/include/c++/*",
 	.library_functions = "std::*",
 	.explain = explain,

@@ -94,6 +94,11 @@ const struct runtime go_runtime = {
 	.unwind = go_unwind,
 	.functions =
 		"runtime.* runtime/* internal/* _cgo_*_Cfunc_* _cgoexp_* crosscall2 *._Cfunc_*",
+	.reporters =
+		"log.Panic* log.(\\*Logger).Panic* go.uber.org/zap* github.com/sirupsen/logrus* "
+		"github.com/rs/zerolog* sync.fatal sync.throw sync.(\\**).*nlock* "
+		"sync.(\\*WaitGroup).Add "
+		"sync.(\\*WaitGroup).Done testing.tRunner.func1*",
 	.add_unwind_rules = add_unwind_rules,
 	.find_origin = go_find_origin,
 	.explain = go_explain,
