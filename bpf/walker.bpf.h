@@ -18,6 +18,8 @@
 #define PLANS_OF_A_PROCESS 2
 #define RECENT_BLOCKS 1024
 #define RECENT_MAPPINGS 16
+#define CACHED_BLOCKS 32
+#define STEPS_AT_ONCE 6
 #define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 /* A JIT changes its code's mappings all the time, and it is rare to load a second interpreter. */
 #define SEARCH_AGAIN_NS 100000000
@@ -76,9 +78,14 @@ struct walk {
 	struct {
 		__u64 first, last;
 	} dumpable[RECENT_MAPPINGS];
+	/* Loads are served from these, since a helper's call costs as much as ten steps. */
+	struct cached_block {
+		__u8 bytes[FT_BLOCK_SIZE];
+		__u64 key, is_kept;
+	} cache[CACHED_BLOCKS];
 
 	__u64 registers[FT_PLAN_REGISTERS];
-	__u64 next_step;
+	__u64 next_step, steps_end;
 	__u64 cursor, cursor_end; /* what is still to keep, or to search */
 };
 
@@ -199,7 +206,7 @@ static __always_inline void pass_on_block(struct walk *w, __u64 address)
 /* Like the rest of a capture, it leaves out the arguments, the environment and MADV_DONTDUMP. */
 VERIFIED_ONCE int keep_block(struct walk *w, __u64 address)
 {
-	if (!w || is_recent(w, address / FT_BLOCK_SIZE))
+	if (!w)
 		return 0;
 	if ((address < w->secret_end && address + FT_BLOCK_SIZE > w->secret_start) ||
 	    !may_keep(w, address) || !read_user(w->block.bytes, FT_BLOCK_SIZE, address))
@@ -226,23 +233,36 @@ static __always_inline void want_bytes(struct walk *w, __u64 address, __u64 size
 
 static __always_inline __u64 load_number(struct walk *w, __u64 address, __u64 size, bool keep)
 {
-	__u64 number = 0;
+	__u64 block = address / FT_BLOCK_SIZE, offset = address % FT_BLOCK_SIZE, number = 0;
+	struct cached_block *cached = &w->cache[(block * HASH_FACTOR >> 40) & (CACHED_BLOCKS - 1)];
 
 	KEEP(size);
-	if (size > sizeof(number) || !read_user(&number, size, address))
+	/* A read that fails takes a trap, and plans do not check for NULL. */
+	if (!size || size > sizeof(number) || address < FT_PAGE_SIZE)
 		return 0;
-	if (keep)
+	if (offset + size > FT_BLOCK_SIZE) {
+		if (read_user(&number, size, address) && keep)
+			want_bytes(w, address, size);
+		return number;
+	}
+	if (cached->key != (block ^ w->salt)) {
+		cached->key = cached->is_kept = 0;
+		if (!read_user(cached->bytes, FT_BLOCK_SIZE, address - offset))
+			return 0;
+		cached->key = block ^ w->salt;
+	}
+	if (keep && !cached->is_kept) {
+		cached->is_kept = true;
 		want_bytes(w, address, size);
-	return number;
+	}
+	return *(__u64 *)(cached->bytes + offset) & ~0ULL >> (64 - 8 * size);
 }
 
 /* Returns 1 at the plan's end. */
-VERIFIED_ONCE int take_step(struct walk *w, struct ft_plan_step *step)
+static __always_inline int take_step(struct walk *w, struct ft_plan_step *step)
 {
 	__u64 a, b, *to;
 
-	if (!w || !step)
-		return 1;
 	a = w->registers[step->a & (FT_PLAN_REGISTERS - 1)];
 	b = w->registers[step->b & (FT_PLAN_REGISTERS - 1)] + step->number;
 	to = &w->registers[step->to & (FT_PLAN_REGISTERS - 1)];
@@ -303,6 +323,20 @@ VERIFIED_ONCE int take_step(struct walk *w, struct ft_plan_step *step)
 	}
 }
 
+/* A few at once, since a return is slow on a CPU that guards against speculation. */
+VERIFIED_ONCE int take_steps(struct walk *w, struct ft_plan *plan)
+{
+	if (!w || !plan)
+		return 1;
+#pragma nounroll
+	for (int i = 0; i < STEPS_AT_ONCE && !w->cursor_end; i++) {
+		w->steps++;
+		if (take_step(w, &plan->steps[w->next_step++ & (FT_PLAN_STEPS - 1)]))
+			return 1;
+	}
+	return 0;
+}
+
 struct running_plan {
 	struct walk *walk;
 	struct ft_plan *plan;
@@ -313,16 +347,19 @@ static long advance(__u32 index, struct running_plan *running)
 {
 	struct walk *w = running->walk;
 
-	if (!w->blocks_left)
+	if (!w->blocks_left || w->steps >= w->steps_end)
 		return 1;
 	if (w->cursor < w->cursor_end) {
-		keep_block(w, w->cursor);
+		if (!is_recent(w, w->cursor / FT_BLOCK_SIZE))
+			keep_block(w, w->cursor);
 		w->cursor += FT_BLOCK_SIZE;
-		if (w->cursor && w->cursor < w->cursor_end)
+		if (w->cursor && w->cursor < w->cursor_end) {
+			w->steps++;
 			return 0;
-		w->cursor_end = 0;
+		}
 	}
-	return take_step(w, &running->plan->steps[w->next_step++ & (FT_PLAN_STEPS - 1)]) ? 1 : 0;
+	w->cursor_end = 0;
+	return take_steps(w, running->plan) ? 1 : 0;
 }
 
 static __always_inline int run_plan(struct walk *w, struct ft_regs *regs, __u64 index)
@@ -344,7 +381,8 @@ static __always_inline int run_plan(struct walk *w, struct ft_regs *regs, __u64 
 	w->registers[FT_PLAN_FP] = regs->slot[FT_FP];
 	w->registers[FT_PLAN_ARGUMENT] = w->argument;
 	w->next_step = w->cursor_end = 0;
-	w->steps += bpf_loop(w->max_steps, advance, &running, 0);
+	w->steps_end = w->steps + w->max_steps;
+	bpf_loop(w->max_steps, advance, &running, 0);
 	return 0;
 }
 

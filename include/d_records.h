@@ -101,7 +101,7 @@ struct d_work {
 /* jstack() adds blocks to the copy of a stack. While it does, it needs some more of the record. */
 #define D_WALKED_BLOCKS 512
 #define D_WALKED_SIZE (D_WALKED_BLOCKS * sizeof(struct ft_block))
-#define D_WALK_SIZE (D_WALKED_SIZE + (12 << 10))
+#define D_WALK_SIZE (D_WALKED_SIZE + (22 << 10))
 #define D_CALL_OF_WALKER 0x7fffffff /* a call's target, until user/drun/walker.h links it */
 
 /* A routine loads D_CONSTANT_MARK plus one of these, and the compiler puts in the value. */
