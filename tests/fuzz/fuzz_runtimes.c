@@ -4,10 +4,8 @@
  * words that the decoder read in one of those. So a runtime needs only its line here, and no seed.
  */
 #include "base/text.h"
-#include "crash/crash_files.h"
-#include "fuzz.h"
+#include "saved_crash.h"
 #include "stack/scripts.h"
-#include "store/crash_file.h"
 
 /* Each dies with frames of its own. They run at the top of the checkout. */
 static const char *const commands[] = {
@@ -38,9 +36,7 @@ struct damage {
 } __attribute__((packed));
 
 struct sample {
-	struct snapshot snapshot;
-	struct report saved;
-	struct found_files found;
+	struct saved_sample crash;
 	struct layout layout;
 	VEC(uint64_t) words; /* the addresses that are read while nothing is damaged */
 };
@@ -58,7 +54,7 @@ static uint8_t *word_at(const struct sample *sample, uint64_t address)
 {
 	const uint8_t *bytes;
 
-	return memory_view(&sample->snapshot.memory, address, &bytes) >= sizeof(uint64_t)
+	return memory_view(&sample->crash.snapshot.memory, address, &bytes) >= sizeof(uint64_t)
 		       ? (uint8_t *)bytes
 		       : NULL;
 }
@@ -76,7 +72,7 @@ static bool read_source(const void *context, uint64_t address, void *buffer, siz
 			vec_push(&source->sample->words, word);
 		}
 	}
-	return memory_read(&source->sample->snapshot.memory, address, buffer, size);
+	return memory_read(&source->sample->crash.snapshot.memory, address, buffer, size);
 }
 
 /* Returns the number of frames. */
@@ -84,8 +80,8 @@ static size_t decode(const struct source *source)
 {
 	const struct sample *sample = source->sample;
 	struct address_space space = { .layout = &sample->layout,
-				       .memory = &sample->snapshot.memory,
-				       .arch = sample->snapshot.arch };
+				       .memory = &sample->crash.snapshot.memory,
+				       .arch = sample->crash.snapshot.arch };
 	struct reader reader = reader_of_copy(space.memory, space.layout);
 	CLEANUP(scripts_deinit) struct scripts scripts = {};
 	CLEANUP(stack_deinit) struct stack stack = {};
@@ -94,7 +90,7 @@ static size_t decode(const struct source *source)
 
 	reader.read = read_source;
 	reader.source = source;
-	unwind(&space, &sample->saved.fault.regs, MAX_FRAMES, &stack);
+	unwind(&space, &sample->crash.report.fault.regs, MAX_FRAMES, &stack);
 	scripts_read(&scripts, reader, &stack, MAX_FRAMES, &arena);
 	vec_for_each(frame, &scripts.frames) {
 		require(frame->native >= last && frame->native <= stack.frames.count);
@@ -104,31 +100,15 @@ static size_t decode(const struct source *source)
 	return scripts.frames.count;
 }
 
-static void load_crash(struct sample *sample, const char *command)
-{
-	AUTO_CLOSE int fd = memfd_create("crash", 0);
-	AUTO_ARENA arena = {};
-	struct error error;
-
-	/* NOLINTNEXTLINE(cert-env33-c): the commands are our own */
-	require(!system(arena_printf(&arena,
-				     "saved=$(mktemp -d); ulimit -c 0; "
-				     "build/faulttrace --no-probes --save $saved -- %s >&2; "
-				     "cat $saved/*.crash >%s && rm -r $saved",
-				     command, fd_path(fd).text)));
-	require(!crash_file_load(fd_path(fd).text, &sample->snapshot, &sample->saved, &error));
-}
-
 static void prepare(struct sample *sample, const char *command)
 {
-	static struct debug_search search;
 	AUTO_MAP seen = {};
 
-	load_crash(sample, command);
-	found_files_from_disk(&sample->found, &search, &sample->saved);
-	vec_for_each(mapping, &sample->snapshot.mappings) {
-		const struct snapshot_file *file = snapshot_file_of(&sample->snapshot, mapping);
-		struct module **modules = sample->found.files.modules;
+	saved_sample_make(&sample->crash, "--no-probes", command);
+	vec_for_each(mapping, &sample->crash.snapshot.mappings) {
+		const struct snapshot_file *file =
+			snapshot_file_of(&sample->crash.snapshot, mapping);
+		struct module **modules = sample->crash.found.files.modules;
 
 		if (mapping->flags & FT_MAP_EXEC)
 			vec_push(&sample->layout.ranges,
@@ -179,8 +159,6 @@ static void decode_damaged(struct source *source, const struct damage *damages, 
 	decode_damaged(source, damages + 1, count - 1);
 	memcpy(word_at(sample, address), &sound, sizeof(sound));
 }
-
-int LLVMFuzzerInitialize(int *argc, char ***argv);
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {

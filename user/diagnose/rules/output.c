@@ -15,6 +15,7 @@
 #define RECENT_NS (5 * NS_PER_SECOND)
 /* Any other line could be about anything, unless the death follows at once. */
 #define AT_ONCE_NS (400 * NS_PER_MS)
+#define MAX_DUMP_LINES 500
 
 #define HARMLESS_LEVEL "(^|[^[:alnum:]])(debug|info|notice|warn|warning)([]:\"]| +[-[*])"
 #define FATAL_WORDS "fatal|panic|assert|check failed|abort|\\[bug\\]"
@@ -59,6 +60,7 @@ static const char *choose_message(const struct scene *s, const char *text)
 		lines.count--;
 	/* Text that fills what is kept begins in the middle of a line. */
 	first = lines.count > 1 && strlen(text) >= FT_LAST_OUTPUT;
+	first = MAX(first, lines.count - MIN(lines.count, MAX_DUMP_LINES));
 	for (size_t i = lines.count; i-- > first;) {
 		const char *line = lines.items[i];
 		bool is_frame = says(s, line, FRAME_LINE "|" TRACE_HEADING);
