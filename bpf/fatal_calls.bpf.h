@@ -28,7 +28,8 @@ struct user_text {
 };
 
 /* s->regs are the thread's. */
-static __always_inline void copy_fatal_call(struct scratch *s, __u32 walker, __u64 argument)
+static __always_inline void copy_fatal_call(struct scratch *s, __u32 walker, __u64 argument,
+					    bool follows)
 {
 	struct walk *w = bpf_map_lookup_elem(&walks, &(__u32){ walker });
 	__u32 tid = s->header.tid;
@@ -37,8 +38,7 @@ static __always_inline void copy_fatal_call(struct scratch *s, __u32 walker, __u
 	s->header.tid = 0;
 	begin_memory(s, KERNEL_READ(current_task(), mm));
 	copy_stack(s, s->regs.slot[FT_SP], in_storm() ? CROWDED_STACK_PAGES : CALL_STACK_PAGES);
-	/* A write's text is recorded anyway. */
-	if (walker == WALKER_OF_HOOKS)
+	if (follows)
 		follow_words(s, s->regs.slot[FT_SP], CALL_STACK_WORDS, 64);
 	s->record.call_end.script_mark = 0;
 	if (w && walk_begin(w, WALKED_BLOCKS)) {
@@ -55,7 +55,8 @@ static __always_inline void copy_fatal_call(struct scratch *s, __u32 walker, __u
 }
 
 static __always_inline void announce_fatal_call(struct scratch *s, struct ft_process *process,
-						bool wants_stack, __u32 walker, __u64 argument)
+						bool wants_stack, __u32 walker, __u64 argument,
+						bool follows)
 {
 	struct ft_fatal_call *record = &s->record.call;
 	struct output *output = output_of(s->header.pid, process);
@@ -76,7 +77,7 @@ static __always_inline void announce_fatal_call(struct scratch *s, struct ft_pro
 	if (wants_stack || has_room)
 		emit_capture(s, sizeof(*record));
 	if (wants_stack && has_room)
-		copy_fatal_call(s, walker, argument);
+		copy_fatal_call(s, walker, argument, follows);
 }
 
 static __always_inline void begin_call(struct scratch *s, struct ft_process *process)
@@ -96,7 +97,7 @@ static __always_inline void run_hook(struct scratch *s, struct ft_process *proce
 	begin_call(s, process);
 	copy_regs(&s->regs, regs, typed_task());
 	argument = function_argument(&s->regs, cookie & 0xff);
-	announce_fatal_call(s, process, true, WALKER_OF_HOOKS, argument);
+	announce_fatal_call(s, process, true, WALKER_OF_HOOKS, argument, cookie & FT_HOOK_FOLLOWS);
 	if ((cookie & FT_HOOK_PRINTS) && !records_output &&
 	    !bpf_probe_read_user(&text, sizeof(text), (void *)argument))
 		keep_output(s, text.address, text.size);
@@ -164,6 +165,20 @@ static __always_inline void send_standard_output(struct scratch *s, __u64 addres
 		emit_text(s, FT_TEXT, FT_NOT_STDERR, size);
 }
 
+/* By the file, since a shell's >&2 writes to descriptor 1. Every watched write comes here. */
+static __always_inline bool is_standard_error(struct task_struct *task, int fd)
+{
+	struct fdtable *table;
+	__u64 files;
+
+	if (fd == STDERR)
+		return true;
+	table = task->files->fdt;
+	files = (__u64)table->fd;
+	return (__u32)fd < table->max_fds && kernel_word(files + (__u32)fd * sizeof(void *)) ==
+						     kernel_word(files + STDERR * sizeof(void *));
+}
+
 /* After the call, its pages are in memory, and the result says how much of it was written. */
 SEC("deferred/sys_exit")
 int on_write(__u64 *args)
@@ -183,9 +198,7 @@ int on_write(__u64 *args)
 	s = process ? scratch_of(SCRATCH_WRITE) : NULL;
 	if (!s)
 		return 0;
-	/* By the file, since a shell's >&2 writes to descriptor 1. */
-	to_stderr = call.fd == STDERR || file_of_descriptor(current_task(), call.fd) ==
-						 file_of_descriptor(current_task(), STDERR);
+	to_stderr = is_standard_error(task, call.fd);
 	if (!to_stderr && call.fd != STDOUT)
 		return 0;
 	marker = call.has_vectors ? -1 : find_marker(call.address, written);
@@ -196,7 +209,8 @@ int on_write(__u64 *args)
 	begin_call(s, process);
 	if (marker >= 0) {
 		copy_regs(&s->regs, user_regs(task), task);
-		announce_fatal_call(s, process, marker & FT_MARKER_STACK, WALKER_OF_WRITES, 0);
+		announce_fatal_call(s, process, marker & FT_MARKER_STACK, WALKER_OF_WRITES, 0,
+				    false);
 	}
 	if (!to_stderr) {
 		send_standard_output(s, call.address, written);

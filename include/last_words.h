@@ -22,8 +22,9 @@ struct ft_marker {
 
 /* A hook's cookie has these flags, and in its low byte the index of an argument. */
 enum ft_hook_flags {
-	FT_HOOK_PRINTS = 1 << 8, /* that argument points to the address and the size of a text */
-	FT_HOOK_YIELDS = 1 << 9, /* it no longer counts once a marker has copied a stack */
+	FT_HOOK_PRINTS = 1 << 8,   /* that argument points to the address and the size of a text */
+	FT_HOOK_YIELDS = 1 << 9,   /* it no longer counts once a marker has copied a stack */
+	FT_HOOK_FOLLOWS = 1 << 10, /* copy what the top of the stack points to, which is slow */
 };
 
 /* The FT_MEMORY records of a fatal call follow it, with its time and a tid of 0. */

@@ -70,6 +70,7 @@ MESSAGES = {
     "colours": ("trap", "\033[1;31mERROR\033[0m: no schema\n\n", "trap", "ERROR: no schema"),
     "check": ("plain", "Check failed: n\n*** stack trace: ***\n", "assertion", "Check failed: n"),
     "frames": ("plain", "no lock\n 1: 0xcb Assert()\n10: 0xbb _start\n", "abort", "no lock"),
+    "numbered": ("plain", "-- stack trace --\n1: f (a.js:1:9)\n2: a.js:3:1\n", "abort", None),
     "only-frames": ("plain", "/bin/shop(abort+0x12)[0x4011]\n" * 200, "abort", None),
     "source": ("plain", 'no lock\n  File "a", line 1\n    os.abort()\n', "abort", "no lock"),
     "heading": ("plain", "ready\nFATAL: bad settings:\n  port\n", "abort", "FATAL: bad settings:"),

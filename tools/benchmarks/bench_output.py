@@ -37,7 +37,7 @@ def start_python(*prefix: str) -> float:
 
 def measure_all(host: Host, calls: str, rounds: int) -> dict[str, Samples]:
     works = {}
-    for who, prefix in ("an unwatched", []), ("a watched", host.enter):
+    for who, prefix in {"an unwatched": ["env"], "a watched": host.enter}.items():
         for call in "getppid", "write-file", "write-stderr":
             works[f"{call} in {who} process"] = partial(printed, *prefix, calls, call)
         works[f"The start of {who} Python"] = partial(start_python, *prefix)
@@ -57,7 +57,7 @@ def run(directory: Path, rounds: int) -> None:
     calls = build_target(directory, "output_calls", "tools/benchmarks")
     with own_cgroup() as cgroup:
         for work, samples in measure_all(Host(directory, cgroup), calls, rounds).items():
-            show(work, samples, "ns")
+            show(work, samples, *(("us", 1e-3) if "Python" in work else ("ns", 1)))
             show_ratio(samples, "default", "no daemon")
             show_ratio(samples, "output", "no daemon")
     compare(

@@ -12,10 +12,10 @@
 /* A function that hardly runs but to report an error. It needs no recording of output. */
 struct fatal_hook {
 	const char *symbol;
+	const char *only_with; /* a symbol that the file must export too, or NULL */
 	unsigned int argument; /* the index of the one that the plan and read() get */
-	bool prints;	       /* that is a std::string, which goes to standard error */
-	bool yields;	       /* to a marker, which is the better source once it is written */
-	bool is_rust;	       /* and so is not exported, and may be mangled */
+	enum ft_hook_flags flags;
+	bool is_rust; /* and so is not exported, and may be mangled */
 };
 
 struct fatal_marker {

@@ -80,6 +80,14 @@ static uint64_t code_offset(const struct exports *file, uint64_t address)
 	return 0;
 }
 
+static uint64_t hook_address(int fd, const struct exports *file, const struct fatal_hook *hook)
+{
+	if (!hook->symbol || (hook->only_with && !exports_find(file, hook->only_with)))
+		return 0;
+	return hook->is_rust ? rust_symbol_find(fd, hook->symbol)
+			     : exports_find(file, hook->symbol);
+}
+
 struct uprobe_point fatal_hook_find(int fd)
 {
 	struct exports file;
@@ -88,19 +96,11 @@ struct uprobe_point fatal_hook_find(int fd)
 		return (struct uprobe_point){};
 	for_each_runtime(runtime) {
 		const struct fatal_hook *hook = runtime->fatal ? &runtime->fatal->hook : NULL;
-		uint64_t offset =
-			hook && hook->symbol
-				? code_offset(&file, hook->is_rust
-							     ? rust_symbol_find(fd, hook->symbol)
-							     : exports_find(&file, hook->symbol))
-				: 0;
+		uint64_t offset = hook ? code_offset(&file, hook_address(fd, &file, hook)) : 0;
 
 		if (offset)
-			return (struct uprobe_point){
-				.offset = offset,
-				.cookie = hook->argument | (hook->prints ? FT_HOOK_PRINTS : 0) |
-					  (hook->yields ? FT_HOOK_YIELDS : 0),
-			};
+			return (struct uprobe_point){ .offset = offset,
+						      .cookie = hook->argument | hook->flags };
 	}
 	return (struct uprobe_point){};
 }

@@ -24,8 +24,8 @@
 	"(unable to|failed to|cannot|can't|could not|couldn't) (re|m|c)?alloc|alloc(ation)? fail"
 
 /* These are matched in lower case. A dump has frames, indented lines, headings and rules. */
-#define FRAME_LINE                                                                          \
-	"^[ \t]*(#[0-9]|[0-9]+[:.]? +0x|0x[0-9a-f]+|@ |at |from |file \")|^[ \t]+[0-9]+: |" \
+#define FRAME_LINE                                                                              \
+	"^[ \t]*(#[0-9]|[0-9]+[:.]? +0x|0x[0-9a-f]+|@ |at |from |file \")|^[ \t]*[0-9]{1,3}: |" \
 	"\\[0x[0-9a-f]+\\]$|\\+0x[0-9a-f]+[])]*$"
 #define TRACE_HEADING "(stack ?|back)trace"
 #define OTHER_DUMP_LINE "^[ \t]|:$|^[^[:alnum:]]*$"

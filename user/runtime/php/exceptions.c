@@ -250,7 +250,10 @@ static const struct fatal_marker markers[] = {
 const struct fatal_reader php_exceptions = {
 	.name = "PHP",
 	.files = "php* libphp*",
-	.hook = { .symbol = "zend_exception_error", .yields = true },
+	/* In a web server, an exception ends only the request, and every exit() would stop here. */
+	.hook = { .symbol = "zend_exception_error",
+		  .only_with = "php_cli_get_shell_callbacks",
+		  .flags = FT_HOOK_YIELDS },
 	.markers = markers,
 	.write_plan = write_plan,
 	.read = read_error,

@@ -203,7 +203,7 @@ static const struct fatal_marker markers[] = {
 
 const struct fatal_reader rust_panics = {
 	.name = "Rust",
-	.hook = { .symbol = "rust_panic", .is_rust = true },
+	.hook = { .symbol = "rust_panic", .flags = FT_HOOK_FOLLOWS, .is_rust = true },
 	.markers = markers,
 	.read = read_panic,
 };

@@ -95,7 +95,7 @@ static bool read_exception(struct scene *s, int status, struct fatal_error *erro
 const struct fatal_reader v8_exceptions = {
 	.name = "JavaScript",
 	.files = "node* libnode*",
-	.hook = { .symbol = FWRITE, .argument = 1, .prints = true },
+	.hook = { .symbol = FWRITE, .argument = 1, .flags = FT_HOOK_PRINTS },
 	.markers = (const struct fatal_marker[]){ { VERSION_LINE, FT_MARKER_STACK }, {} },
 	.read = read_exception,
 };
