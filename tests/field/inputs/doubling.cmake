@@ -1,0 +1,4 @@
+set(flags "-Wall ")
+foreach(target RANGE 40)
+  string(APPEND flags "${flags}")
+endforeach()

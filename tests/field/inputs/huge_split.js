@@ -1,0 +1,2 @@
+const upload = "x".repeat(140e6);
+console.log(upload.split("").length);

@@ -1,0 +1,3 @@
+const { spawn } = require("child_process");
+
+spawn("make-thumbnail", ["photo.jpg"]).on("close", () => console.log("done"));

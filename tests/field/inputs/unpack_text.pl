@@ -1,0 +1,3 @@
+my $record = "customer0042";
+my ($name, $number) = unpack "p A4", $record;
+print "$name $number\n";

@@ -1,0 +1,3 @@
+client=${CLIENT:-deploy}
+deploy() { "$client" "$@"; }
+deploy status
