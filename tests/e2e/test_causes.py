@@ -187,7 +187,7 @@ def test_halt_is_not_the_allocators_without_a_sign_of_that():
 
 def test_fault_in_the_allocator():
     check([build("heap_abuse.c"), "bad-link"], "heap-corruption", "its own records")
-    check([build("heap_abuse.c"), "stray-free"], "wild-pointer", "pointer being freed")
+    check([build("heap_abuse.c"), "stray-free"], "wild-pointer", "not a live one from malloc")
 
 
 @pytest.mark.parametrize("loader", [LOADER, "/lib/ld-musl-x86_64.so.1"], ids=["glibc", "musl"])

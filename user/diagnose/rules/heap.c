@@ -71,9 +71,9 @@ void remark_bad_free(struct scene *s)
 	enum cause_kind kind = s->report->cause.kind;
 
 	if ((kind == CAUSE_WILD_POINTER || kind == CAUSE_NULL_DEREFERENCE) &&
-	    scene_inside(s, FREEING_FUNCTIONS))
-		advise(s, "Either the pointer being freed is not a live one from malloc(), or an "
-			  "overflow damaged the heap");
+	    scene_inside(s, FREEING_FUNCTIONS " *malloc_usable_size musable"))
+		advise(s, "Either the pointer is not a live one from malloc(), or an overflow "
+			  "damaged the heap");
 }
 
 /* musl stops at a failed check by running an instruction that only the kernel may, in silence. */

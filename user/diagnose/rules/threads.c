@@ -132,7 +132,7 @@ static bool remark_own_exit(struct scene *s)
 	if (!frame_named(&s->report->backtrace, EXITING))
 		return false;
 	cite(s, "This is in a destructor or an exit handler, so what it uses may be gone already");
-	return true;
+	return say(s, "%s, while the process was exiting", s->report->cause.summary);
 }
 
 /* Workers often run the same code, so this is a fact to weigh and no more. */
