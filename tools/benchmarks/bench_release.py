@@ -4,6 +4,7 @@ import os
 import subprocess
 from functools import partial
 from pathlib import Path
+from typing import Callable
 
 from bench_profile import FAST_RATE
 from bench_watch import time_death
@@ -33,10 +34,11 @@ def time_sampled_work(program: str, tracer: str) -> float:
 def run(directory: Path, rounds: int) -> None:
     release = build_release(directory)
     busy, dying = build_target(directory, "busy"), build_target(directory, "simple")
-    for work, measure in (
-        ("faulttrace -- true", time_true),
-        ("From a C program's fault until it is reaped", partial(time_death, dying, 1, True)),
-        (f"A C program's work, sampled at {FAST_RATE} Hz", partial(time_sampled_work, busy)),
-    ):
+    works: dict[str, Callable[[str], float]] = {
+        "faulttrace -- true": time_true,
+        "From a C program's fault until it is reaped": partial(time_death, dying, 1, True),
+        f"A C program's work, sampled at {FAST_RATE} Hz": partial(time_sampled_work, busy),
+    }
+    for work, measure in works.items():
         ours, theirs = partial(measure, FAULTTRACE), partial(measure, release)
         compare(work, ours, "the release", theirs, rounds, NOISE)
