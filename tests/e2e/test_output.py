@@ -131,10 +131,12 @@ def test_runs_are_folded_and_counted_and_columns_line_up():
     assert details[:3] == ["1", "... 29 more of the same", "2"]
     assert details[3:] == [*map(str, range(20)), "... 480 more, the last: 499"]
     assert {line.index("test:") for line in lines} == {40}
-    assert (
-        trace_text(build("probes.c"), "fire=500", options=["--verbose"]).count("test:count   ")
-        == 500
-    )
+
+
+@pytest.mark.parametrize("option", ["--verbose", "--probe=test:*"])
+def test_text_keeps_every_hit_when_asked(option):
+    text = trace_text(build("probes.c"), *["site=1"] * 30, "fire=500", options=[option])
+    assert len(re.findall(r"(?m)^.{40}test:\w+ +\d+$", text)) == 530
 
 
 def report_of(*command, options=()):

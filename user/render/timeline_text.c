@@ -102,7 +102,8 @@ static void write_or_fold(struct timeline_text *timeline, struct page *page,
 			  const struct event *event)
 {
 	struct event *last = timeline->last.count ? &timeline->last.items->event : NULL;
-	bool alike = last && !page->verbose && events_are_alike(last, event);
+	bool may_fold = event->type == EVENT_PROBE ? timeline->brief : !page->verbose;
+	bool alike = last && may_fold && events_are_alike(last, event);
 	bool equal = alike && events_are_equal(last, event);
 
 	if (!alike || event->time - timeline->burst_start > BURST_NS) {

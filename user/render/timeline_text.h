@@ -1,7 +1,7 @@
 /*
- * The live timeline, a line for each event. Repeats of one event become a count. So does a burst of
- * one probe with changing arguments, once it has taken more lines than anyone could read. A brief
- * timeline also counts all hits after each probe's first few.
+ * The live timeline, a line for each event. Repeats of one event become a count, but those of a
+ * probe only in a brief timeline. That also counts a burst of one probe with changing arguments,
+ * and all hits after each probe's first few.
  */
 #pragma once
 
