@@ -231,6 +231,33 @@ def test_uninterruptible_wait_has_kernel_frames(stuck):
     assert thread["waits_for"]["owner"] == int(task_files(pid, "children")[0])
 
 
+@pytest.mark.guest_only
+def test_process_that_is_stuck_on_a_frozen_file_system(start, tmp_path):
+    image, disk = tmp_path / "image", tmp_path / "disk"
+    disk.mkdir()
+    run("mkfs.ext4", "-q", image, "4M")
+    run("mount", "-o", "loop", image, disk)
+    (disk / "data").write_text("data")
+    target = start(build("stuck.c"), "mapped", disk / "data")
+    target.until_waiting()
+    run("fsfreeze", "--freeze", disk)
+    try:
+        target.step()
+        eventually(lambda: states(target.pid) == "SD", "its page fault waits")
+        thread = thread_in(stacks(target.pid), "write_to_page")
+        assert (thread["state"], thread["waits_for"]["kind"]) == ("uninterruptible", "kernel")
+        assert "ext4_page_mkwrite" in functions(thread)
+        target.go()
+        eventually(lambda: states(target.pid) == "DD", "its memory is locked")
+        main, other = stacks(target.pid)["threads"]
+        assert "mprotect()" in main["waits_for"]["description"]
+        assert "ext4_page_mkwrite" in functions(other) and "locked" in other["stack_problem"]
+    finally:
+        run("fsfreeze", "--unfreeze", disk)
+        target.close()
+        run("umount", disk)
+
+
 def test_stopped_process_stays_stopped(stuck):
     pid = stuck("mutexes", 3)
     os.kill(pid, signal.SIGSTOP)

@@ -269,6 +269,31 @@ static void mixed(void)
 	spawn(nap, 0);
 }
 
+static void *write_to_page(void *page)
+{
+	*(volatile char *)page = 1;
+	return NULL;
+}
+
+/*
+ * After a line of input, a thread writes to a mapping of a file. If its file system is frozen, the
+ * mprotect() after a second line waits for that fault, and all readers of the memory wait behind
+ * it.
+ */
+static void mapped(void)
+{
+	void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, open(argument, O_RDWR), 0);
+
+	puts("waiting");
+	fflush(stdout);
+	getchar();
+	spawn(write_to_page, (long)page);
+	puts("waiting");
+	fflush(stdout);
+	getchar();
+	progress = mprotect(page, 1, PROT_READ);
+}
+
 /* Runs for 0.2 s after a line of input, and then waits for good. */
 static void late(void)
 {
@@ -292,7 +317,7 @@ int main(int argc, char **argv)
 	} modes[] = { MODE(mutexes), MODE(ring),	 MODE(heap),	  MODE(rwlocks),
 		      MODE(join),    MODE(itself),	 MODE(abandoned), MODE(crowd),
 		      MODE(idle),    MODE(leaderless),	 MODE(vforked),	  MODE(contention),
-		      MODE(mixed),   MODE(secret_stack), MODE(late) };
+		      MODE(mixed),   MODE(secret_stack), MODE(late),	  MODE(mapped) };
 
 	argument = argc > 2 ? argv[2] : "";
 	puts("waiting");
