@@ -133,7 +133,7 @@ static __always_inline void describe_process(struct task_struct *task, struct mm
 	bpf_core_read(process.auxv, sizeof(process.auxv), &mm->saved_auxv);
 }
 
-SEC("iter/task")
+SEC("deferred")
 int list_threads(struct iteration *iteration)
 {
 	struct task_struct *typed = iteration->task, *task;
@@ -166,7 +166,7 @@ int list_threads(struct iteration *iteration)
 	return 0;
 }
 
-SEC("iter/task_vma")
+SEC("deferred")
 int list_mappings(struct iteration *iteration)
 {
 	struct vm_area_struct *vma = untyped(iteration->vma);
@@ -206,7 +206,7 @@ static __always_inline void describe_unix_socket(struct sock *sock)
 					      sizeof(__u16));
 }
 
-SEC("iter/task_file")
+SEC("deferred")
 int list_sockets(struct iteration *iteration)
 {
 	struct file *file = untyped(iteration->file);

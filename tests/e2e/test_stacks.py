@@ -141,6 +141,13 @@ def test_report_leads_with_the_deadlock_and_wakes_no_thread(stuck):
     assert f"at stuck.c:{line}, waits for the mutex second_lock, held by backward[" in answer
 
 
+def test_c_library_has_its_lines_when_verbose(stuck):
+    pid = stuck("itself", 1)
+    plain, verbose = (stacks(pid, *options)["threads"][0] for options in ([], ["--verbose"]))
+    assert contains_in_order(functions(plain), ["pthread_mutex_lock", "take_first", "main"])
+    assert verbose["frames"][0]["line"] and not plain["frames"][0]["line"]
+
+
 def test_owners_in_a_pid_namespace_are_given_as_we_number_them(start):
     parent = start("unshare", "--pid", "--fork", "--kill-child", build("stuck.c"), "mutexes").pid
     pid = int(task_files(parent, "children")[0])

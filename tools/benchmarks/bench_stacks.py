@@ -46,6 +46,9 @@ def measure_process(pid: int, threads: int, rounds: int) -> None:
     wall = [FAULTTRACE, "profile", "--wall", "-d", str(WALL_SECONDS), "-p", str(pid)]
     work = f"The stacks of {threads} threads"
     compare(work, lambda: time_run(*ours), "eu-stack", lambda: time_run(*theirs), rounds, 1)
+    verbose = [*ours, "--verbose"]
+    work = "The same with the C library's lines, as eu-stack has them"
+    compare(work, lambda: time_run(*verbose), "eu-stack", lambda: time_run(*theirs), rounds)
     wakings = {
         "faulttrace": lambda: count_wakings(pid, threads, ours),
         "eu-stack": lambda: count_wakings(pid, threads, theirs),

@@ -20,7 +20,8 @@ static const char usage[] =
 	"  --json            write a JSON record for each process\n"
 	"  -o FILE           write to FILE\n"
 	"  --save DIR        also save a snapshot, for: faulttrace crashes show, and export\n"
-	"  --verbose         show each thread on its own, and fold and shorten nothing\n"
+	"  --verbose         show each thread on its own, fold nothing, and give the C library's "
+	"lines\n"
 	"  --debug-dir DIR   look for debug info here too (repeatable)\n"
 	"\n"
 	"  --help, --version\n";

@@ -51,7 +51,9 @@ static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
 			  const struct crash_files *files, struct report *report)
 {
 	*a = (struct analysis){ .snapshot = snapshot, .report = report };
-	a->symbolizer = (struct symbolizer){ .arena = &report->arena, .perf_map = files->perf_map };
+	a->symbolizer = (struct symbolizer){ .arena = &report->arena,
+					     .perf_map = files->perf_map,
+					     .libc_by_symbols = files->libc_by_symbols };
 	vec_for_each(mapping, &snapshot->mappings) {
 		const struct snapshot_file *file = snapshot_file_of(snapshot, mapping);
 		struct code_range range = { mapping->start, mapping->end, mapping->bias,

@@ -9,6 +9,7 @@
 struct crash_files {
 	struct module **modules; /* one for each of snapshot->files; NULL where there is none */
 	const struct perf_map *perf_map; /* or NULL */
+	bool libc_by_symbols;		 /* see struct symbolizer */
 };
 
 /* False if the death was no crash after all. The report must be deinitialised either way. */

@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "base/vec.h"
 
 #define MAX_BTF_SIZE (256 << 20)
@@ -186,7 +187,19 @@ static void copy_type(struct subset *s, uint32_t id)
 	}
 }
 
-int btf_subset_write(const struct btf *ours, int fd, struct error *error)
+static void find_function(const struct subset *s, struct kernel_function *function)
+{
+	for (uint32_t id = 1; id < s->index.count && !function->id; id++) {
+		const struct btf_type *type =
+			(const void *)(s->types.at + s->index.items[id].offset);
+
+		if (btf_is_func(type) && streq(string_at(s, type->name_off), function->name))
+			function->id = id;
+	}
+}
+
+int btf_subset_write(const struct btf *ours, int fd, struct kernel_function *functions,
+		     struct error *error)
 {
 	CLEANUP(subset_deinit) struct subset s = {};
 	struct btf_header header = { BTF_MAGIC, BTF_VERSION, 0, sizeof(header) };
@@ -199,6 +212,8 @@ int btf_subset_write(const struct btf *ours, int fd, struct error *error)
 		error_hint(error, "in a container, mount the host's /sys/kernel/btf");
 		return result;
 	}
+	for (; functions && functions->name; functions++)
+		find_function(&s, functions);
 	strbuf_putc(&s.out_strings, '\0');
 	for (size_t i = 0; i < s.chosen.count; i++)
 		copy_type(&s, s.chosen.items[i]);

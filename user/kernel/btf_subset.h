@@ -11,8 +11,15 @@
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 
+struct kernel_function {
+	const char *name;
+	uint32_t id; /* in the kernel's BTF; 0 if it has no such function */
+};
+
 /*
  * Writes to fd the kernel's structs and enums that have the name of one in `ours`, with all that
- * they contain. Their pointers become void pointers.
+ * they contain. Their pointers become void pointers. On the way it finds `functions`, an array
+ * that ends with no name, unless that is NULL.
  */
-int btf_subset_write(const struct btf *ours, int fd, struct error *error);
+int btf_subset_write(const struct btf *ours, int fd, struct kernel_function *functions,
+		     struct error *error);

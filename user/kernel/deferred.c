@@ -67,7 +67,10 @@ static int load_image(const struct program_image *image, const struct load_reque
 	struct bpf_prog_load_opts options = image->options;
 
 	options.expected_attach_type = request->attach_type;
-	options.prog_flags = request->type == BPF_PROG_TYPE_RAW_TRACEPOINT ? 0 : BPF_F_SLEEPABLE;
+	options.attach_btf_id = request->btf_id;
+	options.prog_flags = request->type == BPF_PROG_TYPE_RAW_TRACEPOINT || request->btf_id
+				     ? 0
+				     : BPF_F_SLEEPABLE;
 	return refusal_load_program(request->type, bpf_program__name(image->program), image->code,
 				    image->length, options);
 }

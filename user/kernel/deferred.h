@@ -34,7 +34,8 @@ struct load_request {
 	const struct bpf_program *program;
 	enum bpf_prog_type type;
 	int attach_type;
-	int fd; /* the result, or -errno */
+	int fd;		 /* the result, or -errno */
+	uint32_t btf_id; /* of the kernel's function that it is for, if its type takes one */
 };
 
 /* Returns 0 or the first failure. The caller closes each descriptor in either case. */

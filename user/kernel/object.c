@@ -42,7 +42,8 @@ int object_load(struct object_loader *loader, struct bpf_object_skeleton *skelet
 
 	if (loader->types_fd < 0)
 		return refusal_explain(error, EMFILE, "open the BPF programs");
-	result = btf_subset_write(bpf_object__btf(object), loader->types_fd, error);
+	result = btf_subset_write(bpf_object__btf(object), loader->types_fd, loader->functions,
+				  error);
 	if (result)
 		return result;
 	result = bpf_object__load_skeleton(skeleton) ?: run_locators(object);

@@ -5,6 +5,7 @@
 #include <bpf/libbpf.h>
 
 #include "base/file.h"
+#include "kernel/btf_subset.h"
 #include "kernel/tracer.h"
 
 /* The file from which libbpf reads the few kernel types that the object uses: see btf_subset.h. */
@@ -12,6 +13,7 @@ struct object_loader {
 	int types_fd;
 	struct fd_path types_path;
 	struct bpf_object_open_opts open_options;
+	struct kernel_function *functions; /* to find while it is loaded, or NULL */
 };
 
 #define AUTO_OBJECT_LOADER CLEANUP(object_loader_deinit) struct object_loader

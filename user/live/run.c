@@ -77,6 +77,8 @@ static int write_report(struct run *r, struct capture *capture, const struct wat
 	int saving = 0;
 
 	found_files_from_cache(&found, r->source.table.cache, capture, process);
+	/* Unpacking its DWARF takes longer than all the rest. */
+	found.files.libc_by_symbols = !r->options->output.verbose && !r->options->save_directory;
 	analyse_crash(&capture->snapshot, &found.files, &report);
 	if (r->options->save_directory)
 		saving = crash_file_save(r->options->save_directory, &report, error);

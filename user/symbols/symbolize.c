@@ -174,6 +174,12 @@ static const char *vdso_name(struct module *vdso, const char *name, struct arena
 	return own ? own->name : name;
 }
 
+static bool is_named_by_symbols(const struct symbolizer *s, const struct code_range *range)
+{
+	return (s->for_samples || s->libc_by_symbols) && range && range->module &&
+	       matches_any(base_name(range->path), NAMED_BY_SYMBOLS);
+}
+
 /* Appends the frames at an address. Samples are named so as to be quick, and to merge well. */
 static void describe(struct symbolizer *s, const struct code_range *range, uint64_t lookup,
 		     struct frame frame, struct arena *arena, struct backtrace *out)
@@ -181,7 +187,7 @@ static void describe(struct symbolizer *s, const struct code_range *range, uint6
 	struct module *module = range && !symbolizer_is_spent(s) ? range->module : NULL;
 	const struct symbol *symbol;
 
-	if (module && !(s->for_samples && matches_any(base_name(range->path), NAMED_BY_SYMBOLS)))
+	if (module && !is_named_by_symbols(s, range))
 		describe_from_dwarf(module_dwarf(module), lookup - range->bias, &frame, arena, out);
 	if (module && !frame.function) {
 		symbol = symtab_at(module_symbols(module), lookup - range->bias);
@@ -274,6 +280,9 @@ void symbolize_tail_calls(struct symbolizer *s, const struct layout *layout, uin
 	const uint64_t key[] = { layout->serial, callee, return_address };
 	struct tail_calls *chain = map_get(&s->tail_calls, KEY(key));
 
+	if (is_named_by_symbols(s, layout_find(layout, callee)) ||
+	    is_named_by_symbols(s, layout_find(layout, return_address - 1)))
+		return;
 	if (!chain && !symbolizer_is_spent(s)) {
 		uint64_t start = cpu_ns();
 

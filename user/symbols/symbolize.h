@@ -10,12 +10,13 @@
 #include "records.h"
 #include "symbols/perf_map.h"
 
-/* Set the first three members and zero the rest. All that it returns lives in the arena. */
+/* Set the first four members and zero the rest. All that it returns lives in the arena. */
 struct symbolizer {
 	struct arena *arena;
 	const struct perf_map *perf_map; /* or NULL */
 	/* It serves many stacks over a long time, and not one report: see describe(). */
 	bool for_samples;
+	bool libc_by_symbols; /* pass over the C library's DWARF, as samples always do */
 
 	struct map strings, modules, places, tail_calls;
 	uint64_t spent_ns; /* of CPU time */
