@@ -1,5 +1,6 @@
 """faulttrace profile --wall."""
 
+import os
 import re
 
 import pytest
@@ -24,6 +25,13 @@ def test_each_thread_gets_the_same_share_whether_it_runs_or_waits(start):
         assert thread_samples(folded, name) / folded.total == pytest.approx(1 / 3, abs=0.1), folded
     assert folded.count("main") == thread_samples(folded, "stuck")
     assert folded.count("nap", "long_nap") > folded.count("nap", "short_nap") > 0
+
+
+def test_time_spent_waiting_for_a_cpu_is_marked(start):
+    cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    pids = [start(*cpu, build("stuck.c"), "mixed").pid for _ in range(2)]
+    folded = Profiler("--wall", "-d", 0.5, "-p", pids[0], "-p", pids[1], rate=RATE).finish()
+    assert folded.count("spin", "[waiting for a CPU]_[k]") > 0.2 * folded.count("spin"), folded
 
 
 def test_launched_command_and_its_children_are_sampled_as_they_wait():

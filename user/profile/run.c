@@ -68,7 +68,8 @@ static struct place *kernel_place(struct profiling *p, uint64_t address, bool re
 		.kernel = true,
 		.count = 1,
 	};
-	place->frames[0].function = symbol.name;
+	place->frames[0].function =
+		address == WAITING_FOR_CPU ? "[waiting for a CPU]" : symbol.name;
 	map_put(&p->kernel_places, KEY(key), place);
 	return place;
 }

@@ -14,9 +14,10 @@ struct waiting_thread {
 	struct ft_live_thread last;
 	int64_t owed[WAYS_TO_WAIT]; /* time that no sample stands for yet */
 
-	/* Where it was when it had left a CPU that many times. */
+	/* Where it was when it had left a CPU that many times, and in which state. */
 	struct named_stack stack;
 	uint64_t switches;
+	uint32_t state;
 	bool has_stack;
 };
 
@@ -126,7 +127,8 @@ static uint64_t samples_owed(const struct waiting *w, const struct waiting_threa
 static bool needs_stack(const struct waiting *w, const struct waiting_thread *thread)
 {
 	return samples_owed(w, thread) &&
-	       (!thread->has_stack || thread->switches != thread->last.switches);
+	       (!thread->has_stack || thread->switches != thread->last.switches ||
+		thread->state != thread->last.state);
 }
 
 static void put_pieces(struct strbuf *record, const struct memory *memory)
@@ -140,6 +142,18 @@ static void put_pieces(struct strbuf *record, const struct memory *memory)
 	}
 }
 
+/* The way to an ordinary sleep is always the same, and would crowd the program's frames out. */
+static void set_kernel_frames(struct ft_sample *sample, const struct ft_live_thread *from)
+{
+	memcpy(sample->kernel_frames, from->kernel_frames, sizeof(from->kernel_frames));
+	sample->kernel_depth = MIN(from->kernel_depth,
+				   from->state == FT_STATE_UNINTERRUPTIBLE ? FT_WAIT_FRAMES : 1);
+	if (way_of(from) == READY) {
+		sample->kernel_frames[0] = WAITING_FOR_CPU;
+		sample->kernel_depth = 1;
+	}
+}
+
 /* Of a copy that is not exact, only the registers can be believed. */
 static void name_copy(struct waiting *w, const struct thread_copy *copy, uint64_t first_sp,
 		      struct waiting_thread *thread)
@@ -147,11 +161,10 @@ static void name_copy(struct waiting *w, const struct thread_copy *copy, uint64_
 	const struct ft_live_thread *from = &copy->thread;
 	struct ft_sample sample = { .header = from->header,
 				    .has_user_stack = thread_has_user_side(from),
-				    .kernel_depth = MIN(from->kernel_depth, FT_WAIT_FRAMES),
 				    .stack = { from->regs, first_sp } };
 	AUTO_STRBUF record = {};
 
-	memcpy(sample.kernel_frames, from->kernel_frames, sizeof(from->kernel_frames));
+	set_kernel_frames(&sample, from);
 	strbuf_put(&record, KEY(sample));
 	if (copy->exact) {
 		put_pieces(&record, &copy->memory);
@@ -160,6 +173,7 @@ static void name_copy(struct waiting *w, const struct thread_copy *copy, uint64_
 	thread->stack.frames.count = 0;
 	w->sink.name(w->sink.context, (const void *)record.data, record.size, &thread->stack);
 	thread->switches = from->switches;
+	thread->state = from->state;
 	thread->has_stack = true;
 }
 

@@ -13,6 +13,9 @@
 #include "model/place.h"
 #include "stacks.h"
 
+/* In place of the kernel frames of a thread that is ready to run. */
+#define WAITING_FOR_CPU (UINT64_MAX - 1)
+
 struct waiting_sink {
 	void *context;
 	/* Appends the named frames of a sample, whose size includes its stack's pieces. */
