@@ -90,6 +90,7 @@ CYCLES = {
     "heap": (3, ["mutex to->lock"] * 2),
     "rwlocks": (2, ["rwlock index_lock", "rwlock table_lock"]),
     "join": (2, ["join", "mutex first_lock"]),
+    "stream": (2, ["mutex _IO_stdfile_2_lock", "mutex first_lock"]),
     "itself": (1, ["mutex first_lock"]),
 }
 
@@ -419,6 +420,10 @@ def test_targets_with_no_stacks_are_refused_with_the_reason(start):
 @pytest.mark.guest_only
 def test_kernel_thread_is_refused():
     assert "kernel thread" in refusal("-p", 2)
+
+
+def test_doctor_tries_the_iterators():
+    assert re.search(rb"yes +task iterators", faulttrace("doctor").stdout)
 
 
 def test_missing_privileges_are_named(stuck, public_dir):

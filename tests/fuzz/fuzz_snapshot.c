@@ -7,6 +7,7 @@
 #include "model/records_json.h"
 #include "render/crash_text.h"
 #include "render/crashes_html.h"
+#include "render/stacks_text.h"
 #include "store/core_file.h"
 #include "store/crash_codec.h"
 
@@ -43,7 +44,8 @@ static void render(const struct report *report, size_t choice)
 		out->size = 0;
 		break;
 	default:
-		crash_text(&page, report);
+		(report->snapshot->trigger == TRIGGER_LIVE ? stacks_text : crash_text)(&page,
+										       report);
 	}
 	require_lines_of_text(out);
 	strbuf_deinit(out);

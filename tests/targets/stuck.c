@@ -153,6 +153,21 @@ static void join(void)
 	pthread_join(spawn(take_first, 0), NULL);
 }
 
+static void *lock_stream(void *unused)
+{
+	flockfile(stderr);
+	meet(2);
+	return take_first(NULL);
+}
+
+static void stream(void)
+{
+	pthread_mutex_lock(&first_lock);
+	spawn(lock_stream, 0);
+	meet(2);
+	flockfile(stderr);
+}
+
 static void itself(void)
 {
 	take_first(NULL);
@@ -169,7 +184,7 @@ static void abandoned(void)
 static void crowd(void)
 {
 	pthread_mutex_lock(&first_lock);
-	for (int i = atoi(argument); i > 0; i--)
+	for (long i = strtol(argument, NULL, 10); i > 0; i--)
 		spawn(take_first, 0);
 	sleep(3600);
 }
@@ -317,7 +332,8 @@ int main(int argc, char **argv)
 	} modes[] = { MODE(mutexes), MODE(ring),	 MODE(heap),	  MODE(rwlocks),
 		      MODE(join),    MODE(itself),	 MODE(abandoned), MODE(crowd),
 		      MODE(idle),    MODE(leaderless),	 MODE(vforked),	  MODE(contention),
-		      MODE(mixed),   MODE(secret_stack), MODE(late),	  MODE(mapped) };
+		      MODE(mixed),   MODE(secret_stack), MODE(late),	  MODE(mapped),
+		      MODE(stream) };
 
 	argument = argc > 2 ? argv[2] : "";
 	puts("waiting");

@@ -9,6 +9,7 @@
 #include "cli/options.h"
 #include "elf/debug_search.h"
 #include "kernel/features.h"
+#include "kernel/inspector.h"
 #include "kernel/tracer.h"
 #include "proc/cgroup.h"
 #include "proc/process.h"
@@ -93,6 +94,18 @@ static bool has_uprobes(void)
 	return feature_uprobe_event_type() >= 0 && feature_sleepable_uprobes();
 }
 
+static bool can_inspect(void)
+{
+	CLEANUP(look_deinit) struct look look = {};
+	struct inspector *inspector = NULL;
+	struct error ignored;
+
+	if (!inspector_create(&inspector, &ignored))
+		inspector_look(inspector, getpid(), false, &look);
+	inspector_destroy(inspector);
+	return look.threads.count;
+}
+
 static bool has_cgroup2(void)
 {
 	AUTO_FREE char *mount = cgroup_find_mount();
@@ -153,6 +166,8 @@ static const struct check {
 	  "boot a kernel with CONFIG_FUNCTION_TRACER=y, such as Debian's" },
 	{ "sampling, for profile", can_sample, false, true,
 	  "run faulttrace profile -- true to see what the kernel refuses" },
+	{ "task iterators, for stacks and profile --wall", can_inspect, false, true,
+	  "upgrade the kernel; Debian 12's has them" },
 	{ "hardware counters, for stat", has_hardware_counters, false, true,
 	  "for cycles and cache events in a virtual machine, have its host expose the PMU" },
 	{ "deleted and memfd files of running processes", feature_mapped_files, false, false,

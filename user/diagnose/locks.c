@@ -144,7 +144,7 @@ static bool read_glibc_mutex(const struct futex_wait *f)
 		return false;
 	tid_in_word = mutex.kind & GLIBC_MUTEX_TID_IN_WORD;
 	if (!mutex.word || !mutex.users || mutex.users > MAX_TID ||
-	    mutex.kind > GLIBC_MUTEX_KINDS ||
+	    (!tid_in_word && mutex.owner > MAX_TID) || mutex.kind > GLIBC_MUTEX_KINDS ||
 	    (tid_in_word ? !(f->expected & FUTEX_WAITERS) : (uint8_t)f->expected != CONTENDED) ||
 	    (mutex.count > 1 && (mutex.kind & GLIBC_MUTEX_TYPE) != GLIBC_MUTEX_RECURSIVE))
 		return false;
@@ -238,7 +238,7 @@ static enum wait_kind read_lock(const struct futex_wait *f, const struct backtra
 
 	if (read_inheriting_lock(f) ||
 	    ((kind == WAIT_MUTEX || may_be_mutex) &&
-	     (read_glibc_mutex(f) || read_stream_lock(f))) ||
+	     (read_stream_lock(f) || read_glibc_mutex(f))) ||
 	    (kind == WAIT_MUTEX && read_musl_mutex(f)))
 		return WAIT_MUTEX;
 	if (kind == WAIT_RWLOCK && !guessed)
