@@ -33,6 +33,7 @@ VERIFIED_ONCE int d_walk(struct walk *w, struct ft_stack *stack, struct d_work *
 		return 0;
 	/* A third each for steps and blocks, which leaves some for the clauses that follow. */
 	share = (__u64)work->budget / 3;
+	w->is_sample = true;
 	if (!walk_begin(w, share / D_COST_OF_BLOCK < D_WALKED_BLOCKS ? share / D_COST_OF_BLOCK
 								     : D_WALKED_BLOCKS))
 		return 0;

@@ -90,6 +90,7 @@ static __always_inline void copy_user_stack(struct draft *draft, struct task_str
 		(size <= (MAX_SCANNED_PAGES - 1) * FT_CHUNK_SIZE ? size : UNBOUNDED_STACK_SIZE);
 	bpf_loop(MAX_SCANNED_PAGES, copy_next_piece, &draft, 0);
 	draft->walk.header.pid = draft->sample.header.pid;
+	draft->walk.is_sample = true;
 	if (walk_begin(&draft->walk, WALKED_BLOCKS))
 		walk_from(&draft->walk, &stack->regs);
 }

@@ -11,6 +11,7 @@
 #include "capture_plan.h"
 #include "files.bpf.h"
 #include "machine.bpf.h"
+#include "stack.bpf.h"
 #include "user_memory.bpf.h"
 
 #define MAX_WALK_STEPS 65536
@@ -20,6 +21,9 @@
 #define RECENT_MAPPINGS 16
 #define CACHED_BLOCKS 32
 #define STEPS_AT_ONCE 6
+#define LONG_TEXTS 64
+/* In case a record was lost, what is kept once is kept again after about 4 s. */
+#define REMEMBERED_NS_BITS 32
 #define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 /* A JIT changes its code's mappings all the time, and it is rare to load a second interpreter. */
 #define SEARCH_AGAIN_NS 100000000
@@ -68,7 +72,8 @@ struct walk {
 	__u32 blocks_left, blocks_lost;
 	__u64 max_steps, steps; /* for each run of a plan; and those taken in all */
 	__u64 mark;
-	__u64 argument; /* only the walks at hooks set it */
+	__u64 argument;	 /* only the walks at hooks set it */
+	__u64 is_sample; /* and so is read by one who remembers earlier walks */
 
 	struct interpreters found;
 	struct vma_finder vmas;
@@ -83,6 +88,12 @@ struct walk {
 		__u8 bytes[FT_BLOCK_SIZE];
 		__u64 key, is_kept;
 	} cache[CACHED_BLOCKS];
+	/* How far earlier walks have got with each FT_PLAN_KEEP_ONCE, while this salt lasts. */
+	__u64 lasting_salt;
+	struct progress {
+		__u64 key, size;
+	} kept_once[LONG_TEXTS];
+	__u64 main_stack_end;
 
 	__u64 registers[FT_PLAN_REGISTERS];
 	__u64 next_step, steps_end;
@@ -166,6 +177,11 @@ VERIFIED_ONCE int walk_begin(struct walk *w, __u32 blocks)
 	w->secret_end = KERNEL_READ(mm, env_end);
 	w->salt = (w->salt + now) * HASH_FACTOR;
 	__builtin_memset(w->dumpable, 0, sizeof(w->dumpable));
+	w->lasting_salt = w->salt;
+	if (w->is_sample)
+		w->lasting_salt = (image.start_time + image.execs) * HASH_FACTOR +
+				  (image.pid << 32) + (now >> REMEMBERED_NS_BITS);
+	w->main_stack_end = KERNEL_READ(mm, start_stack);
 	w->max_steps = MAX_WALK_STEPS;
 	w->blocks_left = blocks;
 	w->blocks_lost = w->steps = w->mark = 0;
@@ -231,6 +247,23 @@ static __always_inline void want_bytes(struct walk *w, __u64 address, __u64 size
 	w->cursor_end = size ? address + size : 0;
 }
 
+/* What there is no room for is left to the next walk. Returns how many bytes it takes now. */
+static __always_inline __u64 want_bytes_once(struct walk *w, __u64 address, __u64 size)
+{
+	__u64 hash = (address * HASH_FACTOR + size) * HASH_FACTOR;
+	struct progress *progress = &w->kept_once[(hash >> 40) & (LONG_TEXTS - 1)];
+	/* The first block may be partial, and the plan may want one to say what it kept. */
+	__u64 room = w->blocks_left > 2 ? (w->blocks_left - 2ULL) * FT_BLOCK_SIZE : 0;
+
+	if (progress->key != (hash ^ w->lasting_salt))
+		*progress = (struct progress){ .key = hash ^ w->lasting_salt };
+	size -= progress->size;
+	size = size < room ? size : room;
+	want_bytes(w, address + progress->size, size);
+	progress->size += size;
+	return size;
+}
+
 static __always_inline __u64 load_number(struct walk *w, __u64 address, __u64 size, bool keep)
 {
 	__u64 block = address / FT_BLOCK_SIZE, offset = address % FT_BLOCK_SIZE, number = 0;
@@ -279,6 +312,12 @@ static __always_inline int take_step(struct walk *w, struct ft_plan_step *step)
 		return 0;
 	case FT_PLAN_FOUND:
 		keep_found(w, a, b);
+		return 0;
+	case FT_PLAN_KEEP_ONCE:
+		*to = want_bytes_once(w, a, b);
+		return 0;
+	case FT_PLAN_REGISTER:
+		*to = w->registers[(a + b) & (FT_PLAN_REGISTERS - 1)];
 		return 0;
 	case FT_PLAN_ADD:
 		*to = a + b;
@@ -376,6 +415,9 @@ static __always_inline int run_plan(struct walk *w, struct ft_regs *regs, __u64 
 	__builtin_memset(w->registers, 0, sizeof(w->registers));
 	w->registers[FT_PLAN_BIAS] = w->found.files[index].bias;
 	w->registers[FT_PLAN_TLS] = regs->slot[FT_TLS];
+	w->registers[FT_PLAN_STACK_END] =
+		regs->slot[FT_SP] +
+		stack_extent(regs->slot[FT_SP], regs->slot[FT_TLS], w->main_stack_end);
 	w->registers[FT_PLAN_PC] = regs->slot[FT_PC];
 	w->registers[FT_PLAN_SP] = regs->slot[FT_SP];
 	w->registers[FT_PLAN_FP] = regs->slot[FT_FP];

@@ -17,6 +17,7 @@ enum ft_plan_register {
 	FT_PLAN_ZERO,
 	FT_PLAN_BIAS, /* what was added to the file's addresses as it was loaded */
 	FT_PLAN_TLS,
+	FT_PLAN_STACK_END, /* of the stack that the thread began on */
 	FT_PLAN_PC,
 	FT_PLAN_SP,
 	FT_PLAN_FP,
@@ -32,7 +33,10 @@ enum ft_plan_operation {
 	FT_PLAN_KEEP,  /* keeps B bytes at A, but at most `size` */
 	FT_PLAN_MARK,  /* hashes A into the thread's mark: see struct ft_thread */
 	FT_PLAN_FOUND, /* keeps A as what the thread's search of the list at B has found */
-	FT_PLAN_ADD,   /* to = A + B, and so on */
+	FT_PLAN_KEEP_ONCE, /* keeps those of B bytes at A that no recent sample has; to = how many
+			    */
+	FT_PLAN_REGISTER,  /* to = the register whose number is A + B */
+	FT_PLAN_ADD,	   /* to = A + B, and so on */
 	FT_PLAN_SUBTRACT,
 	FT_PLAN_MULTIPLY,
 	FT_PLAN_AND,

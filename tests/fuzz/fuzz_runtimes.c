@@ -15,6 +15,7 @@ static const char *const commands[] = {
 	"/usr/bin/ruby -e 'def a = [1].each { Process.kill(:SEGV, $$); sleep }; a'",
 	"env ORACLE=/dev/null /usr/bin/php tests/targets/php/shop.php callback",
 	"env ORACLE=/dev/null /usr/bin/perl tests/targets/perl/shop.pl callback",
+	"/usr/bin/node --allow-natives-syntax tests/targets/node/tiers.js",
 };
 
 #define MAX_FRAMES 512

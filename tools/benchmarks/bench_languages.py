@@ -57,6 +57,18 @@ work(18) until @ARGV;
 $| = 1;
 while (<STDIN>) { my $start = now(); work(18); print now() - $start, "\\n" }
 """
+NODE = """const fs = require("fs");
+function work(depth) {
+    if (depth) return work(depth - 1) + 1;
+    for (let n = 0; n < 300; n++) Array.from({ length: 1000 }, Math.random).sort((a, b) => a - b);
+    return 0;
+}
+function now() { const { user, system } = process.cpuUsage(); return (user + system) / 1e6; }
+while (process.argv.length < 3) work(12);
+while (fs.readSync(0, Buffer.alloc(1))) {
+    const start = now(); work(12); fs.writeSync(1, `${now() - start}\\n`);
+}
+"""
 # The JDK's compiler, on this text. Its stacks are deep, and few are alike.
 JAVA = """class Work { public static void main(String[] a) throws Exception {
     var clock = java.lang.management.ManagementFactory.getThreadMXBean();
@@ -199,7 +211,7 @@ def run(directory: Path, rounds: int) -> None:
     for program, text, peer in (("python3", PYTHON, py_spy), ("ruby", RUBY, rbspy)):
         command = script(f"/usr/bin/{program}", program, text)
         compare_profiles(directory, command, partial(peer, folder), rounds)
-    for program, text in (("php", PHP), ("perl", PERL)):
+    for program, text in (("php", PHP), ("perl", PERL), ("node", NODE)):
         command = script(f"/usr/bin/{program}", program, text)
         measure_profile(directory, f"{command[0]}, 20 frames deep", command, rounds)
     java = script(f"{JDK}/bin/java", "Work.java", JAVA)

@@ -74,6 +74,16 @@ static const GElf_Phdr *segment_at(const struct code_range *range, uint64_t addr
 	return NULL;
 }
 
+/* V8 maps a part of its code again, near what it generates. The rest of the file is not there. */
+static bool is_second_mapping(const struct layout *layout, const struct code_range *range)
+{
+	vec_for_each(other, &layout->ranges)
+		if (other->module == range->module && other->bias != range->bias &&
+		    other->end - other->start > range->end - range->start)
+			return true;
+	return false;
+}
+
 const struct code_range *layout_owner(const struct layout *layout, uint64_t address)
 {
 	const struct code_range *code = layout_find(layout, address);
@@ -81,7 +91,7 @@ const struct code_range *layout_owner(const struct layout *layout, uint64_t addr
 	if (code)
 		return segment_at(code, address) ? code : NULL;
 	vec_for_each(range, &layout->ranges)
-		if (segment_at(range, address))
+		if (segment_at(range, address) && !is_second_mapping(layout, range))
 			return range;
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include "runtime/plan.h"
 
 #define MAX_STEPS (1 << 18)
+#define MAX_KEPT_ONCE (1 << 20)
 
 struct walk {
 	struct live_memory *memory;
@@ -45,6 +46,13 @@ static bool take_step(struct walk *w, const struct ft_plan_step *step)
 		break;
 	case FT_PLAN_KEEP:
 		live_memory_keep(w->memory, a, NULL, MIN(b, step->size));
+		break;
+	case FT_PLAN_KEEP_ONCE:
+		*to = MIN(b, MAX_KEPT_ONCE);
+		live_memory_keep(w->memory, a, NULL, *to);
+		break;
+	case FT_PLAN_REGISTER:
+		*to = w->registers[(a + b) % FT_PLAN_REGISTERS];
 		break;
 	case FT_PLAN_MARK:
 	case FT_PLAN_IF_KNOWN:
@@ -90,9 +98,13 @@ static void run_plan(struct live_memory *memory, const struct live_interpreter *
 		     const struct ft_regs *regs)
 {
 	const struct ft_plan *plan = &interpreter->plan->code;
+	/* The main thread's stack is above its control block, and its end is not known here. */
+	uint64_t stack_end =
+		regs->slot[FT_TLS] > regs->slot[FT_SP] ? regs->slot[FT_TLS] : UINT64_MAX;
 	struct walk w = { memory,
 			  { [FT_PLAN_BIAS] = interpreter->bias,
 			    [FT_PLAN_TLS] = regs->slot[FT_TLS],
+			    [FT_PLAN_STACK_END] = stack_end,
 			    [FT_PLAN_PC] = regs->slot[FT_PC],
 			    [FT_PLAN_SP] = regs->slot[FT_SP],
 			    [FT_PLAN_FP] = regs->slot[FT_FP] } };

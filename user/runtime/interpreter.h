@@ -14,6 +14,7 @@
 #pragma once
 
 #include "arch/registers.h"
+#include "base/map.h"
 #include "elf/exports.h"
 #include "model/native_stack.h"
 #include "runtime/plan.h"
@@ -54,6 +55,9 @@ struct script_thread {
 	struct arena *arena;	 /* for names */
 	script_frame_vec frames; /* innermost first */
 	size_t max_frames;
+
+	/* What it has made of the process's sources: see FT_PLAN_KEEP_ONCE. Values get free(). */
+	struct map *sources;
 
 	/* These are for a runtime that generates code. */
 	const struct stack *native;

@@ -12,6 +12,13 @@ void scripts_deinit(struct scripts *scripts)
 	vec_free(&scripts->damaged);
 }
 
+void scripts_forget_sources(struct map *sources)
+{
+	map_for_each(entry, sources)
+		free(entry->value);
+	map_deinit(sources);
+}
+
 /* The first native frame from `start` on that is in a module, and in one of `functions` if given.
  */
 static size_t find_in_module(const struct stack *native, size_t start, const struct layout *layout,
@@ -118,6 +125,7 @@ static void read_interpreter(struct scripts *scripts, struct script_thread *thre
 void scripts_read(struct scripts *scripts, struct reader reader, const struct stack *native,
 		  size_t max_frames, struct arena *arena)
 {
+	CLEANUP(scripts_forget_sources) struct map own_sources = {};
 	const struct code_range *previous = NULL;
 
 	vec_for_each(range, &reader.layout->ranges) {
@@ -126,17 +134,19 @@ void scripts_read(struct scripts *scripts, struct reader reader, const struct st
 		    (previous && previous->module == range->module))
 			continue;
 		previous = range;
-		read_interpreter(scripts,
-				 &(struct script_thread){ .reader = reader,
-							  .bias = range->bias,
-							  .regs = &native->frames.items->regs,
-							  .arena = arena,
-							  .max_frames = max_frames,
-							  .native = native,
-							  .is_sample = scripts->is_sample,
-							  .memo = scripts->memo,
-							  .replaced = &scripts->replaced },
-				 native, range);
+		read_interpreter(
+			scripts,
+			&(struct script_thread){ .reader = reader,
+						 .bias = range->bias,
+						 .regs = &native->frames.items->regs,
+						 .arena = arena,
+						 .max_frames = max_frames,
+						 .sources = scripts->sources ?: &own_sources,
+						 .native = native,
+						 .is_sample = scripts->is_sample,
+						 .memo = scripts->memo,
+						 .replaced = &scripts->replaced },
+			native, range);
 	}
 	put_in_order(&scripts->frames);
 }

@@ -5,9 +5,10 @@
 #include "unwind/unwind.h"
 
 struct scripts {
-	/* The caller sets these two. */
+	/* The caller sets these three. */
 	bool is_sample;
-	struct memo *memo; /* or NULL */
+	struct memo *memo;   /* or NULL */
+	struct map *sources; /* likewise; both last as long as the process */
 	/*
 	 * Innermost first. Each goes just before the native frame that it gives the index of, or
 	 * after them all if that is their count.
@@ -22,3 +23,4 @@ struct scripts {
 void scripts_read(struct scripts *scripts, struct reader reader, const struct stack *native,
 		  size_t max_frames, struct arena *arena);
 void scripts_deinit(struct scripts *scripts);
+void scripts_forget_sources(struct map *sources);

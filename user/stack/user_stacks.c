@@ -27,6 +27,7 @@ struct view {
 	uint32_t uid;
 	off_t map_size; /* when it had none of those names */
 
+	struct map sources;
 	struct memo memo;
 };
 
@@ -65,6 +66,7 @@ static void on_forget(void *stacks, struct watched *process)
 	vec_free(&view->files);
 	vec_free(&view->unnamed);
 	memo_deinit(&view->memo);
+	scripts_forget_sources(&view->sources);
 	free(view);
 }
 
@@ -303,7 +305,8 @@ void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 	struct view *view = process->user;
 	CLEANUP(scripts_deinit)
 	struct scripts scripts = { .is_sample = true,
-				   .memo = view->memo.known ? &view->memo : NULL };
+				   .memo = view->memo.known ? &view->memo : NULL,
+				   .sources = &view->sources };
 	size_t first = named->frames.count;
 	AUTO_ARENA scratch = {};
 	bool whole, past_main = false;

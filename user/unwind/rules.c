@@ -44,6 +44,13 @@ struct frame_rules *frame_rules_read(const struct arch *arch, struct module *mod
 	return copy;
 }
 
+void frame_rules_add_conventions(struct module *module, uint64_t address, struct frame_rules *rules)
+{
+	for_each_runtime(runtime)
+		if (runtime->add_unwind_rules)
+			runtime->add_unwind_rules(module, address, rules);
+}
+
 const struct frame_rules *frame_rules_of_call(const struct address_space *space,
 					      const struct code_range *range,
 					      uint64_t return_address)
@@ -56,9 +63,7 @@ const struct frame_rules *frame_rules_of_call(const struct address_space *space,
 	if (!rules) {
 		rules = frame_rules_read(space->arch, range->module, address);
 		rules->follows_call = space_call_before(space, return_address, &call);
-		for_each_runtime(runtime)
-			if (runtime->add_unwind_rules)
-				runtime->add_unwind_rules(range->module, address, rules);
+		frame_rules_add_conventions(range->module, address, rules);
 		map_put(known, KEY(address), rules);
 	}
 	return rules;

@@ -19,6 +19,9 @@ struct frame_rules {
 	bool keeps_frame_pointer; /* by its language's conventions */
 	bool outermost;		  /* though the tables do not say so */
 
+	/* Even at an interruption, since its runtime finds a caller that the chain skips. */
+	bool chain_suffices;
+
 	bool signal_frame;
 	size_t count; /* 0 if the tables say nothing; the CFA's rule comes first */
 	struct frame_rule rules[MAX_REGISTERS + 1];
@@ -28,6 +31,10 @@ struct frame_rules {
 /* For an address in the module's own terms. The caller frees them. */
 struct frame_rules *frame_rules_read(const struct arch *arch, struct module *module,
 				     uint64_t address);
+
+/* Adds what the runtimes say of such an address. */
+void frame_rules_add_conventions(struct module *module, uint64_t address,
+				 struct frame_rules *rules);
 
 /* For a return address in a range that has a module, which owns them. */
 const struct frame_rules *frame_rules_of_call(const struct address_space *space,

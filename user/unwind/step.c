@@ -6,6 +6,7 @@
 #include "unwind/rules.h"
 
 #define PROLOGUE_INSTRUCTIONS 3
+#define LONGEST_CALL 8
 
 static void keep_callee_saved(const struct address_space *space, const struct stack_frame *frame,
 			      struct stack_frame *caller)
@@ -122,20 +123,30 @@ bool step_undo_call(const struct address_space *space, const struct registers *r
 	       space->arch->undo_call(regs, copied ? &top : NULL, &caller->regs);
 }
 
+bool step_may_return_to(const struct address_space *space, uint64_t address)
+{
+	const struct code_range *range = layout_find(space->layout, address - 1);
+	uint8_t bytes[LONGEST_CALL];
+	struct instruction call;
+
+	/* A sample has no copy of generated code to check, but for a stray block. */
+	return space_call_before(space, address, &call) || step_is_signal_return(space, address) ||
+	       (range && range->generated &&
+		!memory_read(space->memory, address - sizeof(bytes), bytes, sizeof(bytes)));
+}
+
 /* For a function that has pushed nothing, or for a call that arrived at no function at all. */
 bool step_by_top_of_stack(const struct address_space *space, const struct stack_frame *frame,
 			  struct stack_frame *caller)
 {
 	struct stack_frame found = {};
-	struct instruction call;
 
 	keep_callee_saved(space, frame, &found);
 	/* Nothing has run since a call that went nowhere, so it left every register as it was. */
 	if (!layout_find(space->layout, frame_pc(frame)))
 		found.regs = frame->regs;
 	if (!frame->interrupted || !step_undo_call(space, &frame->regs, &found) ||
-	    !(space_call_before(space, frame_pc(&found), &call) ||
-	      step_is_signal_return(space, frame_pc(&found))))
+	    !step_may_return_to(space, frame_pc(&found)))
 		return false;
 	*caller = found;
 	return true;
@@ -167,11 +178,15 @@ bool step_by_frame_pointer(const struct address_space *space, const struct stack
 static bool keeps_frame_pointer(const struct address_space *space, const struct code_range *range,
 				uint64_t pc)
 {
+	struct frame_rules conventions = {};
 	const struct symbol *function;
 	struct instruction next;
 
 	if (range->generated || !range->module)
 		return range->generated;
+	frame_rules_add_conventions(range->module, pc - range->bias, &conventions);
+	if (conventions.chain_suffices)
+		return true;
 	function = symtab_at(module_symbols(range->module), pc - range->bias);
 	pc = function ? function->address + range->bias : 0;
 	for (int i = 0; i < PROLOGUE_INSTRUCTIONS && space_decode(space, pc, &next);

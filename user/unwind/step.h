@@ -30,3 +30,5 @@ bool step_by_guessing(const struct address_space *space, const struct stack_fram
 
 /* Whether this is the code that a signal handler returns to, which follows no call. */
 bool step_is_signal_return(const struct address_space *space, uint64_t pc);
+/* Whether it is that, or follows a call as far as can be told. */
+bool step_may_return_to(const struct address_space *space, uint64_t address);

@@ -7,8 +7,6 @@
 static bool may_follow_call(const struct address_space *space, uint64_t return_address)
 {
 	const struct code_range *range = layout_find(space->layout, return_address - 1);
-	struct instruction call;
-	uint8_t byte;
 
 	/* Such a runtime makes up return addresses. */
 	if (interpreter_with_tables(range))
@@ -16,10 +14,7 @@ static bool may_follow_call(const struct address_space *space, uint64_t return_a
 	if (range && range->module)
 		return frame_rules_of_call(space, range, return_address)->follows_call ||
 		       step_is_signal_return(space, return_address);
-	/* A sample has no copy of generated code to check. */
-	return space_call_before(space, return_address, &call) ||
-	       step_is_signal_return(space, return_address) ||
-	       (range && range->generated && !space_read(space, return_address - 1, &byte, 1));
+	return step_may_return_to(space, return_address);
 }
 
 static int step(const struct address_space *space, struct stack_frame *frame, bool may_guess,
