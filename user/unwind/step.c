@@ -157,10 +157,14 @@ bool step_by_frame_pointer(const struct address_space *space, const struct stack
 {
 	uint64_t fp = frame->regs.value[REGISTER_FP], saved[2];
 	struct instruction instruction;
+	uint64_t lowest = frame_sp(frame);
 	const uint8_t *stack;
 
-	if (!register_known(&frame->regs, REGISTER_FP) || fp < frame_sp(frame) || fp % WORD ||
-	    fp - frame_sp(frame) >= memory_view(space->memory, frame_sp(frame), &stack) ||
+	/* At an overflow, the stack pointer may have just left the stack. */
+	if (frame->interrupted && !memory_view(space->memory, lowest, &stack))
+		lowest = (lowest | (FT_CHUNK_SIZE - 1)) + 1;
+	if (!register_known(&frame->regs, REGISTER_FP) || fp < lowest || fp % WORD ||
+	    fp - lowest >= memory_view(space->memory, lowest, &stack) ||
 	    !memory_read(space->memory, fp, saved, sizeof(saved)) ||
 	    !layout_find(space->layout, saved[1] - 1))
 		return false;
