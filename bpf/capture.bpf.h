@@ -65,10 +65,11 @@ static __always_inline bool may_be_crash(struct task_struct *task, struct ft_pro
 {
 	int status = group_exit_status(task);
 
-	return status >= 0 && (process->handled_signals || (status >> 8 && process->fatal_calls) ||
-			       ft_signal_in(status & 0x7f, FT_CRASH_SIGNALS) ||
-			       (status == GO_FATAL_STATUS &&
-				(may_be_go_thread(typed_task()) || is_go_giving_up(typed_task()))));
+	return status >= 0 &&
+	       (process->handled_signals || (status >> 8 && process->fatal_calls) ||
+		ft_signal_in(status & 0x7f, FT_CRASH_SIGNALS) || ft_is_asked_for(status, reports) ||
+		(status == GO_FATAL_STATUS &&
+		 (may_be_go_thread(typed_task()) || is_go_giving_up(typed_task()))));
 }
 
 /* The kernel has kept this in the flags of the mm, which changed type, and then with the task. */
@@ -223,6 +224,7 @@ enum walker {
 	WALKER_OF_EXITS,
 	WALKER_OF_WRITES,
 	WALKER_OF_HOOKS,
+	WALKER_OF_OOM,
 	WALKERS,
 };
 

@@ -208,21 +208,6 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
-struct page_counter {
-	struct {
-		long counter;
-	} usage;
-	unsigned long max;
-};
-
-struct mem_cgroup {
-	struct page_counter memory;
-};
-
-enum cgroup_subsys_id {
-	memory_cgrp_id,
-};
-
 struct rlimit {
 	unsigned long rlim_cur;
 };
@@ -233,7 +218,15 @@ struct signal_struct {
 	int group_exit_code;
 	unsigned int flags;
 	struct rlimit rlim[16];
+	short oom_score_adj;
 	struct mm_struct *oom_mm;
+};
+
+struct k_sigaction {
+};
+
+struct sighand_struct {
+	struct k_sigaction action[1];
 };
 
 struct thread_struct {
@@ -280,6 +273,9 @@ struct task_struct {
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;
+	struct sighand_struct *sighand;
+	struct {
+	} tasks;
 	struct {
 		unsigned long sig[1];
 	} blocked;

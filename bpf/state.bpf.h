@@ -3,10 +3,12 @@
 #pragma once
 
 #include "last_words.h"
+#include "oom_records.h"
 #include "records.h"
 #include "vma.bpf.h"
 
 const volatile __u32 scope = FT_SCOPE_DESCENDANTS;
+const volatile __u32 reports = 0; /* enum ft_reports */
 const volatile __u32 history_size = 64;
 const volatile __u32 control_wanted = 1;
 const volatile __u64 probe_wakeup_level = 1 << 20;
@@ -81,7 +83,8 @@ struct scratch {
 	union {
 		struct ft_exec exec;
 		struct ft_mapped mapped;
-		struct ft_memory_limit memory_limit;
+		struct ft_signal signal;
+		struct ft_oom oom;
 		struct ft_death death;
 		struct ft_thread thread;
 		struct ft_fault fault;

@@ -13,6 +13,7 @@
 #define FT_COMM_SIZE 16
 #define FT_PATH_SIZE 4096
 #define FT_ARGV_SIZE 8192
+#define FT_SENDER_ARGV_SIZE 1024
 #define FT_LARGEST_RECORD (1024 + FT_PATH_SIZE + FT_ARGV_SIZE)
 #define FT_AUXV_WORDS 48
 #define FT_MAX_ARGS 12
@@ -47,7 +48,6 @@ enum ft_record_type {
 	FT_EXEC,
 	FT_MAPPED,
 	FT_SIGNAL,
-	FT_MEMORY_LIMIT,
 	FT_EXIT,
 	FT_ANCHOR_EXIT, /* the thread that the process's probes are attached through has ended */
 	FT_HELD,	/* the process waits to be armed; see unarmed.bpf.h */
@@ -62,6 +62,7 @@ enum ft_record_type {
 	FT_HISTORY,
 	FT_UNMAPPED,
 	FT_STORAGE,
+	FT_OOM,		   /* in oom_records.h */
 	FT_DONTDUMP_STACK, /* a struct ft_memory */
 	FT_TEXT,	   /* these five are in last_words.h */
 	FT_SIGNAL_TEXT,
@@ -218,23 +219,21 @@ struct ft_mapped {
 	char path[];
 };
 
+/* If `described`, text holds the sender's program, cgroup and arguments. */
 struct ft_signal {
 	struct ft_header header;
 	__s32 signal;
+	__s32 code;
+	__s32 child_status; /* for a SIGCHLD, if the child exited */
 	__u32 ignored;
 	__u32 from_process;
 	__u32 from_oom_killer;
 	__u32 sender_pid; /* 0 if outside the tracer's PID namespace */
+	__u32 sender_uid;
 	char sender_comm[FT_COMM_SIZE];
-};
-
-/* The victim's memory cgroup, or the ancestor of it, that is nearest to its limit. */
-struct ft_memory_limit {
-	struct ft_header header;
-	__u64 limit;
-	__u64 usage;
-	__u32 path_size;
-	char path[];
+	__u16 described, argv_truncated;
+	__u16 exe_size, cgroup_size, argv_size;
+	char text[];
 };
 
 struct ft_exit {
@@ -411,4 +410,16 @@ struct ft_storage {
 static inline int ft_signal_in(int signal, __u64 set)
 {
 	return signal >= 1 && signal <= 64 && (set & FT_BIT(signal));
+}
+
+/* The ends of a process that are reported only on request. */
+enum ft_reports {
+	FT_REPORT_EXIT = 1,   /* with any status but 0 */
+	FT_REPORT_SIGNAL = 2, /* by any other signal */
+};
+
+/* status is as wait() gives it. */
+static inline int ft_is_asked_for(int status, __u32 reports)
+{
+	return status && (reports & (status & 0x7f ? FT_REPORT_SIGNAL : FT_REPORT_EXIT));
 }

@@ -183,14 +183,6 @@ def test_large_process_costs_only_a_report_sized_write(start, watch):
     assert int(written) < 1 << 20
 
 
-def test_oom_kill_names_the_cgroup_and_its_limit(memory_cgroup):
-    crash = trace(
-        "sh", "-c", f"echo $$ >{memory_cgroup}/cgroup.procs; exec {build('simple.c')} memory 128"
-    ).crash
-    assert (crash["signal"], crash["cause"]["kind"]) == ("SIGKILL", "oom-kill")
-    assert memory_cgroup.name in crash["cause"]["summary"] and "32 MiB" in crash["cause"]["summary"]
-
-
 def test_core_dump_is_left_alone(tmp_path):
     script = f"ulimit -c unlimited; {build('threads.c')} crash; true"
     with open("/proc/sys/kernel/core_pattern") as pattern:

@@ -33,6 +33,7 @@ static const char usage[] =
 	"  -o FILE           write to FILE\n"
 	"  --crashes-only    print only crashes and the summary; probes still go in their "
 	"timelines\n"
+	"  --report LIST     also report each failing exit, or death by any signal: exit,signal\n"
 	"  --verbose         fold and shorten nothing\n"
 	"  --history N       events that a crash carries (default 64)\n"
 	"  --no-output       do not record standard error, from which a crash gets its last words\n"
@@ -46,6 +47,7 @@ enum {
 	OPTION_PROBE = OPTION_AFTER_TARGET,
 	OPTION_NO_PROBES,
 	OPTION_NO_OUTPUT,
+	OPTION_REPORT,
 	OPTION_PREARM,
 	OPTION_BUFFER,
 	OPTION_HISTORY,
@@ -61,6 +63,7 @@ static const struct option long_options[] = {
 	{ "probe", required_argument, NULL, OPTION_PROBE },
 	{ "no-probes", no_argument, NULL, OPTION_NO_PROBES },
 	{ "no-output", no_argument, NULL, OPTION_NO_OUTPUT },
+	{ "report", required_argument, NULL, OPTION_REPORT },
 	{ "prearm", required_argument, NULL, OPTION_PREARM },
 	{ "buffer", required_argument, NULL, OPTION_BUFFER },
 	{ "json", no_argument, NULL, OPTION_JSON },
@@ -108,6 +111,8 @@ static int take_option(void *context, int option, char **argv, struct error *err
 		return probe_spec_parse(optarg, vec_add(&watch->specs), error);
 	case OPTION_DEBUG_DIR:
 		return options_debug_directory(optarg, &watch->debug_directories, error);
+	case OPTION_REPORT:
+		return watch_parse_reports("--report", optarg, &watch->reports, error);
 	case OPTION_PREARM:
 		vec_push(&watch->prearm, optarg);
 		return 0;

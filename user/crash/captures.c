@@ -157,7 +157,8 @@ static void add_thread(struct capture *capture, const struct record *record)
 	}
 	capture->gave_up |= from->gave_up;
 	if (from->fatal.signal || thread->handled.count || from->gave_up ||
-	    (thread->tid == from->header.pid && WTERMSIG(capture->snapshot.wait_status) == SIGKILL))
+	    (thread->tid == from->header.pid &&
+	     !ft_signal_in(WTERMSIG(capture->snapshot.wait_status), FT_FAULT_SIGNALS)))
 		capture->script_mark += from->script_mark;
 }
 
@@ -171,7 +172,11 @@ static void add_mapping(struct capture *capture, const struct record *record)
 	if (!from)
 		return;
 	number = from->flags & FT_MAP_FILE ? capture_file(capture, &from->id) : 0;
-	vec_push(&snapshot->mappings,
+	if (from->header.tid == FT_TRIGGER_TID && snapshot->oom.trigger_code.count &&
+	    from->start < vec_last(&snapshot->oom.trigger_code)->end)
+		return;
+	vec_push(from->header.tid == FT_TRIGGER_TID ? &snapshot->oom.trigger_code
+						    : &snapshot->mappings,
 		 { from->start, from->end, number ? from->offset : 0, from->flags, number,
 		   from->start - (number ? from->offset : 0) });
 	if (!number || !from->path_size)
@@ -186,11 +191,13 @@ static void add_memory(struct capture *capture, const struct record *record)
 {
 	const struct ft_memory *memory = RECORD_AS(record, struct ft_memory);
 	struct snapshot *snapshot = &capture->snapshot;
+	bool secret = record->header->type == FT_DONTDUMP_STACK;
+	bool of_trigger = record->header->tid == FT_TRIGGER_TID;
+	struct memory *to = secret ? &snapshot->dontdump_stacks : &snapshot->memory;
 
-	if (memory)
-		memory_add_pieces(memory->header.type == FT_MEMORY ? &snapshot->memory
-								   : &snapshot->dontdump_stacks,
-				  &memory->piece, record_tail(record, &memory->piece, SIZE_MAX));
+	if (memory && !(secret && of_trigger))
+		memory_add_pieces(of_trigger ? &snapshot->oom.trigger_memory : to, &memory->piece,
+				  record_tail(record, &memory->piece, SIZE_MAX));
 }
 
 static void add_unmappings(struct capture *capture, const struct record *record)
@@ -247,6 +254,35 @@ static void add_storage(struct capture *capture, const struct record *record)
 		};
 }
 
+static int by_size(const void *a, const void *b)
+{
+	const struct ft_oom_process *first = a, *second = b;
+
+	return COMPARE(second->rss, first->rss) ?: COMPARE(!first->comm[0], !second->comm[0]);
+}
+
+static void add_oom(struct capture *capture, const struct record *record)
+{
+	const struct ft_oom *from = RECORD_AS(record, struct ft_oom);
+	struct oom_kill *oom = &capture->snapshot.oom;
+
+	if (!from)
+		return;
+	oom->happened = true;
+	oom->state = from->state;
+	oom->rss = from->rss;
+	oom->score_adjustment = from->score_adjustment;
+	if (from->state.flags & FT_OOM_IN_CGROUP)
+		oom->cgroup =
+			record_path(record, from->path, from->path_size, &capture->snapshot.arena);
+	if (from->has_stack)
+		registers_from_kernel(&oom->trigger_regs, &from->trigger_regs);
+	oom->state.trigger.comm[COMM_SIZE - 1] = '\0';
+	array_for_each(process, oom->state.largest)
+		process->comm[COMM_SIZE - 1] = '\0';
+	qsort(oom->state.largest, FT_OOM_LARGEST, sizeof(*oom->state.largest), by_size);
+}
+
 /* The copy that an entry belongs to. A new one takes the place of the last like it, or the oldest.
  */
 static struct history_copy *copy_for(struct capture *capture, const struct ft_history *entry)
@@ -289,10 +325,15 @@ static void add_history(struct capture *capture, const struct record *record)
 bool captures_read(struct captures *captures, struct ring *ring)
 {
 	static void (*const readers[])(struct capture *, const struct record *) = {
-		[FT_DEATH] = add_death,		  [FT_THREAD] = add_thread,
-		[FT_FAULT] = add_fault,		  [FT_MAPPING] = add_mapping,
-		[FT_MEMORY] = add_memory,	  [FT_HISTORY] = add_history,
-		[FT_UNMAPPED] = add_unmappings,	  [FT_STORAGE] = add_storage,
+		[FT_DEATH] = add_death,
+		[FT_THREAD] = add_thread,
+		[FT_FAULT] = add_fault,
+		[FT_MAPPING] = add_mapping,
+		[FT_MEMORY] = add_memory,
+		[FT_HISTORY] = add_history,
+		[FT_UNMAPPED] = add_unmappings,
+		[FT_STORAGE] = add_storage,
+		[FT_OOM] = add_oom,
 		[FT_DONTDUMP_STACK] = add_memory,
 	};
 	enum ring_state state;

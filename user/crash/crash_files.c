@@ -210,12 +210,12 @@ static void find_moved_code(struct search *search)
 }
 
 /* Gives each mapping of code its bias. Returns whether any of the code is in no module. */
-static bool locate_code(struct search *search)
+static bool locate_code(struct search *search, mapping_vec *mappings)
 {
 	const struct mapping *below = NULL;
 	bool generated = false;
 
-	vec_for_each(mapping, &search->capture->snapshot.mappings) {
+	vec_for_each(mapping, mappings) {
 		struct module *module;
 
 		if (!(mapping->flags & FT_MAP_EXEC))
@@ -247,8 +247,9 @@ void found_files_from_cache(struct found_files *found, struct file_cache *cache,
 	vec_for_each(former, &snapshot->former_modules)
 		module_of(&search, former->file);
 	find_moved_code(&search);
-	if (locate_code(&search))
+	if (locate_code(&search, &snapshot->mappings))
 		perf_map_fd = crash_files_open_perf_map(snapshot, process->root);
+	locate_code(&search, &snapshot->oom.trigger_code);
 	found_files_add_perf_map(found, perf_map_fd);
 	free(search.tried);
 }
@@ -276,15 +277,13 @@ static void recall_generated_names(struct perf_map *map, const struct backtrace 
 			vec_push(&map->entries, { frame->address - 1, 2, frame->function });
 }
 
-void found_files_from_disk(struct found_files *found, struct debug_search *search,
-			   const struct report *saved)
+static void add_modules_from_disk(struct found_files *found, struct debug_search *search,
+				  const struct snapshot *snapshot, const mapping_vec *mappings,
+				  bool *tried)
 {
-	const struct snapshot *snapshot = saved->snapshot;
-	AUTO_FREE bool *tried = must_calloc(snapshot->files.count, sizeof(bool));
-	struct module **modules = must_calloc(snapshot->files.count, sizeof(struct module *));
+	struct module **modules = found->files.modules;
 
-	found->files = (struct crash_files){ modules, &found->perf_map };
-	vec_for_each(mapping, &snapshot->mappings) {
+	vec_for_each(mapping, mappings) {
 		const struct snapshot_file *file = snapshot_file_of(snapshot, mapping);
 
 		if (!file || !(mapping->flags & FT_MAP_EXEC) || tried[mapping->file - 1] ||
@@ -301,6 +300,18 @@ void found_files_from_disk(struct found_files *found, struct debug_search *searc
 					: open_unchanged(file),
 				file->path, search);
 	}
+}
+
+void found_files_from_disk(struct found_files *found, struct debug_search *search,
+			   const struct report *saved)
+{
+	const struct snapshot *snapshot = saved->snapshot;
+	AUTO_FREE bool *tried = must_calloc(snapshot->files.count, sizeof(bool));
+	struct module **modules = must_calloc(snapshot->files.count, sizeof(struct module *));
+
+	found->files = (struct crash_files){ modules, &found->perf_map };
+	add_modules_from_disk(found, search, snapshot, &snapshot->mappings, tried);
+	add_modules_from_disk(found, search, snapshot, &snapshot->oom.trigger_code, tried);
 	recall_generated_names(&found->perf_map, &saved->backtrace);
 	vec_for_each(thread, &saved->threads)
 		recall_generated_names(&found->perf_map, &thread->backtrace);

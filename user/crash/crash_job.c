@@ -38,19 +38,14 @@ static bool is_elf(const struct crash_job_file *file)
 	return file && file->head.size >= SELFMAG && !memcmp(file->head.data, ELFMAG, SELFMAG);
 }
 
-struct crash_job *crash_job_pack(struct capture *capture, const struct watched *process,
-				 struct file_cache *cache)
+/* Returns whether any of the code is not from an ELF file. */
+static bool add_code_files(struct crash_job *job, const struct capture *capture,
+			   const struct watched *process, struct file_cache *cache,
+			   const mapping_vec *mappings)
 {
-	struct crash_job *job = must_calloc(1, sizeof(*job));
 	bool generated = false;
 
-	*job = (struct crash_job){ capture->snapshot, .vdso = capture->vdso,
-				   .script_mark = capture->script_mark + capture->fatal.script_mark,
-				   .dumpable = capture->dumpable, .root_fd = -1 };
-	capture->snapshot = (struct snapshot){};
-	vec_for_each(loaded, &process->files)
-		add_file(job, loaded);
-	vec_for_each(mapping, &job->snapshot.mappings) {
+	vec_for_each(mapping, mappings) {
 		const struct snapshot_file *file = snapshot_file_of(&job->snapshot, mapping);
 		struct cached_file *cached;
 
@@ -66,6 +61,23 @@ struct crash_job *crash_job_pack(struct capture *capture, const struct watched *
 		}
 		generated |= !file || !is_elf(find_file(job, &file->id));
 	}
+	return generated;
+}
+
+struct crash_job *crash_job_pack(struct capture *capture, const struct watched *process,
+				 struct file_cache *cache)
+{
+	struct crash_job *job = must_calloc(1, sizeof(*job));
+	bool generated;
+
+	*job = (struct crash_job){ capture->snapshot, .vdso = capture->vdso,
+				   .script_mark = capture->script_mark + capture->fatal.script_mark,
+				   .dumpable = capture->dumpable, .root_fd = -1 };
+	capture->snapshot = (struct snapshot){};
+	vec_for_each(loaded, &process->files)
+		add_file(job, loaded);
+	generated = add_code_files(job, capture, process, cache, &job->snapshot.mappings);
+	add_code_files(job, capture, process, cache, &job->snapshot.oom.trigger_code);
 	if (process->root) {
 		job->root = process->root->id;
 		job->root_fd = copy_fd(process->root->fd);
@@ -100,6 +112,8 @@ size_t crash_job_weight(const struct crash_job *job)
 	vec_for_each(region, &snapshot->memory.regions)
 		weight += region->bytes.capacity;
 	vec_for_each(region, &snapshot->calls.memory.regions)
+		weight += region->bytes.capacity;
+	vec_for_each(region, &snapshot->oom.trigger_memory.regions)
 		weight += region->bytes.capacity;
 	weight += strlen(snapshot->calls.text ?: "");
 	vec_for_each(region, &snapshot->dontdump_stacks.regions)
@@ -174,6 +188,9 @@ uint64_t crash_job_fingerprint(const struct crash_job *job)
 				  &snapshot->calls.memory,
 				  &(struct fault){ .regs = snapshot->calls.regs });
 	vec_for_each(thread, &snapshot->threads) {
+		if (snapshot->trigger == TRIGGER_ASKED_END)
+			hash = hash_fault(hash, snapshot, &snapshot->memory,
+					  &(struct fault){ .regs = thread->regs });
 		if (thread->fatal.signal)
 			hash = hash_fault(hash, snapshot, &snapshot->memory, &thread->fatal);
 		vec_for_each(fault, &thread->handled)

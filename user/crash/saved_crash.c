@@ -43,6 +43,7 @@ static struct knowledge knowledge_of(const struct report *report)
 	struct knowledge sum = {};
 
 	add_knowledge(&sum, &report->backtrace);
+	add_knowledge(&sum, &report->oom_trigger);
 	vec_for_each(thread, &report->threads)
 		add_knowledge(&sum, &thread->backtrace);
 	return sum;

@@ -39,6 +39,11 @@ static int set_output(struct config *c, const char *text, struct error *error)
 	return take_boolean(text, &c->watch.records_output, error);
 }
 
+static int add_report(struct config *c, const char *text, struct error *error)
+{
+	return watch_parse_reports("it", text, &c->watch.reports, error);
+}
+
 static int add_cgroup(struct config *c, const char *text, struct error *error)
 {
 	struct cgroup cgroup;
@@ -238,6 +243,7 @@ const struct config_key config_keys[CONFIG_KEYS] = {
 	{ "watch", "probes", add_probe, KEY_IS_FREE_TEXT, MAX_ITEMS },
 	{ "watch", "history", set_history },
 	{ "watch", "output", set_output },
+	{ "watch", "report", add_report, .max_items = MAX_ITEMS },
 	{ "watch", "buffer", set_buffer },
 	{ "analysis", "user", set_user, KEY_LOOKS_UP },
 	{ "analysis", "memory", set_memory },

@@ -48,13 +48,14 @@ static void use_memory(struct analysis *a, const struct memory *memory,
 }
 
 static void analysis_init(struct analysis *a, const struct snapshot *snapshot,
-			  const struct crash_files *files, struct report *report)
+			  const mapping_vec *mappings, const struct crash_files *files,
+			  struct report *report)
 {
 	*a = (struct analysis){ .snapshot = snapshot, .report = report };
 	a->symbolizer = (struct symbolizer){ .arena = &report->arena,
 					     .perf_map = files->perf_map,
 					     .libc_by_symbols = files->libc_by_symbols };
-	vec_for_each(mapping, &snapshot->mappings) {
+	vec_for_each(mapping, mappings) {
 		const struct snapshot_file *file = snapshot_file_of(snapshot, mapping);
 		struct code_range range = { mapping->start, mapping->end, mapping->bias,
 					    .generated = !file || file->not_elf };
@@ -152,6 +153,21 @@ static void add_other_threads(struct analysis *a)
 		unwind(&a->space, &thread->regs, MAX_SIBLING_FRAMES, &stack);
 		name_frames(a, &stack, stack.frames.count, 0, &other->backtrace);
 	}
+}
+
+/* It has an address space of its own, and the victim's perf map is not for it. */
+static void add_oom_trigger(struct report *report, const struct crash_files *files)
+{
+	const struct oom_kill *oom = &report->snapshot->oom;
+	CLEANUP(stack_deinit) struct stack stack = {};
+	CLEANUP(analysis_deinit) struct analysis a;
+
+	analysis_init(&a, report->snapshot, &oom->trigger_code,
+		      &(struct crash_files){ .modules = files->modules }, report);
+	a.space.memory = &oom->trigger_memory;
+	a.space.with_secrets = NULL;
+	unwind(&a.space, &oom->trigger_regs, MAX_SIBLING_FRAMES, &stack);
+	name_frames(&a, &stack, stack.frames.count, 0, &report->oom_trigger);
 }
 
 static void list_modules(const struct backtrace *backtrace, struct map *paths)
@@ -261,6 +277,8 @@ static void report_origin(struct analysis *a, const struct origin *origin,
 		vec_push(&report->notes, "this fault likely began the death: its handler was still "
 					 "waiting when the process was ended from elsewhere");
 	add_other_threads(a);
+	if (a->snapshot->oom.trigger_regs.known)
+		add_oom_trigger(report, files);
 	timeline_build(report);
 	diagnose(a, &stack, files);
 }
@@ -373,7 +391,7 @@ bool analyse_crash(const struct snapshot *snapshot, const struct crash_files *fi
 	bool found;
 
 	*report = (struct report){ .snapshot = snapshot };
-	analysis_init(&a, snapshot, files, report);
+	analysis_init(&a, snapshot, &snapshot->mappings, files, report);
 	if (snapshot->trigger == TRIGGER_LIVE) {
 		report_live(&a);
 		add_notes(&a, files);
@@ -419,7 +437,7 @@ void analyse_improve_names(const struct crash_files *files, struct report *repor
 {
 	CLEANUP(analysis_deinit) struct analysis a;
 
-	analysis_init(&a, report->snapshot, files, report);
+	analysis_init(&a, report->snapshot, &report->snapshot->mappings, files, report);
 	improve_backtrace(&a, &report->backtrace);
 	improve_backtrace(&a, &report->handler);
 	vec_for_each(thread, &report->threads)

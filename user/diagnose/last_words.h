@@ -25,3 +25,5 @@ bool say_aborted(struct scene *scene);
 
 /* rules/output.c: what the crashed thread wrote in its last moments, or NULL. */
 const char *recent_output(const struct scene *scene);
+/* The line of its last output that best explains a failing exit, or NULL. */
+const char *output_error_line(const struct scene *scene);

@@ -164,18 +164,47 @@ static void find_handled(const struct snapshot *snapshot, const struct address_s
 	}
 }
 
-/* SIGKILL has no thread of its own: show the one that seccomp stopped, or the main one. */
-static void describe_kill(const struct snapshot *snapshot, struct origin *origin)
+/* Whether the thread ended the process by its own act, or set off its OOM kill. */
+static bool brought_end(const struct snapshot *snapshot, const struct snapshot_thread *thread)
 {
-	vec_for_each(thread, &snapshot->threads)
-		if (!origin->thread || thread->killed_by_seccomp ||
-		    (thread->tid == snapshot->pid && !origin->thread->killed_by_seccomp))
+	int signal = WTERMSIG(snapshot->wait_status);
+
+	if (thread->killed_by_seccomp)
+		return true;
+	if (snapshot->oom.state.flags & FT_OOM_BY_ITSELF)
+		return thread->tid == snapshot->oom.state.trigger_tid;
+	if (!signal)
+		return streq(snapshot->arch->syscall_name(thread->syscall), "exit_group");
+	for (size_t i = snapshot->events.count; i--;) {
+		const struct event *event = &snapshot->events.items[i];
+
+		if (event->type == EVENT_SIGNAL && event->signal == signal && !event->ignored)
+			return event->sender.pid == snapshot->pid && event->tid == thread->tid;
+	}
+	return false;
+}
+
+/* Only a signal that dumps core is taken by one thread. For other ends, the main one may do. */
+static void describe_end(const struct snapshot *snapshot, struct origin *origin)
+{
+	int signal = WTERMSIG(snapshot->wait_status);
+	struct sender sender = events_sender(&snapshot->events, signal, snapshot->time);
+	bool found = false;
+
+	vec_for_each(thread, &snapshot->threads) {
+		found = brought_end(snapshot, thread);
+		if (found || !origin->thread || thread->tid == snapshot->pid)
 			origin->thread = thread;
-	origin->fault =
-		(struct fault){ .time = snapshot->time, .signal = WTERMSIG(snapshot->wait_status) };
+		if (found)
+			break;
+	}
+	origin->fault = (struct fault){ .time = snapshot->time,
+					.signal = signal,
+					.code = sender.known || sender.code ? sender.code
+									    : SIGNAL_CODE_UNKNOWN };
 	/* The thread that took it may be one whose record was lost, and no other can stand in. */
-	if (snapshot->lost_records && origin->fault.signal != SIGKILL &&
-	    !(origin->thread && origin->thread->killed_by_seccomp)) {
+	if (snapshot->lost_records && snapshot->trigger == TRIGGER_SIGNAL && signal != SIGKILL &&
+	    !found) {
 		origin->fault.code = SIGNAL_CODE_UNKNOWN;
 		origin->thread = NULL;
 	}
@@ -197,13 +226,14 @@ bool origin_find(const struct snapshot *snapshot, const struct address_space *sp
 	*origin = (struct origin){};
 	find_handled(snapshot, space, signalled, origin);
 	if (!origin->handled) {
-		if (!ft_signal_in(WTERMSIG(snapshot->wait_status), FT_CRASH_SIGNALS))
+		if (snapshot->trigger != TRIGGER_ASKED_END &&
+		    !ft_signal_in(WTERMSIG(snapshot->wait_status), FT_CRASH_SIGNALS))
 			return false;
 		origin->thread = signalled;
 		if (signalled)
 			origin->fault = signalled->fatal;
 		else
-			describe_kill(snapshot, origin);
+			describe_end(snapshot, origin);
 	}
 	origin->sender = sender_of(snapshot, &origin->fault);
 	return true;

@@ -62,6 +62,13 @@ static uint64_t number(struct report_parser *p, const json_t *object, const char
 	return p->api.json_integer_value(member(p, object, name));
 }
 
+static bool has_number(struct report_parser *p, const json_t *object, const char *name)
+{
+	const json_t *value = member(p, object, name);
+
+	return json_is_integer(value);
+}
+
 static bool flag(struct report_parser *p, const json_t *object, const char *name)
 {
 	const json_t *value = member(p, object, name);
@@ -110,8 +117,17 @@ static struct sender read_sender(struct report_parser *p, const json_t *object)
 {
 	const json_t *from = member(p, object, "sender");
 	struct sender sender = { json_is_object(from), number(p, from, "pid") };
+	AUTO_VEC string_vec argv = {};
 
 	read_comm(p, from, sender.comm);
+	sender.exe = text(p, from, "exe");
+	sender.cgroup = text(p, from, "cgroup");
+	sender.has_uid = has_number(p, from, "uid");
+	sender.uid = number(p, from, "uid");
+	read_strings(p, from, "argv", &argv);
+	sender.argv = arena_copy(p->arena, argv.items, argv.count * sizeof(char *));
+	sender.argc = argv.count;
+	sender.argv_truncated = flag(p, from, "argv_truncated");
 	return sender;
 }
 
@@ -267,6 +283,32 @@ static void read_fault(struct report_parser *p, const json_t *from, struct repor
 		vec_push(&report->listing, { fault->regs.value[REGISTER_PC], instruction, true });
 }
 
+static void read_oom_process(struct report_parser *p, const json_t *from,
+			     struct ft_oom_process *process)
+{
+	process->pid = number(p, from, "pid");
+	process->rss = number(p, from, "rss");
+	read_comm(p, from, process->comm);
+}
+
+static void read_memory(struct report_parser *p, const json_t *from, struct oom_kill *oom)
+{
+	struct ft_oom_state *state = &oom->state;
+
+	oom->cgroup = text(p, from, "cgroup");
+	oom->rss = number(p, from, "rss");
+	*state = (struct ft_oom_state){ .limit = number(p, from, "limit"),
+					.usage = number(p, from, "usage"),
+					.anon = number(p, from, "anon"),
+					.file = number(p, from, "file"),
+					.shmem = number(p, from, "shmem") };
+	state->flags = oom->cgroup ? FT_OOM_IN_CGROUP : state->limit ? FT_OOM_IN_HOST : 0;
+	state->flags |= has_number(p, from, "anon") ? FT_OOM_HAS_SPLIT : 0;
+	read_oom_process(p, member(p, from, "trigger"), &state->trigger);
+	for (size_t i = 0; i < FT_OOM_LARGEST; i++)
+		read_oom_process(p, item(p, member(p, from, "largest"), i), &state->largest[i]);
+}
+
 static void read_process(struct report_parser *p, const json_t *from, struct snapshot *snapshot)
 {
 	snapshot->cgroup = text(p, from, "cgroup");
@@ -276,6 +318,7 @@ static void read_process(struct report_parser *p, const json_t *from, struct sna
 	snapshot->wait_status = W_EXITCODE((uint8_t)number(p, from, "exit_status"),
 					   signal_parse(text(p, from, "exit_signal")));
 	read_comm(p, from, snapshot->comm);
+	read_memory(p, member(p, from, "memory"), &snapshot->oom);
 	read_strings(p, from, "argv", &snapshot->argv);
 }
 
@@ -290,6 +333,8 @@ static void read_report(struct report_parser *p, const json_t *from, struct repo
 	read_backtrace(p, from, &report->backtrace);
 	read_frames(p, member(p, from, "handler_frames"), &report->handler);
 	report->handled = report->handler.frames.count;
+	read_frames(p, member(p, member(p, from, "memory"), "trigger_frames"),
+		    &report->oom_trigger);
 	for (size_t i = 0; i < length(p, threads); i++) {
 		const json_t *thread = item(p, threads, i);
 

@@ -79,6 +79,7 @@ static void configure(struct watch_bpf *bpf, const struct tracer_options *option
 
 	bpf->rodata->scope = options->scope;
 	bpf->rodata->keeps_unmappings = !options->no_crashes;
+	bpf->rodata->reports = options->reports;
 	bpf->rodata->records_output = options->output;
 	memcpy(bpf->rodata->markers, options->markers, sizeof(options->markers));
 	bpf->rodata->history_size = options->history_size;
@@ -152,6 +153,7 @@ static void choose_programs(struct tracer *tracer, const struct tracer_options *
 		vec_push(&tracer->programs,
 			 { all->on_fatal_hook, BPF_PROG_TYPE_KPROBE, uprobe_attach_type() });
 	want_hook(tracer, all->on_write, options->output);
+	want_hook(tracer, all->on_oom_kill, crashes);
 	want_hook(tracer, all->on_exec, true);
 	want_hook(tracer, all->on_mmap_lock, !at_lock);
 	if (options->probes)
@@ -303,6 +305,7 @@ void tracer_count_skipped_hooks(struct tracer *tracer)
 
 		/* Nearly all runs of those are for nothing that we watch. */
 		if (loaded->program != all->on_mmap_lock && loaded->program != all->on_write &&
+		    loaded->program != all->on_oom_kill &&
 		    loaded->program != all->on_mmap_lock_capturing &&
 		    !bpf_obj_get_info_by_fd(loaded->fd, &info, &(uint32_t){ sizeof(info) }))
 			skipped += info.recursion_misses;

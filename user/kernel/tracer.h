@@ -22,7 +22,8 @@ struct tracer_options {
 	bool code;	 /* add the FT_CODE_ records, which say where processes have code */
 	/* Probes go only to the history, and only a crash wakes the reader at once. */
 	bool background;
-	bool output; /* record standard error, and look for the markers in it */
+	unsigned int reports; /* enum ft_reports */
+	bool output;	      /* record standard error, and look for the markers in it */
 	struct ft_marker markers[FT_MAX_MARKERS];
 	bool hooks;		  /* load the program for runtimes' fatal errors */
 	size_t crash_buffer_size; /* a power of two, or 0 for the usual */

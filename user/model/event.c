@@ -1,5 +1,14 @@
 #include "model/event.h"
 
+static const char **copy_strings(const char **strings, size_t count, struct arena *arena)
+{
+	const char **copy = arena_alloc(arena, count * sizeof(*strings));
+
+	for (size_t i = 0; i < count; i++)
+		copy[i] = arena_strdup(arena, strings[i]);
+	return copy;
+}
+
 struct event event_copy(const struct event *event, struct arena *arena)
 {
 	struct event copy = *event;
@@ -13,9 +22,11 @@ struct event event_copy(const struct event *event, struct arena *arena)
 		arg->name = arena_strdup(arena, arg->name);
 		arg->text = arg->text ? arena_copy(arena, arg->text, arg->size) : NULL;
 	}
-	copy.strings = arena_alloc(arena, event->string_count * sizeof(*event->strings));
-	for (size_t i = 0; i < event->string_count; i++)
-		copy.strings[i] = arena_strdup(arena, event->strings[i]);
+	copy.strings = copy_strings(event->strings, event->string_count, arena);
+	copy.sender.exe = arena_strdup(arena, event->sender.exe);
+	copy.sender.cgroup = arena_strdup(arena, event->sender.cgroup);
+	if (event->sender.argc)
+		copy.sender.argv = copy_strings(event->sender.argv, event->sender.argc, arena);
 	return copy;
 }
 

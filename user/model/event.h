@@ -48,6 +48,12 @@ struct sender {
 	bool known;
 	uint32_t pid;
 	char comm[COMM_SIZE];
+	int code; /* the signal's; SI_USER, which is 0, only if `known` */
+	bool has_uid, argv_truncated;
+	uint32_t uid;
+	const char *exe, *cgroup; /* these and argv may be NULL */
+	const char **argv;
+	size_t argc;
 };
 
 /* The times that a process ran a file before its probes were armed. */
@@ -82,7 +88,7 @@ struct event {
 
 	uint32_t parent;	     /* fork */
 	int signal;		     /* signal, exit */
-	int status;		     /* exit, if signal is 0 */
+	int status;		     /* exit, if signal is 0; a SIGCHLD: the child's */
 	struct sender sender;	     /* signal, exit */
 	bool ignored;		     /* signal */
 	uint64_t count;		     /* lost */

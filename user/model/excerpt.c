@@ -46,6 +46,13 @@ static void copy_backtrace(const struct backtrace *from, const struct limits *li
 	}
 }
 
+static struct sender copy_sender(struct sender sender, const struct limits *limits)
+{
+	if (!(limits->parts & EXCERPT_ARGV))
+		sender.argc = sender.argv_truncated = 0;
+	return sender;
+}
+
 static void copy_snapshot(const struct snapshot *from, const struct limits *limits,
 			  struct stored_crash *excerpt)
 {
@@ -64,6 +71,10 @@ static void copy_snapshot(const struct snapshot *from, const struct limits *limi
 				 .ns_pid = from->ns_pid,
 				 .wait_status = from->wait_status };
 	to->output.text = limits->parts & EXCERPT_OUTPUT ? from->output.text : NULL;
+	to->oom = (struct oom_kill){ .happened = from->oom.happened,
+				     .cgroup = from->oom.cgroup,
+				     .state = from->oom.state,
+				     .rss = from->oom.rss };
 	comm_copy(to->comm, from->comm);
 	vec_for_each(argument, &from->argv) {
 		size += strlen(*argument) + 1;
@@ -82,6 +93,7 @@ static void copy_timeline(const struct report *from, const struct limits *limits
 		struct event *event = vec_add(&to->timeline);
 
 		*event = from->timeline.items[i];
+		event->sender = copy_sender(event->sender, limits);
 		if (event->type == EVENT_EXEC && !(limits->parts & EXCERPT_ARGV)) {
 			event->string_count = 0;
 			event->truncated = true;
@@ -141,7 +153,7 @@ static void copy(const struct report *from, const struct limits *limits,
 			       .signature = from->signature,
 			       .tid = from->tid,
 			       .thread_name = from->thread_name,
-			       .sender = from->sender,
+			       .sender = copy_sender(from->sender, limits),
 			       .handled = from->handled,
 			       .meta = from->meta };
 	vec_for_each(former, &from->former_signatures)
@@ -151,6 +163,7 @@ static void copy(const struct report *from, const struct limits *limits,
 	copy_snapshot(from->snapshot, limits, excerpt);
 	copy_fault(from, limits, to);
 	copy_backtrace(&from->backtrace, limits, &to->backtrace);
+	copy_backtrace(&from->oom_trigger, limits, &to->oom_trigger);
 	copy_cause(from, limits, to);
 	if (limits->parts & EXCERPT_TIMELINE)
 		copy_timeline(from, limits, to);
@@ -185,6 +198,8 @@ void excerpt_duplicate(const struct report *report, struct stored_crash *excerpt
 
 	copy(report, &(struct limits){ .frames = BRIEF_FRAMES }, excerpt);
 	excerpt->snapshot.ns_pid = 0;
+	excerpt->snapshot.oom = (struct oom_kill){};
+	to->oom_trigger.frames.count = 0;
 	to->sender = (struct sender){};
 	to->cause.next_step = arena_printf(
 		&to->arena, "Look at a sample: faulttrace crashes show %s", report->signature);

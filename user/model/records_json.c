@@ -37,7 +37,28 @@ static void put_address(struct strbuf *out, const char *name, bool known, uint64
 		json_null(out, name);
 }
 
-static void put_sender(struct strbuf *out, const struct sender *sender)
+static void put_known(struct strbuf *out, const char *name, bool known, uint64_t number)
+{
+	if (known)
+		json_uint(out, name, number);
+	else
+		json_null(out, name);
+}
+
+static void put_sender_details(struct strbuf *out, const struct sender *sender)
+{
+	json_string(out, "exe", sender->exe);
+	if (sender->argc)
+		put_strings(out, "argv", sender->argv, sender->argc);
+	else
+		json_null(out, "argv");
+	if (sender->argv_truncated)
+		json_bool(out, "argv_truncated", true);
+	put_known(out, "uid", sender->has_uid, sender->uid);
+	json_string(out, "cgroup", sender->cgroup);
+}
+
+static void put_sender(struct strbuf *out, const struct sender *sender, bool detailed)
 {
 	if (!sender->known) {
 		json_null(out, "sender");
@@ -46,6 +67,8 @@ static void put_sender(struct strbuf *out, const struct sender *sender)
 	json_open(out, "sender", '{');
 	json_nonzero(out, "pid", sender->pid);
 	json_string(out, "comm", sender->comm);
+	if (detailed)
+		put_sender_details(out, sender);
 	json_close(out, '}');
 }
 
@@ -124,13 +147,13 @@ static void put_event_fields(struct strbuf *out, const struct event *event)
 		break;
 	case EVENT_SIGNAL:
 		put_signal(out, "signal", event->signal);
-		put_sender(out, &event->sender);
+		put_sender(out, &event->sender, false);
 		json_bool(out, "ignored", event->ignored);
 		break;
 	case EVENT_EXIT:
 		put_status(out, "status", event->signal, event->status);
 		put_signal(out, "signal", event->signal);
-		put_sender(out, &event->sender);
+		put_sender(out, &event->sender, false);
 		break;
 	case EVENT_LOST:
 		json_uint(out, "count", event->count);
@@ -286,7 +309,7 @@ static void put_fault(struct strbuf *out, const struct report *report)
 		    fault->signal ? signal_code_name(fault->signal, fault->code) : NULL);
 	json_time(out, "fault_time", fault->time);
 	put_address(out, "fault_address", report->has_fault_address, report->fault_address);
-	put_sender(out, &report->sender);
+	put_sender(out, &report->sender, true);
 	put_signal(out, "exit_signal", WTERMSIG(status));
 	put_status(out, "exit_status", WTERMSIG(status), WEXITSTATUS(status));
 	json_string(out, "instruction", report_instruction(report));
@@ -358,6 +381,47 @@ static void stacks_to_json(struct strbuf *out, const struct report *report)
 	json_end_record(out);
 }
 
+static void put_oom_process(struct strbuf *out, const char *name,
+			    const struct ft_oom_process *process, bool with_size)
+{
+	json_open(out, name, '{');
+	json_nonzero(out, "pid", process->pid);
+	json_string(out, "comm", process->comm);
+	if (with_size)
+		json_uint(out, "rss", process->rss);
+	json_close(out, '}');
+}
+
+static void put_memory(struct strbuf *out, const struct report *report)
+{
+	const struct oom_kill *oom = &report->snapshot->oom;
+	const struct ft_oom_state *state = &oom->state;
+	bool measured = oom->cgroup || state->flags & FT_OOM_IN_HOST;
+	bool split = state->flags & FT_OOM_HAS_SPLIT;
+
+	if (report->cause.kind != CAUSE_OOM_KILL)
+		return json_null(out, "memory");
+	json_open(out, "memory", '{');
+	json_string(out, "cgroup", oom->cgroup);
+	put_known(out, "limit", measured, state->limit);
+	put_known(out, "usage", measured, state->usage);
+	put_known(out, "anon", split, state->anon);
+	put_known(out, "file", split, state->file);
+	put_known(out, "shmem", split, state->shmem);
+	put_known(out, "rss", oom_has_state(oom), oom->rss);
+	if (oom_has_state(oom))
+		put_oom_process(out, "trigger", &state->trigger, false);
+	else
+		json_null(out, "trigger");
+	put_frames(out, "trigger_frames", &report->oom_trigger);
+	json_open(out, "largest", '[');
+	array_for_each(process, state->largest)
+		if (process->comm[0])
+			put_oom_process(out, NULL, process, true);
+	json_close(out, ']');
+	json_close(out, '}');
+}
+
 void report_to_json(struct strbuf *out, const struct report *report)
 {
 	if (report->snapshot->trigger == TRIGGER_LIVE)
@@ -368,6 +432,7 @@ void report_to_json(struct strbuf *out, const struct report *report)
 		put_meta(out, report->meta);
 	put_cause(out, report);
 	put_fault(out, report);
+	put_memory(out, report);
 	put_backtrace(out, &report->backtrace);
 	put_frames(out, "handler_frames", &report->handler);
 	json_open(out, "threads", '[');

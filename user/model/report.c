@@ -14,6 +14,7 @@ void report_deinit(struct report *report)
 	vec_free(&report->listing);
 	vec_free(&report->backtrace.frames);
 	vec_free(&report->handler.frames);
+	vec_free(&report->oom_trigger.frames);
 	vec_free(&report->timeline);
 	vec_free(&report->cause.evidence);
 	vec_free(&report->cause.related);

@@ -109,8 +109,9 @@ struct report {
 	struct backtrace handler;    /* that handler's frames at the end, if it was still running */
 	uint32_t unrecovered_faults; /* handled faults that were part of this crash */
 
-	VEC(struct report_thread)
-	threads; /* the others; for a live process all, the main one first */
+	struct backtrace oom_trigger; /* of the other process that set off an OOM kill */
+	/* The others; for a live process all, the main one first. */
+	VEC(struct report_thread) threads;
 	event_vec timeline;
 	struct cause cause;
 	string_vec findings; /* for a live process: what else may be holding it up */

@@ -39,6 +39,8 @@ void snapshot_deinit(struct snapshot *snapshot)
 	vec_free(&snapshot->calls.marks);
 	memory_deinit(&snapshot->calls.memory);
 	memory_deinit(&snapshot->calls.dontdump_stack);
+	vec_free(&snapshot->oom.trigger_code);
+	memory_deinit(&snapshot->oom.trigger_memory);
 	memory_deinit(&snapshot->memory);
 	memory_deinit(&snapshot->dontdump_stacks);
 	arena_deinit(&snapshot->arena);

@@ -12,6 +12,7 @@
 #include "model/last_words.h"
 #include "model/memory.h"
 #include "model/wait.h"
+#include "oom_records.h"
 #include "records.h"
 
 #define VDSO_NAME "[vdso]"
@@ -135,16 +136,32 @@ struct probe_history {
 	event_vec events;
 };
 
+typedef VEC(struct mapping) mapping_vec;
+
 struct oom_kill {
 	bool happened;
-	const char *cgroup; /* with the least room under its limit; NULL if none has a limit */
-	uint64_t limit, usage;
+	const char *cgroup;	   /* that ran out, or NULL */
+	struct ft_oom_state state; /* with the largest process first */
+	uint64_t rss;
+	int score_adjustment;
+
+	/* The thread that triggered it, if that is another process's and was copied. */
+	struct registers trigger_regs;
+	mapping_vec trigger_code; /* in order */
+	struct memory trigger_memory;
 };
+
+/* Without it, only the cgroup, its limit and its usage can be known. */
+static inline bool oom_has_state(const struct oom_kill *oom)
+{
+	return oom->state.trigger.comm[0] || oom->state.trigger.pid;
+}
 
 /* Why a snapshot was taken. Saved crashes hold these numbers: add only at the end. */
 enum trigger {
 	TRIGGER_SIGNAL,
-	TRIGGER_LIVE, /* faulttrace stacks */
+	TRIGGER_LIVE,	   /* faulttrace stacks */
+	TRIGGER_ASKED_END, /* of a sort that is reported only on request */
 	TRIGGERS,
 };
 
@@ -163,7 +180,7 @@ struct snapshot {
 	struct oom_kill oom;
 
 	VEC(struct snapshot_thread) threads;
-	VEC(struct mapping) mappings; /* in order */
+	mapping_vec mappings; /* in order */
 	VEC(struct snapshot_file) files;
 	VEC(struct former_module) former_modules;
 	VEC(struct unmapping) unmappings; /* the last few, in no order */

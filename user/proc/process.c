@@ -346,17 +346,21 @@ void argv_split(const char *text, size_t size, struct arena *arena, string_vec *
 	}
 }
 
+void argv_split_title(const char *text, size_t size, struct arena *arena, string_vec *argv)
+{
+	size_t end = size;
+
+	while (end && !text[end - 1])
+		end--;
+	argv_split(text, size - end > 4 ? end : size, arena, argv);
+}
+
 void process_read_argv(pid_t tid, struct arena *arena, string_vec *argv)
 {
 	AUTO_STRBUF text = {};
-	size_t end;
 
-	if (file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/cmdline", tid))
-		return;
-	/* A process that sets its title pads it with NULs, which are not empty arguments. */
-	for (end = text.size; end && !text.data[end - 1];)
-		end--;
-	argv_split(text.data, text.size - end > 4 ? end : text.size, arena, argv);
+	if (!file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/cmdline", tid))
+		argv_split_title(text.data, text.size, arena, argv);
 }
 
 uint64_t process_start_time(pid_t pid)

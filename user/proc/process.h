@@ -74,6 +74,8 @@ void process_read_argv(pid_t tid, struct arena *arena, string_vec *argv);
 
 /* Splits arguments that each end in a NUL. */
 void argv_split(const char *text, size_t size, struct arena *arena, string_vec *argv);
+/* The same for a process that may have set its title, and padded that with NULs. */
+void argv_split_title(const char *text, size_t size, struct arena *arena, string_vec *argv);
 
 /* When the process started, in nanoseconds since 1970; or 0. */
 uint64_t process_start_time(pid_t pid);

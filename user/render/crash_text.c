@@ -192,6 +192,38 @@ static void put_label(struct page *page, const char *name, const char *value)
 	page_end_line(page);
 }
 
+static void put_oom_trigger(struct page *page, const struct report *report)
+{
+	const struct ft_oom_process *trigger = &report->snapshot->oom.state.trigger;
+	AUTO_ARENA arena = {};
+
+	if (!report->oom_trigger.frames.count)
+		return;
+	put_heading(page, arena_printf(&arena, "%s[%" PRIu32 "], which set off the kill:",
+				       trigger->comm, trigger->pid));
+	backtrace_text(page, &report->oom_trigger, false);
+}
+
+static void put_sender(struct page *page, const struct report *report)
+{
+	const struct sender *sender = &report->sender;
+	AUTO_ARENA arena = {};
+
+	if (!sender->has_uid || sender->pid == report->snapshot->pid)
+		return;
+	put_heading(page, "Its sender:");
+	if (sender->argc) {
+		page_put(page, STYLE_DIM, "  command    ");
+		command_line_text(&page->text, sender->argv, sender->argc);
+		page_put(page, STYLE_DIM, "%s", sender->argv_truncated ? "..." : "");
+		page_clip_line(page);
+		page_end_line(page);
+	}
+	put_label(page, "exe", sender->exe);
+	put_label(page, "uid", arena_printf(&arena, "%" PRIu32, sender->uid));
+	put_label(page, "cgroup", sender->cgroup);
+}
+
 static void put_meta(struct page *page, const struct report *report)
 {
 	const struct crash_meta *meta = report->meta;
@@ -249,6 +281,8 @@ void crash_text(struct page *page, const struct report *report)
 	put_listing(page, report);
 	page_end_line(page);
 	backtrace_text(page, &report->backtrace, fault_is_synchronous(&report->fault));
+	put_oom_trigger(page, report);
+	put_sender(page, report);
 	put_last_output(page, report);
 	put_timeline(page, report);
 	put_registers(page, report);

@@ -49,12 +49,27 @@ static void archive_fault(struct archive *a, struct fault *fault)
 	archive_parts(a, NULL, fault);
 }
 
+static void sender_details(struct archive *a, void *object)
+{
+	struct sender *sender = object;
+
+	ARCHIVE(a, sender->code);
+	ARCHIVE(a, sender->has_uid);
+	ARCHIVE(a, sender->uid);
+	archive_optional_string(a, &sender->exe);
+	archive_optional_string(a, &sender->cgroup);
+	ARCHIVE_ARRAY(a, sender->argv, sender->argc, SIZE_MAX, archive_string);
+	ARCHIVE(a, sender->argv_truncated);
+}
+
 static void archive_sender(struct archive *a, struct sender *sender)
 {
+	static const struct archive_part parts[] = { { 1, sender_details }, {} };
+
 	ARCHIVE(a, sender->known);
 	ARCHIVE(a, sender->pid);
 	archive_name(a, sender->comm, sizeof(sender->comm));
-	archive_parts(a, NULL, sender);
+	archive_parts(a, parts, sender);
 }
 
 static void archive_arg(struct archive *a, struct probe_arg *arg)
@@ -290,10 +305,51 @@ static void snapshot_calls(struct archive *a, void *snapshot)
 		memory_finish(&calls->memory);
 }
 
+static void archive_oom_process(struct archive *a, struct ft_oom_process *process)
+{
+	ARCHIVE(a, process->rss);
+	ARCHIVE(a, process->pid);
+	archive_name(a, process->comm, sizeof(process->comm));
+}
+
+static void snapshot_oom(struct archive *a, void *snapshot)
+{
+	struct oom_kill *oom = &((struct snapshot *)snapshot)->oom;
+
+	if (a->out && !oom_has_state(oom))
+		return;
+	ARCHIVE(a, oom->state.flags);
+	ARCHIVE(a, oom->state.anon);
+	ARCHIVE(a, oom->state.file);
+	ARCHIVE(a, oom->state.shmem);
+	ARCHIVE(a, oom->rss);
+	ARCHIVE(a, oom->score_adjustment);
+	array_for_each(process, oom->state.largest)
+		archive_oom_process(a, process);
+	archive_oom_process(a, &oom->state.trigger);
+	ARCHIVE(a, oom->state.trigger_tid);
+	archive_registers(a, &oom->trigger_regs);
+	ARCHIVE_VEC(a, &oom->trigger_code, archive_mapping);
+	ARCHIVE_VEC(a, &oom->trigger_memory.regions, archive_region);
+	if (!a->out && !a->in.failed)
+		memory_finish(&oom->trigger_memory);
+}
+
 static void archive_history(struct archive *a, struct probe_history *history)
 {
 	ARCHIVE(a, history->time);
 	ARCHIVE_VEC(a, &history->events, archive_event);
+}
+
+static void check_mappings(struct archive *a, const mapping_vec *mappings, size_t files)
+{
+	uint64_t end = 0;
+
+	vec_for_each(mapping, mappings) {
+		check(a, mapping->start >= end && mapping->end > mapping->start &&
+				 mapping->file <= files);
+		end = mapping->end;
+	}
 }
 
 static void check_snapshot(struct archive *a, const struct snapshot *snapshot)
@@ -301,12 +357,8 @@ static void check_snapshot(struct archive *a, const struct snapshot *snapshot)
 	size_t files = snapshot->files.count;
 	uint64_t end = 0;
 
-	vec_for_each(mapping, &snapshot->mappings) {
-		check(a, mapping->start >= end && mapping->end > mapping->start &&
-				 mapping->file <= files);
-		end = mapping->end;
-	}
-	end = 0;
+	check_mappings(a, &snapshot->mappings, files);
+	check_mappings(a, &snapshot->oom.trigger_code, files);
 	vec_for_each(region, &snapshot->memory.regions) {
 		check(a, region->address >= end);
 		end = region->address + region->bytes.size;
@@ -336,9 +388,11 @@ static void archive_machine(struct archive *a, struct snapshot *snapshot)
 
 void archive_snapshot(struct archive *a, struct snapshot *snapshot)
 {
-	static const struct archive_part parts[] = {
-		{ 1, snapshot_unmappings }, { 2, snapshot_output }, { 3, snapshot_calls }, {}
-	};
+	static const struct archive_part parts[] = { { 1, snapshot_unmappings },
+						     { 2, snapshot_output },
+						     { 3, snapshot_calls },
+						     { 4, snapshot_oom },
+						     {} };
 
 	archive_machine(a, snapshot);
 	archive_string(a, &snapshot->id);
@@ -354,8 +408,8 @@ void archive_snapshot(struct archive *a, struct snapshot *snapshot)
 	ARCHIVE(a, snapshot->wait_status);
 	ARCHIVE(a, snapshot->oom.happened);
 	archive_optional_string(a, &snapshot->oom.cgroup);
-	ARCHIVE(a, snapshot->oom.limit);
-	ARCHIVE(a, snapshot->oom.usage);
+	ARCHIVE(a, snapshot->oom.state.limit);
+	ARCHIVE(a, snapshot->oom.state.usage);
 	ARCHIVE_VEC(a, &snapshot->threads, archive_thread);
 	ARCHIVE_VEC(a, &snapshot->mappings, archive_mapping);
 	ARCHIVE_VEC(a, &snapshot->files, archive_file);
@@ -476,10 +530,16 @@ static void report_former_signatures(struct archive *a, void *report)
 	ARCHIVE_VEC(a, &((struct report *)report)->former_signatures, archive_string);
 }
 
+static void report_oom_trigger(struct archive *a, void *report)
+{
+	archive_backtrace(a, &((struct report *)report)->oom_trigger);
+}
+
 static void archive_report(struct archive *a, struct report *report)
 {
 	static const struct archive_part parts[] = { { 1, report_findings },
 						     { 2, report_former_signatures },
+						     { 3, report_oom_trigger },
 						     {} };
 
 	archive_string(a, &report->signature);

@@ -22,7 +22,7 @@ struct watched {
 	struct cached_file *root; /* or NULL */
 	cached_mapping_vec files; /* all that it has loaded; start is 0 if it is not known */
 	uint64_t hooked_at; /* for a forked one: when its fatal hooks were armed, or NOT_HOOKED */
-	struct oom_kill oom;
+	bool oom_killed;
 	kept_event_vec events; /* these outlast an exec */
 
 	/* For a table that keeps the past: see process_history.h. */

@@ -150,9 +150,11 @@ static void complete_snapshot(struct watch *w, struct capture *capture,
 	w->position = MAX(w->position, exit->header.time);
 	snapshot->time = watch_wall_time(w, w->position);
 	snapshot->wait_status = (int)exit->status;
-	snapshot->oom = process->oom;
-	snapshot->oom.happened |= exit->oom_victim;
-	snapshot->oom.cgroup = arena_strdup(&snapshot->arena, process->oom.cgroup);
+	snapshot->oom.happened |= process->oom_killed || exit->oom_victim;
+	memory_finish(&snapshot->oom.trigger_memory);
+	if (ft_is_asked_for(snapshot->wait_status, w->options->reports) &&
+	    !ft_signal_in(WTERMSIG(exit->status), FT_CRASH_SIGNALS))
+		snapshot->trigger = TRIGGER_ASKED_END;
 	snapshot->history_size = w->options->history_size;
 	add_identity(capture, process, exit, tracer_lost(w->tracing.tracer, FT_STREAM_LIFECYCLE));
 	put_in_order(snapshot);
@@ -179,12 +181,14 @@ static void complete_snapshot(struct watch *w, struct capture *capture,
 	add_semaphores(w, snapshot);
 }
 
-static bool may_be_crash(const struct capture *capture, const struct ft_exit *exit)
+static bool may_be_crash(const struct watch *w, const struct capture *capture,
+			 const struct ft_exit *exit)
 {
 	vec_for_each(thread, &capture->snapshot.threads)
 		if (thread->handled.count)
 			return true;
 	return capture->gave_up || ft_signal_in(WTERMSIG(exit->status), FT_CRASH_SIGNALS) ||
+	       ft_is_asked_for((int)exit->status, w->options->reports) ||
 	       (exit->captured && WEXITSTATUS(exit->status) && capture->snapshot.calls.marks.count);
 }
 
@@ -208,7 +212,7 @@ static void report_crash(struct watch *w, struct capture *capture, const struct 
 	output_crash(&w->output, &report);
 	w->totals.crashes++;
 	w->unrecovered_faults += report.unrecovered_faults;
-	if (!report.handled)
+	if (!report.handled && exit_event->signal)
 		exit_event->sender = report.sender;
 }
 
@@ -245,17 +249,17 @@ void deaths_handle_exit(struct watch *w, const struct ft_exit *exit)
 	/* What is missing may be all that showed it to be a crash. */
 	w->capture_records_lost += capture->snapshot.lost_records;
 	stream_write_lost(w, FT_STREAM_CRASHES, capture->snapshot.lost_records);
-	if (may_be_crash(capture, exit) && w->on_death) {
+	if (may_be_crash(w, capture, exit) && w->on_death) {
 		complete_snapshot(w, capture, process, exit);
 		w->on_death(w, crash_job_pack(capture, process, w->tracing.cache));
-	} else if (may_be_crash(capture, exit)) {
+	} else if (may_be_crash(w, capture, exit)) {
 		/* Let it free its memory first, so that our analysis does not delay its restart. */
 		process_has_ended(pid, TEARDOWN_WAIT_MS);
 		complete_snapshot(w, capture, process, exit);
 		report_crash(w, capture, process, &event);
 	}
-	capture_destroy(capture);
 	stream_write(w, &event);
+	capture_destroy(capture);
 	processes_end(&w->tracing.processes, pid, exit->header.time);
 }
 

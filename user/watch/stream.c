@@ -7,6 +7,7 @@
  * read the clock in one order and reserve in the other; the later record then gets the earlier's
  * time, which still lies within its own handler's run.
  */
+#include "proc/process.h"
 #include "target/decode.h"
 #include "watch/state.h"
 
@@ -104,24 +105,43 @@ static void on_exec(struct watch *w, struct watched *process, const struct ft_ex
 	write_and_remember(w, process, &event);
 }
 
-static void on_signal(struct watch *w, struct watched *process, const struct ft_signal *signal)
+static void read_sender(const struct record *record, const struct ft_signal *signal,
+			struct arena *arena, struct sender *sender)
+{
+	const char *cgroup = signal->text + record_tail(record, signal->text, signal->exe_size);
+	const char *arguments = cgroup + record_tail(record, cgroup, signal->cgroup_size);
+	size_t size = record_tail(record, arguments, signal->argv_size);
+	AUTO_VEC string_vec argv = {};
+
+	*sender = (struct sender){ .known = signal->from_process,
+				   .pid = signal->sender_pid,
+				   .code = signal->code,
+				   .has_uid = signal->from_process,
+				   .uid = signal->sender_uid };
+	comm_copy(sender->comm, signal->sender_comm);
+	if (!signal->described)
+		return;
+	if (signal->exe_size)
+		sender->exe = record_path(record, signal->text, signal->exe_size, arena);
+	sender->cgroup = record_path(record, cgroup, signal->cgroup_size, arena);
+	argv_split_title(arguments, size, arena, &argv);
+	sender->argv = arena_copy(arena, argv.items, argv.count * sizeof(*argv.items));
+	sender->argc = argv.count;
+	sender->argv_truncated = signal->argv_truncated && argv.count;
+}
+
+static void on_signal(struct watch *w, struct watched *process, const struct record *record,
+		      const struct ft_signal *signal)
 {
 	struct event event = event_from_header(EVENT_SIGNAL, &signal->header);
+	AUTO_ARENA arena = {};
 
 	event.signal = signal->signal;
 	event.ignored = signal->ignored;
-	event.sender = (struct sender){ signal->from_process, signal->sender_pid };
-	comm_copy(event.sender.comm, signal->sender_comm);
-	process->oom.happened |= signal->from_oom_killer;
+	event.status = signal->child_status;
+	read_sender(record, signal, &arena, &event.sender);
+	process->oom_killed |= signal->from_oom_killer;
 	write_and_remember(w, process, &event);
-}
-
-static void on_memory_limit(struct watched *process, const struct record *record,
-			    const struct ft_memory_limit *limit)
-{
-	process->oom.cgroup = record_path(record, limit->path, limit->path_size, &process->arena);
-	process->oom.limit = limit->limit;
-	process->oom.usage = limit->usage;
 }
 
 static void on_lifecycle(struct watch *w, const struct record *record)
@@ -136,9 +156,7 @@ static void on_lifecycle(struct watch *w, const struct record *record)
 	else if (header->type == FT_EXEC && RECORD_AS(record, struct ft_exec))
 		on_exec(w, process, (const void *)header);
 	else if (header->type == FT_SIGNAL && RECORD_AS(record, struct ft_signal))
-		on_signal(w, process, (const void *)header);
-	else if (header->type == FT_MEMORY_LIMIT && RECORD_AS(record, struct ft_memory_limit))
-		on_memory_limit(process, record, (const void *)header);
+		on_signal(w, process, record, (const void *)header);
 	else if (header->type == FT_EXIT && RECORD_AS(record, struct ft_exit))
 		deaths_handle_exit(w, (const void *)header);
 }

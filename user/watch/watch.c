@@ -1,8 +1,11 @@
 /* Sets a watch up and takes its steps, for the command and for the daemon alike. */
+#include <errno.h>
 #include <poll.h>
+#include <strings.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "base/wait.h"
 #include "runtime/fatal.h"
 #include "target/linked_files.h"
@@ -22,6 +25,25 @@ void watch_deinit(struct watch *w)
 	tracing_deinit(&w->tracing);
 	output_close(&w->output);
 	target_deinit(&w->target);
+}
+
+int watch_parse_reports(const char *name, const char *list, unsigned int *reports,
+			struct error *error)
+{
+	AUTO_FREE char *copy = must_strdup(list);
+
+	for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
+		const char *word = text_trim(item);
+
+		if (!strcasecmp(word, "exit"))
+			*reports |= FT_REPORT_EXIT;
+		else if (!strcasecmp(word, "signal"))
+			*reports |= FT_REPORT_SIGNAL;
+		else if (strcasecmp(word, "none") != 0)
+			return error_set(error, EINVAL, "%s takes exit, signal or both, not '%s'",
+					 name, word);
+	}
+	return 0;
 }
 
 static bool arms_each_process(const struct watch_options *options)
@@ -71,6 +93,7 @@ int watch_begin(struct watch *w, struct error *error)
 		.probes = arms_each_process(options) || options->prearm.count,
 		.background = w->on_death,
 		.output = options->records_output,
+		.reports = options->reports,
 		/* To the daemon, no probes are only the default. */
 		.hooks = w->on_death || !options->no_probes,
 		.crash_buffer_size = options->crash_buffer_size,

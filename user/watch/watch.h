@@ -12,6 +12,7 @@ struct watch_options {
 	string_vec prearm;
 	bool no_probes;
 	bool records_output;
+	unsigned int reports; /* enum ft_reports */
 	size_t buffer_size;
 	size_t crash_buffer_size; /* 0 for the usual */
 	unsigned int history_size;
@@ -19,6 +20,10 @@ struct watch_options {
 	const char *save_directory;
 	bool fail_on_crash;
 };
+
+/* Adds to `reports` from a list such as "exit,signal". An error calls the list `name`. */
+int watch_parse_reports(const char *name, const char *list, unsigned int *reports,
+			struct error *error);
 
 /*
  * Returns 0 or -errno. *command_status is the exit status that a launched command calls for: its

@@ -23,6 +23,13 @@
 	"out ?of ?memory|memory exhausted|insufficient memory|memory allocation.* fail|" \
 	"(unable to|failed to|cannot|can't|could not|couldn't) (re|m|c)?alloc|alloc(ation)? fail"
 
+#define ERROR_LINES 40
+#define ERROR_WORDS                                                                           \
+	"error|fatal|emerg|fail|cannot|can't|could not|couldn't|unable to|no such|not found|" \
+	"denied|refused|invalid|unknown|unrecognized|missing|already|timed out|[*]{3}"
+#define HELP_HINT "--help|for more information"
+#define AFTERMATH_LINE "^[ \t]|^usage|^warning|previous error|exiting|^(hint|note|help):|" HELP_HINT
+
 /* These are matched in lower case. A dump has frames, indented lines, headings and rules. */
 #define FRAME_LINE                                                                              \
 	"^[ \t]*(#[0-9]|[0-9]+[:.]? +0x|0x[0-9a-f]+|@ |at |from |file \")|^[ \t]*[0-9]{1,3}: |" \
@@ -118,6 +125,27 @@ static const char *last_words(const struct scene *s)
 											   : NULL;
 }
 
+/* After an error come hints, usage and reports of shutting down, so a line that names one wins. */
+const char *output_error_line(const struct scene *s)
+{
+	const struct last_output *output = &s->snapshot->output;
+	size_t size = strlen(output->text), run = strlen(output->runs[RUN_AT_END].text ?: "");
+	const char *text = output->text + size - MIN(size, run);
+	AUTO_VEC string_vec lines = {};
+
+	/* Threads may take turns in the middle of a line. */
+	while (text > output->text && text[-1] != '\n')
+		text--;
+	lines_split(text, s->arena, &lines);
+	for (size_t i = lines.count; i-- && lines.count - i <= ERROR_LINES;)
+		if (says(s, lines.items[i], ERROR_WORDS) &&
+		    !says(s, lines.items[i], AFTERMATH_LINE))
+			return lines.items[i];
+	while (lines.count > 1 && says(s, *vec_last(&lines), "^$|" HELP_HINT))
+		lines.count--;
+	return choose_message(s, lines.count == 1 ? lines.items[0] : text);
+}
+
 static bool stopped_itself(const struct scene *s)
 {
 	const struct sender *sender = &s->report->sender;
@@ -129,8 +157,11 @@ static bool stopped_itself(const struct scene *s)
 	case CAUSE_PANIC:
 	case CAUSE_TRAP:
 		return true;
+	case CAUSE_FAILED_EXIT:
+		return false;
 	case CAUSE_KILLED:
-		return sender->known && sender->pid == s->snapshot->pid;
+		return sender->known && sender->pid == s->snapshot->pid &&
+		       s->fault->signal != SIGPIPE;
 	default:
 		return !s->fault->signal;
 	}

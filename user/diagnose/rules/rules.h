@@ -13,12 +13,13 @@ void rules_apply(struct report *report, const struct address_space *space,
 		 const struct stack *stack, struct module *const *modules);
 
 /*
- * The functions are in signal.c (the process was ended from outside), abort.c (it ended itself),
- * heap.c (the allocator did), file.c and storage.c (a file failed it), cpu.c (an instruction could
- * not run), and stack.c, unmapped.c, memory.c and wild.c (a bad address). explain_by_runtime() asks
- * each runtime about the kind on its line.
+ * The functions are in signal.c and oom.c (the process was ended from outside), abort.c and exit.c
+ * (it ended itself), heap.c (the allocator did), file.c and storage.c (a file failed it), cpu.c (an
+ * instruction could not run), and stack.c, unmapped.c, memory.c and wild.c (a bad address).
+ * explain_by_runtime() asks each runtime about the kind on its line.
  */
 #define RULES(X)                                                  \
+	X(CAUSE_FAILED_EXIT, explain_failed_exit)                 \
 	X(CAUSE_SECCOMP, explain_seccomp)                         \
 	X(CAUSE_OOM_KILL, explain_oom_kill)                       \
 	X(CAUSE_PANIC, explain_by_runtime)                        \
