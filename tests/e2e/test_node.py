@@ -183,13 +183,14 @@ def test_full_heap_has_the_function_that_filled_it(node, tmp_path):
     assert script_frames(crash)[1] == ("<anonymous>", str(script), 3)
 
 
-def test_overflow_of_the_native_stack_names_the_recursion(node, tmp_path):
+def test_overflow_of_the_native_stack_shows_the_recursion(node, tmp_path):
     script = tmp_path / "endless.js"
     script.write_text("function endless(n) { return endless(n + 1) + 1; }\nendless(0);")
     words = ["prlimit", "--stack=1000000", node, "--stack-size=100000", script]
     crash = trace(*words, options=QUIET).crash
     assert crash["cause"]["kind"] == "stack-overflow"
-    assert "endless() recursed at least" in crash["cause"]["summary"]
+    assert "recursed at least" in crash["cause"]["summary"]
+    assert names(crash)[:1000] == ["endless"] * 1000
 
 
 def test_uncaught_exception_has_the_frames_of_the_throw(node, tmp_path):

@@ -26,6 +26,8 @@ struct analysis {
 	struct address_space space;
 	struct memory with_secrets;
 	struct symbolizer symbolizer;
+	struct backtrace native; /* the crashed thread's, while it is diagnosed */
+	bool has_replaced;  /* a script's frames stand for some of its native ones */
 	size_t frames_size; /* of all that are named so far, with their text */
 };
 
@@ -104,9 +106,10 @@ static void name_frames(struct analysis *a, const struct stack *stack, size_t co
 
 	out->incomplete = count == stack->frames.count ? stack_problem(stack) : NULL;
 	/* A handler's frames end where those of the fault begin. */
-	if (out != &a->report->handler && a->frames_size <= MAX_FRAMES_SIZE)
+	if (out != &a->report->handler && out != &a->native && a->frames_size <= MAX_FRAMES_SIZE)
 		scripts_read(&scripts, reader_of_copy(a->space.memory, &a->layout), stack,
 			     MAX_FRAMES, &scratch);
+	a->has_replaced |= out == &a->report->backtrace && scripts.replaced.count;
 	vec_for_each(note, &scripts.unknown)
 		note_once(a->report, *note);
 	vec_for_each(note, &scripts.damaged)
@@ -236,12 +239,16 @@ static void diagnose(struct analysis *a, const struct stack *stack, const struct
 	struct report *report = a->report;
 	struct backtrace whole = report->backtrace;
 
-	report->backtrace = (struct backtrace){ .incomplete = whole.incomplete };
+	a->native.incomplete = whole.incomplete;
+	if (a->has_replaced)
+		name_frames(a, stack, stack->frames.count, FRAMES_WITH_VARIABLES, &a->native);
 	vec_for_each(frame, &whole.frames)
-		if (!frame_is_script(frame))
-			vec_push(&report->backtrace.frames, *frame);
+		if (!a->has_replaced && !frame_is_script(frame))
+			vec_push(&a->native.frames, *frame);
+	report->backtrace = a->native;
 	rules_apply(report, &a->space, stack, files->modules);
 	waits_explain_death(report, &a->space);
+	signature_set_former(report);
 	vec_free(&report->backtrace.frames);
 	report->backtrace = whole;
 	signature_set(report, &a->space);
@@ -316,6 +323,7 @@ static bool report_fatal_error(struct analysis *a, const struct crash_files *fil
 	}
 	add_other_threads(a);
 	timeline_build(report);
+	signature_set_former(report);
 	signature_set(report, &a->space);
 	return true;
 }

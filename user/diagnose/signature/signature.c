@@ -242,11 +242,16 @@ static uint64_t hash_report(const struct report *report, const struct address_sp
 
 void signature_set(struct report *report, const struct address_space *space)
 {
-	const char *former = signature_version_1(report, &report->arena);
 	AUTO_ARENA scratch = {};
 
 	report->signature = arena_printf(&report->arena, METHOD "-%016" PRIx64,
 					 hash_report(report, space, &scratch));
+}
+
+void signature_set_former(struct report *report)
+{
+	const char *former = signature_version_1(report, &report->arena);
+
 	if (former)
 		vec_push(&report->former_signatures, former);
 }

@@ -10,5 +10,7 @@
 #include "model/report.h"
 #include "unwind/address_space.h"
 
-/* Sets the signature and the former ones of a report that has its cause and frames. */
+/* Sets the signature of a report that has its cause and frames. */
 void signature_set(struct report *report, const struct address_space *space);
+/* Version 1 knew no scripts, so this needs the native frames that theirs stand for. */
+void signature_set_former(struct report *report);
