@@ -168,15 +168,19 @@ static __always_inline void send_standard_output(struct scratch *s, __u64 addres
 /* By the file, since a shell's >&2 writes to descriptor 1. Every watched write comes here. */
 static __always_inline bool is_standard_error(struct task_struct *task, int fd)
 {
+	struct file **files, *written, *standard_error;
 	struct fdtable *table;
-	__u64 files;
 
 	if (fd == STDERR)
 		return true;
 	table = task->files->fdt;
-	files = (__u64)table->fd;
-	return (__u32)fd < table->max_fds && kernel_word(files + (__u32)fd * sizeof(void *)) ==
-						     kernel_word(files + STDERR * sizeof(void *));
+	if ((__u32)fd >= table->max_fds)
+		return false;
+	/* Only the helper takes this pointer whatever type a verifier gives it. */
+	files = table->fd;
+	bpf_probe_read_kernel(&written, sizeof(void *), files + (__u32)fd);
+	bpf_probe_read_kernel(&standard_error, sizeof(void *), files + STDERR);
+	return written == standard_error;
 }
 
 /* After the call, its pages are in memory, and the result says how much of it was written. */
