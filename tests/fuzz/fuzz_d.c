@@ -6,7 +6,7 @@
 
 #include "drun/probes.h"
 #include "fuzz.h"
-#include "watch.skel.h"
+#include "kernel/tracer_parts.h"
 
 #define TARGET 4121
 

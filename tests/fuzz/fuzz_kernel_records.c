@@ -55,7 +55,7 @@ static void deliver(struct watch *s, struct processes *history, const struct ft_
 	uint64_t size = sizeof(*header) + body_size;
 	AUTO_FREE uint8_t *bytes = must_calloc(1, RECORD_PREFIX + size);
 	enum ft_stream stream = header->type == FT_PROBE ? FT_STREAM_PROBES
-				: header->type >= FT_DEATH && header->type <= FT_HISTORY
+				: header->type >= FT_DEATH && header->type < FT_CODE_FILE
 					? FT_STREAM_CRASHES
 					: FT_STREAM_LIFECYCLE;
 
