@@ -74,11 +74,11 @@ def place_of(frame):
 
 def assert_same_frames(ours, theirs):
     """
-    We may show two kinds of frame that gdb does not. It hides an inlined function at its very
-    first instruction, and it gives up on some tail calls that we can follow.
+    Besides a script's, we may show two kinds of frame that gdb does not. It hides an inlined
+    function at its very first instruction, and it gives up on some tail calls that we can follow.
     """
     expected = [place_of(frame) for frame in theirs["frames"]]
-    frames = list(ours["frames"])
+    frames = [frame for frame in ours["frames"] if frame.get("language") in (None, "go")]
     while frames[0]["inlined"] and place_of(frames[0]) != expected[0]:
         del frames[0]
     found = [

@@ -72,8 +72,7 @@ def test_cause_is_not_wrong_with_no_symbols_at_all(tmp_path, program):
     stripped = copy(binary_of(program, compiler, level), tmp_path)
     run("strip", stripped)
     cause = trace(stripped, options=["--no-probes"], wrapper=WITHOUT_DEBUG_FILES).crash["cause"]
-    expected = dict(expectations(program))["cause"]
-    assert cause["kind"] == ("abort" if expected == "panic" else expected), cause
+    assert cause["kind"] == dict(expectations(program))["cause"], cause
 
 
 def test_uncaught_exception_is_at_least_quoted_in_a_stripped_static_program():

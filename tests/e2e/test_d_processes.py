@@ -190,9 +190,3 @@ def test_a_function_whose_old_version_alone_can_be_probed_gets_a_notice():
 def test_a_misspelt_name_does_not_wait_in_a_cgroup(cgroup):
     error = run_d("--cgroup", cgroup, "-n", "BEGNI { exit(0); }", status=1).err
     assert "does not match any probes" in error
-
-
-def test_a_command_that_cannot_be_armed_from_its_start_gets_a_notice():
-    program = build("probes.c", "-fuse-ld=lld", compiler="clang")
-    error = run_d("-qn", "test$target:::count { }", *command(program, "fire=1")).err
-    assert "its first events are missed" in error

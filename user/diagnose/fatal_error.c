@@ -37,6 +37,15 @@ void fatal_stack_at_exit(const struct scene *s, uint32_t tid, struct stack *stac
 		unwind(&space, &thread->regs, MAX_FRAMES, stack);
 }
 
+void fatal_stack_at_call(const struct scene *s, struct stack *stack)
+{
+	const struct fatal_calls *calls = &s->snapshot->calls;
+	struct address_space space = { s->space->layout, &calls->memory, s->arch };
+
+	if (calls->regs.known)
+		unwind(&space, &calls->regs, MAX_FRAMES, stack);
+}
+
 void fatal_add_frame(struct fatal_error *error, enum language language, const char *function,
 		     const char *file, const char *line)
 {

@@ -19,6 +19,8 @@ const char *fatal_last_mark(const struct scene *scene, const char *prefix, const
 const struct frame *fatal_script_frame(const struct scene *scene);
 /* Unwinds a thread as it was at the exit. The stack stays empty if it had ended by then. */
 void fatal_stack_at_exit(const struct scene *scene, uint32_t tid, struct stack *stack);
+/* Unwinds the thread of the last fatal call as it was then, if its stack was copied. */
+void fatal_stack_at_call(const struct scene *scene, struct stack *stack);
 /* Appends a frame. Any part may be NULL. */
 void fatal_add_frame(struct fatal_error *error, enum language language, const char *function,
 		     const char *file, const char *line);

@@ -190,7 +190,7 @@ const char *module_problem(const struct module *module)
 	if (module->index && dwarf_index_is_partial(module->index))
 		return "has debug info with more address ranges than are read";
 	if (module->split_units.missing)
-		return "has debug info that needs a .dwo or .dwp file, which was not found";
+		return "has debug info that needs a .dwp or .dwo file, which was not found";
 	return NULL;
 }
 

@@ -38,6 +38,8 @@
 #define OTHER_DUMP_LINE "^[ \t]|:$|^[^[:alnum:]]*$"
 /* An indented line may be source code, so it takes more than one word to be the message. */
 #define FATAL_PHRASES "assertion.* failed|check failed|fatal error"
+/* If an assertion of glibc's had been the cause, the rule for those would have said so. */
+#define GLIBC_ASSERTION "assertion `.*' failed\\.$"
 /* Lines that go on from the one before, as in libstdc++'s "terminate called". */
 #define WHAT_LINE "  what():  "
 
@@ -198,7 +200,8 @@ void remark_last_words(struct scene *s)
 		return;
 	}
 	if ((cause->kind == CAUSE_ABORT || cause->kind == CAUSE_TRAP) &&
-	    says(s, message, "assertion.* failed|check failed"))
+	    says(s, message, "assertion.* failed|check failed") &&
+	    !says(s, message, GLIBC_ASSERTION))
 		cause->kind = CAUSE_ASSERTION;
 	advise(s, "Go by its message, and the condition that leads to that place");
 	say(s, "%s: %s", cause->summary, quoted);

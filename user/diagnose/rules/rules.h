@@ -19,10 +19,10 @@ void rules_apply(struct report *report, const struct address_space *space,
  * explain_by_runtime() asks each runtime about the kind on its line.
  */
 #define RULES(X)                                                  \
-	X(CAUSE_FAILED_EXIT, explain_failed_exit)                 \
 	X(CAUSE_SECCOMP, explain_seccomp)                         \
 	X(CAUSE_OOM_KILL, explain_oom_kill)                       \
 	X(CAUSE_PANIC, explain_by_runtime)                        \
+	X(CAUSE_FAILED_EXIT, explain_failed_exit)                 \
 	X(CAUSE_STACK_SMASHING, explain_stack_protector)          \
 	X(CAUSE_HEAP_CORRUPTION, explain_heap_corruption)         \
 	X(CAUSE_ASSERTION, explain_assertion)                     \

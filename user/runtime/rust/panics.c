@@ -174,19 +174,57 @@ static bool read_panic(struct scene *s, int status, struct fatal_error *error)
 	       (describe(s, error) || error->first);
 }
 
+/* A call that cannot return is its function's last instruction, or has a trap after it. */
+static bool is_in_final_call(const struct scene *s, const struct stack_frame *frame)
+{
+	const struct code_range *range = layout_find(s->space->layout, frame_lookup_pc(frame));
+	struct instruction next;
+	uint64_t after;
+
+	if (frame->interrupted || !range || !range->module)
+		return false;
+	after = frame_pc(frame) - range->bias;
+	return module_function_start(range->module, after) == after ||
+	       (space_decode(s->space, frame_pc(frame), &next) && next.kind == INSTRUCTION_TRAP);
+}
+
+/*
+ * For a stripped program. A panic's report is printed inside a call that cannot return, so if that
+ * call has left the stack, the panic has unwound and something else aborted.
+ */
+static bool has_unwound(const struct scene *s)
+{
+	CLEANUP(stack_deinit) struct stack at_report = {};
+
+	fatal_stack_at_call(s, &at_report);
+	vec_for_each(then, &at_report.frames) {
+		if (!is_in_final_call(s, then))
+			continue;
+		vec_for_each(now, &s->stack->frames)
+			if (frame_pc(now) == frame_pc(then) && frame_sp(now) == frame_sp(then))
+				return false;
+		return true;
+	}
+	return false;
+}
+
+static bool aborted_after_report(const struct scene *s)
+{
+	const char *output = recent_output(s);
+
+	return output && strstr(output, " panicked at ") &&
+	       !strstr(output, "memory allocation of") && last_report(s, NULL) && !has_unwound(s);
+}
+
 bool rust_explain(struct scene *s, enum cause_kind kind)
 {
 	bool trapped = s->fault->signal == SIGILL && s->instruction &&
 		       s->instruction->kind == INSTRUCTION_TRAP;
 	struct fatal_error error = {};
-	const char *output;
 
 	if (kind != CAUSE_PANIC || (!aborted(s) && !trapped))
 		return false;
-	output = recent_output(s);
-	if (!scene_frame_named(s, PANICKING) &&
-	    !(output && strstr(output, " panicked at ") &&
-	      !strstr(output, "memory allocation of") && last_report(s, NULL)))
+	if (!scene_frame_named(s, PANICKING) && !aborted_after_report(s))
 		return false;
 	describe(s, &error);
 	s->report->cause.subject = error.subject;
