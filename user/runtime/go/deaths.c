@@ -16,6 +16,7 @@
 #define RUNTIME "runtime.* internal/*"
 #define NIL_POINTER "invalid memory address or nil pointer dereference"
 #define RUNTIME_ERROR "runtime error: "
+#define MEMORY_ADVICE "Find what grew or what asked for that much, or raise the limit on its memory"
 
 static const struct {
 	const char *words;
@@ -26,10 +27,10 @@ static const struct {
 	  "Find where the pointer should have been set, or check it there" },
 	{ "stack overflow", CAUSE_STACK_OVERFLOW,
 	  "Find why the recursion in the frames below does not end" },
-	{ "out of memory", CAUSE_OUT_OF_MEMORY,
-	  "Find what grew or what asked for that much, or raise the limit on its memory" },
-	{ "cannot allocate memory", CAUSE_OUT_OF_MEMORY,
-	  "Find what grew or what asked for that much, or raise the limit on its memory" },
+	{ "out of memory", CAUSE_OUT_OF_MEMORY, MEMORY_ADVICE },
+	{ "cannot allocate memory", CAUSE_OUT_OF_MEMORY, MEMORY_ADVICE },
+	{ "failed to reserve", CAUSE_OUT_OF_MEMORY,
+	  "Raise its limit on address space (ulimit -v): Go reserves far more than it uses" },
 	{ "deadlock!", CAUSE_DEADLOCK,
 	  "See what each goroutine waits for, in the traceback that Go printed" },
 	{ "concurrent map", CAUSE_PANIC,
