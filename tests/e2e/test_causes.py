@@ -28,7 +28,10 @@ def check(command, kind, *phrases, **options):
 def cases(table, on_each_kernel=()):
     return pytest.mark.parametrize(
         "mode",
-        [pytest.param(mode, marks=pytest.mark.kernel) if mode in on_each_kernel else mode for mode in table],
+        [
+            pytest.param(mode, marks=pytest.mark.kernel) if mode in on_each_kernel else mode
+            for mode in table
+        ],
     )
 
 
@@ -60,7 +63,8 @@ def test_stack_overflow(mode):
 
 
 def test_thread_overflows_on_the_newest_glibc():
-    lib = Path(run(ROOT / "tools/debian-root", "testing", "libc6").strip()) / "usr/lib/x86_64-linux-gnu"
+    root = Path(run(ROOT / "tools/debian-root", "testing", "libc6").strip())
+    lib = root / "usr/lib/x86_64-linux-gnu"
     program = build("overflows.c", "-fno-stack-clash-protection")
     command = [lib / Path(LOADER).name, "--library-path", lib, program, "thread"]
     check(command, OVERFLOW, "descend() recursed", "in its guard page")
@@ -116,8 +120,10 @@ def test_full_disk_is_an_inference(tmp_path):
     image, folder = tmp_path / "image", tmp_path / "disk"
     folder.mkdir()
     run("mkfs.ext4", "-q", image, "2M")
-    command = on_own_mount(folder, f"-o loop {image}", build("mapped_file.c"), "fill", folder / "db")
-    check(command, "storage-full", f"likely full: no room for a page of {folder}/db", "ext4", "I/O error")
+    file = folder / "db"
+    command = on_own_mount(folder, f"-o loop {image}", build("mapped_file.c"), "fill", file)
+    summary = f"likely full: no room for a page of {file}"
+    check(command, "storage-full", summary, "ext4", "I/O error")
 
 
 def test_no_free_huge_page():
@@ -139,7 +145,9 @@ def test_saved_crash_keeps_its_evidence(tmp_path, what):
     saved = tmp_path / "saved"
     saved.mkdir()
     (tmp_path / "small").mkdir()
-    command = filling_tmpfs(tmp_path / "small") if what == "storage" else [build("unmaps.c"), "file"]
+    command = (
+        filling_tmpfs(tmp_path / "small") if what == "storage" else [build("unmaps.c"), "file"]
+    )
     live = trace(*command, options=[*NO_PROBES, "--save", saved]).crash
     shown = faulttrace("crashes", "show", "--json", *saved.iterdir())
     assert parse_records(shown.stdout)[0]["cause"] == live["cause"]
@@ -226,7 +234,12 @@ SCRIPTS = {
         "recursed",
         "!arrays",
     ),
-    "generated-code": (run_code(b"\x31\xc0\x8b\x00"), "null-dereference", "in generated code", "!libffi"),
+    "generated-code": (
+        run_code(b"\x31\xc0\x8b\x00"),
+        "null-dereference",
+        "in generated code",
+        "!libffi",
+    ),
     "number-as-pointer": ("libc.strlen(42)", "null-dereference", "a small number"),
     "double-as-pointer": ("string_at(0x400a000000000000)", "wild-pointer", "number 3.25"),
     "index-is-no-flipped-bit": (
@@ -234,7 +247,11 @@ SCRIPTS = {
         "wild-pointer",
         "!one bit",
     ),
-    "text-result-as-int": ("string_at(libc.gnu_get_libc_version())", "wild-pointer", "declare the foreign"),
+    "text-result-as-int": (
+        "string_at(libc.gnu_get_libc_version())",
+        "wild-pointer",
+        "declare the foreign",
+    ),
     "worker-outlives-main": (AFTER_MAIN, "null-dereference", "!shutting down"),
 }
 

@@ -130,7 +130,8 @@ def test_daemon_tells_two_scripts_bugs_apart_in_a_storm(daemon):
     bugs = {int(pid): bug for pid, bug in map(str.split, lines)}
     os.kill(running.worker(), signal.SIGCONT)
     running.wait_for("crashes_total", 1 + len(bugs))
-    copied = [crash for crash in running.ask("list", "--limit", 200) if "storm" in str(crash["notes"])]
+    stored = running.ask("list", "--limit", 200)
+    copied = [crash for crash in stored if "storm" in str(crash["notes"])]
     assert {names(crash)[0] for crash in copied} == {"first", "other"}
     assert [names(crash)[0] for crash in copied] == [bugs[crash["pid"]] for crash in copied]
 

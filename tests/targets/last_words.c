@@ -4,7 +4,7 @@
 
 static void *say(void *text)
 {
-	fputs(text, stderr);
+	fputs(text, stderr); // NOLINT(bugprone-signal-handler)
 	return NULL;
 }
 

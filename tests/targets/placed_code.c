@@ -53,9 +53,10 @@ static void move_code(const char *how)
 
 	memcpy(copy, code, code_size);
 	if (!strcmp(how, "file") && write(fd, code, code_size) > 0) {
-		mmap(code, code_size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 0);
+		(void)mmap(code, code_size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 0);
 	} else if (!strcmp(how, "replace")) {
-		mmap(code, code_size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+		(void)mmap(code, code_size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+			   0);
 		memcpy(code, copy, code_size);
 		mprotect(code, code_size, PROT_READ | PROT_EXEC);
 	} else if (!strcmp(how, "remap")) {

@@ -40,13 +40,13 @@ struct LogMessage {
 
 NOINLINE void bill()
 {
-	LOGGER::LogMessage();
+	LOGGER::LogMessage(); // NOLINT(bugprone-unused-raii)
 	counter += 2;
 }
 
 NOINLINE void ship()
 {
-	LOGGER::LogMessage();
+	LOGGER::LogMessage(); // NOLINT(bugprone-unused-raii)
 	counter *= 3;
 }
 

@@ -41,8 +41,8 @@ static char *fenced_pages(void)
 
 static void map_over_and_die(int number, siginfo_t *info, void *context)
 {
-	mmap((void *)((uintptr_t)info->si_addr & -PAGE), PAGE, PROT_READ,
-	     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	(void)mmap((void *)((uintptr_t)info->si_addr & -PAGE), PAGE, PROT_READ,
+		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 	abort();
 }
 
@@ -70,8 +70,8 @@ static void call_unloaded(int argc, char **argv)
 	dlclose(library);
 	if (is_mode(argc, argv, "signal-handler"))
 		raise(SIGUSR1);
-	mmap((void *)((uintptr_t)function & -PAGE), PAGE, DATA,
-	     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	(void)mmap((void *)((uintptr_t)function & -PAGE), PAGE, DATA,
+		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 	if (is_mode(argc, argv, "library-replaced"))
 		function(0);
 }
@@ -82,8 +82,8 @@ int main(int argc, char **argv)
 	pthread_t thread;
 
 	if (is_mode(argc, argv, "file")) {
-		mmap(pages, 4 * PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED,
-		     open("/etc/passwd", O_RDONLY), 0);
+		(void)mmap(pages, 4 * PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED,
+			   open("/etc/passwd", O_RDONLY), 0);
 		release(pages);
 	} else if (is_mode(argc, argv, "free") || is_mode(argc, argv, "double-free")) {
 		old = malloc(LARGE);

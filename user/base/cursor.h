@@ -47,7 +47,7 @@ static inline uint64_t cursor_uint(struct cursor *cursor, size_t size)
 /* A string that ends in a NUL, or "". */
 static inline const char *cursor_string(struct cursor *cursor)
 {
-	size_t length = cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0;
+	size_t length = cursor->at ? strnlen((const char *)cursor->at, cursor->left) : 0;
 
 	return cursor_take(cursor, length + 1) ?: "";
 }

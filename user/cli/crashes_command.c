@@ -293,7 +293,7 @@ static int check_output(struct arguments *a, struct error *error)
 	if (store_is_same_file(q->output.path, q->which))
 		return error_set(error, EINVAL, "-o %s would destroy the saved crash",
 				 q->output.path);
-	if (VALUE(a, STORE) && matches_any(q->output.path, "*.crash") &&
+	if (VALUE(a, STORE) && q->output.path && matches_any(q->output.path, "*.crash") &&
 	    !access(q->output.path, F_OK))
 		return error_set(error, EINVAL, "-o %s would destroy a saved crash",
 				 q->output.path);

@@ -101,7 +101,7 @@ int options_size(const char *flag, const char *text, uint64_t min, uint64_t max,
 
 int options_buffer_size(const char *text, uint64_t min, size_t *size, struct error *error)
 {
-	uint64_t wanted;
+	uint64_t wanted = 0;
 	int result = options_size("--buffer", text, min, MAX_BUFFER_SIZE, &wanted, error);
 
 	for (*size = 1; !result && *size < wanted;)

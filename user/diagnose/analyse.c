@@ -27,8 +27,8 @@ struct analysis {
 	struct memory with_secrets;
 	struct symbolizer symbolizer;
 	struct backtrace native; /* the crashed thread's, while it is diagnosed */
-	bool has_replaced;  /* a script's frames stand for some of its native ones */
-	size_t frames_size; /* of all that are named so far, with their text */
+	bool has_replaced;	 /* a script's frames stand for some of its native ones */
+	size_t frames_size;	 /* of all that are named so far, with their text */
 };
 
 /* Chooses the moment whose memory is read. */

@@ -31,7 +31,7 @@ __attribute__((noinline)) static void fault(void)
 #ifdef __x86_64__
 	__asm__ volatile("xor %%ebp, %%ebp" ::: "rbp");
 #endif
-	*nowhere = buffer[0];
+	*nowhere = (unsigned char)buffer[0];
 }
 
 /* submit(order, callback, victim) calls back, and then does as it is told. */

@@ -204,11 +204,11 @@ bool go_call_at(struct go_table *table, const struct go_function *function, uint
 	struct {
 		uint8_t parent[2], kind, padding, source[8];
 		uint32_t name, call_site;
-	} old;
+	} old = {};
 	struct {
 		uint8_t kind, padding[3];
 		uint32_t name, call_site, first_line;
-	} new;
+	} new = {};
 	uint64_t tree = table->function_data + function->inline_tree;
 	size_t size = table->before_1_20 ? sizeof(old) : sizeof(new);
 	int32_t index, parent;
