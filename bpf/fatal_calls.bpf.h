@@ -14,6 +14,7 @@
 #define MAX_VECTORS 64
 #define CALL_STACK_PAGES 32
 #define CALL_STACK_WORDS 256
+#define SEARCHED_BYTES 256 /* a power of two */
 
 const volatile __u32 records_output = 0;
 const volatile struct ft_marker markers[FT_MAX_MARKERS];
@@ -131,10 +132,38 @@ VERIFIED_ONCE int find_marker(__u64 address, __u64 size)
 	if (size > sizeof(bytes) || bpf_probe_read_user(&bytes, size, (void *)address) || !bytes)
 		return -1;
 	UNROLLED
-	for (int i = 0; i < FT_MAX_MARKERS; i++)
+	for (int i = FT_LINE_MARKER + 1; i < FT_MAX_MARKERS; i++)
 		if (markers[i].bytes == bytes)
 			return (int)markers[i].flags;
 	return -1;
+}
+
+struct line_search {
+	const char *text;
+	__u32 wanted, found;
+};
+
+static long search_line(__u32 index, struct line_search *search)
+{
+	const char *at = search->text + (index & (SEARCHED_BYTES - 1));
+
+	search->found = *(__u32 *)at == search->wanted;
+	return search->found || *at == '\n' || *at == '\t';
+}
+
+/* The same, for the marker with FT_MARKER_IN_LINE. */
+VERIFIED_ONCE int find_marker_in_line(struct scratch *s, __u64 address, __u64 size)
+{
+	struct line_search search = { .wanted = markers[FT_LINE_MARKER].bytes };
+
+	size = size < SEARCHED_BYTES ? size : SEARCHED_BYTES;
+	KEEP(size);
+	if (!s || size < sizeof(search.wanted) || size > SEARCHED_BYTES ||
+	    bpf_probe_read_user(s->record.text.bytes, size, (void *)address))
+		return -1;
+	search.text = s->record.text.bytes;
+	bpf_loop(size - sizeof(search.wanted) + 1, search_line, &search, 0);
+	return search.found ? (int)markers[FT_LINE_MARKER].flags : -1;
 }
 
 struct vectors {
@@ -206,6 +235,8 @@ int on_write(__u64 *args)
 	if (!to_stderr && call.fd != STDOUT)
 		return 0;
 	marker = call.has_vectors ? -1 : find_marker(call.address, written);
+	if (marker < 0 && to_stderr && !call.has_vectors)
+		marker = find_marker_in_line(s, call.address, written);
 	if (marker >= 0 && (marker & FT_MARKER_MAIN_THREAD) && task->pid != task->tgid)
 		marker = -1;
 	if (!to_stderr && (marker < 0 || !(marker & FT_MARKER_STDOUT)))

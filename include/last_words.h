@@ -7,11 +7,14 @@
 #define FT_LAST_OUTPUT 4096 /* a power of two */
 #define FT_TEXT_PIECE 1024
 #define FT_MAX_MARKERS 16
+#define FT_LINE_MARKER 0 /* the place of the one with FT_MARKER_IN_LINE */
 
 enum ft_marker_flags {
 	FT_MARKER_STACK = 1,	   /* copy the thread's stack */
 	FT_MARKER_STDOUT = 2,	   /* it counts on standard output too */
 	FT_MARKER_MAIN_THREAD = 4, /* it counts only there */
+	/* It has 4 bytes, and may be anywhere in a first line that is not indented. */
+	FT_MARKER_IN_LINE = 8,
 };
 
 /* A write that begins with these bytes is a fatal call. A shorter marker is the whole write. */

@@ -140,10 +140,18 @@ OTHER_RELEASES = [
 def test_other_releases(language, program):
     name = Path(program).parents[1].name
     program = [program, *command(language)[1:]]
-    if name != "node-16":  # which prints no marker
-        check_against_traceback(program, language, BY_TEXT)
+    check_against_traceback(program, language, BY_BOTH if name == "node-16" else BY_TEXT)
     if language not in ("ruby", "java") and name not in UNREAD:
         check_against_traceback(program, language, BY_HOOK)
+
+
+@pytest.mark.parametrize("program", releases("ruby", "/usr/bin/ruby", "bin/ruby"))
+def test_each_ruby_tells_its_own_report_from_a_scripts(program):
+    forked = "Process.wait(fork { warn 'careful'; raise IOError, 'child' })"
+    script = f'for mode in {HARMLESS["ruby"]} chained; do "$0" "$1" $mode; done; "$0" -e "$2"'
+    result = trace("sh", "-c", script, program, SHOP / "shop.rb", forked, options=BY_TEXT)
+    messages = [crash["cause"]["message"] for crash in result.of("crash")]
+    assert messages == ["OutOfStock: no tea left", "IOError: child"]
 
 
 @pytest.mark.parametrize(

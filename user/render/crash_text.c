@@ -136,8 +136,10 @@ static void put_last_output(struct page *page, const struct report *report)
 		page_paragraph(page, 2 * INDENT, STYLE_DIM, "... %zu earlier; --verbose shows them",
 			       hidden);
 	for (size_t i = hidden; i < lines.count; i++) {
+		int tabs = (int)strspn(lines.items[i], "\t");
+
 		page_put(page, STYLE_DIM, "    | ");
-		page_put(page, STYLE_PLAIN, "%s", lines.items[i]);
+		page_put(page, STYLE_PLAIN, "%*s%s", tabs * 2 * INDENT, "", lines.items[i] + tabs);
 		page_clip_line(page);
 		page_end_line(page);
 	}

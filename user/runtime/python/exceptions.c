@@ -262,14 +262,19 @@ static bool is_main_module(const struct frame *frame)
 static bool is_at_top(const struct scene *s)
 {
 	const struct frame *outermost = NULL;
+	bool in_script = false;
 
-	vec_for_each(frame, &s->report->backtrace.frames)
+	vec_for_each(frame, &s->report->backtrace.frames) {
 		outermost = frame->language == LANGUAGE_PYTHON ? frame : outermost;
+		/* Since 3.13, the traceback is printed by Python code. */
+		in_script &= !streq(frame->function, "PyErr_Display");
+		in_script |= matches_any(frame->function, "_PyEval_EvalFrame*");
+	}
 	if (s->snapshot->calls.tid != s->snapshot->pid ||
 	    (!s->snapshot->calls.argument && !scene_frame_named(s, "Py* _Py*")) ||
 	    scene_frame_named(s, "*PyRun_Interactive*"))
 		return false;
-	return outermost ? !is_main_module(outermost) : !scene_frame_named(s, "_PyEval_EvalFrame*");
+	return outermost ? !is_main_module(outermost) : !in_script;
 }
 
 static bool read_last(struct scene *s, struct fatal_error *error)

@@ -1,8 +1,8 @@
 /*
- * An exception that nothing rescued. Ruby prints it piece by piece, with writes of their own for
- * the
- * ": " after the place and the " (" before the class. A script that prints full_message makes one
- * write, and so no fatal call. Another thread's exception is printed alike, but ends only that.
+ * An exception that nothing rescued. Ruby 3.1 prints it piece by piece, with writes of their own
+ * for the ": " after the place and the " (" before the class; a script that prints full_message
+ * makes one write. Later releases make one write too, so there the stack has to tell the two apart.
+ * Another thread's exception is printed alike, but ends only that.
  */
 #include "base/lines.h"
 #include "base/text.h"
@@ -10,6 +10,9 @@
 
 #define CLASS "[A-Z#][^ ()]*|fatal"
 #define CALLER "\tfrom "
+#define PRINTER "rb_write_error_str"
+#define ENTRY_POINTS "ruby_run_node ruby_cleanup ruby_stop ruby_options"
+#define PRINTING_FRAMES 6 /* from PRINTER to an entry point; a script's call takes more */
 
 struct heading {
 	const char *place, *type, *message;
@@ -87,6 +90,19 @@ static bool read_report(struct scene *s, const char *text, struct fatal_error *e
 	return true;
 }
 
+static bool is_printed_by_ruby_itself(const struct scene *s)
+{
+	size_t depth = 0;
+
+	vec_for_each(frame, &s->report->backtrace.frames) {
+		if (matches_any(frame->function, ENTRY_POINTS))
+			return depth && depth <= PRINTING_FRAMES;
+		if (depth || streq(frame->function, PRINTER))
+			depth += !frame->inlined && !frame->tail_call && !frame_is_script(frame);
+	}
+	return false;
+}
+
 /* The exception comes first, and then each one that caused it. */
 static bool read_exception(struct scene *s, int status, struct fatal_error *error)
 {
@@ -101,12 +117,14 @@ static bool read_exception(struct scene *s, int status, struct fatal_error *erro
 		    read_report(s, before ? before + 1 : calls->text, error))
 			return true;
 	}
-	return false;
+	return calls->marks.count && is_printed_by_ruby_itself(s) &&
+	       read_report(s, calls->text + *vec_last(&calls->marks), error);
 }
 
 static const struct fatal_marker markers[] = {
 	{ ": ", FT_MARKER_MAIN_THREAD },
 	{ " (", FT_MARKER_MAIN_THREAD },
+	{ ":in ", FT_MARKER_MAIN_THREAD | FT_MARKER_STACK | FT_MARKER_IN_LINE },
 	{},
 };
 
