@@ -398,6 +398,7 @@ static long advance(__u32 index, struct running_plan *running)
 		}
 	}
 	w->cursor_end = 0;
+	w->registers[FT_PLAN_NEAR_END] = w->steps_end - w->steps < w->max_steps / 8;
 	return take_steps(w, running->plan) ? 1 : 0;
 }
 

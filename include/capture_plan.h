@@ -22,6 +22,7 @@ enum ft_plan_register {
 	FT_PLAN_SP,
 	FT_PLAN_FP,
 	FT_PLAN_ARGUMENT, /* at a hooked function, the one that the hook names; else 0 */
+	FT_PLAN_NEAR_END, /* becomes 1 when only an eighth of the plan's steps are left */
 	FT_PLAN_FREE,
 };
 

@@ -303,6 +303,7 @@ static void plan_find_code(const struct v8 *v8, struct plan *plan)
 	plan_go_to(plan, EACH_FUNCTION);
 
 	plan_label(plan, EACH_PLACE);
+	plan_if_not_zero(plan, FT_PLAN_NEAR_END, SOURCES);
 	plan_add(plan, CODE, CODE, -CODE_ALIGNMENT);
 	plan_if(plan, CODE, FT_PLAN_IF_BELOW, LIMIT, 0, EACH_FUNCTION);
 	plan_peek(plan, OBJECT, CODE, V8_MAP);
@@ -459,6 +460,7 @@ static void plan_search_for_frames(struct plan *plan)
 	plan_add(plan, SEARCH_END, FT_PLAN_STACK_END, 0);
 
 	plan_label(plan, NEXT_WORD);
+	plan_if_not_zero(plan, FT_PLAN_NEAR_END, SOURCES);
 	plan_add(plan, SEARCHED, SEARCHED, V8_WORD);
 	plan_if(plan, SEARCH_END, FT_PLAN_IF_BELOW, SEARCHED, V8_WORD, END_OF_SEARCH);
 	plan_peek(plan, FRAME, SEARCHED, 0);
