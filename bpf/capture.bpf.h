@@ -26,28 +26,10 @@
 #define CROWDED_WALKED_BLOCKS 128
 #define FARTHEST_STACK_PROBE (256 << 10)
 #define STORM_SIBLING_STACK_PAGES 2
-#define STORM_CAPTURES 32
-#define CAUGHT_UP_BYTES (256 << 10)
 #define FOLLOWED_STACK_WORDS 512
 #define FOLLOWED_TLS_WORDS 128
 #define FOLLOWED_EVENTS 64
 #define FOLLOWED_ARGUMENTS 4
-
-/* Deaths and fatal calls since user space last kept up with the crash ring. */
-__u32 unread_captures;
-
-static __always_inline void count_capture(void)
-{
-	if (bpf_ringbuf_query(&crash_ring, BPF_RB_AVAIL_DATA) < CAUGHT_UP_BYTES)
-		unread_captures = 0;
-	__sync_fetch_and_add(&unread_captures, 1);
-}
-
-/* In a storm, a capture keeps only what its cause and signature need, so that all of them fit. */
-static __always_inline bool in_storm(void)
-{
-	return unread_captures > STORM_CAPTURES;
-}
 
 static __always_inline int group_exit_status(struct task_struct *task)
 {
@@ -156,7 +138,7 @@ VERIFIED_ONCE int capture_scene(struct scratch *s, struct ft_regs *regs, struct 
 	list_mappings_near(s, regs->slot[FT_SP]);
 	if (info->address)
 		list_mappings_near(s, info->address);
-	follow_registers(s, regs, !in_storm());
+	follow_registers(s, regs);
 	if (info->signal == SIGABRT)
 		copy_abort_message(s, regs->slot[FT_PC]);
 	if (!in_storm() && crash_ring_eighths() < 4)

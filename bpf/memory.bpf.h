@@ -15,6 +15,8 @@
 #define LOWEST_POINTER 0x10000
 #define MAX_STACK_SCAN_PAGES 2560
 #define MAX_LIBRARY_DATA_PAGES 32
+#define STORM_CAPTURES 32
+#define CAUGHT_UP_BYTES (256 << 10)
 #define MAX_UNWRITABLE 8 /* guards below a stack, or segments between code and data */
 
 /* How a C++ exception's unwind header begins, less its last byte: "GNUCC++" and "CLNGC++". */
@@ -23,6 +25,22 @@
 #define EXCEPTION_HEADER_SIZE 80
 #define EXCEPTION_OBJECT_OFFSET 112
 #define EXCEPTION_WORDS 24
+
+/* Deaths and fatal calls since user space last kept up with the crash ring. */
+__u32 unread_captures;
+
+static __always_inline void count_capture(void)
+{
+	if (bpf_ringbuf_query(&crash_ring, BPF_RB_AVAIL_DATA) < CAUGHT_UP_BYTES)
+		unread_captures = 0;
+	__sync_fetch_and_add(&unread_captures, 1);
+}
+
+/* In a storm, a capture keeps only what its cause and signature need, so that all of them fit. */
+static __always_inline bool in_storm(void)
+{
+	return unread_captures > STORM_CAPTURES;
+}
 
 static __always_inline void begin_memory(struct scratch *s, struct mm_struct *mm)
 {
@@ -98,7 +116,7 @@ static __always_inline struct vm_area_struct *writable_vma_from(struct scratch *
 /* Copies up to `pages` resident pages of the stack above sp, which may lie in its guard. */
 VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 {
-	__u64 address, size, start = sp - FT_RED_ZONE;
+	__u64 address, size, main_end, start = sp - FT_RED_ZONE;
 	struct vm_area_struct *vma;
 
 	if (!s || (sp >= s->stack_low && sp < s->stack_high))
@@ -110,7 +128,9 @@ VERIFIED_ONCE int copy_stack(struct scratch *s, __u64 sp, __u32 pages)
 	s->stack_low = s->cursor = start > address ? start : address;
 	s->stack_mapping_last = s->vmas.range_last;
 	s->stack_flags = KERNEL_READ(vma, vm_flags);
-	size = stack_extent(s->cursor, s->regs.slot[FT_TLS], s->secret_start);
+	/* Between these two are the auxiliary vector and up to 8 KiB of padding, but no frames. */
+	main_end = in_storm() ? KERNEL_READ(current_task(), mm, start_stack) : s->secret_start;
+	size = stack_extent(s->cursor, s->regs.slot[FT_TLS], main_end);
 	s->cursor_end = size < FT_USER_END ? s->cursor + size : FT_USER_END;
 	s->budget = pages;
 	s->lost_records += !pages;
@@ -148,7 +168,7 @@ VERIFIED_ONCE __u64 user_word(__u64 address)
 static __always_inline void copy_around(struct scratch *s, __u64 address)
 {
 	copy_block(s, address - 64);
-	copy_block(s, address + 448);
+	copy_block(s, address + (in_storm() ? 96 : 448));
 }
 
 static __always_inline bool is_exception(__u64 address)
@@ -198,7 +218,7 @@ static __always_inline int follow_register(struct scratch *s, __u32 index)
 	__u64 value = s->words[index & (FT_CHUNK_SIZE / 8 - 1)];
 
 	follow_pointer(s, value);
-	if (s->two_steps && value >= LOWEST_POINTER) {
+	if (!in_storm() && value >= LOWEST_POINTER) {
 		follow_pointer(s, user_word(value));
 		follow_pointer(s, user_word(value - sizeof(__u64)));
 	}
@@ -206,10 +226,8 @@ static __always_inline int follow_register(struct scratch *s, __u32 index)
 }
 SCRATCH_LOOP(follow_register)
 
-static __always_inline void follow_registers(struct scratch *s, struct ft_regs *regs,
-					     bool two_steps)
+static __always_inline void follow_registers(struct scratch *s, struct ft_regs *regs)
 {
-	s->two_steps = two_steps;
 	bpf_probe_read_kernel(s->words, sizeof(*regs), regs);
 	s->budget = 6 * FT_SLOTS;
 	REPEAT(FT_SLOTS, follow_register, s);

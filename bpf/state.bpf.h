@@ -76,7 +76,7 @@ struct scratch {
 	__u64 cursor, cursor_end, last_file, secret_start, secret_end, stack_low, stack_high;
 	__u64 stack_mapping_last, stack_flags;
 	__u32 budget;
-	bool partial, relocated, two_steps;
+	bool partial, relocated;
 	__u32 seen[SEEN_BLOCKS];
 	__u64 words[FT_CHUNK_SIZE / 8];
 
