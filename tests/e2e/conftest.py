@@ -11,13 +11,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_NOBODY, IN_GUEST, POSTGRES, Target, Watcher, eventually, faulttrace, run
+from harness import AS_NOBODY, FAULTTRACE, IN_GUEST, POSTGRES, UNSANITIZED, Target, Watcher
+from harness import eventually, faulttrace, run
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "kernel: depends on the kernel, so the guests run it too")
     config.addinivalue_line("markers", "guest_only: watches a whole host, so only a guest runs it")
     config.addinivalue_line("markers", "versions: needs tools/packages/conda; run by -m versions")
+    config.addinivalue_line("markers", "release_only: would show a sanitizer nothing new")
     if os.geteuid() != 0:
         pytest.exit("the tests load BPF programs: run them as root", 1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
@@ -31,6 +33,8 @@ def pytest_collection_modifyitems(config, items):
     def belongs_here(item):
         if item.get_closest_marker("versions"):
             return config.option.markexpr == "versions"
+        if item.get_closest_marker("release_only") and FAULTTRACE != UNSANITIZED:
+            return False
         if item.get_closest_marker("guest_only"):
             return IN_GUEST
         return not IN_GUEST or item.get_closest_marker("kernel")

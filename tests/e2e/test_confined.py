@@ -87,6 +87,7 @@ LOCK_DOWN = """mount -t securityfs none /sys/kernel/security
     echo confidentiality > /sys/kernel/security/lockdown; umount /sys/kernel/security"""
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize(
     "series, prelude, cause, lacking",
     [

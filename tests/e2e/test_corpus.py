@@ -60,7 +60,11 @@ def check_report(program, crash):
 
 @pytest.mark.parametrize(
     "program,compiler,level",
-    [(program, *how) for program in PROGRAMS for how in builds_of(program)],
+    [
+        pytest.param(program, *how, marks=[pytest.mark.release_only] if index else [])
+        for program in PROGRAMS
+        for index, how in enumerate(reversed(builds_of(program)))
+    ],
 )
 def test_cause_is_right(program, compiler, level):
     check_report(program, crash_of(program, compiler, level))
@@ -102,6 +106,7 @@ def test_each_kernel_captures_what_the_cause_needs(program):
     check_report(program, crash_of(program, "gcc", "-O2"))
 
 
+@pytest.mark.release_only
 def test_signature_is_the_same_for_every_build_of_one_bug():
     differing = {}
     for program in PROGRAMS:

@@ -11,6 +11,8 @@ import pytest
 
 from harness import ROOT, TIMEOUT, UNSANITIZED, run
 
+pytestmark = pytest.mark.release_only
+
 COMMANDS = [
     "faulttrace",
     "faulttrace -n BEGIN",

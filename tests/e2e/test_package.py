@@ -8,6 +8,8 @@ import pytest
 
 from harness import ROOT, TIMEOUT, Trace, build, parse_records, run
 
+pytestmark = pytest.mark.release_only
+
 NAMES = ("faulttrace", "faulttraced")
 
 
