@@ -15,6 +15,7 @@
 #define CALL_STACK_PAGES 32
 #define CALL_STACK_WORDS 256
 #define SEARCHED_BYTES 256 /* a power of two */
+#define SEARCHED_AT_ONCE 8
 
 const volatile __u32 records_output = 0;
 const volatile struct ft_marker markers[FT_MAX_MARKERS];
@@ -145,24 +146,29 @@ struct line_search {
 
 static long search_line(__u32 index, struct line_search *search)
 {
-	const char *at = search->text + (index & (SEARCHED_BYTES - 1));
+	const char *at = search->text + (index * SEARCHED_AT_ONCE & (SEARCHED_BYTES - 1));
 
-	search->found = *(__u32 *)at == search->wanted;
-	return search->found || *at == '\n' || *at == '\t';
+	UNROLLED
+	for (int i = 0; i < SEARCHED_AT_ONCE; i++)
+		if (*(__u32 *)(at + i) == search->wanted)
+			return search->found = 1;
+	return 0;
 }
 
 /* The same, for the marker with FT_MARKER_IN_LINE. */
 VERIFIED_ONCE int find_marker_in_line(struct scratch *s, __u64 address, __u64 size)
 {
 	struct line_search search = { .wanted = markers[FT_LINE_MARKER].bytes };
+	char *text = s ? s->record.text.bytes : NULL;
 
 	size = size < SEARCHED_BYTES ? size : SEARCHED_BYTES;
 	KEEP(size);
-	if (!s || size < sizeof(search.wanted) || size > SEARCHED_BYTES ||
-	    bpf_probe_read_user(s->record.text.bytes, size, (void *)address))
+	if (!text || size > SEARCHED_BYTES || bpf_probe_read_user(text, size, (void *)address) ||
+	    *text == '\t')
 		return -1;
-	search.text = s->record.text.bytes;
-	bpf_loop(size - sizeof(search.wanted) + 1, search_line, &search, 0);
+	*(__u64 *)(text + size) = 0;
+	search.text = text;
+	bpf_loop(size / SEARCHED_AT_ONCE + 1, search_line, &search, 0);
 	return search.found ? (int)markers[FT_LINE_MARKER].flags : -1;
 }
 

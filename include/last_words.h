@@ -13,7 +13,7 @@ enum ft_marker_flags {
 	FT_MARKER_STACK = 1,	   /* copy the thread's stack */
 	FT_MARKER_STDOUT = 2,	   /* it counts on standard output too */
 	FT_MARKER_MAIN_THREAD = 4, /* it counts only there */
-	/* It has 4 bytes, and may be anywhere in a first line that is not indented. */
+	/* It has 4 bytes, and may be anywhere near the start of a write that is not indented. */
 	FT_MARKER_IN_LINE = 8,
 };
 
