@@ -219,7 +219,7 @@ struct {
 
 static __always_inline bool emit_block(struct walk *w)
 {
-	return output_capture(&w->header, sizeof(w->header) + sizeof(w->block));
+	return output_capture(&w->header, sizeof(w->header) + sizeof(w->block), false);
 }
 
 /* What an interpreter was doing, from the thread's end and from each fault that it was handling. */

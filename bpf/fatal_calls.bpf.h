@@ -52,7 +52,7 @@ static __always_inline void copy_fatal_call(struct scratch *s, __u32 walker, __u
 	}
 	s->record.call_end.header = s->header;
 	s->record.call_end.header.type = FT_FATAL_CALL_END;
-	emit_capture(s, sizeof(struct ft_fatal_call_end));
+	emit_essential(s, sizeof(struct ft_fatal_call_end));
 	s->header.tid = tid;
 }
 

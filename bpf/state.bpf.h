@@ -170,27 +170,24 @@ static __always_inline __u64 crash_ring_eighths(void)
 	return bpf_ringbuf_query(&crash_ring, BPF_RB_AVAIL_DATA) / (crash_ring_size / 8);
 }
 
-/* In the background, a capture wakes the reader only if the ring fills. Its exit always does. */
-static __always_inline bool output_capture(void *record, __u64 size)
+/* To wake the reader costs more than a record, so most do that only if the ring is filling. */
+static __always_inline bool output_capture(void *record, __u64 size, bool wakes)
 {
-	__u64 flags = 0;
+	__u64 flags = wakes || crash_ring_eighths() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 
-	if (background)
-		flags = crash_ring_eighths() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 	return !bpf_ringbuf_output(&crash_ring, record, size, flags);
 }
 
+/* In the background, the reader waits for the process's exit. */
 static __always_inline void emit_essential(struct scratch *s, __u64 size)
 {
-	if (!output_capture(&s->record, size))
+	if (!output_capture(&s->record, size, !background))
 		s->lost_records++;
 }
 
 /* The last eighth is kept for the small records that say who died, where and of what. */
 static __always_inline void emit_capture(struct scratch *s, __u64 size)
 {
-	if (crash_ring_eighths() < 7)
-		emit_essential(s, size);
-	else
+	if (crash_ring_eighths() >= 7 || !output_capture(&s->record, size, false))
 		s->lost_records++;
 }
