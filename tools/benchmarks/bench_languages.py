@@ -4,7 +4,6 @@ import re
 import statistics
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from bench_profile import FAST_RATE, RATE, cost, ours
 from bench_runtimes import ask
 from measure import FAULTTRACE, JDK, ROOT, Measure, read_until, running, show, take_turns
 
+START_SECONDS = 2
 COST_SECONDS = 30
 SHARES_SECONDS = 6
 SHARES_RATE = 997  # at 99 Hz, chance alone would set two profiles 3 points apart
@@ -129,14 +129,20 @@ def interrupt_seconds(command: list[str], rounds: int, warm_up: int = 1) -> floa
     return statistics.median((slow - fast) / (slow * FAST_RATE) for fast, slow in pairs)
 
 
-def show_cost(work: str, seconds: float, samples: int, interrupt: float) -> None:
-    core = (seconds / samples + interrupt) * RATE
+def measure_cost(directory: Path, work: str, pid: int, interrupt: float) -> float:
+    """Returns the CPU seconds of the long profile. The short one stands for its start."""
+    profile = directory / "profile.folded"
+    start, first = ours(directory, pid, START_SECONDS)[0], count_samples(profile)
+    seconds, samples = ours(directory, pid, COST_SECONDS)[0], count_samples(profile)
+    core = ((seconds - start) / (samples - first) + interrupt) * RATE
     print(
-        f"{work}, for {COST_SECONDS} s at {RATE} Hz\n"
-        f"  {core:.2%} of its core, with the start, and {interrupt * 1e6:.1f} us in each "
-        f"interrupt; target 1%: {verdict(core <= 0.01)}",
+        f"{work}, at {RATE} Hz\n"
+        f"  {start * 1000:.0f} ms for the start and {START_SECONDS} s; then {core:.2%} of its "
+        f"core, with {interrupt * 1e6:.1f} us in each interrupt; "
+        f"target 1%: {verdict(core <= 0.01)}",
         flush=True,
     )
+    return seconds + samples * interrupt
 
 
 def measure_profile(
@@ -145,31 +151,26 @@ def measure_profile(
     interrupt = interrupt_seconds(command, rounds, warm_up)
     with running(*command) as (target, _):
         time.sleep(warm_up / 2)
-        seconds = ours(directory, target.pid, COST_SECONDS)[0]
-    show_cost(work, seconds, count_samples(directory / "profile.folded"), interrupt)
+        measure_cost(directory, work, target.pid, interrupt)
 
 
 def compare_profiles(
     directory: Path, command: list[str], peer: partial[float], rounds: int
 ) -> None:
+    """The peers stop the target for each sample, which would skew ours, so the two take turns."""
     name, mine, theirs = peer.func.__name__, directory / "profile.folded", directory / "peer"
     interrupt = interrupt_seconds(command, rounds)
-    with running(*command) as (target, _), ThreadPoolExecutor() as pool:
-
-        def both(seconds: int, rate: int) -> tuple[float, float]:
-            other = pool.submit(peer, theirs, target.pid, seconds, rate)
-            return ours(directory, target.pid, seconds, rate)[0], other.result()
-
+    with running(*command) as (target, _):
         time.sleep(0.5)
-        seconds, peer_seconds = both(COST_SECONDS, RATE)
-        samples = count_samples(mine)
-        both(SHARES_SECONDS, SHARES_RATE)
-    whole = seconds + samples * interrupt
+        seconds = measure_cost(directory, f"{command[0]}, 20 frames deep", target.pid, interrupt)
+        peer_seconds = peer(theirs, target.pid, COST_SECONDS, RATE)
+        ours(directory, target.pid, SHARES_SECONDS, SHARES_RATE)
+        peer(theirs, target.pid, SHARES_SECONDS, SHARES_RATE)
     apart = max(abs(a - b) for a, b in zip(shares(mine), shares(theirs)))
-    show_cost(f"{command[0]}, 20 frames deep", seconds, samples, interrupt)
     print(
-        f"  CPU time: {whole * 1000:.0f} ms, and {peer_seconds * 1000:.0f} ms for {name}; "
-        f"target no more: {verdict(whole <= peer_seconds)}\n"
+        f"  CPU time for {COST_SECONDS} s: {seconds * 1000:.0f} ms, and "
+        f"{peer_seconds * 1000:.0f} ms for {name}; "
+        f"target no more: {verdict(seconds <= peer_seconds)}\n"
         f"  shares at {SHARES_RATE} Hz: {apart:.1f} points from {name}'s at most; "
         f"target 3: {verdict(apart <= 3)}",
         flush=True,
