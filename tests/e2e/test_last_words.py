@@ -64,11 +64,15 @@ def test_what_is_not_recorded():
     assert crash_after("secret", "key")["last_output"] == "???"
 
 
+NODE_ASSERTION = "node[7]: ../src/a.cc:68:void node::Start(): Assertion `n' failed."
+GLIBC_ASSERTION = "shop[7]: child: a.c:68: start: Assertion `n' failed."
 MESSAGES = {
     "dump": ("plain", "FATAL: no lock\nstate: up\nBacktrace:\n #0 f\n", "abort", "FATAL: no lock"),
     "earlier": ("plain", "a non-fatal error\ngiving up\n", "abort", "giving up"),
     "colours": ("trap", "\033[1;31mERROR\033[0m: no schema\n\n", "trap", "ERROR: no schema"),
     "check": ("plain", "Check failed: n\n*** stack trace: ***\n", "assertion", "Check failed: n"),
+    "node-18": ("plain", NODE_ASSERTION + "\n", "assertion", NODE_ASSERTION),
+    "quoted": ("plain", GLIBC_ASSERTION + "\n", "abort", GLIBC_ASSERTION),
     "frames": ("plain", "no lock\n 1: 0xcb Assert()\n10: 0xbb _start\n", "abort", "no lock"),
     "numbered": ("plain", "-- stack trace --\n1: f (a.js:1:9)\n2: a.js:3:1\n", "abort", None),
     "only-frames": ("plain", "/bin/shop(abort+0x12)[0x4011]\n" * 200, "abort", None),

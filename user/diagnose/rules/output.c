@@ -40,6 +40,8 @@
 #define FATAL_PHRASES "assertion.* failed|check failed|fatal error"
 /* If an assertion of glibc's had been the cause, the rule for those would have said so. */
 #define GLIBC_ASSERTION "assertion `.*' failed\\.$"
+/* Node 18 borrows those words for its own assertions, after "name[pid]: file:line:". */
+#define NODE_ASSERTION "\\[[0-9]+\\]: [^ ]+:[0-9]+:[^ ]"
 /* Lines that go on from the one before, as in libstdc++'s "terminate called". */
 #define WHAT_LINE "  what():  "
 
@@ -201,7 +203,7 @@ void remark_last_words(struct scene *s)
 	}
 	if ((cause->kind == CAUSE_ABORT || cause->kind == CAUSE_TRAP) &&
 	    says(s, message, "assertion.* failed|check failed") &&
-	    !says(s, message, GLIBC_ASSERTION))
+	    (!says(s, message, GLIBC_ASSERTION) || says(s, message, NODE_ASSERTION)))
 		cause->kind = CAUSE_ASSERTION;
 	advise(s, "Go by its message, and the condition that leads to that place");
 	say(s, "%s: %s", cause->summary, quoted);
