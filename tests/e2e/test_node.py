@@ -99,6 +99,13 @@ def test_optimised_frames_have_lines_and_inlined_functions(node, shop, how):
     assert script_frames(crash) == shop.expected() and "total" in inlined(crash)
 
 
+@pytest.mark.parametrize("program", [release("node-22.8", "bin/node")])
+def test_inlined_functions_are_found_wherever_their_array_lies(program, shop):
+    """In about one run of 16, the array's length is in another block than its items."""
+    for _ in range(64):
+        assert script_frames(shop.crash(program, "turbofan")) == shop.expected()
+
+
 @pytest.mark.parametrize("how", ["maglev", "maglev-deoptimised"])
 @pytest.mark.parametrize("program", [release(f"node-{n}", "bin/node") for n in ("22.8", "24")])
 def test_maglevs_frames_have_lines_and_inlined_functions(program, shop, how):

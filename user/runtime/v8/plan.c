@@ -270,6 +270,7 @@ static void plan_functions(const struct v8 *v8, struct plan *plan)
 	plan_go_to(plan, EACH_FUNCTION);
 	plan_label(plan, NEXT_INLINED);
 	plan_if_zero(plan, INLINED_LEFT, NEXT_FRAME);
+	plan_keep(plan, INLINED, V8_ARRAY_LENGTH, V8_WORD);
 	plan_add(plan, INLINED_LEFT, INLINED_LEFT, -1);
 	plan_element(plan, SHARED, INLINED, INLINED_LEFT, V8_WORD, V8_ARRAY_DATA);
 	plan_load(plan, SHARED, SHARED, 0);
