@@ -79,7 +79,8 @@ def test_rubys_lines_rescues_collections_and_allocations(tmp_path):
 
 def test_a_report_names_the_probe_that_ruby_was_preparing():
     library = build("ruby_name_crash.c", "-shared", "-fPIC")
-    ruby = ["env", f"LD_PRELOAD={library}", "/usr/bin/ruby", "--disable-gems", "-e", "4.gcd(2)"]
+    until_armed = "500.times { 4.gcd(2); sleep 0.01 }"
+    ruby = ["env", f"LD_PRELOAD={library}", "/usr/bin/ruby", "--disable-gems", "-e", until_armed]
     crash = trace(*ruby, options=["--probe", "ruby:cmethod-entry"]).crash
     assert crash["cause"]["evidence"][0].endswith("armed the probe ruby:cmethod-entry")
 
