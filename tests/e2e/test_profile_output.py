@@ -92,11 +92,13 @@ def test_pprof_reads_the_profile_with_its_lines_mappings_and_build_ids(tmp_path)
     raw = pprof("-raw", path)
     assert f"PeriodType: cpu nanoseconds\nPeriod: {10**9 // RATE}\n" in raw
     assert re.search(r"/libc\.so\.6 [0-9a-f]{40} ", raw)
-    # An address, taken back through its mapping, is the line that the profile says it is.
+    # An address, taken back through its mapping, is the line that the profile says it is. Where
+    # several lines share one address, gdb takes the statement, as we do, and addr2line the last.
     start, offset = re.search(rf"1: (\w+)/\w+/(\w+) {busy()} {build_id} ", raw).groups()
-    address, line = re.search(r"(0x\w+) M=1 three_quarters \S*/(busy\.c:\d+)", raw).groups()
+    address, line = re.search(r"(0x\w+) M=1 three_quarters \S*/busy\.c:(\d+)", raw).groups()
     in_file = int(address, 16) - int(start, 16) + int(offset, 16)
-    assert run("addr2line", "-se", busy(), hex(in_file)).split()[0] == line
+    answer = run("gdb", "-nx", "-batch", "-ex", f"info line *{in_file}", busy())
+    assert re.match(rf'Line {line} of "\S*busy\.c"', answer), answer
 
 
 def test_the_flame_graph_zooms_and_searches(browser, tmp_path):
