@@ -13,7 +13,8 @@ COMPLETIONS := $(addprefix $(BUILD)/,$(wildcard deploy/completions/*))
 
 .PHONY: install uninstall deb
 
-all: $(MAN_PAGES) $(COMPLETIONS)
+# They are made from what the programs print, so not when building for another CPU.
+all: $(if $(CROSS),,$(MAN_PAGES) $(COMPLETIONS))
 
 $(MAN_PAGES) $(COMPLETIONS): $(BUILD)/%: % tools/helpers/from_help.py $(BUILD)/faulttrace \
 		$(BUILD)/faulttraced $(wildcard docs/*)
@@ -50,7 +51,7 @@ $(call install_$(call field,1,$(1)),$(call field,2,$(1)),$(call destination,$(1)
 
 endef
 
-install: all
+install: all $(MAN_PAGES) $(COMPLETIONS)
 	$(foreach entry,$(INSTALLED),$(call install_file,$(entry)))
 
 # It leaves the configuration and the store.

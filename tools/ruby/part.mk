@@ -1,7 +1,7 @@
 # The Ruby extension, where Ruby's headers and sys/sdt.h are installed.
 
 ruby_config = $(shell ruby -rrbconfig -e 'print RbConfig::CONFIG["$(1)"]' 2>/dev/null)
-RUBY_HEADERS := $(call ruby_config,rubyhdrdir)
+RUBY_HEADERS := $(if $(CROSS),,$(call ruby_config,rubyhdrdir))
 RUBY_FLAGS = -isystem $(RUBY_HEADERS) -isystem $(call ruby_config,rubyarchhdrdir)
 RUBY_EXTENSION := $(BUILD)/ruby/faulttrace.so
 # Where `ruby -rfaulttrace` looks without being told.

@@ -14,7 +14,7 @@ enum reg {
 	REGISTER_FLAGS,
 	REGISTER_TLS,
 	REGISTER_FIRST_OWN,
-	MAX_REGISTERS = 19, /* of any architecture; under 64 */
+	MAX_REGISTERS = 35, /* of any architecture; under 64 */
 	REGISTER_NONE = MAX_REGISTERS,
 };
 
