@@ -26,7 +26,7 @@ TIMEOUT = 240 if IN_GUEST else 60
 RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/lib/postgresql/missing")
-JDK = "/usr/lib/jvm/java-17-openjdk-amd64"
+JDK = os.path.realpath("/usr/lib/jvm/default-java")
 CXX = {"gcc": "g++", "clang": "clang++"}
 
 

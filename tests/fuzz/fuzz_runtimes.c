@@ -10,7 +10,7 @@
 /* Each dies with frames of its own. They run at the top of the checkout. */
 static const char *const commands[] = {
 	"/usr/bin/python3 tests/targets/python/shop.py fault",
-	("/usr/lib/jvm/java-17-openjdk-amd64/bin/java -Xbatch -XX:+SuppressFatalErrorMessage "
+	("/usr/lib/jvm/default-java/bin/java -Xbatch -XX:+SuppressFatalErrorMessage "
 	 "'-XX:CompileCommand=dontinline,*Poke.poke' tests/targets/java/Poke.java"),
 	"/usr/bin/ruby -e 'def a = [1].each { Process.kill(:SEGV, $$); sleep }; a'",
 	"env ORACLE=/dev/null /usr/bin/php tests/targets/php/shop.php callback",

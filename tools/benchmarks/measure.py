@@ -1,5 +1,6 @@
 """What the benchmarks share: running programs, and timing two sides in turns."""
 
+import os
 import signal
 import statistics
 import subprocess
@@ -10,7 +11,7 @@ from typing import IO, Callable, Iterator, Mapping
 
 ROOT = Path(__file__).resolve().parents[2]
 FAULTTRACE = str(ROOT / "build" / "faulttrace")
-JDK = "/usr/lib/jvm/java-17-openjdk-amd64"
+JDK = os.path.realpath("/usr/lib/jvm/default-java")
 # bpftrace needs debugfs, which is mounted for it alone.
 MOUNT_DEBUGFS = 'mount -t debugfs none /sys/kernel/debug; exec "$@"'
 BPFTRACE = ["unshare", "-m", "sh", "-c", MOUNT_DEBUGFS, "-", "bpftrace", "-B", "line"]

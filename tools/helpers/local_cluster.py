@@ -1,5 +1,6 @@
 """Two ClickHouse shards on loopback, for tools/cluster, the tests and the benchmark."""
 
+import functools
 import json
 import os
 import shutil
@@ -11,7 +12,8 @@ import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
-FAULTTRACE = Path(__file__).resolve().parents[2] / "build" / "faulttrace"
+ROOT = Path(__file__).resolve().parents[2]
+FAULTTRACE = ROOT / "build" / "faulttrace"
 NAME = "crashes"
 START_SECONDS = 60
 # Besides the default user, who has no password.
@@ -49,6 +51,18 @@ def free_ports(count: int) -> list[int]:
     return ports
 
 
+@functools.cache
+def server_command() -> list[str]:
+    """The installed server; or else Debian 12's, with its libraries: later releases have none."""
+    if server := shutil.which("clickhouse-server", path=f"{os.environ['PATH']}:/usr/sbin"):
+        return [server]
+    unpack = [str(ROOT / "tools" / "debian-root"), "bookworm", "clickhouse-server"]
+    root = Path(subprocess.check_output(unpack, text=True).strip())
+    loader = next(root.glob("usr/lib/*-linux-gnu/ld-linux-*"))
+    server = f"{root}/usr/sbin/clickhouse-server"
+    return [str(loader), "--library-path", str(loader.parent), server]
+
+
 class Shard:
     def __init__(self, home: Path, http: int, tcp: int, all_tcp: list[int]) -> None:
         self.home, self.url = home, f"http://127.0.0.1:{http}"
@@ -72,12 +86,9 @@ class Shard:
             raise RuntimeError(error.read().decode(errors="replace")) from None
 
     def start(self) -> None:
-        server = shutil.which("clickhouse-server", path=f"{os.environ['PATH']}:/usr/sbin")
-        if not server:
-            raise SystemExit("clickhouse-server is missing; install it: sudo tools/setup fleet")
         with open(self.home / "output", "ab") as output:
             self.process = subprocess.Popen(
-                [server, f"--config-file={self.home}/config.xml"],
+                [*server_command(), f"--config-file={self.home}/config.xml"],
                 cwd=self.home,
                 stdout=output,
                 stderr=output,
