@@ -28,7 +28,7 @@ ROUTINE3(d_site_argument, __u64 regs, __u64 first_word, __u64 second_word)
 	if (!(arg->flags & FT_ARG_AVAILABLE) || arg->origin == FT_TLS)
 		return fault(w, D_FAULT_OPERATION, 0);
 	value = arg->displacement + slot_value(regs, arg->base) + slot_value(regs, arg->origin) +
-		slot_value(regs, arg->index) * arg->scale;
+		ft_arg_index(arg, slot_value(regs, arg->index));
 	if (arg->flags & FT_ARG_MEMORY) {
 		if (bpf_copy_from_user(w->values, size & 15, (void *)value))
 			return fault(w, D_FAULT_ADDRESS, value);

@@ -77,7 +77,7 @@ VERIFIED_ONCE int fetch_argument(struct hit *hit, struct ft_site *site, __u32 in
 	arg = &site->args[index];
 	size = arg->size;
 	value = arg->displacement + slot_value(hit, arg->base) + slot_value(hit, arg->origin) +
-		slot_value(hit, arg->index) * arg->scale;
+		ft_arg_index(arg, slot_value(hit, arg->index));
 	hit->args[index] = 0;
 	if (!(arg->flags & FT_ARG_AVAILABLE) || size < 1 || size > sizeof(value) ||
 	    ((arg->flags & FT_ARG_MEMORY) &&

@@ -140,7 +140,9 @@ enum ft_arg_flags {
 	FT_ARG_SIGNED = 4,
 	FT_ARG_HIGH_BYTE = 8,
 	FT_ARG_STRING = 16,
-	FT_ARG_COUNTED = 32, /* a string whose length is the next argument */
+	FT_ARG_COUNTED = 32,  /* a string whose length is the next argument */
+	FT_ARG_INDEX_32 = 64, /* only the low half of the index counts */
+	FT_ARG_INDEX_SIGNED = 128,
 };
 
 /* The operand is displacement + slot[base] + slot[origin] + slot[index] * scale. */
@@ -153,6 +155,15 @@ struct ft_arg {
 	__u8 size;
 	__u8 flags;
 };
+
+/* What the value of the index register adds to the operand. */
+static inline __attribute__((always_inline)) __u64 ft_arg_index(const struct ft_arg *arg,
+								__u64 value)
+{
+	if (arg->flags & FT_ARG_INDEX_32)
+		value = arg->flags & FT_ARG_INDEX_SIGNED ? (__u64)(__s32)value : (__u32)value;
+	return value * arg->scale;
+}
 
 struct ft_site {
 	__u32 probe;

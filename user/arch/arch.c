@@ -30,15 +30,23 @@ const char *register_name(const struct arch *arch, enum reg reg)
 	return NULL;
 }
 
+static uint64_t narrowed(uint64_t value, enum index_width width)
+{
+	if (width == INDEX_WHOLE)
+		return value;
+	return width == INDEX_SIGNED_32 ? (uint64_t)(int32_t)value : (uint32_t)value;
+}
+
 bool access_address(const struct memory_access *access, const struct registers *regs,
 		    uint64_t *address)
 {
 	const struct {
 		enum reg reg;
 		uint64_t factor;
+		enum index_width width;
 	} terms[] = {
 		{ access->base, 1 },
-		{ access->index, access->scale },
+		{ access->index, access->scale, access->index_width },
 		{ access->thread_local ? REGISTER_TLS : REGISTER_NONE, 1 },
 	};
 
@@ -48,7 +56,7 @@ bool access_address(const struct memory_access *access, const struct registers *
 			continue;
 		if (!register_known(regs, term->reg))
 			return false;
-		*address += regs->value[term->reg] * term->factor;
+		*address += narrowed(regs->value[term->reg], term->width) * term->factor;
 	}
 	return true;
 }

@@ -29,10 +29,19 @@ enum zero_test {
 	ZERO_FALLS_THROUGH,
 };
 
+/* How much of an index register counts. */
+enum index_width {
+	INDEX_WHOLE,
+	INDEX_UNSIGNED_32,
+	INDEX_SIGNED_32,
+};
+
 struct memory_access {
 	enum reg base, index; /* REGISTER_NONE if absent */
+	enum index_width index_width;
 	unsigned int scale;
 	int64_t displacement; /* the whole address, if that is relative to the instruction */
+	int64_t writeback;    /* the constant that the instruction adds to base, if any */
 	bool thread_local;
 	bool writes;
 	bool implicit_stack; /* of a push, pop, call or return */
@@ -53,11 +62,13 @@ struct instruction {
 
 	uint64_t target; /* of a direct call, jump or branch */
 	enum zero_test zero_test;
-	enum reg source; /* of a copy, an indirect call or jump, or a division's divisor */
+	/* Of a copy, an indirect branch or a store of 64 bits; or a division's divisor. */
+	enum reg source;
 	unsigned int source_size;
 	enum reg destination; /* of a copy */
+	enum reg second;      /* of a pair of 64-bit registers that is loaded or stored */
 	int64_t addend;
-	uint64_t written; /* a bit for each register that it changes */
+	uint64_t written; /* a bit for each register that it changes, but for the flags and pc */
 };
 
 /* False if a register that the address needs is not known. */

@@ -1,7 +1,7 @@
 /* The assembler operands by which a USDT note says where an argument is. */
 #pragma once
 
-#include "base/base.h"
+#include "arch/instruction.h"
 #include "machine.h"
 
 enum operand_kind {
@@ -15,10 +15,13 @@ struct operand {
 	enum operand_kind kind;
 	int64_t displacement;
 	enum ft_slot base, index; /* FT_ZERO for none; never FT_PC */
+	enum index_width index_width;
 	unsigned int scale;
 	unsigned int register_size;
 	bool high_byte;
 	bool thread_local; /* the address is relative to the thread pointer */
+	bool within_page;  /* base holds the page of symbol + displacement, and only the rest is
+			      added */
 	char symbol[256];
 };
 

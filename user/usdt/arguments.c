@@ -7,6 +7,7 @@
 
 /* Each operand that names a symbol has the whole table searched. */
 #define MAX_SEARCHED_SYMBOLS (1 << 28)
+#define SYMBOL_PAGE_SIZE 4096
 
 struct declared {
 	unsigned long size;
@@ -41,16 +42,20 @@ static size_t parse_size(const char *text, struct declared *declared)
 	return *end == '@' ? end + 1 - text : 0;
 }
 
-/* Intel syntax has spaces inside operands, so an argument ends only where the next one begins. */
+/* An operand may have spaces in it, so an argument ends only where the next one begins. */
 static char *next_argument(char **rest, bool sized)
 {
 	char *start = *rest + strspn(*rest, " "), *end = start;
+	bool in_brackets = false;
 	struct declared ignored;
 
 	if (!*start)
 		return NULL;
-	while (*end && !(*end == ' ' && (!sized || parse_size(end + 1, &ignored))))
-		end++;
+	for (; *end; end++) {
+		if (*end == ' ' && (sized ? parse_size(end + 1, &ignored) : !in_brackets))
+			break;
+		in_brackets = *end == '[' || (in_brackets && *end != ']');
+	}
 	*rest = end + (*end != '\0');
 	*end = '\0';
 	return start;
@@ -73,6 +78,12 @@ static bool add_symbol(struct argument_scope *scope, const struct usdt_note *not
 	symbol = symtab_find(&scope->symbols, operand->symbol);
 	if (!symbol || (symbol->type == STT_TLS) != operand->thread_local)
 		return false;
+	if (operand->within_page) {
+		/* A file is loaded at a multiple of the page size, so this part never changes. */
+		arg->displacement = (int64_t)(((uint64_t)arg->displacement + symbol->address) %
+					      SYMBOL_PAGE_SIZE);
+		return true;
+	}
 	if (operand->thread_local) {
 		/* Only a program uses this form. */
 		if (!tls)
@@ -105,7 +116,9 @@ static void compile_operand(struct argument_scope *scope, const struct usdt_note
 	if (operand.kind == OPERAND_REGISTER)
 		arg->size = MIN(arg->size, operand.register_size);
 	arg->flags = FT_ARG_AVAILABLE | (operand.kind == OPERAND_MEMORY ? FT_ARG_MEMORY : 0) |
-		     (operand.high_byte ? FT_ARG_HIGH_BYTE : 0);
+		     (operand.high_byte ? FT_ARG_HIGH_BYTE : 0) |
+		     (operand.index_width != INDEX_WHOLE ? FT_ARG_INDEX_32 : 0) |
+		     (operand.index_width == INDEX_SIGNED_32 ? FT_ARG_INDEX_SIGNED : 0);
 }
 
 static enum value_type apply_type(enum arg_type type, const struct declared *declared,

@@ -4,10 +4,15 @@
 #include "arch/arch.h"
 
 /* x0 to x30 */
-#define A64_X(n) \
-	((n) == 0 ? REGISTER_RESULT : (n) == 29 ? REGISTER_FP : REGISTER_FIRST_OWN + (n)-1 - (n) / 30)
+#define A64_X(n)                       \
+	((n) == 0    ? REGISTER_RESULT \
+	 : (n) == 29 ? REGISTER_FP     \
+		     : REGISTER_FIRST_OWN + (n)-1 - (n) / 30)
 #define A64_LINK A64_X(30)
 #define A64_INSTRUCTION_SIZE 4
+/* An instruction's `extension`, if it needs none and if the decoder does not know the word. */
+#define A64_BASE_SET "A64"
+#define A64_UNKNOWN_SET "unknown"
 
 extern const struct arch arch_aarch64;
 

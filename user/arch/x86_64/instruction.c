@@ -214,6 +214,7 @@ bool x86_decode(const uint8_t *code, size_t size, uint64_t address, struct instr
 		.size = decoded.length,
 		.extension = ZydisISASetGetString(decoded.meta.isa_set),
 		.source = REGISTER_NONE,
+		.second = REGISTER_NONE,
 		.halts = decoded.mnemonic == ZYDIS_MNEMONIC_HLT,
 		.skippable_prefix = code[0] == LOCK_PREFIX,
 	};
