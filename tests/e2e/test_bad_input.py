@@ -126,13 +126,6 @@ def test_proc_of_another_namespace():
     )
 
 
-@pytest.mark.kernel
-def test_doctor_finds_what_is_needed():
-    result = faulttrace("doctor")
-    assert result.returncode == 0
-    assert b"yes      crash capture" in result.stdout and b"yes      USDT probes" in result.stdout
-
-
 def test_bad_cgroup(tmp_path):
     assert_fails(faulttrace("--cgroup", tmp_path), 1, "not a cgroup v2", "give a directory under")
     assert_fails(

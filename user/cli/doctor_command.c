@@ -6,21 +6,21 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/doctor_programs.h"
 #include "cli/options.h"
 #include "elf/debug_search.h"
 #include "kernel/features.h"
-#include "kernel/inspector.h"
-#include "kernel/tracer.h"
 #include "proc/cgroup.h"
 #include "proc/process.h"
-#include "profile/sampler.h"
 #include "stat/counter_events.h"
 
 static const char usage[] =
 	"Usage: faulttrace doctor\n"
 	"\n"
 	"Tries what faulttrace needs of this kernel and this user, and says how to get what is\n"
-	"missing. Exits with 1 if nothing can be watched at all.\n";
+	"missing. It loads the BPF programs of every command, and watches nothing. Exits with 1 "
+	"if\n"
+	"nothing can be watched at all, or if the kernel refuses a command's programs.\n";
 
 static bool is_privileged(void)
 {
@@ -39,35 +39,6 @@ static bool proc_is_ours(void)
 static bool may_read_kernel_memory(void)
 {
 	return !feature_locked_down();
-}
-
-/* With no process in its table, it reports nothing. */
-static bool hooks_attach(void)
-{
-	struct tracer_options options = { FT_SCOPE_CGROUPS, (size_t)getpagesize() };
-	struct tracer *tracer = NULL;
-	struct error ignored;
-	bool works =
-		!tracer_create(&options, &tracer, &ignored) && !tracer_attach(tracer, &ignored);
-
-	tracer_destroy(tracer);
-	return works;
-}
-
-static bool can_sample(void)
-{
-	struct tracer_options options = { FT_SCOPE_CGROUPS, .no_crashes = true, .code = true };
-	struct sampler_options sampling = { FT_SCOPE_CGROUPS, 1, (size_t)getpagesize() };
-	struct sampler *sampler = NULL;
-	struct tracer *tracer = NULL;
-	struct error ignored;
-	bool works = !tracer_create(&options, &tracer, &ignored) &&
-		     !tracer_attach(tracer, &ignored) &&
-		     !sampler_create(tracer, &sampling, &sampler, &ignored);
-
-	sampler_destroy(sampler);
-	tracer_destroy(tracer);
-	return works;
 }
 
 static bool can_count(const char *name)
@@ -92,18 +63,6 @@ static bool has_hardware_counters(void)
 static bool has_uprobes(void)
 {
 	return feature_uprobe_event_type() >= 0 && feature_sleepable_uprobes();
-}
-
-static bool can_inspect(void)
-{
-	CLEANUP(look_deinit) struct look look = {};
-	struct inspector *inspector = NULL;
-	struct error ignored;
-
-	if (!inspector_create(&inspector, &ignored))
-		inspector_look(inspector, getpid(), false, &look);
-	inspector_destroy(inspector);
-	return look.threads.count;
 }
 
 static bool has_cgroup2(void)
@@ -139,9 +98,12 @@ static bool uses_debuginfod(void)
 
 static const struct check {
 	const char *what;
-	bool (*passes)(void);
+	bool (*passes)(void); /* or NULL */
 	bool required, needs_privilege;
 	const char *remedy;
+	/* Once it passes, this loads the programs; `lost` is what will not work without them. */
+	int (*load)(struct error *error);
+	const char *lost;
 } checks[] = {
 	{ "permission to load BPF programs", is_privileged, true, false,
 	  "run as root or with CAP_BPF and CAP_PERFMON, on the host or in a privileged container" },
@@ -155,19 +117,30 @@ static const struct check {
 	{ "perf events, and software counters for stat", has_software_counters, true, true,
 	  "allow perf_event_open in a container; without root: sysctl "
 	  "kernel.perf_event_paranoid=2" },
-	{ "crash capture", hooks_attach, true, true,
-	  "run with FAULTTRACE_DEBUG=1 to see what the kernel refused" },
+	{ "crash capture", NULL, true, true, NULL, doctor_load_crash_capture,
+	  "every watch, and faulttraced" },
 	{ "USDT probes", has_uprobes, false, true,
-	  "use --no-probes, or a kernel with CONFIG_UPROBE_EVENTS=y and sleepable uprobes" },
+	  "use --no-probes, or a kernel with CONFIG_UPROBE_EVENTS=y and sleepable uprobes",
+	  doctor_load_probes, "a watch without --no-probes" },
+	{ "faulttraced, and watching the whole host", has_uprobes, false, true,
+	  "boot a kernel with CONFIG_UPROBE_EVENTS=y and sleepable uprobes", doctor_load_daemon,
+	  "faulttraced and --all" },
+	{ "D scripts", has_uprobes, false, true,
+	  "for probes in processes, boot a kernel with CONFIG_UPROBE_EVENTS=y and sleepable "
+	  "uprobes",
+	  doctor_load_d, "some or all D scripts" },
+	{ "D's jstack()", NULL, false, true, NULL, doctor_load_d_walker, "scripts that call it" },
+	{ "the kernel's symbols", NULL, false, true, NULL, doctor_load_kernel_symbols,
+	  "names in the kernel's stacks, and D's `symbols" },
 	{ "fast release of probes (uprobe_multi)", feature_uprobe_multi, false, true,
 	  "without it only a few probes are armed by default; Debian's linux-image-6.12-amd64 has "
 	  "it" },
 	{ "D's fbt provider", feature_function_probes, false, true,
 	  "boot a kernel with CONFIG_FUNCTION_TRACER=y, such as Debian's" },
-	{ "sampling, for profile", can_sample, false, true,
-	  "run faulttrace profile -- true to see what the kernel refuses" },
-	{ "task iterators, for stacks and profile --wall", can_inspect, false, true,
-	  "upgrade the kernel; Debian 12's has them" },
+	{ "sampling, for profile", NULL, false, true, NULL, doctor_load_sampler,
+	  "faulttrace profile" },
+	{ "task iterators, for stacks and profile --wall", NULL, false, true, NULL,
+	  doctor_load_iterators, "faulttrace stacks and profile --wall" },
 	{ "hardware counters, for stat", has_hardware_counters, false, true,
 	  "for cycles and cache events in a virtual machine, have its host expose the PMU" },
 	{ "deleted and memfd files of running processes", feature_mapped_files, false, false,
@@ -193,9 +166,38 @@ static int parse(int argc, char **argv, struct error *error)
 			     : 0;
 }
 
+struct verdict {
+	bool cannot_watch, has_refusals;
+};
+
+static void print_failure(const struct check *check, struct verdict *verdict)
+{
+	printf("%-8s %s\n", check->required ? "NO" : "no", check->what);
+	verdict->cannot_watch |= check->required;
+}
+
+static void run_check(const struct check *check, struct verdict *verdict)
+{
+	struct error error;
+
+	if (check->passes && !check->passes()) {
+		print_failure(check, verdict);
+		printf("         %s\n", check->remedy);
+	} else if (check->load && check->load(&error)) {
+		print_failure(check, verdict);
+		printf("         %s\n         will not work: %s\n"
+		       "         run with FAULTTRACE_DEBUG=1 to see what the kernel refused\n",
+		       error.message, check->lost);
+		verdict->has_refusals = true;
+	} else {
+		printf("yes      %s\n", check->what);
+	}
+}
+
 int doctor_command(int argc, char **argv)
 {
-	bool privileged, usable = true;
+	struct verdict verdict = {};
+	bool privileged;
 	struct error error;
 	int result = parse(argc, argv, &error);
 
@@ -203,19 +205,20 @@ int doctor_command(int argc, char **argv)
 		return options_exit_status(result, "faulttrace doctor", &error);
 	privileged = is_privileged();
 	array_for_each(check, checks) {
-		if (check->needs_privilege && !privileged) {
+		if (check->needs_privilege && !privileged)
 			printf("unknown  %s\n         run doctor as root to find out\n",
 			       check->what);
-		} else if (check->passes()) {
-			printf("yes      %s\n", check->what);
-		} else {
-			printf("%-8s %s\n         %s\n", check->required ? "NO" : "no", check->what,
-			       check->remedy);
-			usable &= !check->required;
-		}
+		else
+			run_check(check, &verdict);
 	}
-	puts(usable ? "\nfaulttrace can watch processes here."
-		    : "\nfaulttrace cannot watch processes here. `crashes` and `-l --file` need "
-		      "none of this.");
-	return command_exit_status(0, &error) ?: !usable;
+	if (verdict.cannot_watch)
+		puts("\nfaulttrace cannot watch processes here. `crashes` and `-l --file` need "
+		     "none "
+		     "of this.");
+	else if (verdict.has_refusals)
+		puts("\nfaulttrace can capture crashes here, but the kernel refuses some of its "
+		     "programs.");
+	else
+		puts("\nfaulttrace can watch processes here.");
+	return command_exit_status(0, &error) ?: verdict.cannot_watch || verdict.has_refusals;
 }

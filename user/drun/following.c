@@ -180,11 +180,28 @@ static int find_probes(struct d_following *f, const int_vec *pids, struct error 
 	return 0;
 }
 
+static struct tracer_options choose_tracer_options(const struct d_following *f)
+{
+	return (struct tracer_options){
+		.control = f->probes->user_trigger,
+		.no_crashes = true,
+		.code = f->probes->script->names_user_addresses && f->programs,
+	};
+}
+
+int d_following_load(struct d_following *f, struct error *error)
+{
+	struct tracer_options options = choose_tracer_options(f);
+	int result = tracer_create(&options, &f->tracing.tracer, error)
+			     ?: d_programs_load_beside(f->programs, f->tracing.tracer, error);
+
+	return result ?: options.control ? load_programs(f, error) : 0;
+}
+
 int d_following_start(struct d_following *f, struct error *error)
 {
-	bool arms = f->probes->user_trigger,
-	     names = f->probes->script->names_user_addresses && f->programs;
-	struct tracer_options options = { .control = arms, .no_crashes = true, .code = names };
+	struct tracer_options options = choose_tracer_options(f);
+	bool arms = options.control, names = options.code;
 	AUTO_VEC int_vec pids = {};
 	int result;
 

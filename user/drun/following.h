@@ -34,6 +34,8 @@ struct d_following {
 
 /* Finds the probes that are there now, and fails if a description can be seen to be wrong. */
 int d_following_start(struct d_following *following, struct error *error);
+/* In place of that: loads the programs that it would, and attaches and follows nothing. */
+int d_following_load(struct d_following *following, struct error *error);
 int d_following_arm(struct d_following *following, struct error *error);
 /* Stops arming, and warns if there were too many sites. */
 void d_following_stop(struct d_following *following);

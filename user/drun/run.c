@@ -210,7 +210,16 @@ static int follow(struct d_run *s, struct error *error)
 {
 	s->following =
 		(struct d_following){ s->options, &s->target, &s->probes, &s->memory, s->programs };
-	return d_following_start(&s->following, error);
+	return s->options->load_only ? d_following_load(&s->following, error)
+				     : d_following_start(&s->following, error);
+}
+
+static int load(struct d_run *s, struct error *error)
+{
+	int result = d_memory_init(&s->memory, &s->script, &s->probes, error);
+
+	result = result ?: d_programs_create(&s->probes, &s->memory, &s->programs, error);
+	return result ?: follow(s, error);
 }
 
 static int list(struct d_run *s, struct error *error)
@@ -287,9 +296,7 @@ static int start(struct d_run *s, struct error *error)
 
 	vec_push(&s->fds, { result ?: run_signals_catch(error), POLLIN });
 	result = MIN(s->fds.items[SIGNALS].fd, 0);
-	result = result ?: d_memory_init(&s->memory, &s->script, &s->probes, error);
-	result = result ?: d_programs_create(&s->probes, &s->memory, &s->programs, error);
-	result = result ?: follow(s, error);
+	result = result ?: load(s, error);
 	result = result ?: d_output_open(&s->output, s->options->output_path, error);
 	if (result)
 		return result;
@@ -463,6 +470,8 @@ int d_run(struct d_run_options *options, int *status, struct error *error)
 	describe_compilation(&s);
 	if (options->compile_only)
 		return check_providers(&s, error);
+	if (options->load_only)
+		return load(&s, error);
 	if (s.target.command.pid && s.target.cgroups.count)
 		result = cgroup_admit(s.target.cgroups.items, s.target.command.pid, error);
 	if (options->list)

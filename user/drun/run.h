@@ -16,6 +16,7 @@ struct d_run_options {
 	string_vec libraries, prearm, debug_directories;
 	const char *output_path;
 	bool list, compile_only, verbose, disassemble;
+	bool load_only; /* puts the programs through the verifier, and attaches none */
 };
 
 /* Returns 0 or -errno. *status is what the script gave to exit(), or 0. */

@@ -1,5 +1,6 @@
 #include "kernel/symbols.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "kernel/refusal.h"
@@ -21,6 +22,11 @@ static struct symbols_bpf *load(struct kernel_symbols *symbols)
 	}
 	symbols->tried = true;
 	return symbols->bpf;
+}
+
+int kernel_symbols_load(struct kernel_symbols *symbols, struct error *error)
+{
+	return load(symbols) ? 0 : refusal_explain(error, errno ?: EINVAL, "load the BPF programs");
 }
 
 uint64_t kernel_symbols_find(struct kernel_symbols *symbols, const char *name)

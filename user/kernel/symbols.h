@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/error.h"
 #include "base/map.h"
 
 struct kernel_symbol {
@@ -18,6 +19,8 @@ struct kernel_symbols {
 };
 
 void kernel_symbols_deinit(struct kernel_symbols *symbols);
+/* For a caller that wants to know why they cannot be loaded. */
+int kernel_symbols_load(struct kernel_symbols *symbols, struct error *error);
 
 /* 0 if there is none, or if the kernel hides its addresses from us. */
 uint64_t kernel_symbols_find(struct kernel_symbols *symbols, const char *name);

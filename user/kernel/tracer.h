@@ -91,7 +91,7 @@ bool tracer_sees_host(const struct tracer *tracer);
 
 /*
  * From now on, counts the hits of forked children until tracer_set_child_armed(), if the kernel has
- * the tracepoint for that. As above, one thread calls these two and the last two.
+ * the tracepoint for that. As above, one thread calls these two and the last three.
  */
 void tracer_count_unarmed_hits(struct tracer *tracer);
 void tracer_set_child_armed(struct tracer *tracer, pid_t pid);
@@ -100,6 +100,8 @@ uint64_t tracer_unarmed_hits(const struct tracer *tracer);
 int tracer_hold_program(struct tracer *tracer);
 /* False if the process has stopped waiting. */
 bool tracer_release(struct tracer *tracer, pid_t pid);
+/* Loads every program that a run with probes may come to need, and attaches none. */
+int tracer_load_late_programs(struct tracer *tracer, struct error *error);
 
 /* For the BPF objects that work beside this one: see object.h. */
 int tracer_table_fd(const struct tracer *tracer, const char *name);
