@@ -88,8 +88,7 @@ static long send_piece(__u32 index, struct text_copy *copy)
 {
 	__u64 size = next_piece_size(copy);
 
-	KEEP(size);
-	if (!size || size > FT_TEXT_PIECE)
+	if (!IS_WITHIN(size, 1, FT_TEXT_PIECE))
 		return 1;
 	emit_kept_piece(copy, size);
 	copy->offset += size;
@@ -138,8 +137,7 @@ static long keep_piece(__u32 index, struct text_copy *copy)
 		copy->address += skipped;
 	}
 	size = next_piece_size(copy);
-	KEEP(size);
-	if (!size || size > FT_TEXT_PIECE)
+	if (!IS_WITHIN(size, 1, FT_TEXT_PIECE))
 		return 1;
 	/* Reading address 0 fails, and leaves zeroes. */
 	bpf_probe_read_user(copy->output->bytes + copy->offset % FT_LAST_OUTPUT, size,

@@ -79,7 +79,7 @@ VERIFIED_ONCE int fetch_argument(struct hit *hit, struct ft_site *site, __u32 in
 	value = arg->displacement + slot_value(hit, arg->base) + slot_value(hit, arg->origin) +
 		ft_arg_index(arg, slot_value(hit, arg->index));
 	hit->args[index] = 0;
-	if (!(arg->flags & FT_ARG_AVAILABLE) || size < 1 || size > sizeof(value) ||
+	if (!(arg->flags & FT_ARG_AVAILABLE) || !IS_WITHIN(size, 1, sizeof(value)) ||
 	    ((arg->flags & FT_ARG_MEMORY) &&
 	     (!may_record(hit, value, size) || bpf_copy_from_user(&value, size, (void *)value)))) {
 		hit->unreadable |= 1 << index;
@@ -124,8 +124,7 @@ VERIFIED_ONCE int fetch_string(struct hit *hit, struct ft_site *site, __u32 inde
 		return 0;
 	/* Each string may take an equal share of what the ones before it left. */
 	room = (FT_PROBE_DATA_SIZE - used) / hit->strings_left-- - sizeof(__u16);
-	KEEP(room);
-	if (room < 1 || room > FT_PROBE_DATA_SIZE || (hit->unreadable & 1 << index))
+	if (!IS_WITHIN(room, 1, FT_PROBE_DATA_SIZE) || (hit->unreadable & 1 << index))
 		return 0;
 
 	to = hit->data + used + sizeof(__u16);

@@ -17,6 +17,21 @@
 /* Keeps the compiler from dropping or moving a bound that the verifier has to see. */
 #define KEEP(variable) asm volatile("" : "+r"(variable))
 
+/*
+ * Whether a variable lies in a range, ends included. The compiler would fold the two tests into one
+ * on a copy, less `low`, from which older verifiers learn nothing of the variable itself.
+ */
+#define IS_WITHIN(variable, low, high)           \
+	({                                       \
+		bool reaches_low;                \
+		KEEP(variable);                  \
+		reaches_low = variable >= (low); \
+		reaches_low && ({                \
+			KEEP(variable);          \
+			variable <= (high);      \
+		});                              \
+	})
+
 #define MEMBER_ADDRESS(base, type, member) ((__u64)(base) + bpf_core_field_offset(type, member))
 
 /* 0 if it cannot be read. */

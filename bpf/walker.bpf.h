@@ -269,9 +269,8 @@ static __always_inline __u64 load_number(struct walk *w, __u64 address, __u64 si
 	__u64 block = address / FT_BLOCK_SIZE, offset = address % FT_BLOCK_SIZE, number = 0;
 	struct cached_block *cached = &w->cache[(block * HASH_FACTOR >> 40) & (CACHED_BLOCKS - 1)];
 
-	KEEP(size);
 	/* A read that fails takes a trap, and plans do not check for NULL. */
-	if (!size || size > sizeof(number) || address < FT_PAGE_SIZE)
+	if (!IS_WITHIN(size, 1, sizeof(number)) || address < FT_PAGE_SIZE)
 		return 0;
 	if (offset + size > FT_BLOCK_SIZE) {
 		if (read_user(&number, size, address) && keep)
