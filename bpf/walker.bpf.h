@@ -405,6 +405,7 @@ static __always_inline int run_plan(struct walk *w, struct ft_regs *regs, __u64 
 {
 	struct running_plan running = { .walk = w };
 	struct ft_file_id id;
+	__u64 slot;
 
 	if (!w || !regs || index >= w->found.count)
 		return 0;
@@ -421,6 +422,10 @@ static __always_inline int run_plan(struct walk *w, struct ft_regs *regs, __u64 
 	w->registers[FT_PLAN_PC] = regs->slot[FT_PC];
 	w->registers[FT_PLAN_SP] = regs->slot[FT_SP];
 	w->registers[FT_PLAN_FP] = regs->slot[FT_FP];
+	slot = running.plan->chosen_slot;
+	KEEP(slot);
+	if (slot < FT_SLOTS)
+		w->registers[FT_PLAN_CHOSEN] = regs->slot[slot];
 	w->registers[FT_PLAN_ARGUMENT] = w->argument;
 	w->next_step = w->cursor_end = 0;
 	w->steps_end = w->steps + w->max_steps;

@@ -21,6 +21,7 @@ enum ft_plan_register {
 	FT_PLAN_PC,
 	FT_PLAN_SP,
 	FT_PLAN_FP,
+	FT_PLAN_CHOSEN,	  /* the thread's register that the plan names */
 	FT_PLAN_ARGUMENT, /* at a hooked function, the one that the hook names; else 0 */
 	FT_PLAN_NEAR_END, /* becomes 1 when only an eighth of the plan's steps are left */
 	FT_PLAN_FREE,
@@ -60,6 +61,7 @@ struct ft_plan_step {
 /* The table of plans has one for each struct ft_file_id that is an interpreter. */
 struct ft_plan {
 	__u64 code_shift; /* an address of code in the file, less its offset there */
+	__u64 chosen_slot;
 	struct ft_plan_step steps[FT_PLAN_STEPS];
 };
 

@@ -44,6 +44,7 @@ bool exports_init(struct exports *exports, int fd)
 			  MIN(header.e_phnum * sizeof(Elf64_Phdr), sizeof(exports->segments)),
 			  header.e_phoff))
 		return false;
+	exports->machine = header.e_machine;
 	array_for_each(segment, exports->segments)
 		if (segment->p_type == PT_DYNAMIC)
 			read_dynamic(exports, segment);

@@ -13,6 +13,7 @@
 
 struct exports {
 	int fd; /* the caller's */
+	uint16_t machine;
 	Elf64_Phdr segments[MAX_EXPORTS_SEGMENTS];
 	uint64_t symbols, names, hash, gnu_hash; /* addresses, or 0 */
 };

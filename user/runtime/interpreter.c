@@ -35,13 +35,14 @@ bool script_thread_found(const struct script_thread *thread, uint64_t list, uint
 
 static struct interpreter *recognise(struct exports *exports, int fd)
 {
-	if (!exports_init(exports, fd))
+	if (!exports_init(exports, fd) || !runtime_arch_of(exports->machine))
 		return NULL;
 	for_each_runtime(runtime) {
 		struct interpreter *found = runtime->recognise ? runtime->recognise(exports) : NULL;
 
 		if (found) {
 			found->runtime = runtime;
+			found->arch = runtime_arch_of(exports->machine);
 			return found;
 		}
 	}

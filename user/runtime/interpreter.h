@@ -13,10 +13,10 @@
  */
 #pragma once
 
-#include "arch/registers.h"
 #include "base/map.h"
 #include "elf/exports.h"
 #include "model/native_stack.h"
+#include "runtime/arch.h"
 #include "runtime/plan.h"
 #include "runtime/reader.h"
 #include "runtime/runtime.h"
@@ -24,6 +24,7 @@
 /* The first member of a runtime's own structure, which is one allocation. */
 struct interpreter {
 	const struct runtime *runtime;
+	const struct runtime_arch *arch;
 	char problem[128]; /* why it gives no frames, as words that follow the file's path; or "" */
 };
 

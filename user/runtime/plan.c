@@ -39,6 +39,21 @@ void plan_keep_text(struct plan *plan, int base, int size)
 	plan_mark(plan, PLAN_SCRATCH);
 }
 
+void plan_choose_register(struct plan *plan, const struct runtime_arch *arch, enum reg reg)
+{
+	arch_for_each_register(info, runtime_cpu(arch))
+		if (info->reg == reg)
+			plan->code.chosen_slot = info->slot;
+}
+
+void plan_unsign(struct plan *plan, const struct runtime_arch *arch, int address)
+{
+	uint64_t mask = runtime_unsigned(arch, UINT64_MAX);
+
+	if (mask != UINT64_MAX)
+		plan_and(plan, address, address, (int64_t)mask);
+}
+
 void plan_finish(struct plan *plan)
 {
 	array_for_each(step, plan->code.steps) {

@@ -15,7 +15,7 @@
 
 #include "capture_plan.h"
 
-#include "base/base.h"
+#include "runtime/arch.h"
 
 #define MAX_PLAN_LABELS 64
 /* The functions here overwrite this register. */
@@ -35,6 +35,10 @@ void plan_label(struct plan *plan, int label);
 int plan_new_label(struct plan *plan);
 /* Keeps the text of (the register) `size` bytes at `base`, and marks its end. */
 void plan_keep_text(struct plan *plan, int base, int size);
+/* Has FT_PLAN_CHOSEN start as one of the thread's registers. */
+void plan_choose_register(struct plan *plan, const struct runtime_arch *arch, enum reg reg);
+/* Strips the signature from a return address, on a CPU that may have put one there. */
+void plan_unsign(struct plan *plan, const struct runtime_arch *arch, int address);
 /* Turns labels into steps' numbers. */
 void plan_finish(struct plan *plan);
 

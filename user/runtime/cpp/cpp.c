@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "diagnose/last_words.h"
+#include "runtime/arch.h"
 #include "runtime/runtime.h"
 #include "symbols/names.h"
 #include "unwind/emulate.h"
@@ -92,9 +93,10 @@ static const char *exception_message(const struct scene *s, const char *type, ui
 static const char *describe_exception(const struct scene *s, bool thrown, const char **type)
 {
 	const uint64_t *regs = s->fault->regs.value;
+	bool above = runtime_arch_of(s->arch->elf_machine)->tls_follows_pointer;
+	uint64_t variables = regs[REGISTER_TLS] - (above ? 0 : SEARCHED_TLS_WORDS * WORD);
 	/* The runtime's thread-local list is exact. The stack may also point to dead exceptions. */
-	uint64_t header = find_exception_from(s, regs[REGISTER_TLS] - SEARCHED_TLS_WORDS * WORD,
-					      SEARCHED_TLS_WORDS);
+	uint64_t header = find_exception_from(s, variables, SEARCHED_TLS_WORDS);
 	const char *mangled, *message;
 
 	*type = NULL;

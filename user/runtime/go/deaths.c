@@ -165,6 +165,7 @@ static bool find_fault(const struct snapshot *snapshot, const struct address_spa
 	size_t sigpanic = find_frame(space, &death->stack, death->fatal, "runtime.sigpanic");
 	const struct fault *newest = NULL;
 	const struct stack_frame *frame;
+	bool pushed;
 
 	if (sigpanic + 1 >= death->stack.frames.count || !is_about_fault(space, death, sigpanic))
 		return false;
@@ -179,10 +180,9 @@ static bool find_fault(const struct snapshot *snapshot, const struct address_spa
 		return false;
 	*fault = *newest;
 	/* After a call to nowhere, sigpanic() takes the place of the function that was called. */
-	register_set(&fault->regs, REGISTER_SP,
-		     frame_sp(frame) - (fault->regs.value[REGISTER_PC] == frame_pc(frame)
-						? 0
-						: sizeof(uint64_t)));
+	pushed = fault->regs.value[REGISTER_PC] != frame_pc(frame) &&
+		 runtime_arch_of(space->arch->elf_machine)->link == REGISTER_NONE;
+	register_set(&fault->regs, REGISTER_SP, frame_sp(frame) - (pushed ? sizeof(uint64_t) : 0));
 	register_set(&fault->regs, REGISTER_FP, frame->regs.value[REGISTER_FP]);
 	return true;
 }

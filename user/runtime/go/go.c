@@ -26,15 +26,17 @@ static const struct {
 	{ "sigreturn", GO_SIGRETURN, true },
 	{ "sigreturn__sigaction", GO_SIGRETURN, true },
 	{ "asyncPreempt", GO_ASYNC_PREEMPT, true },
+	{ "save_g", GO_SAVE_G, true },
 	{ "sigpanic", GO_SIGPANIC, false },
 	{ "deferreturn", GO_DEFERRETURN, false },
 };
 
-static void find_landmarks(struct go *go)
+static void find_landmarks(struct go *go, const struct runtime_arch *arch)
 {
 	struct go_function function;
 	char name[GO_NAME_SIZE];
-	int left = GO_LANDMARKS;
+	/* Only a CPU that may have g in a register alone has a function to copy it. */
+	int left = GO_LANDMARKS - (arch->go_g == REGISTER_NONE);
 
 	for (int i = 0; left && i < MAX_RUNTIME_FUNCTIONS; i++) {
 		if (!go_function_by_index(go->table, i, &function))
@@ -62,8 +64,8 @@ static struct interpreter *recognise(const struct exports *file)
 	go = must_calloc(1, sizeof(*go) + sizeof(*go->storage));
 	go->table = go->storage;
 	if (go_table_init(go->table, file, &sections)) {
-		find_landmarks(go);
-		go->unwinds = go_read_offsets(go, sections.machine);
+		find_landmarks(go, runtime_arch_of(file->machine));
+		go->unwinds = runtime_arch_of(file->machine)->read_go_offsets(go);
 	} else if (!sections.has_symbols) {
 		snprintf(go->interpreter.problem, sizeof(go->interpreter.problem),
 			 "has a table of functions that is damaged, or is of a Go that this "

@@ -30,7 +30,8 @@ struct go_offsets {
 	int64_t tls_g;	   /* from the thread pointer to the g whose stack the thread is on */
 	uint64_t tls_slot; /* in a library: the address where the loader puts that, instead */
 	int64_t m_current_g, m_signal_g;
-	int64_t cgo_g; /* in asmcgocall's frame. The word below is its depth in that g's stack. */
+	int64_t g_saved_link;	  /* 0 if the CPU has no link register */
+	int64_t cgo_g, cgo_depth; /* in asmcgocall's frame: a g, and how deep it was in its stack */
 };
 
 /* The runtime's functions that are not unwound as the others are. */
@@ -42,6 +43,7 @@ enum go_landmark {
 	GO_CGOCALLBACK,
 	GO_SIGTRAMP,
 	GO_SIGRETURN,
+	GO_SAVE_G,
 	GO_SIGPANIC,
 	GO_ASYNC_PREEMPT,
 	GO_DEFERRETURN,
@@ -52,7 +54,7 @@ struct go {
 	struct interpreter interpreter;
 	struct go_table *table; /* which is `storage`: reading it changes its cache */
 	struct go_function landmarks[GO_LANDMARKS]; /* of size 0 if not found */
-	bool unwinds; /* we know this CPU's conventions, and have the offsets */
+	bool unwinds;				    /* we have the offsets */
 	struct go_offsets at;
 	struct go_table storage[];
 };
@@ -61,9 +63,6 @@ static inline bool go_is_in(const struct go *go, enum go_landmark landmark, uint
 {
 	return address - go->landmarks[landmark].entry < go->landmarks[landmark].size;
 }
-
-/* In the folder of the CPU. False if the code is for another, or is not as expected. */
-bool go_read_offsets(struct go *go, uint16_t machine);
 
 /* names.c, unwind.c and plan.c, for struct runtime. */
 enum described go_describe(const struct interpreter *interpreter, uint64_t address, bool is_call,

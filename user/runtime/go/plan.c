@@ -6,6 +6,7 @@
 /* The frames that start a thread of Go's take less than this. */
 #define IDLE_SYSTEM_STACK 512
 #define MARKED_FRAMES 32
+#define BELOW_SP 8 /* where a frame may have the frame pointer that it saved */
 
 enum {
 	G = FT_PLAN_FREE,
@@ -18,6 +19,7 @@ enum {
 	PANIC
 };
 enum {
+	HAS_G,
 	ON_GOROUTINE,
 	ON_OTHER_STACK,
 	SYSTEM_STACK,
@@ -46,12 +48,15 @@ static void keep_top_of_stack(struct plan *plan, int label)
 }
 
 /* It saves its stack pointer when it changes stacks itself, but not for a signal or the vDSO. */
-static void keep_goroutine(struct plan *plan, int label)
+static void keep_goroutine(const struct go *go, struct plan *plan, int label)
 {
 	load_stack(plan, CURRENT);
+	if (go->at.g_saved_link)
+		plan_keep(plan, CURRENT, go->at.g_saved_link, sizeof(uint64_t));
 	plan_load(plan, AT, CURRENT, G_SAVED_SP);
 	plan_keep(plan, CURRENT, G_SAVED_PC, sizeof(uint64_t));
 	plan_if(plan, AT, FT_PLAN_IF_BELOW, START, 0, label);
+	plan_add(plan, AT, AT, -BELOW_SP);
 	plan_compute(plan, SIZE, END, FT_PLAN_SUBTRACT, AT, 0);
 	plan_keep_counted(plan, AT, SIZE, 0, MAX_STACK_SIZE);
 	plan_label(plan, label);
@@ -92,18 +97,37 @@ static void keep_panic(struct plan *plan)
 	plan_label(plan, NO_PANIC);
 }
 
+/* As go_current_g() does. It leaves the thread's own g in G. */
+static void find_g(const struct go *go, struct plan *plan)
+{
+	const struct runtime_arch *arch = go->interpreter.arch;
+
+	plan_add(plan, AT, FT_PLAN_ZERO, go->at.tls_g);
+	if (go->at.tls_slot)
+		plan_load(plan, AT, FT_PLAN_BIAS, (int64_t)go->at.tls_slot);
+	plan_compute(plan, AT, AT, FT_PLAN_ADD, FT_PLAN_TLS, 0);
+	plan_load(plan, G, AT, 0);
+	if (arch->go_g != REGISTER_NONE) {
+		plan_choose_register(plan, arch, arch->go_g);
+		plan_if_not_zero(plan, G, HAS_G);
+		plan_add(plan, G, FT_PLAN_CHOSEN, 0);
+		/* On a thread that is not Go's, the register may have anything. */
+		plan_peek(plan, M, G, G_M);
+		plan_peek(plan, AT, M, M_G0);
+		plan_peek(plan, AT, AT, G_M);
+		plan_if(plan, AT, FT_PLAN_IF_UNEQUAL, M, 0, DONE);
+		plan_label(plan, HAS_G);
+	}
+	plan_if_zero(plan, G, DONE);
+}
+
 void go_write_plan(const struct interpreter *interpreter, struct plan *plan)
 {
 	const struct go *go = (const struct go *)interpreter;
 
 	if (!go->unwinds)
 		return;
-	plan_add(plan, AT, FT_PLAN_ZERO, go->at.tls_g);
-	if (go->at.tls_slot)
-		plan_load(plan, AT, FT_PLAN_BIAS, (int64_t)go->at.tls_slot);
-	plan_compute(plan, AT, AT, FT_PLAN_ADD, FT_PLAN_TLS, 0);
-	plan_load(plan, G, AT, 0);
-	plan_if_zero(plan, G, DONE);
+	find_g(go, plan);
 	plan_load(plan, M, G, G_M);
 	plan_load(plan, CURRENT, M, go->at.m_current_g);
 	plan_if_zero(plan, CURRENT, SYSTEM_STACK);
@@ -112,7 +136,7 @@ void go_write_plan(const struct interpreter *interpreter, struct plan *plan)
 	plan_if(plan, FT_PLAN_SP, FT_PLAN_IF_BELOW, START, 0, ON_OTHER_STACK);
 	plan_if(plan, FT_PLAN_SP, FT_PLAN_IF_BELOW, END, 0, ON_GOROUTINE);
 	plan_label(plan, ON_OTHER_STACK);
-	keep_goroutine(plan, FIRST_FREE_LABEL);
+	keep_goroutine(go, plan, FIRST_FREE_LABEL);
 
 	/* A signal may have interrupted the system stack. */
 	plan_label(plan, SYSTEM_STACK);
@@ -128,6 +152,7 @@ void go_write_plan(const struct interpreter *interpreter, struct plan *plan)
 	plan_load(plan, G, M, M_G0);
 	load_stack(plan, G);
 	plan_load(plan, AT, G, G_SAVED_SP);
+	plan_add(plan, AT, AT, -BELOW_SP);
 	plan_compute(plan, SIZE, END, FT_PLAN_SUBTRACT, AT, 0);
 	plan_if(plan, SIZE, FT_PLAN_IF_BELOW, FT_PLAN_ZERO, IDLE_SYSTEM_STACK, KEEP_CALLBACK);
 	/* Of a thread that C started, Go only guesses where the stack ends. */

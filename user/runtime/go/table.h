@@ -57,7 +57,6 @@ struct go_call {
 struct go_sections {
 	struct go_span module, relocations;
 	bool has_symbols;
-	uint16_t machine;
 };
 
 /* table_search.c. False if the file was not built by Go. */

@@ -52,7 +52,7 @@ bool go_sections_find(const struct exports *file, struct go_sections *found)
 			  MIN(sections[header.e_shstrndx].sh_size, sizeof(names) - 1),
 			  sections[header.e_shstrndx].sh_offset))
 		return false;
-	*found = (struct go_sections){ .machine = header.e_machine };
+	*found = (struct go_sections){};
 	array_for_each(section, sections) {
 		const char *name = names + MIN(section->sh_name, sizeof(names) - 1);
 		struct go_span span = { section->sh_addr, section->sh_size };

@@ -1,5 +1,4 @@
 /* Walks a thread's Java frames. They stand for the native frames of the code that runs them. */
-#include "hotspot_frames.h"
 #include "runtime/hotspot/jvm.h"
 #include "runtime/memo.h"
 
@@ -7,14 +6,14 @@ static bool add_interpreted(struct jvm *jvm, const struct stack_frame *frame)
 {
 	uint64_t fp = frame->regs.value[REGISTER_FP], method, start, size, at;
 
-	if (!jvm_frame_is_built(frame))
+	if (!jvm_frame_is_built(jvm, frame))
 		return true;
 	method = read_word(jvm->reader, fp + FRAME_METHOD);
 	start = jvm_bytecodes(jvm, method, &size);
 	/* The frame has its place only as of its last call. */
 	at = jvm_bytecode_register(jvm, frame) - start;
 	if (at >= size)
-		at = read_word(jvm->reader, fp + FRAME_BYTECODE) - start;
+		at = read_word(jvm->reader, fp + jvm->arch->hotspot.bytecode) - start;
 	/* A native method has no bytecodes. */
 	return (!size || at < size) && jvm_add_method(jvm, method, size ? at : NO_BYTECODE, false);
 }
@@ -201,7 +200,8 @@ static bool cross_native_code(struct jvm *jvm, const struct java_code *code,
 
 	if (code->kind != CODE_ENTRY)
 		return find_unwound(jvm, sp + 1, frame);
-	wrapper = read_word(jvm->reader, frame->regs.value[REGISTER_FP] + FRAME_CALL_WRAPPER);
+	wrapper = read_word(jvm->reader,
+			    frame->regs.value[REGISTER_FP] + jvm->arch->hotspot.call_wrapper);
 	if (!read_anchor(jvm, wrapper + jvm_offset(jvm, CALL_WRAPPER_ANCHOR), frame))
 		return false;
 	jvm->reader->failed |= frame_sp(frame) <= sp;

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "hotspot_frames.h"
-
 #define OLDEST 11
 #define NEWEST 25
 
@@ -55,25 +53,20 @@ static struct interpreter *recognise(const struct exports *file)
 {
 	const size_t room = sizeof(((struct interpreter *)NULL)->problem);
 	struct hotspot *hotspot;
-	Elf64_Ehdr header;
 	char *problem;
 	bool whole;
 
-	if (!exports_find(file, "gHotSpotVMStructs") ||
-	    !exports_read(file, 0, &header, sizeof(header)))
+	if (!exports_find(file, "gHotSpotVMStructs"))
 		return NULL;
 	hotspot = must_calloc(1, sizeof(*hotspot));
 	problem = hotspot->interpreter.problem;
 	whole = hotspot_read_tables(hotspot, file);
 	hotspot->version = read_version(hotspot, file);
-	hotspot->arch = arch_by_elf_machine(header.e_machine);
 	if (hotspot->version < OLDEST)
 		snprintf(problem, room, "is a Java older than %d", OLDEST);
 	else if (hotspot->version > NEWEST)
 		snprintf(problem, room, "is Java %u, which this faulttrace does not know",
 			 hotspot->version);
-	else if (header.e_machine != HOTSPOT_MACHINE)
-		snprintf(problem, room, "is a JVM for a CPU on which faulttrace does not read one");
 	else if (!whole)
 		snprintf(problem, room, "is an unusual build of Java %u", hotspot->version);
 	return &hotspot->interpreter;

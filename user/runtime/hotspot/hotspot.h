@@ -13,6 +13,14 @@
 
 #define JAVA_WORD ((int64_t)sizeof(uint64_t))
 
+/* Bytes from an interpreted frame's frame pointer. struct hotspot_frames has the rest. */
+#define FRAME_CALLER_SP (-8)
+#define FRAME_LAST_SP (-16) /* as of a call; from 22 on, in words from the frame pointer */
+#define FRAME_METHOD (-24)
+
+/* The stub that guards entry to an nmethod may push this, just under its return address. */
+#define FRAME_BARRIER_MARK (-1)
+
 /* tables.c has HotSpot's name for each. */
 enum hotspot_field {
 	NO_FIELD,
@@ -119,7 +127,6 @@ struct part_place {
 
 struct hotspot {
 	struct interpreter interpreter;
-	const struct arch *arch;
 	uint32_t version;
 	struct {
 		uint64_t offset_at; /* in the file's addresses; 0 if there is no such field */
@@ -159,7 +166,7 @@ static inline bool hotspot_chains_threads(const struct hotspot *hotspot)
 	return !hotspot->globals[GLOBAL_THREAD_LIST];
 }
 
-/* tables.c: fills in all but the interpreter, arch and version. False if something is missing. */
+/* tables.c: fills in all but the interpreter and version. False if something is missing. */
 bool hotspot_read_tables(struct hotspot *hotspot, const struct exports *file);
 
 /* plan.c */

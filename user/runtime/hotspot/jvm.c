@@ -31,6 +31,7 @@ bool jvm_init(struct jvm *jvm, const struct interpreter *interpreter, struct scr
 	uint64_t stubs;
 
 	*jvm = (struct jvm){ .hotspot = (const struct hotspot *)interpreter,
+			     .arch = interpreter->arch,
 			     .thread = thread,
 			     .reader = &thread->reader };
 	jvm->code_low = jvm_global(jvm, GLOBAL_CODE_LOW);

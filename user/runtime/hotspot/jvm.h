@@ -5,6 +5,7 @@
 
 struct jvm {
 	const struct hotspot *hotspot;
+	const struct runtime_arch *arch;
 	struct script_thread *thread;
 	struct reader *reader;
 	uint64_t code_low, code_high, interpreter_low, interpreter_size, call_stub_return;
@@ -51,7 +52,7 @@ static inline bool jvm_interprets(const struct jvm *jvm, uint64_t address)
 bool jvm_step(struct jvm *jvm, const struct java_code *code, const struct stack_frame *frame,
 	      struct stack_frame *caller);
 /* Whether an interpreted frame has all of its fixed part. */
-bool jvm_frame_is_built(const struct stack_frame *frame);
+bool jvm_frame_is_built(const struct jvm *jvm, const struct stack_frame *frame);
 /* The interpreter's register for its place, or 0 if that is not known. */
 uint64_t jvm_bytecode_register(const struct jvm *jvm, const struct stack_frame *frame);
 

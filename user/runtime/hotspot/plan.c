@@ -6,7 +6,6 @@
  * of generated code there. A walk ends where it joins an earlier one. User space picks the right
  * one.
  */
-#include "hotspot_frames.h"
 #include "runtime/hotspot/hotspot.h"
 
 /* How far up the stack the search goes: from generated code, from a leaf, and from a callback. */
@@ -29,6 +28,8 @@ enum {
 	SEARCH,
 	SEARCH_END,
 	CALLBACK_SP, /* where to search next, or 0 */
+	LINK_SP,     /* with which to try the link register next, or 0 */
+	FIRST_END,   /* of the first frame that had a size */
 	PC,
 	SP,
 	FP,
@@ -55,12 +56,14 @@ enum {
 	FROM_LEAF,
 	FROM_REGISTERS,
 	NEXT_WORD,
+	LINK_TRIED,
 	SEARCH_WORD,
 	NEXT_FRAME,
 	NEXT_HEAP,
 	IN_HEAP,
 	NEXT_SEGMENT,
 	SIZED_FRAME,
+	NOT_FIRST,
 	HALVE,
 	LOWER_HALF,
 	KEEP_METHOD,
@@ -81,6 +84,7 @@ _Static_assert(FIRST_OFFSET + HOTSPOT_FIELDS <= PLAN_SCRATCH, "a register for ea
 struct writer {
 	struct plan *plan;
 	const struct hotspot *hotspot;
+	const struct runtime_arch *arch;
 };
 
 static void get(const struct writer *w, int to, int base, enum hotspot_field field)
@@ -222,9 +226,35 @@ static void start_search(struct plan *plan, int from, int64_t size)
 	plan_add(plan, SEARCH_END, from, size);
 }
 
-static void write_stack_search(struct plan *plan)
+static bool has_link(const struct writer *w)
 {
+	return w->arch->link != REGISTER_NONE;
+}
+
+/* Code that has not saved the link register has no frame yet, or has just made room for one. */
+static void write_walks_from_link(const struct writer *w)
+{
+	struct plan *plan = w->plan;
+
+	plan_choose_register(plan, w->arch, w->arch->link);
+	plan_if_zero(plan, LINK_SP, LINK_TRIED);
+	plan_add(plan, PC, FT_PLAN_CHOSEN, 0);
+	plan_add(plan, SP, LINK_SP, 0);
+	plan_add(plan, FP, FT_PLAN_FP, 0);
+	plan_add(plan, LINK_SP, FT_PLAN_ZERO, 0);
+	plan_if(plan, SP, FT_PLAN_IF_UNEQUAL, FT_PLAN_SP, 0, NEXT_FRAME);
+	plan_add(plan, LINK_SP, FIRST_END, 0);
+	plan_go_to(plan, NEXT_FRAME);
+	plan_label(plan, LINK_TRIED);
+}
+
+static void write_stack_search(const struct writer *w)
+{
+	struct plan *plan = w->plan;
+
 	plan_label(plan, FROM_REGISTERS);
+	if (has_link(w))
+		plan_add(plan, LINK_SP, FT_PLAN_SP, 0);
 	plan_keep(plan, FT_PLAN_PC, 0, KEPT_CODE_SIZE);
 	start_search(plan, FT_PLAN_SP, PROLOGUE_SEARCH);
 	plan_add(plan, PC, FT_PLAN_PC, 0);
@@ -235,19 +265,25 @@ static void write_stack_search(struct plan *plan)
 	/* Java calls some short native functions without setting its anchor. */
 	plan_label(plan, FROM_LEAF);
 	start_search(plan, FT_PLAN_SP, LEAF_SEARCH);
+	if (has_link(w))
+		plan_add(plan, LINK_SP, FT_PLAN_SP, 0);
 	plan_label(plan, NEXT_WORD);
+	if (has_link(w))
+		write_walks_from_link(w);
 	plan_if(plan, SEARCH, FT_PLAN_IF_BELOW, SEARCH_END, 0, SEARCH_WORD);
 	plan_if_zero(plan, CALLBACK_SP, DONE);
 	start_search(plan, CALLBACK_SP, CALLBACK_SEARCH);
 	plan_add(plan, CALLBACK_SP, FT_PLAN_ZERO, 0);
 	plan_label(plan, SEARCH_WORD);
 	plan_peek(plan, PC, SEARCH, 0);
+	plan_unsign(plan, w->arch, PC);
 	plan_add(plan, SEARCH, SEARCH, JAVA_WORD);
 	plan_compute(plan, A, PC, FT_PLAN_SUBTRACT, CODE_LOW, 0);
 	plan_if(plan, CODE_SIZE, FT_PLAN_IF_BELOW, A, 0, NEXT_WORD);
 	plan_add(plan, SP, SEARCH, 0);
 	plan_add(plan, FP, FT_PLAN_FP, 0);
-	plan_if(plan, SP, FT_PLAN_IF_EQUAL, FT_PLAN_SP, JAVA_WORD, NEXT_FRAME);
+	if (!has_link(w))
+		plan_if(plan, SP, FT_PLAN_IF_EQUAL, FT_PLAN_SP, JAVA_WORD, NEXT_FRAME);
 	plan_peek(plan, FP, SP, FRAME_LINK - FRAME_END);
 }
 
@@ -298,6 +334,7 @@ static void write_frame(const struct writer *w)
 	struct plan *plan = w->plan;
 
 	plan_label(plan, NEXT_FRAME);
+	plan_unsign(plan, w->arch, PC);
 	plan_compute(plan, A, PC, FT_PLAN_SUBTRACT, CODE_LOW, 0);
 	plan_if(plan, CODE_SIZE, FT_PLAN_IF_BELOW, A, 0, NEXT_WORD);
 	plan_if(plan, PC, FT_PLAN_IF_EQUAL, CALL_STUB_RETURN, 0, ENTRY_FRAME);
@@ -319,6 +356,11 @@ static void write_frame(const struct writer *w)
 	plan_label(plan, SIZED_FRAME);
 	plan_compute(plan, B, B, FT_PLAN_MULTIPLY, FT_PLAN_ZERO, JAVA_WORD);
 	plan_compute(plan, SP, SP, FT_PLAN_ADD, B, 0);
+	if (has_link(w)) {
+		plan_if_not_zero(plan, FIRST_END, NOT_FIRST);
+		plan_add(plan, FIRST_END, SP, 0);
+		plan_label(plan, NOT_FIRST);
+	}
 	plan_peek(plan, PC, SP, FRAME_RETURN - FRAME_END);
 	plan_peek(plan, FP, SP, FRAME_LINK - FRAME_END);
 	plan_if(plan, C, FT_PLAN_IF_UNEQUAL, FT_PLAN_ZERO, nmethod_size, NEXT_FRAME);
@@ -446,7 +488,7 @@ static void write_other_frames(const struct writer *w)
 	plan_label(plan, INTERPRETED);
 	plan_if(plan, FP, FT_PLAN_IF_SEEN, FT_PLAN_ZERO, 0, NEXT_WORD);
 	plan_peek(plan, METHOD, FP, FRAME_METHOD);
-	plan_peek(plan, A, FP, FRAME_BYTECODE);
+	plan_peek(plan, A, FP, w->arch->hotspot.bytecode);
 	get(w, B, METHOD, METHOD_BODY);
 	plan_if_zero(plan, A, NO_BYTECODE);
 	plan_compute(plan, A, A, FT_PLAN_SUBTRACT, B, 0);
@@ -460,7 +502,7 @@ static void write_other_frames(const struct writer *w)
 
 	plan_label(plan, ENTRY_FRAME);
 	plan_if(plan, FP, FT_PLAN_IF_SEEN, FT_PLAN_ZERO, 0, NEXT_WORD);
-	plan_peek(plan, A, FP, FRAME_CALL_WRAPPER);
+	plan_peek(plan, A, FP, w->arch->hotspot.call_wrapper);
 	get_inner(w, ANCHOR, A, CALL_WRAPPER_ANCHOR);
 	plan_go_to(plan, FROM_ANCHOR);
 
@@ -473,6 +515,7 @@ static void write_other_frames(const struct writer *w)
 	plan_add(plan, SP, SP, JAVA_WORD);
 	plan_peek(plan, PC, SP, FRAME_RETURN - FRAME_END);
 	plan_label(plan, STUB_CALLER);
+	plan_unsign(plan, w->arch, PC);
 	if_within(plan, PC, CODE_LOW, CODE_SIZE, NEXT_FRAME);
 	plan_if_zero(plan, PC, NEXT_WORD);
 	plan_add(plan, CALLBACK_SP, SP, 0);
@@ -481,12 +524,12 @@ static void write_other_frames(const struct writer *w)
 
 void hotspot_write_plan(const struct interpreter *interpreter, struct plan *plan)
 {
-	const struct writer w = { plan, (const struct hotspot *)interpreter };
+	const struct writer w = { plan, (const struct hotspot *)interpreter, interpreter->arch };
 
 	write_start(&w);
 	write_thread_search(&w);
 	write_anchor(&w);
-	write_stack_search(plan);
+	write_stack_search(&w);
 	write_frame(&w);
 	write_point_search(&w);
 	write_method(&w);

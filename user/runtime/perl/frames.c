@@ -9,9 +9,16 @@
  */
 #include "runtime/perl/perl.h"
 
-#include "thread_keys.h"
+/* glibc keeps keys in blocks. Each has a serial number, and then its value. */
+#define THREAD_KEY_BLOCK_BITS 5
+#define THREAD_KEY_SIZE 16
+#define THREAD_KEY_VALUE 8
+/* The array of pointers to those comes just after the first block, which is how it is known. */
+#define THREAD_KEY_BLOCK_SIZE (THREAD_KEY_SIZE << THREAD_KEY_BLOCK_BITS)
 
 enum {
+	NEXT_PLACE_FOR_KEYS,
+	HAS_KEYS,
 	HAS_INTERPRETER,
 	FIRST_INTERPRETER,
 	EACH_FRAME,
@@ -23,14 +30,27 @@ enum {
 	DONE
 };
 
+/* Leaves the address of the array of blocks in PERL_BODY. */
+static void plan_key_blocks(const struct runtime_arch *arch, struct plan *plan)
+{
+	plan_add(plan, PERL_BODY, FT_PLAN_TLS, arch->last_key_blocks + THREAD_KEY_SIZE);
+	plan_label(plan, NEXT_PLACE_FOR_KEYS);
+	plan_add(plan, PERL_BODY, PERL_BODY, -THREAD_KEY_SIZE);
+	plan_if(plan, PERL_BODY, FT_PLAN_IF_EQUAL, FT_PLAN_TLS, arch->first_key_blocks, HAS_KEYS);
+	plan_peek(plan, PERL_OBJECT, PERL_BODY, 0);
+	plan_if(plan, PERL_BODY, FT_PLAN_IF_UNEQUAL, PERL_OBJECT, THREAD_KEY_BLOCK_SIZE,
+		NEXT_PLACE_FOR_KEYS);
+	plan_label(plan, HAS_KEYS);
+}
+
 static void plan_interpreter(const struct perl *perl, struct plan *plan)
 {
 	if (perl->has_threads) {
 		plan_load_sized(plan, PERL_KEY, FT_PLAN_BIAS, (int64_t)perl->thread_key,
 				sizeof(uint32_t));
 		plan_shift_right(plan, PERL_NUMBER, PERL_KEY, THREAD_KEY_BLOCK_BITS);
-		plan_element(plan, PERL_OBJECT, FT_PLAN_TLS, PERL_NUMBER, sizeof(uint64_t),
-			     THREAD_KEY_BLOCKS);
+		plan_key_blocks(perl->interpreter.arch, plan);
+		plan_element(plan, PERL_OBJECT, PERL_BODY, PERL_NUMBER, sizeof(uint64_t), 0);
 		plan_peek(plan, PERL_OBJECT, PERL_OBJECT, 0);
 		plan_and(plan, PERL_NUMBER, PERL_KEY, (1 << THREAD_KEY_BLOCK_BITS) - 1);
 		plan_element(plan, PERL_OBJECT, PERL_OBJECT, PERL_NUMBER, THREAD_KEY_SIZE,
@@ -106,6 +126,21 @@ struct perl_walk {
 	bool past_first_context;
 };
 
+static uint64_t find_key_blocks(const struct runtime_arch *arch, const struct script_thread *thread)
+{
+	uint64_t pointer = thread->regs->value[REGISTER_TLS];
+	int offset = arch->last_key_blocks;
+
+	for (; offset > arch->first_key_blocks; offset -= THREAD_KEY_SIZE) {
+		struct reader reader = thread->reader;
+
+		if (read_word(&reader, pointer + offset) + THREAD_KEY_BLOCK_SIZE ==
+		    pointer + offset)
+			break;
+	}
+	return pointer + offset;
+}
+
 static uint64_t interpreter_of_thread(const struct perl *perl, struct script_thread *thread)
 {
 	struct reader reader = thread->reader;
@@ -114,7 +149,7 @@ static uint64_t interpreter_of_thread(const struct perl *perl, struct script_thr
 	if (script_thread_found(thread, thread->bias, &found))
 		return found;
 	key = read_number(&reader, thread->bias + perl->thread_key, sizeof(uint32_t));
-	block = read_word(&reader, thread->regs->value[REGISTER_TLS] + THREAD_KEY_BLOCKS +
+	block = read_word(&reader, find_key_blocks(perl->interpreter.arch, thread) +
 					   (key >> THREAD_KEY_BLOCK_BITS) * sizeof(uint64_t));
 	return read_word(&reader, block + key % (1 << THREAD_KEY_BLOCK_BITS) * THREAD_KEY_SIZE +
 					  THREAD_KEY_VALUE);

@@ -3,7 +3,6 @@
  * then stands for it.
  */
 #include "runtime/v8/objects.h"
-#include "v8_frames.h"
 
 #define FUNCTION_TYPES 32 /* classes and built-in constructors have the next few */
 #define MAX_MARKER 128
@@ -132,17 +131,27 @@ static int64_t interpreted_position(const struct heap *heap, const struct frame_
 				    const struct registers *regs)
 {
 	const struct v8 *v8 = heap->v8;
+	const struct v8_frames *frames = &v8->interpreter.arch->v8;
 	int64_t position = V8_NO_POSITION;
 
-	if (regs && register_known(regs, v8->offset_register) &&
-	    regs->value[v8->bytecode_register] == slots->bytecode)
+	if (regs && register_known(regs, frames->offset_register) &&
+	    regs->value[frames->bytecode_register] == slots->bytecode)
 		position = v8_bytecode_position(
 			heap, slots->bytecode,
-			(int64_t)(regs->value[v8->offset_register] - v8->bytecode_data));
+			(int64_t)(regs->value[frames->offset_register] - v8->bytecode_data));
 	if (position != V8_NO_POSITION || (uint32_t)slots->offset)
 		return position;
 	return v8_bytecode_position(heap, slots->bytecode,
 				    (int64_t)v8_smi(slots->offset) - v8->bytecode_data);
+}
+
+static uint64_t return_slot(const struct heap *heap, const struct stack_frame *frame, int index)
+{
+	const struct runtime_arch *arch = heap->v8->interpreter.arch;
+
+	return runtime_unsigned(arch, !index && register_known(&frame->regs, arch->link)
+					      ? frame->regs.value[arch->link]
+					      : v8_word(heap, frame_sp(frame) + index * V8_WORD));
 }
 
 /* The frame's function has called code that has no frame, whose return address says from where. */
@@ -151,7 +160,7 @@ static bool add_caller_of_top(const struct heap *heap, const struct stack_frame 
 {
 	for (int i = 0; i < RETURN_SLOTS; i++) {
 		struct code code;
-		uint64_t pc = v8_word(heap, frame_sp(frame) + i * V8_WORD);
+		uint64_t pc = return_slot(heap, frame, i);
 		enum code_kind kind = find_code(heap, pc, true, &code);
 
 		if (kind == BUILT_IN)

@@ -3,7 +3,6 @@
  * keeps each frame's function and code. A line takes a script's source, which is long, and so last.
  */
 #include "runtime/v8/v8.h"
-#include "v8_frames.h"
 
 /* A frame like one before costs 1. The limit, a power of two, leaves steps for the sources. */
 #define COST_OF_NEW_FRAME 7
@@ -49,6 +48,7 @@ enum {
 enum {
 	EACH_FRAME,
 	NEXT_FRAME,
+	HAS_GUESS,
 	CALLER,
 	TYPED_FRAME,
 	AFTER_STUB,
@@ -284,14 +284,17 @@ static void plan_functions(const struct v8 *v8, struct plan *plan)
  */
 static void plan_find_code(const struct v8 *v8, struct plan *plan)
 {
+	const int64_t alignment = v8->interpreter.arch->v8.code_alignment;
+
 	plan_label(plan, FIND_CODE);
+	plan_unsign(plan, v8->interpreter.arch, PC);
 	plan_set(plan, NEEDS_BYTECODE, 0);
 	plan_if(plan, PC, FT_PLAN_IF_SEEN, REACH, 0, EACH_FUNCTION);
 	plan_and(plan, LIMIT, PC, -CODE_PAGE_SIZE);
 	plan_if_zero(plan, LIMIT, EACH_FUNCTION);
 	plan_peek(plan, SIZE, LIMIT, 0);
-	plan_and(plan, CODE, PC, -CODE_ALIGNMENT);
-	plan_add(plan, CODE, CODE, CODE_ALIGNMENT - v8->at.stream_header + V8_TAG);
+	plan_and(plan, CODE, PC, -alignment);
+	plan_add(plan, CODE, CODE, alignment - v8->at.stream_header + V8_TAG);
 	plan_if_zero(plan, SIZE, BUILT_IN);
 	plan_shift_right(plan, SIZE, SIZE, 32);
 	plan_if_not_zero(plan, SIZE, BUILT_IN);
@@ -305,7 +308,7 @@ static void plan_find_code(const struct v8 *v8, struct plan *plan)
 
 	plan_label(plan, EACH_PLACE);
 	plan_if_not_zero(plan, FT_PLAN_NEAR_END, SOURCES);
-	plan_add(plan, CODE, CODE, -CODE_ALIGNMENT);
+	plan_add(plan, CODE, CODE, -alignment);
 	plan_if(plan, CODE, FT_PLAN_IF_BELOW, LIMIT, 0, EACH_FUNCTION);
 	plan_peek(plan, OBJECT, CODE, V8_MAP);
 	plan_unless_object(plan, OBJECT, EACH_PLACE);
@@ -401,7 +404,7 @@ static void plan_function_frame(const struct v8 *v8, struct plan *plan)
 }
 
 /* The pc and the top of the stack come first, in case the innermost code has no frame. */
-static void plan_next_frame(struct plan *plan)
+static void plan_next_frame(const struct v8 *v8, struct plan *plan)
 {
 	plan_label(plan, NEXT_FRAME);
 	plan_if_zero(plan, GUESSES, CALLER);
@@ -410,6 +413,12 @@ static void plan_next_frame(struct plan *plan)
 	plan_if_zero(plan, GUESSES, EACH_FRAME);
 	plan_element(plan, SLOT, FT_PLAN_SP, GUESSES, V8_WORD, -V8_WORD);
 	plan_peek(plan, PC, SLOT, 0);
+	if (v8->interpreter.arch->link != REGISTER_NONE) {
+		plan_choose_register(plan, v8->interpreter.arch, v8->interpreter.arch->link);
+		plan_if(plan, SLOT, FT_PLAN_IF_UNEQUAL, FT_PLAN_SP, 0, HAS_GUESS);
+		plan_add(plan, PC, FT_PLAN_CHOSEN, 0);
+		plan_label(plan, HAS_GUESS);
+	}
 	plan_set(plan, REACH, MAX_GUESSED_CODE);
 	plan_unless_object(plan, PC, FIND_CODE);
 	plan_peek(plan, OBJECT, PC, V8_MAP);
@@ -437,7 +446,7 @@ static void plan_typed_frame(const struct v8 *v8, struct plan *plan)
 	plan_if_is(plan, MARKER, FT_PLAN_IF_UNEQUAL, 2L * v8->construct_entry_frame, CALLER);
 	plan_label(plan, ENTRY_FRAME);
 	plan_add(plan, BELOW, FRAME, 0);
-	plan_peek(plan, FRAME, FRAME, FRAME_LAST_EXIT);
+	plan_peek(plan, FRAME, FRAME, v8->interpreter.arch->v8.last_exit);
 	plan_if_not_zero(plan, FRAME, EACH_FRAME);
 	plan_if_zero(plan, SEARCHED, SOURCES);
 	/* What a search finds may be left from earlier calls, so it goes on around that chain. */
@@ -517,7 +526,7 @@ void v8_write_plan(const struct interpreter *interpreter, struct plan *plan)
 	plan_find_code(v8, plan);
 	plan_code(v8, plan);
 	plan_functions(v8, plan);
-	plan_next_frame(plan);
+	plan_next_frame(v8, plan);
 	plan_typed_frame(v8, plan);
 	plan_search_for_frames(plan);
 	plan_sources(plan);

@@ -1,6 +1,5 @@
 /* From a place in bytecode, baseline code or TurboFan's code, to positions in scripts. */
 #include "runtime/v8/objects.h"
-#include "v8_frames.h"
 
 #define FUNCTION_ENTRY (-1) /* as an offset in bytecode */
 #define PREFIXES 4 /* the first bytecodes, which double and quadruple the next's operands */

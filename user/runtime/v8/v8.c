@@ -2,12 +2,9 @@
 
 #include <stdio.h>
 
-#include "arch/arch.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "runtime/v8/sizes.h"
 #include "unwind/rules.h"
-#include "v8_frames.h"
 
 #define MAX_SYMBOL_SIZE 128
 #define AT(offset) ((offset)-V8_TAG)
@@ -21,7 +18,6 @@ static const struct v8_release releases[] = {
 	  .shared_script = AT(32),
 	  .scope_flags = AT(12),
 	  .bytecode_positions = AT(32),
-	  .stream_header = 128,
 	  .code_data = AT(16),
 	  .code_positions = AT(24),
 	  .code_flags = AT(48),
@@ -143,26 +139,21 @@ static bool read_constants(struct v8 *v8, const struct exports *file)
 	v8->bytecode_data -= V8_TAG;
 	v8->trusted_bytes_type = v8->trusted_bytes_type ?: v8->bytes_type;
 	v8->stream_type = v8->stream_type ?: v8->code_type;
-	return whole;
-}
-
-static enum reg find_register(const char *name)
-{
-	arch_for_each_register(info, arch_by_elf_machine(V8_MACHINE))
-		if (streq(info->name, name))
-			return info->reg;
-	return REGISTER_NONE;
+	/* Node 18 pads a Code's header to what the CPU likes. */
+	if (!v8->at.stream_header)
+		v8->at.stream_header = read_constant_for_debuggers(
+			file, "class_Code__instruction_start__uintptr_t");
+	return whole && v8->at.stream_header > 0 && v8->at.stream_header <= UINT8_MAX;
 }
 
 static struct interpreter *recognise(const struct exports *file)
 {
 	const size_t room = sizeof(((struct interpreter *)NULL)->problem);
 	int32_t major = read_variable(file, "", "_ZN2v88internal7Version6major_E"), minor;
-	Elf64_Ehdr header;
 	struct v8 *v8;
 	char *problem;
 
-	if (!major || !file_read_at(file->fd, &header, sizeof(header), 0))
+	if (!major)
 		return NULL;
 	minor = read_variable(file, "", "_ZN2v88internal7Version6minor_E");
 	v8 = must_calloc(1, sizeof(*v8));
@@ -170,13 +161,9 @@ static struct interpreter *recognise(const struct exports *file)
 	array_for_each(release, releases)
 		if (release->major == major && release->minor == minor)
 			v8->at = *release;
-	v8->bytecode_register = find_register(BYTECODE_REGISTER);
-	v8->offset_register = find_register(BYTECODE_OFFSET_REGISTER);
 	if (!v8->at.major)
 		snprintf(problem, room, "has V8 %d.%d, which this faulttrace does not know", major,
 			 minor);
-	else if (header.e_machine != V8_MACHINE)
-		snprintf(problem, room, "is a V8 for a CPU on which faulttrace does not read one");
 	else if (!read_constants(v8, file))
 		snprintf(problem, room, "is an unusual build of V8 %d.%d", major, minor);
 	else if (read_constant_for_debuggers(file, "TaggedSize") != V8_WORD)

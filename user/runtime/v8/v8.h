@@ -13,9 +13,23 @@
 #define V8_WORD ((int64_t)sizeof(uint64_t))
 #define V8_TAG 1
 #define V8_WEAK 2 /* a further bit of a reference that does not keep its object alive */
-#define V8_TAG_MASK                                                                   \
-	((int64_t)0xffff800000000007) /* the bits of an object's value that are fixed \
-				       */
+/* The bits of an object's value that are fixed. */
+#define V8_TAG_MASK ((int64_t)0xffff000000000007)
+
+/* Bytes from the frame pointer. */
+#define FRAME_MARKER (-8) /* twice the type of the frame; or a context, if it is a function's */
+#define FRAME_FUNCTION (-16)
+#define FRAME_BYTECODE (-32)
+#define FRAME_BYTECODE_OFFSET (-40)
+
+/*
+ * Code that has no frame has its return address in one of the first words of the stack. A link
+ * register takes the place of the first.
+ */
+#define RETURN_SLOTS 2
+
+#define CODE_PAGE_SIZE (256 << 10)
+#define DEOPTIMIZATION_EXIT_SIZE 4
 
 /* Offsets that all releases share. These and the rest are from a value, and so less V8_TAG. */
 enum {
@@ -90,7 +104,6 @@ struct v8 {
 	int32_t baseline_kind; /* Maglev's is the next */
 	int32_t entry_frame, construct_entry_frame, internal_frame, stub_frame;
 	int32_t wasm_frame, regexp_frame;
-	enum reg bytecode_register, offset_register;
 };
 
 /* plan.c */

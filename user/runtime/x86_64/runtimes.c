@@ -1,4 +1,5 @@
-/* A stripped program says where its runtime's members are only in the code that uses them. */
+/* A stripped Go program says where its runtime's members are only in the code that uses them. */
+#include "arch/x86_64/x86_64.h"
 #include "base/cursor.h"
 #include "runtime/go/go.h"
 
@@ -47,15 +48,36 @@ static bool find_g(const struct code *code, struct go_offsets *at)
 	return next;
 }
 
-bool go_read_offsets(struct go *go, uint16_t machine)
+static bool read_go_offsets(struct go *go)
 {
 	struct go_offsets *at = &go->at;
 	struct code code;
 
 	/* systemstack compares its g with two of its m's, and asmcgocall reloads the g it saved. */
-	return machine == EM_X86_64 && read_code(go, GO_SYSTEMSTACK, &code) && find_g(&code, at) &&
-	       find_operand(&code, "\x48\x3b\x43", 1, &at->m_signal_g) &&  /* cmp rax, [rbx + N] */
-	       find_operand(&code, "\x48\x3b\x83", 4, &at->m_current_g) && /* the same */
-	       read_code(go, GO_ASMCGOCALL, &code) &&
-	       find_operand(&code, "\x48\x8b\x7c\x24", 1, &at->cgo_g); /* mov rdi, [rsp + N] */
+	if (!read_code(go, GO_SYSTEMSTACK, &code) || !find_g(&code, at) ||
+	    !find_operand(&code, "\x48\x3b\x43", 1, &at->m_signal_g) ||	 /* cmp rax, [rbx + N] */
+	    !find_operand(&code, "\x48\x3b\x83", 4, &at->m_current_g) || /* the same */
+	    !read_code(go, GO_ASMCGOCALL, &code) ||
+	    !find_operand(&code, "\x48\x8b\x7c\x24", 1, &at->cgo_g)) /* mov rdi, [rsp + N] */
+		return false;
+	at->cgo_depth = at->cgo_g - (int64_t)sizeof(uint64_t);
+	return true;
 }
+
+const struct runtime_arch runtimes_on_x86_64 = {
+	.elf_machine = EM_X86_64,
+	.link = REGISTER_NONE,
+	.first_key_blocks = 0x510,
+	.last_key_blocks = 0x510,
+	.hotspot = { .bytecode = -64,
+		     .fixed_part = -72,
+		     .call_wrapper = -48,
+		     .bytecode_register = X86_R(13),
+		     .epilogue_instructions = 4 },
+	.v8 = { .last_exit = -64,
+		.bytecode_register = X86_R(12),
+		.offset_register = X86_R(9),
+		.code_alignment = 64 },
+	.go_g = REGISTER_NONE,
+	.read_go_offsets = read_go_offsets,
+};
