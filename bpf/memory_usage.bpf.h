@@ -30,6 +30,7 @@ struct mm_struct___per_cpu {
 
 struct mm_struct___atomic {
 	struct mm_rss_stat {
+		long count[4]; /* unread, but clang 21 crashes on a member that is empty */
 	} rss_stat;
 };
 

@@ -1,7 +1,11 @@
 /* The names of signals and of their si_code values. */
 #pragma once
 
-#define SYS_SECCOMP 1 /* a code of SIGSYS that the C library lacks */
+#include <signal.h>
+
+#ifndef SYS_SECCOMP
+#define SYS_SECCOMP 1 /* a code of SIGSYS that older C libraries lack */
+#endif
 
 struct signal_name {
 	char text[16];

@@ -168,6 +168,7 @@ int process_read_status(pid_t id, struct process_status *status)
 	AUTO_STRBUF text = {};
 	struct task_stat stat;
 	const char *line;
+	char *at;
 	int result = file_read(&text, MAX_PROC_FILE_SIZE, "/proc/%d/status", id);
 
 	if (result)
@@ -182,8 +183,8 @@ int process_read_status(pid_t id, struct process_status *status)
 	line = strstr(text.data, "\nUid:");
 	status->uid = line ? (uid_t)strtoul(line + strlen("\nUid:"), NULL, 10) : 0;
 	status->ns_pid = status->pid;
-	line = strstr(text.data, "\nNStgid:");
-	for (char *at = line ? strchr(line, ':') + 1 : ""; *at == '\t';)
+	at = strstr(text.data, "\nNStgid:");
+	for (at = at ? strchr(at, ':') + 1 : NULL; at && *at == '\t';)
 		status->ns_pid = (pid_t)strtol(at + 1, &at, 10);
 	status->kernel_thread = stat.field[STAT_FLAGS] & PF_KTHREAD;
 	status->dead = (stat.field[STAT_FLAGS] & PF_EXITING) && !process_live_thread(status->pid);

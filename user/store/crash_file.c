@@ -55,7 +55,7 @@ int crash_file_save(const char *directory, struct report *report, struct error *
 {
 	const char *path =
 		arena_printf(&report->arena, "%s/%s.crash", directory, report->snapshot->id);
-	struct header header = { MAGIC, CRASH_FILE_VERSION };
+	struct header header = { .version = CRASH_FILE_VERSION };
 	AUTO_FREE char *temporary = NULL;
 	AUTO_CLOSE int fd = create_temporary(directory, &temporary);
 	AUTO_STRBUF contents = {};
@@ -64,6 +64,7 @@ int crash_file_save(const char *directory, struct report *report, struct error *
 	if (fd < 0)
 		return cannot_save(directory, -fd, error);
 	crash_encode(report, &contents);
+	memcpy(header.magic, MAGIC, sizeof(header.magic));
 	header.size = contents.size;
 	header.crc = crc32_z(0, (const uint8_t *)contents.data, contents.size);
 	result = file_write_all(fd, &header, sizeof(header));
