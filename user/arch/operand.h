@@ -15,8 +15,8 @@ struct operand {
 	enum operand_kind kind;
 	int64_t displacement;
 	enum ft_slot base, index; /* FT_ZERO for none; never FT_PC */
-	enum index_width index_width;
 	unsigned int scale;
+	enum index_width index_width;
 	unsigned int register_size;
 	bool high_byte;
 	bool thread_local; /* the address is relative to the thread pointer */

@@ -211,7 +211,7 @@ static bool read_barrier(const struct decoding *d)
 	else if (has_domain && accesses[option % 4])
 		PRINT(d, " %s%s", domains[option / 4], accesses[option % 4]);
 	else if (option != EVERYTHING && operation != SB)
-		PRINT(d, " #0x%x", option);
+		PRINT(d, " #0x%0*x", has_domain ? 2 : 1, option);
 	return true;
 }
 
