@@ -54,6 +54,12 @@ static inline const struct arch *runtime_cpu(const struct runtime_arch *arch)
 	return arch_by_elf_machine(arch->elf_machine);
 }
 
+/* Whether a row that tools/offsets has made is for a file's CPU. */
+static inline bool offsets_fit(int64_t row_machine, unsigned int elf_machine)
+{
+	return !row_machine || row_machine == elf_machine;
+}
+
 /* A return address without its signature. */
 static inline uint64_t runtime_unsigned(const struct runtime_arch *arch, uint64_t address)
 {

@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-static struct perl_offsets row_of(int version)
+static struct perl_offsets row_of(int version, unsigned int machine)
 {
 	array_for_each(row, perl_offsets)
-		if (row->version == version)
+		if (row->version == version && offsets_fit(row->machine, machine))
 			return *row;
 	return (struct perl_offsets){};
 }
@@ -14,23 +14,23 @@ static struct perl_offsets row_of(int version)
  * Neither Debian nor conda-forge has these four releases to make rows from. In their headers, each
  * number is that of the release before or after.
  */
-static struct perl_offsets offsets_of(int version)
+static struct perl_offsets offsets_of(int version, unsigned int machine)
 {
 	struct perl_offsets at;
 
 	switch (version) {
 	case 28:
 	case 30:
-		at = row_of(26);
-		at.jump_buffer = row_of(32).jump_buffer;
+		at = row_of(26, machine);
+		at.jump_buffer = row_of(32, machine).jump_buffer;
 		return at;
 	case 34:
-		at = row_of(36);
+		at = row_of(36, machine);
 		at.hash_extra = 0;
-		at.hash_last_bucket = row_of(32).hash_last_bucket;
+		at.hash_last_bucket = row_of(32, machine).hash_last_bucket;
 		return at;
 	default:
-		return row_of(version == 38 ? 40 : version);
+		return row_of(version == 38 ? 40 : version, machine);
 	}
 }
 
@@ -59,7 +59,7 @@ static void choose_offsets(struct perl *perl, const struct exports *file)
 
 	if (address)
 		exports_read(file, address, &version, sizeof(version));
-	perl->at = offsets_of(version);
+	perl->at = offsets_of(version, file->machine);
 	if (!perl->at.version)
 		snprintf(problem, room, "is Perl 5.%u, which this faulttrace does not know",
 			 version);

@@ -5,13 +5,14 @@
 #include <stdint.h>
 
 struct php_offsets {
-	int64_t api, current_frame, bailout, frame_size, frame_operation, frame_function,
-		frame_this, frame_flags, frame_previous, frame_ends_loop, this_is_object,
-		generator_frame, generator_inner, function_type, type_internal, type_user, type_eval,
-		function_name, function_class, function_file, function_operations,
-		function_operation_count, class_name, operation_size, operation_line, operation_code,
-		operation_detail, code_include, is_eval, is_include, is_include_once, is_require,
-		is_require_once, string_type, type_mask, type_string, string_length, string_bytes;
+	int64_t machine, api, current_frame, bailout, frame_size, frame_operation,
+		frame_function, frame_this, frame_flags, frame_previous, frame_ends_loop,
+		this_is_object, generator_frame, generator_inner, function_type, type_internal,
+		type_user, type_eval, function_name, function_class, function_file,
+		function_operations, function_operation_count, class_name, operation_size,
+		operation_line, operation_code, operation_detail, code_include, is_eval, is_include,
+		is_include_once, is_require, is_require_once, string_type, type_mask, type_string,
+		string_length, string_bytes;
 };
 
 static const struct php_offsets php_offsets[] = {

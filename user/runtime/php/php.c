@@ -58,12 +58,13 @@ static struct module_header find_module(const struct exports *file)
  * Neither Debian nor conda-forge has 8.3 to make a row from. It differs from 8.2 only in having
  * closed two holes of four bytes in a function.
  */
-static struct php_offsets offsets_of(uint32_t api)
+static struct php_offsets offsets_of(uint32_t api, unsigned int machine)
 {
 	struct php_offsets at = {};
 
 	array_for_each(row, php_offsets)
-		if (row->api == (api == API_8_3 ? API_8_2 : api))
+		if (row->api == (api == API_8_3 ? API_8_2 : api) &&
+		    offsets_fit(row->machine, machine))
 			at = *row;
 	if (api == API_8_3) {
 		at.function_operation_count -= 4;
@@ -79,7 +80,7 @@ static void choose_offsets(struct php *php, const struct exports *file)
 	char *problem = php->interpreter.problem;
 	const size_t room = sizeof(php->interpreter.problem);
 
-	php->at = offsets_of(module.api);
+	php->at = offsets_of(module.api, file->machine);
 	if (module.api && module.api < API_8_0)
 		snprintf(problem, room, "is a PHP older than 8.0");
 	else if (!php->at.api)

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 struct python_offsets {
-	int64_t minor, first_interpreter, next_interpreter, first_thread, thread_next,
+	int64_t machine, minor, first_interpreter, next_interpreter, first_thread, thread_next,
 		thread_interpreter, thread_id, running_thread, gil_interpreter, thread_frame,
 		frame_size, frame_previous, frame_code, frame_instruction, object_type, code_name,
 		code_file, code_first_line, code_lines, bytes_size, bytes_data, text_length,
@@ -18,8 +18,8 @@ struct python_offsets {
 };
 
 static const struct python_offsets python_offsets[] = {
-	/* python-3.9 */
-	{ .minor = 9, .first_interpreter = 32, .next_interpreter = 0, .first_thread = 8,
+	/* python-3.9, for amd64 */
+	{ .machine = 62, .minor = 9, .first_interpreter = 32, .next_interpreter = 0, .first_thread = 8,
 	  .thread_next = 8, .thread_interpreter = 16, .thread_id = 176, .running_thread = 568,
 	  .gil_interpreter = 576, .thread_frame = 24, .frame_size = 108, .frame_previous = 24,
 	  .frame_code = 32, .frame_instruction = 104, .object_type = 8, .code_name = 112,
@@ -29,8 +29,19 @@ static const struct python_offsets python_offsets[] = {
 	  .exception_arguments = 24, .exception_traceback = 32, .os_error_number = 64,
 	  .os_error_file = 80, .traceback_next = 16, .traceback_frame = 24,
 	  .traceback_instruction = 32, .integer_digits = 24, .one_digit = 1 },
-	/* python-3.10 */
-	{ .minor = 10, .first_interpreter = 32, .next_interpreter = 0, .first_thread = 8,
+	/* python-3.9, for arm64 */
+	{ .machine = 183, .minor = 9, .first_interpreter = 32, .next_interpreter = 0, .first_thread = 8,
+	  .thread_next = 8, .thread_interpreter = 16, .thread_id = 176, .running_thread = 584,
+	  .gil_interpreter = 592, .thread_frame = 24, .frame_size = 108, .frame_previous = 24,
+	  .frame_code = 32, .frame_instruction = 104, .object_type = 8, .code_name = 112,
+	  .code_file = 104, .code_first_line = 40, .code_lines = 120, .bytes_size = 16, .bytes_data = 32,
+	  .text_length = 16, .text_state = 32, .state_kind = 4, .state_compact = 32, .state_ascii = 64,
+	  .ascii_data = 48, .compact_data = 72, .type_name = 24, .tuple_items = 24,
+	  .exception_arguments = 24, .exception_traceback = 32, .os_error_number = 64,
+	  .os_error_file = 80, .traceback_next = 16, .traceback_frame = 24,
+	  .traceback_instruction = 32, .integer_digits = 24, .one_digit = 1 },
+	/* python-3.10, for amd64 */
+	{ .machine = 62, .minor = 10, .first_interpreter = 32, .next_interpreter = 0, .first_thread = 8,
 	  .thread_next = 8, .thread_interpreter = 16, .thread_id = 176, .running_thread = 568,
 	  .gil_interpreter = 576, .thread_cframe = 48, .cframe_previous = 8, .thread_frame = 24,
 	  .frame_size = 100, .frame_previous = 24, .frame_code = 32, .frame_instruction = 96,
@@ -40,13 +51,37 @@ static const struct python_offsets python_offsets[] = {
 	  .tuple_items = 24, .exception_arguments = 24, .exception_traceback = 32,
 	  .os_error_number = 64, .os_error_file = 80, .traceback_next = 16, .traceback_frame = 24,
 	  .traceback_instruction = 32, .integer_digits = 24, .one_digit = 1 },
-	/* python-3.11 */
-	{ .minor = 11, .first_interpreter = 40, .next_interpreter = 0, .first_thread = 16,
+	/* python-3.10, for arm64 */
+	{ .machine = 183, .minor = 10, .first_interpreter = 32, .next_interpreter = 0, .first_thread = 8,
+	  .thread_next = 8, .thread_interpreter = 16, .thread_id = 176, .running_thread = 584,
+	  .gil_interpreter = 592, .thread_cframe = 48, .cframe_previous = 8, .thread_frame = 24,
+	  .frame_size = 100, .frame_previous = 24, .frame_code = 32, .frame_instruction = 96,
+	  .object_type = 8, .code_name = 112, .code_file = 104, .code_first_line = 40, .code_lines = 120,
+	  .bytes_size = 16, .bytes_data = 32, .text_length = 16, .text_state = 32, .state_kind = 4,
+	  .state_compact = 32, .state_ascii = 64, .ascii_data = 48, .compact_data = 72, .type_name = 24,
+	  .tuple_items = 24, .exception_arguments = 24, .exception_traceback = 32,
+	  .os_error_number = 64, .os_error_file = 80, .traceback_next = 16, .traceback_frame = 24,
+	  .traceback_instruction = 32, .integer_digits = 24, .one_digit = 1 },
+	/* python-3.11, for amd64 */
+	{ .machine = 62, .minor = 11, .first_interpreter = 40, .next_interpreter = 0, .first_thread = 16,
 	  .thread_next = 8, .thread_interpreter = 16, .thread_id = 152, .running_thread = 576,
 	  .gil_interpreter = 584, .thread_cframe = 56, .cframe_previous = 16, .cframe_frame = 8,
 	  .frame_size = 72, .frame_previous = 48, .frame_owner = 69, .owned_by_generator = 1,
 	  .frame_code = 32, .frame_instruction = 56, .frame_is_entry = 68, .object_type = 8,
 	  .code_name = 120, .code_file = 112, .code_first_line = 72, .code_lines = 136,
+	  .code_first_traceable = 168, .code_instructions = 184, .bytes_size = 16, .bytes_data = 32,
+	  .text_length = 16, .text_state = 32, .state_kind = 4, .state_compact = 32, .state_ascii = 64,
+	  .ascii_data = 48, .compact_data = 72, .type_name = 24, .tuple_items = 24,
+	  .exception_arguments = 24, .exception_traceback = 40, .os_error_number = 72,
+	  .os_error_file = 88, .traceback_next = 16, .traceback_frame = 24,
+	  .traceback_instruction = 32, .integer_digits = 24, .one_digit = 1, .frame_data = 24 },
+	/* python-3.11, for arm64 */
+	{ .machine = 183, .minor = 11, .first_interpreter = 40, .next_interpreter = 0,
+	  .first_thread = 16, .thread_next = 8, .thread_interpreter = 16, .thread_id = 152,
+	  .running_thread = 592, .gil_interpreter = 600, .thread_cframe = 56, .cframe_previous = 16,
+	  .cframe_frame = 8, .frame_size = 72, .frame_previous = 48, .frame_owner = 69,
+	  .owned_by_generator = 1, .frame_code = 32, .frame_instruction = 56, .frame_is_entry = 68,
+	  .object_type = 8, .code_name = 120, .code_file = 112, .code_first_line = 72, .code_lines = 136,
 	  .code_first_traceable = 168, .code_instructions = 184, .bytes_size = 16, .bytes_data = 32,
 	  .text_length = 16, .text_state = 32, .state_kind = 4, .state_compact = 32, .state_ascii = 64,
 	  .ascii_data = 48, .compact_data = 72, .type_name = 24, .tuple_items = 24,

@@ -69,7 +69,8 @@ static void choose_offsets(struct python *python, const struct exports *file)
 	const size_t room = sizeof(python->interpreter.problem);
 
 	array_for_each(row, python_offsets)
-		if (version >> 24 == 3 && row->minor == minor)
+		if (version >> 24 == 3 && row->minor == minor &&
+		    offsets_fit(row->machine, file->machine))
 			python->at = *row;
 	if (!version)
 		snprintf(problem, room, "is a Python older than 3.9");

@@ -30,17 +30,36 @@ static const struct known_probe probes[] = {
 	{},
 };
 
-/*
- * Debian has no source of 4.0 to make a row from. It has the structures of 3.4, but for one more
- * operator, and a ractor's, which change even between its patch releases.
- */
-static struct ruby_offsets offsets_of(uint64_t version)
+/* The row for the CPU, or else another's. */
+static struct ruby_offsets row_of(uint64_t version, unsigned int machine)
 {
 	struct ruby_offsets at = {};
 
 	array_for_each(row, ruby_offsets)
-		if ((uint64_t)row->version == (version == 400 ? 304 : version))
+		if ((uint64_t)row->version == version &&
+		    (!at.version || offsets_fit(row->machine, machine)))
 			at = *row;
+	return at;
+}
+
+/*
+ * Debian has no source of 4.0 to make a row from. It has the structures of 3.4, but for one more
+ * operator, and a ractor's, which change even between its patch releases.
+ *
+ * 3.2 has a row for only one CPU. What differs is where a mutex comes before, and is as in 3.1.
+ */
+static struct ruby_offsets offsets_of(uint64_t version, unsigned int machine)
+{
+	struct ruby_offsets at = row_of(version == 400 ? 304 : version, machine);
+
+	if (version == 302) {
+		struct ruby_offsets before = row_of(301, machine);
+
+		at.ractor_node = before.ractor_node;
+		at.ractor_threads = before.ractor_threads;
+		at.ractor_running = before.ractor_running;
+		at.vm_kept_objects = before.vm_kept_objects;
+	}
 	if (version == 400) {
 		at.last_operator_id++;
 		at.ractor_node = at.ractor_threads = at.ractor_running = 0;
@@ -58,7 +77,7 @@ static void choose_offsets(struct ruby *ruby, const struct exports *file)
 	exports_read(file, exports_find(file, "ruby_api_version"), version, sizeof(version));
 	exports_read(file, exports_find(file, "ruby_patchlevel"), &patch_level,
 		     sizeof(patch_level));
-	ruby->at = offsets_of(version[0] * 100ULL + version[1]);
+	ruby->at = offsets_of(version[0] * 100ULL + version[1], file->machine);
 	if (!ruby->at.version) {
 		snprintf(problem, room, "is Ruby %u.%u, which this faulttrace does not know",
 			 version[0], version[1]);
