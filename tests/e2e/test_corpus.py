@@ -1,15 +1,13 @@
-"""
-Each program in targets/corpus crashes in one way, and its first lines say what the report must:
-its `cause`, and perhaps `variable`, `text`, `address`, part of its `message`, and what it `says`.
-"""
+"""The cause of each program in targets/corpus, as built in several ways. See corpus.py."""
 
-import functools
 import itertools
-import re
+import os
+from pathlib import Path
 
 import pytest
 
-from harness import TARGETS, build, copy, run, trace
+from corpus import GLIBC, MUSL, SharedWatch, binary_of, check_report, expectations, programs_for
+from harness import ROOT, build, copy, run, trace
 
 WITHOUT_DEBUG_FILES = [
     "unshare",
@@ -19,7 +17,8 @@ WITHOUT_DEBUG_FILES = [
     'mount -t tmpfs none /usr/lib/debug; exec "$@"',
     "-",
 ]
-PROGRAMS = sorted(path.name for path in (TARGETS / "corpus").iterdir() if path.name[0] != ".")
+KERNEL_HEADERS = ["-idirafter/usr/include", f"-idirafter/usr/include/{os.uname().machine}-linux-gnu"]
+PROGRAMS = programs_for(GLIBC)
 
 
 def builds_of(program):
@@ -28,34 +27,29 @@ def builds_of(program):
     return list(itertools.product(["gcc", "clang"], ["-O0", "-O2"]))
 
 
-def expectations(program):
-    return re.findall(r"^// (\w+): (.*)", (TARGETS / "corpus" / program).read_text(), re.M)
+@pytest.fixture(scope="module")
+def shared():
+    with SharedWatch() as watch:
+        yield watch
 
 
-def binary_of(program, compiler, level):
-    flags = dict(expectations(program)).get("flags", "").split()
-    return build(f"corpus/{program}", level, *flags, compiler=compiler)
+@pytest.fixture(scope="module")
+def without_debug_files():
+    with SharedWatch(wrapper=WITHOUT_DEBUG_FILES) as watch:
+        yield watch
 
 
-@functools.lru_cache(maxsize=None)
-def crash_of(program, compiler, level):
-    return trace(binary_of(program, compiler, level), options=["--no-probes"]).crash
+@pytest.fixture
+def crash_of(shared):
+    return lambda program, *how: shared.crash_of(binary_of(program, *how))
 
 
-def check_report(program, crash):
-    cause = crash["cause"]
-    words = "\n".join([cause["summary"], *cause["evidence"], cause["next_step"]])
-    assert cause["kind"] == dict(expectations(program))["cause"], words
-    assert cause["summary"] and cause["evidence"] and cause["next_step"]
-    for key, expected in expectations(program):
-        if key == "says":
-            assert expected in words
-        elif key == "message":
-            assert expected in (cause["message"] or ""), words
-        elif key == "address":
-            assert crash["fault_address"] == expected
-        elif key in ("variable", "text"):
-            assert cause[key] == expected, words
+@pytest.fixture(scope="module")
+def newest_libraries():
+    """What has the linker make a program that runs on the libraries of Debian testing."""
+    root = run(ROOT / "tools/debian-root", "testing", "libc6", "libstdc++6").strip()
+    (loader,) = Path(root).glob("usr/lib/*-linux-gnu/ld-linux-*")
+    return f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath={loader.parent}"
 
 
 @pytest.mark.parametrize(
@@ -66,17 +60,34 @@ def check_report(program, crash):
         for index, how in enumerate(reversed(builds_of(program)))
     ],
 )
-def test_cause_is_right(program, compiler, level):
+def test_cause_is_right(crash_of, program, compiler, level):
     check_report(program, crash_of(program, compiler, level))
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_cause_is_not_wrong_with_no_symbols_at_all(tmp_path, program):
+def test_cause_is_not_wrong_with_no_symbols_at_all(without_debug_files, tmp_path, program):
     compiler, level = builds_of(program)[1]
     stripped = copy(binary_of(program, compiler, level), tmp_path)
     run("strip", stripped)
-    cause = trace(stripped, options=["--no-probes"], wrapper=WITHOUT_DEBUG_FILES).crash["cause"]
+    cause = without_debug_files.crash_of(stripped)["cause"]
     assert cause["kind"] == dict(expectations(program))["cause"], cause
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("linking", ["-pie", "-static"])
+@pytest.mark.parametrize("program", programs_for(MUSL))
+def test_cause_is_right_with_musl(shared, program, linking):
+    system = MUSL | {linking[1:]}
+    binary = binary_of(program, "musl-gcc", linking, *KERNEL_HEADERS, system=system)
+    check_report(program, shared.crash_of(binary), system)
+
+
+@pytest.mark.toolchains
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_cause_is_right_with_the_newest_glibc(shared, newest_libraries, program):
+    compiler, level = builds_of(program)[1]
+    linking = ("-Clink-arg=" if compiler == "rustc" else "") + newest_libraries
+    check_report(program, shared.crash_of(binary_of(program, compiler, level, linking)))
 
 
 def test_uncaught_exception_is_at_least_quoted_in_a_stripped_static_program():
@@ -102,12 +113,12 @@ def test_uncaught_exception_is_at_least_quoted_in_a_stripped_static_program():
         "killed_by_child.c",
     ],
 )
-def test_each_kernel_captures_what_the_cause_needs(program):
+def test_each_kernel_captures_what_the_cause_needs(crash_of, program):
     check_report(program, crash_of(program, "gcc", "-O2"))
 
 
 @pytest.mark.release_only
-def test_signature_is_the_same_for_every_build_of_one_bug():
+def test_signature_is_the_same_for_every_build_of_one_bug(crash_of):
     differing = {}
     for program in PROGRAMS:
         signatures = {crash_of(program, *how)["signature"] for how in builds_of(program)}
@@ -116,7 +127,7 @@ def test_signature_is_the_same_for_every_build_of_one_bug():
     assert differing == {}
 
 
-def test_signature_differs_between_bugs():
+def test_signature_differs_between_bugs(crash_of):
     seen = {}
     for program in PROGRAMS:
         signature = crash_of(program, *builds_of(program)[-1])["signature"]

@@ -4,6 +4,7 @@
 #include "unwind/step.h"
 
 #define MAX_SCANNED_WORDS 2048
+#define MAX_SEARCHED_SIZE 4096
 #define CONFIRMING_FRAMES 24
 
 struct callee {
@@ -33,6 +34,25 @@ static bool unwinds_further(const struct address_space *space, struct stack_fram
 	return true;
 }
 
+/* A call to one function leads to another only by a jump. False only if that is ruled out. */
+static bool may_jump_elsewhere(const struct address_space *space, const struct code_range *range,
+			       uint64_t entry)
+{
+	const struct symbol *function =
+		symtab_at(module_symbols(range->module), entry - range->bias);
+	struct instruction each;
+
+	if (!function || function->address + range->bias != entry || !function->size ||
+	    function->size > MAX_SEARCHED_SIZE)
+		return true;
+	for (uint64_t at = entry; at - entry < function->size; at += each.size)
+		if (!space_decode(space, at, &each) ||
+		    ((each.kind == INSTRUCTION_JUMP || each.kind == INSTRUCTION_BRANCH) &&
+		     each.target - entry >= function->size))
+			return true;
+	return false;
+}
+
 /* A direct call to the callee is proof. After any other, unwinding must go on working. */
 static bool is_caller(const struct address_space *space, const struct callee *callee,
 		      const struct stack_frame *caller, bool by_epilogue)
@@ -45,6 +65,8 @@ static bool is_caller(const struct address_space *space, const struct callee *ca
 	into_module = call.target && layout_find(space->layout, call.target) == callee->range;
 	if (into_module && (call.target == callee->entry || by_epilogue))
 		return true;
+	if (into_module && callee->entry && !may_jump_elsewhere(space, callee->range, call.target))
+		return false;
 	return (!call.target || !callee->range || into_module ||
 		space_is_stub(space, call.target)) &&
 	       unwinds_further(space, *caller);

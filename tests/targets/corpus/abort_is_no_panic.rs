@@ -1,4 +1,5 @@
 // cause: abort
+// only: glibc, since Debian has no Rust library for musl
 #[inline(never)]
 fn shut_down() {
     std::process::abort();

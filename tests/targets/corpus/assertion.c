@@ -1,5 +1,6 @@
 // cause: assertion
 // message: Assertion `size > 0' failed
+// message on musl: Assertion failed: size > 0
 #include "../common.h"
 #include <assert.h>
 NOINLINE void reserve(int size)

@@ -1,4 +1,5 @@
 // cause: abort
+// only: glibc, since Debian has no C++ library for musl
 #include "../common.h"
 #include <stdexcept>
 NOINLINE void fail_harmlessly()

@@ -1,4 +1,5 @@
 // cause: uncaught-exception
+// only: glibc, since Debian has no C++ library for musl
 // message: store::Full: the disk is full on /var
 #include "../common.h"
 #include <exception>

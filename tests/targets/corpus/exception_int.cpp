@@ -1,4 +1,5 @@
 // cause: uncaught-exception
+// only: glibc, since Debian has no C++ library for musl
 // message: int: 42
 #include "../common.h"
 NOINLINE void throw_number()

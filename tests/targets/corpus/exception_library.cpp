@@ -1,4 +1,5 @@
 // cause: uncaught-exception
+// only: glibc, since Debian has no C++ library for musl
 // message: std::out_of_range: vector::_M_range_check
 #include "../common.h"
 #include <vector>

@@ -1,4 +1,5 @@
 // cause: uncaught-exception
+// only: glibc, since Debian has no C++ library for musl
 // message: std::bad_alloc: std::bad_alloc
 #include "../common.h"
 #include <new>

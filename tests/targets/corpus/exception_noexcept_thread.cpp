@@ -1,4 +1,5 @@
 // Clang unwinds to the noexcept function before it gives up, and GCC does not.
+// only: glibc, since Debian has no C++ library for musl
 // stack: differs by compiler
 // cause: uncaught-exception
 // message: std::logic_error: in a worker

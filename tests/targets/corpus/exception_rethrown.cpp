@@ -1,4 +1,5 @@
 // cause: uncaught-exception
+// only: glibc, since Debian has no C++ library for musl
 // message: std::invalid_argument: kept for later
 #include "../common.h"
 #include <stdexcept>

@@ -1,4 +1,5 @@
 // cause: uncaught-exception
+// only: glibc, since Debian has no C++ library for musl
 // message: Tagged: behind another base
 #include "../common.h"
 #include <stdexcept>

@@ -1,4 +1,5 @@
 // cause: uncaught-exception
+// only: glibc, since Debian has no C++ library for musl
 // message: std::runtime_error: no route to 10.0.0.7
 // says: connect_to()
 #include "../common.h"

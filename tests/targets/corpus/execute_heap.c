@@ -1,5 +1,6 @@
 // cause: execute-non-executable
 // says: the heap
+// says on musl: not executable
 #include "../common.h"
 NOINLINE int call_data(int (*function)(void))
 {

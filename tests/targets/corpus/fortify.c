@@ -1,5 +1,6 @@
 // cause: abort
 // message: buffer overflow detected
+// only: glibc, since musl has no _FORTIFY_SOURCE
 #include "../common.h"
 NOINLINE int copy_fortified(const char *text, size_t size)
 {

@@ -1,5 +1,6 @@
 // cause: heap-corruption
 // message: invalid pointer
+// message on musl: none
 #include "../common.h"
 NOINLINE void release_middle(char *block)
 {

@@ -1,5 +1,6 @@
 // cause: heap-corruption
 // message: corrupted top size
+// only: glibc, since musl's malloc() does not notice
 #include "../common.h"
 NOINLINE char *grow_after_overflow(void)
 {

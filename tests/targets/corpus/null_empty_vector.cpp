@@ -1,4 +1,5 @@
 // cause: null-dereference
+// only: glibc, since Debian has no C++ library for musl
 #include "../common.h"
 #include <vector>
 NOINLINE int last_of(const std::vector<int> &numbers)

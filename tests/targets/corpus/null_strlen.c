@@ -1,6 +1,8 @@
 // cause: null-dereference
 // variable: item->label
 // says: label_length()
+// variable on static: none
+// says on static: strlen()
 #include "../common.h"
 struct item {
 	long id;

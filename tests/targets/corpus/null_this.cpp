@@ -1,4 +1,5 @@
 // cause: null-dereference
+// only: glibc, since Debian has no C++ library for musl
 // variable: this
 // says: this->size
 #include "../common.h"

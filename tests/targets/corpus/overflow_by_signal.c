@@ -2,6 +2,7 @@
 // cause: stack-overflow
 #include "../common.h"
 #include <sys/syscall.h>
+static sigset_t only;
 static void on_signal(int number)
 {
 	BARRIER();
@@ -17,6 +18,7 @@ NOINLINE long signal_deeper(long pid)
 }
 static void *run(void *unused)
 {
+	pthread_sigmask(SIG_UNBLOCK, &only, NULL);
 	return (void *)signal_deeper(getpid());
 }
 int main(void)
@@ -24,12 +26,10 @@ int main(void)
 	struct sigaction action = { .sa_handler = on_signal };
 	pthread_attr_t small;
 	pthread_t thread;
-	sigset_t only;
 	sigaction(SIGUSR1, &action, NULL);
-	sigemptyset(&only);
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 1 << 16);
-	pthread_attr_setsigmask_np(&small, &only);
+	sigemptyset(&only);
 	sigaddset(&only, SIGUSR1);
 	pthread_sigmask(SIG_BLOCK, &only, NULL);
 	pthread_create(&thread, &small, run, NULL);

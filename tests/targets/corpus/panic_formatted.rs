@@ -1,4 +1,5 @@
 // flags: -C panic=abort
+// only: glibc, since Debian has no Rust library for musl
 // cause: panic
 // message: index out of bounds: the len is 3 but the index is 8
 #[inline(never)]

@@ -1,4 +1,5 @@
 // flags: -C panic=abort
+// only: glibc, since Debian has no Rust library for musl
 // cause: panic
 // message: the ledger does not balance
 #[inline(never)]

@@ -1,4 +1,5 @@
 // flags: -C panic=abort
+// only: glibc, since Debian has no Rust library for musl
 // cause: panic
 // message: called `Result::unwrap()` on an `Err` value: ParseIntError { kind: InvalidDigit }
 #[inline(never)]

@@ -1,4 +1,5 @@
 // cause: poisoned-pointer
+// only: glibc, since musl has no M_PERTURB
 #include "../common.h"
 #include <malloc.h>
 struct job {

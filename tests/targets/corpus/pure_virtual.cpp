@@ -1,4 +1,5 @@
 // cause: abort
+// only: glibc, since Debian has no C++ library for musl
 // says: pure virtual
 #include "../common.h"
 struct Shape;

@@ -1,4 +1,5 @@
 // Rust's handler, on an alternate stack, turns this into an abort.
+// only: glibc, since Debian has no Rust library for musl
 // cause: stack-overflow
 // says: sink() recursed
 #[inline(never)]

@@ -2,6 +2,7 @@
 // cause: stack-smashing
 // says: copy_name()
 // message: stack smashing detected
+// message on musl: none
 #include "../common.h"
 NOINLINE int copy_name(size_t size)
 {

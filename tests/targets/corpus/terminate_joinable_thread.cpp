@@ -1,4 +1,5 @@
 // cause: abort
+// only: glibc, since Debian has no C++ library for musl
 // says: std::terminate
 #include "../common.h"
 #include <stdexcept>

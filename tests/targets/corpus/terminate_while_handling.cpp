@@ -1,4 +1,5 @@
 // cause: abort
+// only: glibc, since Debian has no C++ library for musl
 // says: handling an exception, std::runtime_error: handled
 #include "../common.h"
 #include <stdexcept>

@@ -1,5 +1,6 @@
 // flags: -ldl
 // cause: null-dereference
+// only: glibc, since musl's dlclose() unloads nothing
 #include "../common.h"
 #include <dlfcn.h>
 NOINLINE char read_after_unload(const char *text)

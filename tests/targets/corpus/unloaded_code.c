@@ -1,6 +1,7 @@
 // flags: -ldl
 // cause: library-unloaded
 // says: zlibVersion
+// only: glibc, since musl's dlclose() unloads nothing
 #include "../common.h"
 #include <dlfcn.h>
 NOINLINE int call_unloaded(const char *(*version)(void))

@@ -1,6 +1,7 @@
 // flags: -ldl
 // cause: library-unloaded
 // says: Used data of libz.so
+// only: glibc, since musl's dlclose() unloads nothing
 #include "../common.h"
 #include <dlfcn.h>
 NOINLINE char read_unloaded(const char *text)

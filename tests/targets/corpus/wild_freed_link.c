@@ -1,5 +1,6 @@
 // cause: wild-pointer
 // says: freed block
+// only: glibc, since musl puts no link in a freed block
 #include "../common.h"
 struct request {
 	const long *client;

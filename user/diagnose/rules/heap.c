@@ -22,8 +22,16 @@
 	"dequeue try_avail activate_group alloc_group __libc_malloc_impl __malloc_* "    \
 	"malloc_usable_size " ALLOCATING_FUNCTIONS " " FREEING_FUNCTIONS
 
+/* What else of musl's can stop a program. In a static one, only the name tells that it is musl's.
+ */
+#define MUSL_CHECKERS "_* a_crash *pthread_* asctime* " MUSL_ALLOCATOR
+#define MUSL_HEADER_SIZE 16 /* the most that comes before a block */
+
 #define ADVICE_ON_DAMAGE \
 	"Look for an earlier overflow, use after free or bad free(); -fsanitize=address finds it"
+#define ADVICE_FOR_MUSL                                                                       \
+	"Look for a double free, a write past the end of a block, or a bad pointer given to " \
+	"free()"
 
 bool explain_heap_corruption(struct scene *s)
 {
@@ -71,7 +79,7 @@ void remark_bad_free(struct scene *s)
 	enum cause_kind kind = s->report->cause.kind;
 
 	if ((kind == CAUSE_WILD_POINTER || kind == CAUSE_NULL_DEREFERENCE) &&
-	    scene_inside(s, FREEING_FUNCTIONS " *malloc_usable_size musable"))
+	    (is_freeing(s) || scene_inside(s, "*malloc_usable_size musable")))
 		advise(s, "Either the pointer is not a live one from malloc(), or an overflow "
 			  "damaged the heap");
 }
@@ -95,8 +103,10 @@ static bool halted_in_musl(const struct scene *s)
 {
 	const struct frame *top = s->report->backtrace.frames.items;
 
-	return halted(s) && top->module &&
-	       (matches_any(base_name(top->module), MUSL_MODULES) || is_static(s));
+	if (!halted(s) || !top->module)
+		return false;
+	return matches_any(base_name(top->module), MUSL_MODULES) ||
+	       (is_static(s) && (!top->function || matches_any(top->function, MUSL_CHECKERS)));
 }
 
 /* A stripped musl names only the allocator's entry points, but its code lies between them. */
@@ -116,6 +126,40 @@ static bool is_amid_allocator(const struct scene *s)
 	return before && after;
 }
 
+static bool faulted_in_musl_allocator(const struct scene *s)
+{
+	const struct frame *top = s->report->backtrace.frames.items;
+
+	if (!is_data_access(s) || !s->instruction || !top || !top->module)
+		return false;
+	if (matches_any(base_name(top->module), MUSL_MODULES))
+		return top->function ? matches_any(top->function, MUSL_ALLOCATOR)
+				     : is_amid_allocator(s);
+	return is_static(s) && streq(top->function, "get_meta") &&
+	       scene_frame_named(s, "__libc_free __libc_realloc");
+}
+
+/* The first thing that musl reads of a block is just before the pointer that it was given. */
+static bool faulted_on_musl_header(const struct scene *s)
+{
+	return faulted_in_musl_allocator(s) &&
+	       s->fault->regs.value[s->arch->arguments[0]] - s->address <= MUSL_HEADER_SIZE;
+}
+
+bool is_freeing(const struct scene *s)
+{
+	return scene_inside(s, FREEING_FUNCTIONS) || faulted_on_musl_header(s);
+}
+
+bool explain_fault_in_musl_allocator(struct scene *s)
+{
+	if (!faulted_in_musl_allocator(s) || faulted_on_musl_header(s))
+		return false;
+	cite(s, "%s in musl's allocator, in a call from %s", phrase_bad_access(s), phrase_place(s));
+	advise(s, ADVICE_FOR_MUSL);
+	return say(s, "Likely heap corruption: the allocator faulted on its own records");
+}
+
 bool explain_musl_heap_check(struct scene *s)
 {
 	const char *function;
@@ -128,9 +172,7 @@ bool explain_musl_heap_check(struct scene *s)
 	cite(s,
 	     "musl stops with '%s', and no message, when a check fails; this was in a call from %s",
 	     report_instruction(s->report), phrase_place(s));
-	advise(s,
-	       "Look for a double free, a write past the end of a block, or a bad pointer given to "
-	       "free()");
+	advise(s, ADVICE_FOR_MUSL);
 	return say(s, "Heap corruption: a check in musl's allocator failed");
 }
 

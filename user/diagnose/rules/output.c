@@ -40,6 +40,8 @@
 #define FATAL_PHRASES "assertion.* failed|check failed|fatal error"
 /* If an assertion of glibc's had been the cause, the rule for those would have said so. */
 #define GLIBC_ASSERTION "assertion `.*' failed\\.$"
+/* So too for musl's, if the frames have names. */
+#define MUSL_ASSERTION "^assertion failed: .* \\(.*: .*: [0-9]+\\)$"
 /* Node 18 borrows those words for its own assertions, after "name[pid]: file:line:". */
 #define NODE_ASSERTION "\\[[0-9]+\\]: [^ ]+:[0-9]+:[^ ]"
 /* Lines that go on from the one before, as in libstdc++'s "terminate called". */
@@ -180,6 +182,13 @@ static void say_out_of_memory(struct scene *s, const char *quoted)
 	say(s, "Out of memory: %s", quoted);
 }
 
+static bool is_earlier_assertion(const struct scene *s, const char *message)
+{
+	return says(s, message, GLIBC_ASSERTION)
+		       ? !says(s, message, NODE_ASSERTION)
+		       : says(s, message, MUSL_ASSERTION) && scene_frame_named(s, "abort");
+}
+
 void remark_last_words(struct scene *s)
 {
 	struct cause *cause = &s->report->cause;
@@ -203,7 +212,7 @@ void remark_last_words(struct scene *s)
 	}
 	if ((cause->kind == CAUSE_ABORT || cause->kind == CAUSE_TRAP) &&
 	    says(s, message, "assertion.* failed|check failed") &&
-	    (!says(s, message, GLIBC_ASSERTION) || says(s, message, NODE_ASSERTION)))
+	    !is_earlier_assertion(s, message))
 		cause->kind = CAUSE_ASSERTION;
 	advise(s, "Go by its message, and the condition that leads to that place");
 	say(s, "%s: %s", cause->summary, quoted);

@@ -42,6 +42,7 @@ void rules_apply(struct report *report, const struct address_space *space,
 	X(CAUSE_MISALIGNED_ACCESS, explain_misaligned_access)     \
 	X(CAUSE_STACK_OVERFLOW, explain_stack_overflow)           \
 	X(CAUSE_HEAP_CORRUPTION, explain_fault_in_allocator)      \
+	X(CAUSE_HEAP_CORRUPTION, explain_fault_in_musl_allocator) \
 	X(CAUSE_LIBRARY_UNLOADED, explain_unloaded_library)       \
 	X(CAUSE_USE_AFTER_UNMAP, explain_use_after_unmap)         \
 	X(CAUSE_STACK_SMASHING, explain_bad_return)               \
@@ -73,4 +74,5 @@ void remark_armed_code(struct scene *scene);	   /* armed_code.c */
 #define FREEING_FUNCTIONS "free cfree __libc_free realloc __libc_realloc"
 bool is_past_end(const struct scene *scene, const struct snapshot_file *file); /* storage.c */
 bool overran_into_read_only(const struct scene *scene);			       /* memory.c */
+bool is_freeing(const struct scene *scene);				       /* heap.c */
 bool musl_found_canary_changed(const struct scene *scene);		       /* heap.c */

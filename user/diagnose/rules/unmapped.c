@@ -111,7 +111,7 @@ static void advise_on_unmapping(struct scene *s, const struct unmapping *gone)
 		       "remained");
 	else if (gone->call == FT_BY_MREMAP)
 		advise(s, "Take pointers into it afresh after it is resized, as by realloc()");
-	else if (scene_inside(s, FREEING_FUNCTIONS))
+	else if (is_freeing(s))
 		advise(s, "Likely a double free: look for an earlier free() of the same pointer");
 	else if (gone->tid != s->report->tid)
 		advise(s, "Likely a race: make that thread wait until no other uses the memory");
