@@ -8,8 +8,11 @@
  * The verifier checks a global function once, whatever calls it, which keeps start-up short. It
  * does so without knowing the caller, so such a function has to test its pointers for NULL.
  * Calls, with those of bpf_loop(), may nest only eight deep.
+ *
+ * Nor does the caller's check know what it returns. It is weak so that the compiler does not
+ * either, and keeps the caller's tests of that value.
  */
-#define VERIFIED_ONCE __attribute__((noinline))
+#define VERIFIED_ONCE __attribute__((noinline, weak))
 
 /* Older verifiers refuse some of the shapes that clang gives a loop, so no loop is left to it. */
 #define UNROLLED _Pragma("clang loop unroll(full)")
