@@ -143,12 +143,26 @@ static bool to_seconds_in_named_zone(struct tm *parts, const char *zone, time_t 
 	return true;
 }
 
+/* These are zones of their own in older databases, but Debian 13's has only places. */
+static const char *offset_of_abbreviation(const char *zone)
+{
+	static const char *const offsets[][2] = {
+		{ "WET", "+00" }, { "CET", "+01" }, { "MET", "+01" }, { "EET", "+02" },
+		{ "EST", "-05" }, { "MST", "-07" }, { "HST", "-10" },
+	};
+
+	array_for_each(each, offsets)
+		if (streq(zone, (*each)[0]) && summer_time_by_name(zone) < 0)
+			return (*each)[1];
+	return NULL;
+}
+
 static bool to_seconds(struct tm *parts, const char *zone, time_t *seconds)
 {
 	struct tm offset = {};
 	const char *end = !strcasecmp(zone, "UTC") || !strcasecmp(zone, "Z")
 				  ? ""
-				  : strptime(zone, "%z", &offset);
+				  : strptime(offset_of_abbreviation(zone) ?: zone, "%z", &offset);
 
 	if (end && !*end) {
 		*seconds = timegm(parts) - offset.tm_gmtoff;
