@@ -189,7 +189,7 @@ def test_musl_stops_in_silence(mode, linking):
 
 def test_halt_is_not_the_allocators_without_a_sign_of_that():
     check([on_musl(), "own-halt"], "illegal-instruction", "!corruption")
-    check([on_musl("-static"), "own-halt"], "trap", "!corruption")
+    check([on_musl("-static"), "own-halt"], "illegal-instruction", "!corruption", "!musl")
     check([on_musl("-static", "-s"), "double-free"], "trap", "double free", "smashed stack")
 
 
