@@ -13,6 +13,7 @@
 #include "storage.bpf.h"
 #include "unmappings.bpf.h"
 #include "walker.bpf.h"
+#include "syscalls.bpf.h"
 
 #define SIGABRT 6
 #define SIGBUS 7
@@ -134,10 +135,10 @@ VERIFIED_ONCE int capture_scene(struct scratch *s, struct ft_regs *regs, struct 
 	copy_stack(s, regs->slot[FT_SP], in_storm() ? CROWDED_STACK_PAGES : SUSPECT_STACK_PAGES);
 	copy_overflowed_stack(s, regs, info->address);
 	if (info->signal == SIGBUS)
-		describe_storage(s, info->address);
+		describe_storage(s, FT_UNTAGGED(info->address));
 	list_mappings_near(s, regs->slot[FT_SP]);
 	if (info->address)
-		list_mappings_near(s, info->address);
+		list_mappings_near(s, FT_UNTAGGED(info->address));
 	follow_registers(s, regs);
 	if (info->signal == SIGABRT)
 		copy_abort_message(s, regs->slot[FT_PC]);
@@ -145,7 +146,7 @@ VERIFIED_ONCE int capture_scene(struct scratch *s, struct ft_regs *regs, struct 
 		follow_words(s, regs->slot[FT_SP], FOLLOWED_STACK_WORDS, 160);
 	/* This leads to the type of an uncaught exception, which is part of its signature. */
 	if (info->signal == SIGABRT)
-		follow_words(s, regs->slot[FT_TLS] - FOLLOWED_TLS_WORDS * sizeof(__u64),
+		follow_words(s, NEAREST_TLS(regs->slot[FT_TLS], FOLLOWED_TLS_WORDS * sizeof(__u64)),
 			     FOLLOWED_TLS_WORDS, 32);
 	return 0;
 }
@@ -266,6 +267,7 @@ static __always_inline void capture_thread(struct scratch *s, struct thread *thr
 
 	begin_memory(s, KERNEL_READ(current_task(), mm));
 	copy_regs(&s->regs, user_regs(task), task);
+	recover_syscall(&s->regs);
 	pages = sibling_stack_pages();
 	if (thread->fatal.signal)
 		capture_scene(s, &s->regs, &thread->fatal);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "capture.bpf.h"
+#include "syscalls.bpf.h"
 
 #define STDOUT 1
 #define STDERR 2

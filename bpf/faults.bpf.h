@@ -77,7 +77,7 @@ VERIFIED_ONCE int forget_finished_fault(struct thread *thread, __u64 sp)
 	fault_sp = fault->regs.slot[FT_SP];
 	if (fault->alt_end) {
 		/* The margin is for a handler that has overflowed the alternate stack. */
-		if (sp + 16 * FT_PAGE_SIZE > fault->alt_start && sp <= fault->alt_end &&
+		if (sp + 16 * FT_CHUNK_SIZE > fault->alt_start && sp <= fault->alt_end &&
 		    sp != fault_sp)
 			return 0;
 	} else if (sp + MIN_SIGNAL_FRAME < fault_sp ||
@@ -139,6 +139,7 @@ static __always_inline void remember_handled(struct thread *thread, struct task_
 	fault = handled_fault(thread, 0);
 	read_siginfo(&fault->info, info, task);
 	load_regs(&fault->regs, user_regs(task), task);
+	refresh_thread_pointer(&fault->regs, task);
 	fault->alt_start = moves_stack ? thread->alt_start : 0;
 	fault->alt_end = moves_stack ? thread->alt_end : 0;
 	process->handled_signals = 1;

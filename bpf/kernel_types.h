@@ -229,9 +229,7 @@ struct sighand_struct {
 	struct k_sigaction action[1];
 };
 
-struct thread_struct {
-	unsigned long fsbase, trap_nr, error_code;
-};
+#include "machine_types.h"
 
 struct seccomp {
 	int mode;
@@ -279,6 +277,7 @@ struct task_struct {
 	struct {
 		unsigned long sig[1];
 	} blocked;
+	int *clear_child_tid;
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct seccomp seccomp;
 	struct {

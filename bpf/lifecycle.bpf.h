@@ -4,6 +4,7 @@
 
 #include "capture.bpf.h"
 #include "unarmed.bpf.h"
+#include "syscalls.bpf.h"
 
 #define PROT_EXEC 0x4
 #define MAP_FIXED 0x10

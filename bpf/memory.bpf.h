@@ -162,7 +162,7 @@ VERIFIED_ONCE __u64 user_word(__u64 address)
 {
 	__u64 word;
 
-	return read_user(&word, sizeof(word), address) ? word : 0;
+	return read_user(&word, sizeof(word), FT_UNTAGGED(address)) ? word : 0;
 }
 
 static __always_inline void copy_around(struct scratch *s, __u64 address)
@@ -181,6 +181,7 @@ static __always_inline bool is_exception(__u64 address)
 /* Copies what a value points to. An exception's type and text are one step further away. */
 VERIFIED_ONCE int follow_pointer(struct scratch *s, __u64 value)
 {
+	value = FT_UNTAGGED(value);
 	if (!s || value < LOWEST_POINTER || value >= FT_USER_END ||
 	    (value >= s->stack_low && value < s->stack_high))
 		return 0;

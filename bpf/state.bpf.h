@@ -12,8 +12,8 @@ const volatile __u32 reports = 0; /* enum ft_reports */
 const volatile __u32 history_size = 64;
 const volatile __u32 control_wanted = 1;
 const volatile __u64 probe_wakeup_level = 1 << 20;
-const volatile __u64 lifecycle_ring_size = FT_PAGE_SIZE;
-const volatile __u64 crash_ring_size = FT_PAGE_SIZE;
+const volatile __u64 lifecycle_ring_size = FT_CHUNK_SIZE;
+const volatile __u64 crash_ring_size = FT_CHUNK_SIZE;
 /* Nobody reads the timeline, so user space needs to hear at once only of crashes. */
 const volatile __u32 background = 0;
 
@@ -44,10 +44,10 @@ __u64 tracer_namespace;
 	} name SEC(".maps")
 
 /* User space puts larger ones in their places. */
-RING(probe_ring, FT_PAGE_SIZE);
-RING(lifecycle_ring, FT_PAGE_SIZE);
-RING(crash_ring, FT_PAGE_SIZE);
-RING(control_ring, FT_PAGE_SIZE);
+RING(probe_ring, FT_CHUNK_SIZE);
+RING(lifecycle_ring, FT_CHUNK_SIZE);
+RING(crash_ring, FT_CHUNK_SIZE);
+RING(control_ring, FT_CHUNK_SIZE);
 
 TABLE(processes, __u32, struct ft_process, FT_MAX_PROCESSES);
 

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "files.bpf.h"
-#include "machine.bpf.h"
+#include "syscalls.bpf.h"
 
 #define ANY_ACCESS (FT_MAP_READ | FT_MAP_WRITE | FT_MAP_EXEC)
 #define PAGE_ROUNDED(address) (((address) + FT_PAGE_SIZE - 1) & -FT_PAGE_SIZE)

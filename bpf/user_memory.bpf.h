@@ -41,21 +41,10 @@ static __always_inline bool read_user(void *to, __u64 size, __u64 address)
 	       hinted_address(address) == hinted;
 }
 
-/*
- * The direct map's place is random, and many kernels have no symbol for it. It is below our own top
- * page table, has nothing just before it, and leads from that table's address back to the table.
- */
 static long try_direct_map(__u32 index, __u64 *table)
 {
-	__u64 start = (*table & -DIRECT_MAP_ALIGNMENT) - index * DIRECT_MAP_ALIGNMENT;
-	__u8 byte;
-
-	if (!bpf_probe_read_kernel(&byte, 1, (void *)(start - 1)) ||
-	    bpf_probe_read_kernel(&byte, 1, (void *)start) ||
-	    translate(start, *table, *table, false) != *table)
-		return 0;
-	direct_map = start;
-	return 1;
+	direct_map = direct_map_if_right(*table, index);
+	return direct_map != 0;
 }
 
 /* User space runs this once, before anything is attached. */
@@ -64,6 +53,6 @@ int locate_direct_map(void *context)
 {
 	__u64 table = (__u64)KERNEL_READ(current_task(), mm, pgd);
 
-	bpf_loop(MAX_DIRECT_MAP_SIZE / DIRECT_MAP_ALIGNMENT, try_direct_map, &table, 0);
+	bpf_loop(DIRECT_MAP_GUESSES, try_direct_map, &table, 0);
 	return 0;
 }

@@ -20,24 +20,11 @@
 /* The kernel puts at least this much between an interrupted frame and its handler's. */
 #define MIN_SIGNAL_FRAME 1024
 
+/* Where the thread-local variables nearest to the thread pointer begin. */
+#define NEAREST_TLS(thread_pointer, size) ((thread_pointer) - (size))
+
 struct pt_regs {
 	__u64 slot[FT_KERNEL_SLOTS];
-};
-
-struct mmap_call {
-	__u64 address, size, protection, flags, offset;
-	int fd;
-};
-
-struct unmap_call {
-	__u64 address, size; /* brk() and shmdt() have no size */
-	enum ft_unmapping_call call;
-};
-
-struct write_call {
-	__u64 address; /* of the bytes, or of writev()'s vectors */
-	int fd;
-	bool has_vectors;
 };
 
 /* Each `task` here is a typed_task(). */
@@ -66,6 +53,11 @@ static __always_inline void load_regs(struct ft_regs *to, const struct pt_regs *
 	to->slot[FT_ZERO] = 0;
 }
 
+/* The kernel has it as of the arch_prctl() that set it. */
+static __always_inline void refresh_thread_pointer(struct ft_regs *regs, struct task_struct *task)
+{
+}
+
 static __always_inline void read_trap(struct ft_siginfo *info, struct task_struct *task)
 {
 	info->trap = task->thread.trap_nr;
@@ -87,68 +79,16 @@ static __always_inline bool in_syscall(const struct pt_regs *regs, __u64 number)
 	return regs->slot[FT_SYSCALL] == number && regs->slot[FT_CS] == FT_USER_CS;
 }
 
-/* The address that a thread is waiting on, or 0 if it is not in futex(). */
-static __always_inline __u64 futex_address(const struct ft_regs *regs)
+static __always_inline __u64 syscall_argument(const __u64 *slots, __u32 index)
 {
-	return regs->slot[FT_SYSCALL] == SYSCALL_FUTEX ? regs->slot[FT_RDI] : 0;
+	const enum ft_slot order[] = { FT_RDI, FT_RSI, FT_RDX, FT_R10, FT_R8, FT_R9 };
+
+	return slots[order[index]];
 }
 
-/* Whether the task is inside mmap(), and with which arguments. */
-static __always_inline bool read_mmap_call(struct task_struct *task, struct mmap_call *call)
+/* The kernel keeps the number for as long as the thread is inside it. */
+static __always_inline void recover_syscall(struct ft_regs *regs)
 {
-	struct pt_regs *regs = user_regs(task);
-
-	if (!in_syscall(regs, SYSCALL_MMAP))
-		return false;
-	call->address = regs->slot[FT_RDI];
-	call->size = regs->slot[FT_RSI];
-	call->protection = regs->slot[FT_RDX];
-	call->flags = regs->slot[FT_R10];
-	call->fd = (int)regs->slot[FT_R8];
-	call->offset = regs->slot[FT_R9];
-	return true;
-}
-
-/* The same for mprotect(), which has only the first three. */
-static __always_inline bool read_mprotect_call(struct task_struct *task, struct mmap_call *call)
-{
-	struct pt_regs *regs = user_regs(task);
-
-	call->address = regs->slot[FT_RDI];
-	call->size = regs->slot[FT_RSI];
-	call->protection = regs->slot[FT_RDX];
-	return in_syscall(regs, SYSCALL_MPROTECT) || in_syscall(regs, SYSCALL_PKEY_MPROTECT);
-}
-
-/* The same for the calls that can unmap memory. */
-static __always_inline bool read_unmap_call(struct task_struct *task, struct unmap_call *call)
-{
-	struct pt_regs *regs = user_regs(task);
-
-	if (in_syscall(regs, SYSCALL_MUNMAP))
-		call->call = FT_BY_MUNMAP;
-	else if (in_syscall(regs, SYSCALL_MREMAP))
-		call->call = FT_BY_MREMAP;
-	else if (in_syscall(regs, SYSCALL_BRK))
-		call->call = FT_BY_BRK;
-	else if (in_syscall(regs, SYSCALL_SHMDT))
-		call->call = FT_BY_SHMDT;
-	else
-		return false;
-	call->address = regs->slot[FT_RDI];
-	call->size = regs->slot[FT_RSI];
-	return true;
-}
-
-/* The same for write() and writev(), which may have returned. */
-static __always_inline bool read_write_call(struct task_struct *task, struct write_call *call)
-{
-	struct pt_regs *regs = user_regs(task);
-
-	call->has_vectors = in_syscall(regs, SYSCALL_WRITEV);
-	call->fd = (int)regs->slot[FT_RDI];
-	call->address = regs->slot[FT_RSI];
-	return call->has_vectors || in_syscall(regs, SYSCALL_WRITE);
 }
 
 /* The first or the second, at a function's entry. */

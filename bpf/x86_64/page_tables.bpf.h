@@ -12,7 +12,7 @@
 #define LOWEST_FOUR_LEVEL_ADDRESS 0xffff800000000000ULL
 
 #define DIRECT_MAP_ALIGNMENT (1ULL << 30)
-#define MAX_DIRECT_MAP_SIZE (64ULL << 40)
+#define DIRECT_MAP_GUESSES ((64ULL << 40) / DIRECT_MAP_ALIGNMENT)
 
 /*
  * Where the direct map has what `address` leads to; or 0. With `hinted`, the page must be in memory
@@ -40,4 +40,20 @@ static __always_inline __u64 translate(__u64 direct_map, __u64 table, __u64 addr
 		return 0;
 	return direct_map + ((hinted ? ~entry : entry) & ENTRY_ADDRESS & ~within) +
 	       (address & within);
+}
+
+/*
+ * The direct map's place is random, and many kernels have no symbol for it. It is below our own top
+ * page table, has nothing just before it, and leads from that table's address back to the table.
+ */
+static __always_inline __u64 direct_map_if_right(__u64 table, __u32 guess)
+{
+	__u64 start = (table & -DIRECT_MAP_ALIGNMENT) - guess * DIRECT_MAP_ALIGNMENT;
+	__u8 byte;
+
+	if (!bpf_probe_read_kernel(&byte, 1, (void *)(start - 1)) ||
+	    bpf_probe_read_kernel(&byte, 1, (void *)start) ||
+	    translate(start, table, table, false) != table)
+		return 0;
+	return start;
 }

@@ -33,3 +33,22 @@ struct ft_regs {
 #define FT_RED_ZONE 0
 #define FT_THREAD_POINTER "uw" /* its member of the kernel's struct thread_struct begins with it */
 #define FT_USER_END (1ULL << 48)
+/* The CPU ignores the top byte of an address, so programs keep tags there. */
+#define FT_UNTAGGED(address) ((address) & ((1ULL << 56) - 1))
+
+#define FT_SVC 0xd4000001
+#define FT_WILL_RESTART (1ULL << 32) /* beside the number in FT_SYSCALL */
+
+/*
+ * The kernel forgets a system call's number as it turns to a signal, and moves the pc back if the
+ * call is to begin again. This puts the number back, given the instructions before and at the pc.
+ */
+static inline void ft_recover_syscall(struct ft_regs *regs, const __u32 code[2])
+{
+	if ((int)regs->slot[FT_SYSCALL] >= 0)
+		return;
+	if (code[1] == FT_SVC && regs->slot[FT_X0] == regs->slot[FT_FIRST_X0])
+		regs->slot[FT_SYSCALL] = (__u32)regs->slot[FT_X(8)] | FT_WILL_RESTART;
+	else if (code[0] == FT_SVC)
+		regs->slot[FT_SYSCALL] = (__u32)regs->slot[FT_X(8)];
+}

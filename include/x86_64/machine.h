@@ -39,11 +39,10 @@ struct ft_regs {
 };
 
 #define FT_IN_USER_MODE(slots) ((slots)[FT_CS] & 3)
-/* For the kernel side. User space asks getpagesize(), or the snapshot. */
-#define FT_PAGE_SIZE 4096ULL
 /* Memory is copied in aligned chunks of this size, so that none straddles two pages. */
 #define FT_CHUNK_SIZE 4096ULL
 #define FT_USER_CS 0x33 /* of 64-bit code */
 #define FT_RED_ZONE 128
 #define FT_THREAD_POINTER "fsbase" /* its member of the kernel's struct thread_struct */
 #define FT_USER_END (1ULL << 47)
+#define FT_UNTAGGED(address) (address)

@@ -1,10 +1,11 @@
 #include "arch/arch.h"
 
+#include "arch/aarch64/aarch64.h"
 #include "arch/x86_64/x86_64.h"
 #include "base/text.h"
 
 /* The first is the only one that releases before format version 2 knew. */
-static const struct arch *const architectures[] = { &arch_x86_64 };
+static const struct arch *const architectures[] = { &arch_x86_64, &arch_aarch64 };
 
 const struct arch *arch_by_name(const char *name)
 {

@@ -5,15 +5,15 @@
  * To port to NAME, as `uname -m` spells it:
  * 1. Fill in a struct arch in arch/NAME/, list it in arch.c, and raise MAX_REGISTERS if need be.
  * 2. Implement host.h and operand.h in arch/NAME/host/, with the headers that are there.
- * 3. Write include/NAME/machine.h and bpf/NAME/machine.bpf.h.
- * 4. Have the Makefile generate its system calls' names, and give tools/lint its words.
+ * 3. Write include/NAME/machine.h, and the headers of bpf/NAME/.
+ * 4. Add it to tools/make/machine.mk and tools/guest, and give tools/lint its words.
  */
 #pragma once
 
 #include "arch/instruction.h"
 
 #define MAX_SIGNAL_RETURN_SIZE 16
-#define MAX_CORE_WORDS 27
+#define MAX_CORE_WORDS 34
 
 struct arch_register {
 	const char *name;
@@ -26,7 +26,10 @@ enum fault_class {
 	FAULT_READ,
 	FAULT_WRITE,
 	FAULT_FETCH,
-	FAULT_ALIGNMENT, /* the program had asked for every access to be checked */
+	FAULT_ALIGNMENT,     /* of an atomic access, or of any if the program asked for that */
+	FAULT_STACK_ALIGNMENT,
+	FAULT_SIGNATURE,     /* a signed pointer failed its check */
+	FAULT_BRANCH_TARGET, /* an indirect branch arrived where none is meant to */
 };
 
 struct arch {
@@ -40,13 +43,17 @@ struct arch {
 	const struct arch_register *registers;
 	unsigned int register_count, dwarf_count;
 	unsigned int return_column; /* the DWARF number of the return address */
+	enum reg link_register;	    /* where a call puts that; REGISTER_NONE if on the stack */
 	/* Whether these are all the registers of a thread in 32-bit code, which has fewer. */
 	bool (*is_32_bit)(const struct registers *regs);
 	unsigned int core_words;
 	uint64_t core_defaults[MAX_CORE_WORDS]; /* for the words that we do not capture */
+	uint32_t core_tls_note;	      /* its type, if the thread pointer is not among those words */
+	uint32_t core_signature_note; /* of the note that says which bits a signature takes */
 
 	enum reg arguments[4]; /* the first that are integers, as a function is entered */
 	uint64_t callee_saved; /* of REGISTER_BIT()s */
+	uint64_t stub_registers; /* those that a PLT entry may change */
 	unsigned int red_zone; /* bytes below the stack pointer that a function may use */
 	/*
 	 * From the registers at a function's entry or return, and the word on top of the stack
@@ -58,8 +65,9 @@ struct arch {
 	size_t signal_return_size;
 
 	uint64_t user_end;	      /* valid addresses are this close to 0, on either side */
-	uint64_t return_address_mask; /* strips a signature */
-	/* For SIGSEGV and SIGBUS, from the numbers that the kernel passes on. */
+	uint64_t return_address_mask; /* strips a signature, but see space_return_address() */
+	uint64_t tag_mask;	      /* the bits of an address that the CPU ignores */
+	/* For a fault, from the numbers that the kernel passes on. */
 	enum fault_class (*classify_fault)(uint32_t trap, uint32_t error_code);
 	int breakpoint_byte; /* of a breakpoint that traps with the pc after it, or -1 */
 
@@ -86,4 +94,12 @@ const char *register_name(const struct arch *arch, enum reg reg);
 static inline bool address_is_canonical(const struct arch *arch, uint64_t address)
 {
 	return address < arch->user_end || address >= -arch->user_end;
+}
+
+/* The bits that a signature leaves alone, in a process whose highest addresses are like `high`. */
+static inline uint64_t address_mask(const struct arch *arch, uint64_t high)
+{
+	bool signs = arch->return_address_mask != UINT64_MAX;
+
+	return signs && high >> 32 ? UINT64_MAX >> __builtin_clzll(high) : arch->return_address_mask;
 }

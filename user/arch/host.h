@@ -7,6 +7,8 @@
 extern const struct arch *const host_arch;
 
 void registers_from_kernel(struct registers *regs, const struct ft_regs *kernel);
+/* For a thread that is stopped, given the code from four bytes before its pc. */
+void kernel_regs_recover_syscall(struct ft_regs *kernel, const uint32_t code[2]);
 /* Whether a thread was asleep in a system call until a signal came. */
 bool kernel_regs_were_waiting(const struct ft_regs *kernel);
 /* The slot that D's uregs[R_name] means, or -1. */

@@ -8,6 +8,7 @@
 #include "dlang/kernel_types.h"
 #include "dlang/parse/parser.h"
 
+#define USER_REGISTER(slot) "$user_regs()[" slot "]"
 #define MAX_KERNEL_FRAMES 127 /* the kernel's perf_event_max_stack, unless that was changed */
 
 static void check_allocation(struct d_compiler *c, struct d_node *call)
@@ -255,9 +256,9 @@ static const struct d_function functions[] = {
 	{ "$last_link", "uint64_t", "uintptr_t, size_t", ROUTINE(last_link) },
 	{ "$is_readable", "int", "uintptr_t", ROUTINE(is_readable) },
 	{ "$caller_at_entry", "uint64_t", "", .definition = D_CALLER_AT_ENTRY },
-	{ "$current_syscall", "int64_t", "", .definition = "$user_regs()[" D_SYSCALL_NUMBER "]" },
+	{ "$current_syscall", "int64_t", "", .definition = D_SYSCALL_NUMBER(USER_REGISTER) },
 	{ "$first_syscall_argument", "int64_t", "",
-	  .definition = "$user_regs()[" D_SYSCALL_ARG0 "]" },
+	  .definition = USER_REGISTER(D_SYSCALL_ARG0) },
 	{ "$site_name", "string", "int", .emit = d_emit_site_name, .check = d_use_site_name },
 	{ "$site_argument", "int64_t", "int", .emit = d_emit_site_argument,
 	  .check = d_use_site_arguments },

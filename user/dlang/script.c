@@ -108,7 +108,7 @@ set_error(const struct d_script *script, struct error *error, struct d_position 
 	vsnprintf(message, sizeof(message), format, args);
 	/* What is missing at the end is missing from the last line that has something. */
 	for (bool at_end = !*position.at;
-	     at_end && position.at > first && position.at[-1] <= ' ' && position.at[-1] >= 0;)
+	     at_end && position.at > first && (unsigned char)position.at[-1] <= ' ';)
 		position.line -= *--position.at == '\n';
 	for (start = position.at; start > first && start[-1] != '\n';)
 		start--;

@@ -10,6 +10,7 @@ struct stack_frame {
 	bool interrupted;  /* the pc is the instruction that was to run, not a return address */
 	bool signal_frame; /* the next frame is the one that a signal interrupted */
 	bool guessed;
+	bool sp_at_least; /* its sp may be higher: the callee's frame need not end at its record */
 };
 
 enum stack_end {

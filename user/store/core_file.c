@@ -10,7 +10,6 @@
 
 /* In the kernel half, so that it meets nothing of the process. */
 #define LIBRARY_LIST_ADDRESS 0xffff900000000000ULL
-#define NOTE_OWNER "CORE\0\0\0"
 
 static void pad(struct strbuf *out, size_t alignment)
 {
@@ -20,10 +19,13 @@ static void pad(struct strbuf *out, size_t alignment)
 
 static void put_note(struct strbuf *notes, uint32_t type, const void *bytes, size_t size)
 {
-	Elf64_Nhdr header = { strlen(NOTE_OWNER) + 1, size, type };
+	/* The notes that only one CPU has are numbered from here on. */
+	const char *owner = type >= NT_PPC_VMX && type <= UINT16_MAX ? "LINUX" : "CORE";
+	Elf64_Nhdr header = { strlen(owner) + 1, size, type };
 
 	strbuf_put(notes, &header, sizeof(header));
-	strbuf_put(notes, NOTE_OWNER, sizeof(NOTE_OWNER));
+	strbuf_put(notes, owner, header.n_namesz);
+	pad(notes, sizeof(uint32_t));
 	strbuf_put(notes, bytes, size);
 	pad(notes, sizeof(uint32_t));
 }
@@ -35,14 +37,21 @@ static void put_thread(struct strbuf *notes, const struct report *report, uint32
 				       .pr_pid = (pid_t)tid };
 	const struct arch *arch = report->snapshot->arch;
 	uint64_t words[MAX_CORE_WORDS + 1] = {}; /* the last says that no FPU state follows */
+	uint64_t bits = ~address_mask(arch, report->snapshot->stack_start) & ~arch->tag_mask;
+	uint64_t signature[] = { bits, bits }; /* for data and for code */
 	AUTO_STRBUF note = {};
 
 	memcpy(words, arch->core_defaults, sizeof(arch->core_defaults));
 	arch_for_each_register(info, arch)
-		words[info->slot] = regs->value[info->reg];
+		if (info->slot < arch->core_words)
+			words[info->slot] = regs->value[info->reg];
 	strbuf_put(&note, &status, offsetof(struct elf_prstatus, pr_reg));
 	strbuf_put(&note, words, (arch->core_words + 1) * sizeof(*words));
 	put_note(notes, NT_PRSTATUS, note.data, note.size);
+	if (arch->core_tls_note)
+		put_note(notes, arch->core_tls_note, &regs->value[REGISTER_TLS], sizeof(uint64_t));
+	if (arch->core_signature_note)
+		put_note(notes, arch->core_signature_note, signature, sizeof(signature));
 }
 
 static void put_process(struct strbuf *notes, const struct report *report)

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-#define MAX_STUB_SIZE 8
+#define MAX_STUB_INSTRUCTIONS 6
 
 size_t space_read(const struct address_space *space, uint64_t address, void *buffer, size_t size)
 {
@@ -41,15 +41,27 @@ bool space_call_before(const struct address_space *space, uint64_t return_addres
 	return false;
 }
 
+uint64_t space_return_address(const struct address_space *space, uint64_t value)
+{
+	const struct layout *layout = space->layout;
+	uint64_t high = layout->ranges.count ? vec_last(&layout->ranges)->start : 0;
+	uint64_t stripped = value & address_mask(space->arch, high);
+
+	return stripped == value || layout_find(layout, stripped - 1) ? stripped : value;
+}
+
 bool space_is_stub(const struct address_space *space, uint64_t address)
 {
 	struct instruction stub;
 
-	for (uint64_t at = address; at < address + MAX_STUB_SIZE; at += stub.size) {
-		if (!space_decode(space, at, &stub) || stub.written & ~REGISTER_BIT(REGISTER_NONE))
+	for (int i = 0; i < MAX_STUB_INSTRUCTIONS; i++, address += stub.size) {
+		if (!space_decode(space, address, &stub) ||
+		    stub.written & ~(space->arch->stub_registers | REGISTER_BIT(REGISTER_NONE)))
 			return false;
 		if (stub.kind == INSTRUCTION_JUMP)
 			return !stub.target;
+		if (stub.target || stub.kind == INSTRUCTION_RETURN)
+			return false;
 	}
 	return false;
 }

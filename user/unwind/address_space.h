@@ -20,6 +20,8 @@ bool space_decode(const struct address_space *space, uint64_t address,
 		  struct instruction *instruction);
 bool space_call_before(const struct address_space *space, uint64_t return_address,
 		       struct instruction *call);
+/* A return address without its signature. One that then leads to no code is left as it is. */
+uint64_t space_return_address(const struct address_space *space, uint64_t value);
 /* Whether the code at an address only jumps on through a pointer, as a PLT entry does. */
 bool space_is_stub(const struct address_space *space, uint64_t address);
 

@@ -10,6 +10,17 @@ struct code_window {
 	uint8_t bytes[256];
 };
 
+/* Where a prologue on the way has put the frame pointer and the link register. */
+struct saved_word {
+	uint64_t address, value;
+};
+
+struct machine {
+	const struct address_space *space;
+	struct registers before, *regs;
+	struct saved_word frame_pointer, link;
+};
+
 static bool decode(const struct address_space *space, struct code_window *window, uint64_t pc,
 		   struct instruction *instruction)
 {
@@ -23,55 +34,82 @@ static bool decode(const struct address_space *space, struct code_window *window
 	return space->arch->decode(window->bytes + into, window->size - into, pc, instruction);
 }
 
-static void copy(struct registers *to, enum reg destination, const struct registers *from,
-		 enum reg source, int64_t addend)
+static void copy(struct machine *m, enum reg destination, enum reg source, int64_t addend)
 {
 	if (source == REGISTER_NONE)
-		register_set(to, destination, addend);
-	else if (register_known(from, source))
-		register_set(to, destination, from->value[source] + addend);
+		register_set(m->regs, destination, addend);
+	else if (register_known(&m->before, source))
+		register_set(m->regs, destination, m->before.value[source] + addend);
 }
 
-static void load(const struct address_space *space, struct registers *to, enum reg destination,
-		 const struct registers *from, const struct memory_access *access)
+static struct saved_word *saved_word_of(struct machine *m, enum reg reg)
 {
+	if (reg == REGISTER_NONE || m->space->arch->link_register == REGISTER_NONE)
+		return NULL;
+	if (reg == REGISTER_FP)
+		return &m->frame_pointer;
+	return reg == m->space->arch->link_register ? &m->link : NULL;
+}
+
+static void load(struct machine *m, enum reg destination, const struct memory_access *access,
+		 int64_t offset)
+{
+	const struct saved_word *saved = saved_word_of(m, destination);
 	uint64_t address, value;
 
-	if (destination != REGISTER_NONE && access_address(access, from, &address) &&
-	    memory_word(space->memory, address, &value))
-		register_set(to, destination, value);
+	if (destination == REGISTER_NONE || !access_address(access, &m->before, &address))
+		return;
+	if (saved && saved->address == address + offset)
+		register_set(m->regs, destination, saved->value);
+	else if (memory_word(m->space->memory, address + offset, &value))
+		register_set(m->regs, destination, value);
 }
 
-static void pop(const struct address_space *space, struct registers *to, enum reg destination,
-		const struct registers *from, enum reg stack)
+static void store(struct machine *m, enum reg source, const struct memory_access *access,
+		  int64_t offset)
 {
-	load(space, to, destination, from, &(struct memory_access){ stack, REGISTER_NONE });
-	copy(to, REGISTER_SP, from, stack, WORD);
+	struct saved_word *saved = saved_word_of(m, source);
+	uint64_t address;
+
+	if (saved && register_known(&m->before, source) &&
+	    access_address(access, &m->before, &address))
+		*saved = (struct saved_word){ address + offset, m->before.value[source] };
 }
 
-static void execute(const struct address_space *space, const struct instruction *instruction,
-		    struct registers *regs)
+static void pop(struct machine *m, enum reg destination, enum reg stack)
 {
-	const struct registers before = *regs;
+	load(m, destination, &(struct memory_access){ stack, REGISTER_NONE }, 0);
+	copy(m, REGISTER_SP, stack, WORD);
+}
 
-	regs->known &= ~instruction->written;
+static void execute(struct machine *m, const struct instruction *instruction)
+{
+	const struct memory_access *access = instruction->accesses;
+
+	m->before = *m->regs;
+	m->regs->known &= ~instruction->written;
+	if (instruction->access_count && access->writeback)
+		copy(m, access->base, access->base, access->writeback);
 	switch (instruction->kind) {
 	case INSTRUCTION_COPY:
-		return copy(regs, instruction->destination, &before, instruction->source,
-			    instruction->addend);
+		return copy(m, instruction->destination, instruction->source, instruction->addend);
 	case INSTRUCTION_LOAD:
-		return load(space, regs, instruction->destination, &before, instruction->accesses);
+		load(m, instruction->destination, access, 0);
+		return load(m, instruction->second, access, WORD);
 	case INSTRUCTION_PUSH:
-		return copy(regs, REGISTER_SP, &before, REGISTER_SP, -WORD);
+		return copy(m, REGISTER_SP, REGISTER_SP, -WORD);
 	case INSTRUCTION_POP:
-		return pop(space, regs, instruction->destination, &before, REGISTER_SP);
+		return pop(m, instruction->destination, REGISTER_SP);
 	case INSTRUCTION_LEAVE:
-		return pop(space, regs, REGISTER_FP, &before, REGISTER_FP);
+		return pop(m, REGISTER_FP, REGISTER_FP);
 	case INSTRUCTION_CALL:
-		regs->known &= space->arch->callee_saved | REGISTER_BIT(REGISTER_PC);
-		return copy(regs, REGISTER_SP, &before, REGISTER_SP, 0);
+		m->regs->known &= m->space->arch->callee_saved | REGISTER_BIT(REGISTER_PC);
+		return copy(m, REGISTER_SP, REGISTER_SP, 0);
 	default:
-		return;
+		if (instruction->access_count && access->writes) {
+			store(m, instruction->source, access, 0);
+			store(m, instruction->second, access, WORD);
+		}
 	}
 }
 
@@ -79,6 +117,7 @@ bool emulate_to_return(const struct address_space *space, struct registers *regs
 		       enum emulation emulation)
 {
 	uint64_t pc = regs->value[REGISTER_PC];
+	struct machine machine = { .space = space, .regs = regs };
 	struct code_window window = {};
 	struct instruction next;
 
@@ -91,7 +130,7 @@ bool emulate_to_return(const struct address_space *space, struct registers *regs
 		    (emulation == EMULATE_EXACTLY &&
 		     (next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_BRANCH)))
 			break;
-		execute(space, &next, regs);
+		execute(&machine, &next);
 		pc = next.kind == INSTRUCTION_JUMP ? next.target : pc + next.size;
 	}
 	return false;

@@ -99,7 +99,7 @@ static bool step_by_scanning(const struct address_space *space, const struct cal
 			if (saved)
 				memory_word(space->memory, slot - WORD, &fp);
 			register_set(&caller->regs, REGISTER_FP, fp);
-			step_return_through(slot, word, caller);
+			step_return_through(space, slot, word, caller);
 			if (is_caller(space, callee, caller, false))
 				return true;
 		}

@@ -5,7 +5,7 @@
 #include "unwind/expression.h"
 #include "unwind/rules.h"
 
-#define PROLOGUE_INSTRUCTIONS 3
+#define PROLOGUE_INSTRUCTIONS 4
 #define LONGEST_CALL 8
 
 static void keep_callee_saved(const struct address_space *space, const struct stack_frame *frame,
@@ -41,6 +41,32 @@ static int step_by_chain(const struct address_space *space, const struct stack_f
 	return step_by_frame_pointer(space, frame, caller) ? STEPPED : STACK_NO_RULES;
 }
 
+/*
+ * With only a lower bound for the stack pointer, the frame is found from its own record. The rules
+ * say how far from the CFA that is, which is the same for any CFA that they are tried with.
+ */
+static void correct_stack_pointer(struct expression_context *context,
+				  const struct frame_rules *rules, struct stack_frame *frame)
+{
+	uint64_t fp = frame->regs.value[REGISTER_FP], return_address;
+	struct location saved;
+
+	frame->sp_at_least = false;
+	for (const struct frame_rule *rule = rules->rules + 1; rule < rules->rules + rules->count;
+	     rule++) {
+		if (rule->reg != REGISTER_FP ||
+		    !expression_evaluate(context, rules->ops + rule->first_op, rule->op_count,
+					 &saved) ||
+		    saved.kind != LOCATION_MEMORY || fp < saved.value ||
+		    !memory_word(context->space->memory, fp + WORD, &return_address) ||
+		    !step_may_return_to(context->space,
+					space_return_address(context->space, return_address)))
+			continue;
+		context->cfa += fp - saved.value;
+		frame->regs.value[REGISTER_SP] += fp - saved.value;
+	}
+}
+
 static int step_by_rules(const struct address_space *space, const struct code_range *range,
 			 struct stack_frame *frame, struct stack_frame *caller)
 {
@@ -60,7 +86,10 @@ static int step_by_rules(const struct address_space *space, const struct code_ra
 	frame->signal_frame = rules->signal_frame;
 	if (!expression_evaluate(&context, rules->ops, rules->rules[0].op_count, &cfa))
 		return STACK_NOT_COPIED;
-	frame->cfa = context.cfa = cfa.value;
+	context.cfa = cfa.value;
+	if (frame->sp_at_least)
+		correct_stack_pointer(&context, rules, frame);
+	frame->cfa = context.cfa;
 	keep_callee_saved(space, frame, caller);
 	register_set(&caller->regs, REGISTER_SP, frame->cfa);
 	for (const struct frame_rule *rule = rules->rules + 1; rule < rules->rules + rules->count;
@@ -72,6 +101,12 @@ static int step_by_rules(const struct address_space *space, const struct code_ra
 				       !address_is_canonical(space->arch, frame->cfa)
 			       ? STACK_CORRUPT
 			       : STACK_NOT_COPIED;
+	}
+	if (rules->link_unsaved) {
+		if (!register_known(&frame->regs, space->arch->link_register))
+			return STACK_NO_RULES;
+		register_set(&caller->regs, REGISTER_PC,
+			     frame->regs.value[space->arch->link_register]);
 	}
 	/* The outermost function says so by leaving its return address undefined. */
 	return register_known(&caller->regs, REGISTER_PC) ? STEPPED : STACK_COMPLETE;
@@ -107,10 +142,12 @@ bool step_through_signal(const struct address_space *space, struct stack_frame *
 	return true;
 }
 
-void step_return_through(uint64_t slot, uint64_t return_address, struct stack_frame *caller)
+void step_return_through(const struct address_space *space, uint64_t slot, uint64_t return_address,
+			 struct stack_frame *caller)
 {
-	register_set(&caller->regs, REGISTER_PC, return_address);
+	register_set(&caller->regs, REGISTER_PC, space_return_address(space, return_address));
 	register_set(&caller->regs, REGISTER_SP, slot + WORD);
+	caller->sp_at_least = space->arch->link_register != REGISTER_NONE;
 }
 
 bool step_undo_call(const struct address_space *space, const struct registers *regs,
@@ -119,8 +156,11 @@ bool step_undo_call(const struct address_space *space, const struct registers *r
 	uint64_t top;
 	bool copied = memory_word(space->memory, regs->value[REGISTER_SP], &top);
 
-	return register_known(regs, REGISTER_SP) &&
-	       space->arch->undo_call(regs, copied ? &top : NULL, &caller->regs);
+	if (!register_known(regs, REGISTER_SP) ||
+	    !space->arch->undo_call(regs, copied ? &top : NULL, &caller->regs))
+		return false;
+	caller->regs.value[REGISTER_PC] = space_return_address(space, frame_pc(caller));
+	return true;
 }
 
 bool step_may_return_to(const struct address_space *space, uint64_t address)
@@ -166,15 +206,16 @@ bool step_by_frame_pointer(const struct address_space *space, const struct stack
 	if (!register_known(&frame->regs, REGISTER_FP) || fp < lowest || fp % WORD ||
 	    fp - lowest >= memory_view(space->memory, lowest, &stack) ||
 	    !memory_read(space->memory, fp, saved, sizeof(saved)) ||
-	    !layout_find(space->layout, saved[1] - 1))
+	    !layout_find(space->layout, space_return_address(space, saved[1]) - 1))
 		return false;
 	/* Before its prologue and after its epilogue, the frame pointer is still the caller's. */
 	if (frame->interrupted && space_decode(space, frame_pc(frame), &instruction) &&
 	    (instruction.kind == INSTRUCTION_RETURN ||
-	     (instruction.kind == INSTRUCTION_PUSH && instruction.source == REGISTER_FP)))
+	     (instruction.source == REGISTER_FP && instruction.access_count &&
+	      instruction.accesses->writes && instruction.accesses->base == REGISTER_SP)))
 		return false;
 	register_set(&caller->regs, REGISTER_FP, saved[0]);
-	step_return_through(fp + WORD, saved[1], caller);
+	step_return_through(space, fp + WORD, saved[1], caller);
 	return true;
 }
 
@@ -219,6 +260,14 @@ static bool step_by_straight_return(const struct address_space *space,
 	return true;
 }
 
+/* Where calls use a link register, the linker makes no tables for the PLT. */
+static bool step_out_of_stub(const struct address_space *space, const struct stack_frame *frame,
+			     struct stack_frame *caller)
+{
+	return frame->interrupted && space->arch->link_register != REGISTER_NONE &&
+	       space_is_stub(space, frame_pc(frame)) && step_by_top_of_stack(space, frame, caller);
+}
+
 static int step_without_rules(const struct address_space *space, const struct code_range *range,
 			      struct stack_frame *frame, struct stack_frame *caller)
 {
@@ -228,6 +277,7 @@ static int step_without_rules(const struct address_space *space, const struct co
 	if ((step_is_signal_return(space, frame_pc(frame)) &&
 	     step_through_signal(space, frame, caller)) ||
 	    step_by_straight_return(space, range, frame, caller) ||
+	    step_out_of_stub(space, frame, caller) ||
 	    (keeps_frame_pointer(space, range, frame_lookup_pc(frame)) &&
 	     (step_by_frame_pointer(space, frame, caller) ||
 	      step_by_top_of_stack(space, frame, caller))))
@@ -257,8 +307,8 @@ int step_without_guessing(const struct address_space *space, struct stack_frame 
 	caller->interrupted = frame->signal_frame;
 	if (frame->signal_frame)
 		return STEPPED;
-	caller->regs.value[REGISTER_PC] &= space->arch->return_address_mask;
-	/* vfork() holds its return address in a register, so its frame has no size. */
+	caller->regs.value[REGISTER_PC] = space_return_address(space, frame_pc(caller));
+	/* A frame that holds its return address in a register can have no size. */
 	if (!register_known(&caller->regs, REGISTER_SP) ||
 	    frame_sp(caller) < frame_sp(frame) + !frame->interrupted)
 		return STACK_CORRUPT;

@@ -66,6 +66,7 @@ const struct arch arch_x86_64 = {
 	.register_count = ARRAY_SIZE(registers),
 	.dwarf_count = 17,
 	.return_column = 16,
+	.link_register = REGISTER_NONE,
 	.is_32_bit = is_32_bit,
 	.core_words = 27,
 	.core_defaults = { [FT_SYSCALL] = -1ULL, [FT_CS] = FT_USER_CS, [FT_SS] = USER_SS },

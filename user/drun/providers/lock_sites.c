@@ -5,7 +5,7 @@
 #include "drun/providers/function_sites.h"
 
 /* A lock, whether it is for writing, and whether it is an rwlock: see dlang/library/locks.d. */
-#define OPERANDS(writer, rwlock) "-8@" FUNCTION_FIRST_ARGUMENT " " writer " -8@$" #rwlock
+#define OPERANDS(writer, rwlock) "-8@" FUNCTION_FIRST_ARGUMENT " " writer " -8@" CONSTANT_OPERAND(rwlock)
 
 static const struct lock_function {
 	const char *names, *operands;
@@ -13,12 +13,12 @@ static const struct lock_function {
 } functions[] = {
 	{ "pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock "
 	  "pthread_mutex_clocklock",
-	  OPERANDS("-8@$0", 0) },
-	{ "pthread_mutex_unlock", OPERANDS("-8@$0", 0), .releases = true },
-	{ "pthread_rwlock_*rdlock", OPERANDS("-8@$0", 1), true },
-	{ "pthread_rwlock_*wrlock", OPERANDS("-8@$1", 1), true },
+	  OPERANDS("-8@" CONSTANT_OPERAND(0), 0) },
+	{ "pthread_mutex_unlock", OPERANDS("-8@" CONSTANT_OPERAND(0), 0), .releases = true },
+	{ "pthread_rwlock_*rdlock", OPERANDS("-8@" CONSTANT_OPERAND(0), 1), true },
+	{ "pthread_rwlock_*wrlock", OPERANDS("-8@" CONSTANT_OPERAND(1), 1), true },
 	/* The GNU C library has the writer's thread id there. */
-	{ "pthread_rwlock_unlock", OPERANDS("-4@24(" FUNCTION_FIRST_ARGUMENT ")", 1), true, true },
+	{ "pthread_rwlock_unlock", OPERANDS("-4@" AT_FIRST_ARGUMENT(24), 1), true, true },
 };
 
 /* A site that keeps or recalls is needed by the others, whether or not its own name is wanted. */

@@ -5,7 +5,7 @@
 #include "dlang/format.h"
 
 #define SYSCALL_REGISTER(slot) "((int64_t *)$context(0))[" slot "]"
-#define SYSCALL_NUMBER SYSCALL_REGISTER(D_SYSCALL_NUMBER)
+#define SYSCALL_NUMBER D_SYSCALL_NUMBER(SYSCALL_REGISTER)
 #define IS_SEEN_SYSCALL \
 	"(" D_IS_NATIVE_SYSCALL(SYSCALL_REGISTER) " && !$awaits_launch[" SYSCALL_NUMBER "])"
 /* The codes with which the kernel restarts a call are an interruption to the program. */

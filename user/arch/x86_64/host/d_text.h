@@ -2,7 +2,7 @@
 #pragma once
 
 /* Indexes into the registers of a system call; `at` makes one into that register's value. */
-#define D_SYSCALL_NUMBER "R_ORIG_RAX"
+#define D_SYSCALL_NUMBER(at) at("R_ORIG_RAX")
 #define D_SYSCALL_ARG0 "R_RDI"
 #define D_SYSCALL_ARG1 "R_RSI"
 #define D_SYSCALL_ARG2 "R_RDX"
@@ -27,3 +27,5 @@
 /* From the stack pointer to the canonical frame address, as a function is entered. */
 #define FUNCTION_ENTRY_FRAME_SIZE 8
 #define FUNCTION_FIRST_ARGUMENT "%rdi"
+#define AT_FIRST_ARGUMENT(offset) #offset "(%rdi)"
+#define CONSTANT_OPERAND(value) "$" #value

@@ -20,6 +20,11 @@ void registers_from_kernel(struct registers *regs, const struct ft_regs *kernel)
 		regs->known &= ~(0xffULL << X86_R(8));
 }
 
+/* The kernel keeps the number for as long as the thread is inside it. */
+void kernel_regs_recover_syscall(struct ft_regs *kernel, const uint32_t code[2])
+{
+}
+
 bool kernel_regs_were_waiting(const struct ft_regs *kernel)
 {
 	uint64_t error = -kernel->slot[FT_RAX];
