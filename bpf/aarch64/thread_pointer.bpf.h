@@ -25,7 +25,7 @@ static long try_thread_pointer(__u32 index, struct thread_pointer_search *search
 	__u64 place = search->start + index * THREAD_POINTER_ALIGNMENT, table = 0, block = 0;
 
 	bpf_probe_read_user(&table, sizeof(table), (void *)place);
-	if (table > place)
+	if (table)
 		bpf_probe_read_user(&block, sizeof(block), (void *)table + FIRST_BLOCK_ENTRY);
 	block -= place;
 	if (!block || block > FARTHEST_FIRST_BLOCK || (block & (block - 1)))
@@ -37,7 +37,7 @@ static long try_thread_pointer(__u32 index, struct thread_pointer_search *search
 /* 0 if there is none. */
 VERIFIED_ONCE __u64 search_thread_pointer(__u64 thread_id)
 {
-	struct thread_pointer_search search = { thread_id & -THREAD_POINTER_ALIGNMENT };
+	struct thread_pointer_search search = { .start = thread_id & -THREAD_POINTER_ALIGNMENT };
 
 	bpf_loop(FARTHEST_THREAD_ID / THREAD_POINTER_ALIGNMENT, try_thread_pointer, &search, 0);
 	return search.found;
