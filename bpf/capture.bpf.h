@@ -11,9 +11,9 @@
 #include "memory.bpf.h"
 #include "output.bpf.h"
 #include "storage.bpf.h"
+#include "syscalls.bpf.h"
 #include "unmappings.bpf.h"
 #include "walker.bpf.h"
-#include "syscalls.bpf.h"
 
 #define SIGABRT 6
 #define SIGBUS 7

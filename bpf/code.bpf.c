@@ -5,8 +5,8 @@
  */
 #include "code_gaps.h"
 #include "files.bpf.h"
-#include "vma.bpf.h"
 #include "syscalls.bpf.h"
+#include "vma.bpf.h"
 
 #define MAP_FIXED_OR_NOREPLACE 0x100010
 

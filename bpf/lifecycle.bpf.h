@@ -3,8 +3,8 @@
 #pragma once
 
 #include "capture.bpf.h"
-#include "unarmed.bpf.h"
 #include "syscalls.bpf.h"
+#include "unarmed.bpf.h"
 
 #define PROT_EXEC 0x4
 #define MAP_FIXED 0x10

@@ -81,7 +81,8 @@ static __always_inline bool is_at_breakpoint(struct task_struct *task)
 /* A 32-bit program numbers its calls in another way. */
 static __always_inline bool in_syscall(const struct pt_regs *regs, __u64 number)
 {
-	return *(const volatile __u32 *)&regs->slot[FT_SYSCALL] == number && !(regs->slot[FT_FLAGS] & FT_PSTATE_32_BIT);
+	return *(const volatile __u32 *)&regs->slot[FT_SYSCALL] == number &&
+	       !(regs->slot[FT_FLAGS] & FT_PSTATE_32_BIT);
 }
 
 static __always_inline __u64 syscall_argument(const __u64 *slots, __u32 index)

@@ -79,7 +79,8 @@ static __always_inline __u64 direct_map_if_right(__u64 top, __u32 guess)
 		   (guess & 1 ? step : -step);
 	if (!is_in_map(distance + (entry & ENTRY_ADDRESS), top) ||
 	    bpf_probe_read_user(own, sizeof(own), (void *)stack) ||
-	    bpf_probe_read_kernel(seen, sizeof(seen), (void *)translate(distance, top, stack, false)))
+	    bpf_probe_read_kernel(seen, sizeof(seen),
+				  (void *)translate(distance, top, stack, false)))
 		return 0;
 	return own[0] == seen[0] && own[1] == seen[1] ? distance : 0;
 }

@@ -11,11 +11,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_NOBODY, FAULTTRACE, IN_GUEST, POSTGRES, UNSANITIZED, Target, Watcher
-from harness import eventually, faulttrace, run
+from harness import AS_NOBODY, CROSS_ROOT, FAULTTRACE, IN_GUEST, MACHINE, POSTGRES, UNSANITIZED
+from harness import Target, Watcher, eventually, faulttrace, run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--unmarked", action="store_true", help="in a guest, run the host's tests too")
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "arm64: depends on the CPU, so an arm64 guest runs it too")
+    config.addinivalue_line("markers", "only_on(machine): is about that CPU alone")
     config.addinivalue_line("markers", "kernel: depends on the kernel, so the guests run it too")
     config.addinivalue_line("markers", "guest_only: watches a whole host, so only a guest runs it")
     config.addinivalue_line("markers", "versions: needs tools/packages/conda; run by -m versions")
@@ -32,6 +38,9 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     def belongs_here(item):
+        only_on = item.get_closest_marker("only_on")
+        if only_on and only_on.args != (MACHINE,):
+            return False
         if item.get_closest_marker("versions"):
             return config.option.markexpr == "versions"
         if item.get_closest_marker("toolchains"):
@@ -40,7 +49,9 @@ def pytest_collection_modifyitems(config, items):
             return False
         if item.get_closest_marker("guest_only"):
             return IN_GUEST
-        return not IN_GUEST or item.get_closest_marker("kernel")
+        if CROSS_ROOT and (item.get_closest_marker("arm64") or only_on):
+            return True
+        return not IN_GUEST or config.option.unmarked or item.get_closest_marker("kernel")
 
     items[:] = [item for item in items if belongs_here(item)]
 

@@ -4,6 +4,7 @@ import fcntl
 import glob
 import hashlib
 import json
+import mmap
 import os
 import queue
 import re
@@ -19,9 +20,13 @@ import record_schema
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests" / "targets"
-UNSANITIZED = str(ROOT / "build" / "faulttrace")
-FAULTTRACE = os.environ.get("FAULTTRACE", UNSANITIZED)
+MACHINE = os.uname().machine
 IN_GUEST = "FAULTTRACE_GUEST" in os.environ
+# Where the machine outside has this guest's root, if that is for another CPU than its own.
+CROSS_ROOT = os.environ.get("FAULTTRACE_GUEST_ROOT")
+BUILD = ROOT / "build" / "arm64" if CROSS_ROOT else ROOT / "build"
+UNSANITIZED = str(BUILD / "faulttrace")
+FAULTTRACE = os.environ.get("FAULTTRACE", UNSANITIZED)
 TIMEOUT = 240 if IN_GUEST else 60
 RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
@@ -52,9 +57,14 @@ def build(source, *flags, compiler="gcc", name=None):
     else:
         driver = CXX[compiler] if source.suffix == ".cpp" else compiler
         command = [driver, "-g", "-O2", "-pthread", "-w", source, *flags]
+        command += [f"-DPAGE={mmap.PAGESIZE}UL"] * (mmap.PAGESIZE != 4096)
     inputs = source.read_bytes() + (TARGETS / "common.h").read_bytes() + repr(command).encode()
     place = Path(hashlib.sha256(inputs).hexdigest()[:16]) / (name or source.stem)
-    program = ROOT / "build" / "targets" / place
+    program = BUILD / "targets" / place
+    if CROSS_ROOT:
+        if not Path(f"{program}.built").exists():
+            run("on-host", ROOT / "tools/helpers/cross-compile", CROSS_ROOT, program, *command)
+        return program
     if IN_GUEST:
         if program.exists():
             return program

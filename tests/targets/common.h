@@ -22,7 +22,16 @@
 #define NOINLINE __attribute__((noipa))
 #endif
 
+/* The harness defines it where pages are larger. */
+#ifndef PAGE
 #define PAGE 4096UL
+#endif
+
+#ifdef __x86_64__
+#define PAUSE_CALL "34 "
+#else
+#define PAUSE_CALL "73 " /* ppoll */
+#endif
 
 /* Keeps the optimiser from knowing a value, and so from removing the bug that uses it. */
 #define HIDE(value)                                               \
@@ -61,7 +70,7 @@ static inline int file_has(const char *path, const char *words, int at_start)
 	return at_start ? found == text : found != NULL;
 }
 
-/* Waits until that many threads are asleep in pause(), which is system call 34. */
+/* Waits until that many threads are asleep in pause(). */
 static inline void wait_for_paused_threads(size_t count)
 {
 	for (size_t paused = 0; paused < count; usleep(1000)) {
@@ -70,7 +79,7 @@ static inline void wait_for_paused_threads(size_t count)
 		paused = 0;
 		if (glob("/proc/self/task/*/syscall", 0, NULL, &files) == 0)
 			for (size_t i = 0; i < files.gl_pathc; i++)
-				paused += file_has(files.gl_pathv[i], "34 ", 1);
+				paused += file_has(files.gl_pathv[i], PAUSE_CALL, 1);
 		globfree(&files);
 	}
 }

@@ -26,7 +26,7 @@ enum fault_class {
 	FAULT_READ,
 	FAULT_WRITE,
 	FAULT_FETCH,
-	FAULT_ALIGNMENT,     /* of an atomic access, or of any if the program asked for that */
+	FAULT_ALIGNMENT, /* of an atomic access, or of any if the program asked for that */
 	FAULT_STACK_ALIGNMENT,
 	FAULT_SIGNATURE,     /* a signed pointer failed its check */
 	FAULT_BRANCH_TARGET, /* an indirect branch arrived where none is meant to */
@@ -51,10 +51,10 @@ struct arch {
 	uint32_t core_tls_note;	      /* its type, if the thread pointer is not among those words */
 	uint32_t core_signature_note; /* of the note that says which bits a signature takes */
 
-	enum reg arguments[4]; /* the first that are integers, as a function is entered */
-	uint64_t callee_saved; /* of REGISTER_BIT()s */
+	enum reg arguments[4];	 /* the first that are integers, as a function is entered */
+	uint64_t callee_saved;	 /* of REGISTER_BIT()s */
 	uint64_t stub_registers; /* those that a PLT entry may change */
-	unsigned int red_zone; /* bytes below the stack pointer that a function may use */
+	unsigned int red_zone;	 /* bytes below the stack pointer that a function may use */
 	/*
 	 * From the registers at a function's entry or return, and the word on top of the stack
 	 * (NULL if it was not copied), sets the caller's pc and sp. False if they cannot be known.
@@ -101,5 +101,6 @@ static inline uint64_t address_mask(const struct arch *arch, uint64_t high)
 {
 	bool signs = arch->return_address_mask != UINT64_MAX;
 
-	return signs && high >> 32 ? UINT64_MAX >> __builtin_clzll(high) : arch->return_address_mask;
+	return signs && high >> 32 ? UINT64_MAX >> __builtin_clzll(high)
+				   : arch->return_address_mask;
 }

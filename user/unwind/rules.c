@@ -37,10 +37,10 @@ struct frame_rules *frame_rules_read(const struct arch *arch, struct module *mod
 								  : arch->registers[i].reg,
 					 ops, count);
 		/* No operations and no place for them is how libdw says "unchanged". */
-		rules.link_unsaved =
-			arch->link_register != REGISTER_NONE &&
-			!dwarf_frame_register(frame, (int)arch->return_column, storage, &ops, &count) &&
-			!count && !ops;
+		rules.link_unsaved = arch->link_register != REGISTER_NONE &&
+				     !dwarf_frame_register(frame, (int)arch->return_column, storage,
+							   &ops, &count) &&
+				     !count && !ops;
 	}
 	copy = must_calloc(1, sizeof(rules) + all.count * sizeof(Dwarf_Op));
 	*copy = rules;

@@ -24,7 +24,7 @@ struct frame_rules {
 
 	bool signal_frame;
 	bool link_unsaved; /* the return address is still in the link register */
-	size_t count; /* 0 if the tables say nothing; the CFA's rule comes first */
+	size_t count;	   /* 0 if the tables say nothing; the CFA's rule comes first */
 	struct frame_rule rules[MAX_REGISTERS + 1];
 	Dwarf_Op ops[];
 };

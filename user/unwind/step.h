@@ -22,7 +22,8 @@ bool step_through_signal(const struct address_space *space, struct stack_frame *
 bool step_undo_call(const struct address_space *space, const struct registers *regs,
 		    struct stack_frame *caller);
 /* The same for a return address that is in the stack at `slot`. */
-void step_return_through(const struct address_space *space, uint64_t slot, uint64_t return_address, struct stack_frame *caller);
+void step_return_through(const struct address_space *space, uint64_t slot, uint64_t return_address,
+			 struct stack_frame *caller);
 
 /* guess.c: for when the above failed with `result`, or found an implausible caller. */
 bool step_by_guessing(const struct address_space *space, const struct stack_frame *frame,

@@ -18,8 +18,11 @@
 #define DATA_CACHE_MAINTENANCE 0x100 /* which claims to write */
 
 #define SIGNAL_RETURN "\x68\x11\x80\xd2\x01\x00\x00\xd4" /* mov x8, #139; svc #0 */
-#define SAVED(slot) (39 + (slot)) /* after a siginfo_t, in a ucontext_t */
-#define X(n) { "x" #n, A64_X(n), FT_X(n), SAVED(FT_X(n)) }
+#define SAVED(slot) (39 + (slot))			 /* after a siginfo_t, in a ucontext_t */
+#define X(n)                                              \
+	{                                                 \
+		"x" #n, A64_X(n), FT_X(n), SAVED(FT_X(n)) \
+	}
 
 /* clang-format off */
 static const struct arch_register registers[] = {

@@ -5,7 +5,8 @@
 #include "drun/providers/function_sites.h"
 
 /* A lock, whether it is for writing, and whether it is an rwlock: see dlang/library/locks.d. */
-#define OPERANDS(writer, rwlock) "-8@" FUNCTION_FIRST_ARGUMENT " " writer " -8@" CONSTANT_OPERAND(rwlock)
+#define OPERANDS(writer, rwlock) \
+	"-8@" FUNCTION_FIRST_ARGUMENT " " writer " -8@" CONSTANT_OPERAND(rwlock)
 
 static const struct lock_function {
 	const char *names, *operands;

@@ -34,8 +34,12 @@ bool kernel_regs_were_waiting(const struct ft_regs *kernel)
 int register_slot_by_d_name(const char *name)
 {
 	static const char *const names[FT_KERNEL_SLOTS] = {
-		[FT_FP] = "FP",		   [FT_LINK] = "LR",	       [FT_SP] = "SP",
-		[FT_PC] = "PC",		   [FT_FLAGS] = "PS PSTATE",   [FT_FIRST_X0] = "ORIG_X0",
+		[FT_FP] = "FP",
+		[FT_LINK] = "LR",
+		[FT_SP] = "SP",
+		[FT_PC] = "PC",
+		[FT_FLAGS] = "PS PSTATE",
+		[FT_FIRST_X0] = "ORIG_X0",
 		[FT_SYSCALL] = "SYSCALLNO",
 	};
 
@@ -99,7 +103,7 @@ bool instruction_takes_uprobe(const uint8_t *code, const struct instruction *ins
 			return false;
 	/* Of the hints, it knows nop, bti, and those that sign or strip the link register. */
 	if ((word & 0xfffff01f) == 0xd503201f)
-		return !hint || hint == 7 || hint == 8 || hint == 10 || (hint >= 24 && hint <= 27) ||
-		       (hint & ~6U) == 32;
+		return !hint || hint == 7 || hint == 8 || hint == 10 ||
+		       (hint >= 24 && hint <= 27) || (hint & ~6U) == 32;
 	return instruction->kind != INSTRUCTION_TRAP && instruction->kind != INSTRUCTION_PRIVILEGED;
 }
