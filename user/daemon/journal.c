@@ -50,11 +50,15 @@ static bool stderr_is_journal(void)
 /* More people may read the log than the store, so it gets nothing from the process's memory. */
 static const char *describe(const struct store_entry *entry, struct arena *arena)
 {
-	const char *unit = entry->meta.unit;
+	const char *unit = entry->meta.unit, *container = entry->meta.container;
+	const char *owner = "";
 
-	return arena_printf(arena,
-			    "%s[%" PRIu32 "]%s%s crashed: %s, %s%s%s; crash %s, signature %s",
-			    entry->comm, entry->pid, unit ? " of " : "", unit ?: "",
+	if (unit)
+		owner = arena_printf(arena, " of %s", unit);
+	else if (container)
+		owner = arena_printf(arena, " of container %s", container);
+	return arena_printf(arena, "%s[%" PRIu32 "]%s crashed: %s, %s%s%s; crash %s, signature %s",
+			    entry->comm, entry->pid, owner,
 			    entry->signal ? signal_name(entry->signal).text : "no signal",
 			    cause_kind_name(entry->kind), entry->function ? " in " : "",
 			    entry->function ?: "", entry->id, entry->signature);

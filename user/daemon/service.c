@@ -17,6 +17,7 @@
 #include "export/clickhouse_exporter.h"
 #include "kernel/features.h"
 #include "model/dates.h"
+#include "proc/process.h"
 #include "store/directory.h"
 #include "target/run_signals.h"
 #include "watch/background.h"
@@ -171,7 +172,9 @@ static void say_ready(const struct service *s, const char *how)
 	const struct target_options *target = &s->config->watch.target;
 	AUTO_STRBUF what = {};
 
-	strbuf_puts(&what, target->all ? " the whole host" : "");
+	if (target->all)
+		strbuf_puts(&what,
+			    proc_sees_whole_host() ? " the whole host" : " this PID namespace");
 	vec_for_each(path, &target->cgroups) {
 		strbuf_putc(&what, ' ');
 		text_escape_string(&what, *path);

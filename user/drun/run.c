@@ -461,7 +461,7 @@ static int finish(struct d_run *s, struct error *error)
 int d_run(struct d_run_options *options, int *status, struct error *error)
 {
 	CLEANUP(run_deinit) struct d_run s = { options, .target.command.channel = -1 };
-	int result = read_sources(&s, error) ?: target_init(&s.target, &options->target, error);
+	int result = read_sources(&s, error) ?: feature_check_sysfs(error) ?: target_init(&s.target, &options->target, error);
 
 	*status = 0;
 	result = result ?: compile(&s, error);

@@ -14,6 +14,7 @@
 #include "kernel/uprobe.h"
 
 #define SMALL_FILE 4096
+#define POSSIBLE_CPUS "/sys/devices/system/cpu/possible"
 #define LICENCE "Dual BSD/GPL"
 
 static bool has_capability(unsigned int capability)
@@ -57,6 +58,15 @@ int feature_check_privilege(struct error *error)
 		error_hint(error,
 			   "run it as root (sudo faulttrace ...), or with CAP_BPF and CAP_PERFMON");
 	return -EPERM;
+}
+
+int feature_check_sysfs(struct error *error)
+{
+	if (!access(POSSIBLE_CPUS, R_OK))
+		return 0;
+	error_set_errno(error, errno, "cannot read " POSSIBLE_CPUS);
+	error_hint(error, "mount /sys with: mount -t sysfs sysfs /sys");
+	return -ENOENT;
 }
 
 bool feature_mapped_files(void)

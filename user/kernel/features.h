@@ -8,6 +8,8 @@
 
 /* Fails, with a remedy, unless we may load tracing programs. */
 int feature_check_privilege(struct error *error);
+/* Fails unless /sys says how many CPUs there can be, which is the size of a map for each CPU. */
+int feature_check_sysfs(struct error *error);
 /* Whether we may open the files that other users' processes have mapped, deleted ones too. */
 bool feature_mapped_files(void);
 

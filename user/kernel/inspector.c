@@ -78,7 +78,7 @@ int inspector_create(struct inspector **created, struct error *error)
 		*request = (struct load_request){ .type = BPF_PROG_TYPE_TRACING,
 						  .attach_type = BPF_TRACE_ITER,
 						  .fd = -1 };
-	result = feature_check_privilege(error) ?: load(inspector, error);
+	result = feature_check_privilege(error) ?: feature_check_sysfs(error) ?: load(inspector, error);
 	if (result)
 		inspector_destroy(inspector);
 	else

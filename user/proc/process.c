@@ -17,6 +17,7 @@
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 #define MAX_MOVED_SEGMENTS 4
+#define FIRST_PID_NAMESPACE 0xeffffffcU /* PROC_PID_INIT_INO, a fixed inode number */
 #define MAX_PROC_FILE_SIZE (256 << 20)
 #define DELETED " (deleted)"
 
@@ -66,6 +67,14 @@ int proc_check_mounted(struct error *error)
 	error_set(error, ENOENT, "/proc is not mounted for this PID namespace");
 	error_hint(error, "mount it with: mount -t proc proc /proc (or use unshare --mount-proc)");
 	return -ENOENT;
+}
+
+bool proc_sees_whole_host(void)
+{
+	struct stat namespace;
+
+	/* A kernel without PID namespaces has no such file. */
+	return stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == FIRST_PID_NAMESPACE;
 }
 
 static void list_numbers(const char *path, int_vec *numbers)

@@ -20,6 +20,8 @@ struct process_status {
 
 /* Fails unless /proc shows our own PID namespace, in which the user's pids are given. */
 int proc_check_mounted(struct error *error);
+/* Whether ours is the first PID namespace, the only one that has every process. */
+bool proc_sees_whole_host(void);
 
 /* id may be that of any thread. */
 int process_read_status(pid_t id, struct process_status *status);

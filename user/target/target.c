@@ -46,7 +46,12 @@ int target_init(struct target *target, const struct target_options *options, str
 		target->scope = FT_SCOPE_CGROUPS;
 	}
 	if (options->all) {
-		describe(target, "", "the whole host");
+		describe(target, "",
+			 proc_sees_whole_host() ? "the whole host" : "this PID namespace");
+		if (!proc_sees_whole_host())
+			notice("processes outside this PID namespace are not seen; for the whole "
+			       "host, "
+			       "run the container with --pid=host (hostPID in Kubernetes)");
 		target->scope = FT_SCOPE_HOST;
 	}
 	if (!result && options->command.argv) {

@@ -25,7 +25,7 @@ static void on_open_request(void *cache, const void *record, size_t size)
 int tracing_start(struct tracing *t, const struct tracer_options *options,
 		  const string_vec *debug_directories, struct error *error)
 {
-	int result = feature_check_privilege(error) ?: tracer_create(options, &t->tracer, error);
+	int result = feature_check_privilege(error) ?: feature_check_sysfs(error) ?: tracer_create(options, &t->tracer, error);
 
 	if (result)
 		return result;
