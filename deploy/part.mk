@@ -76,3 +76,5 @@ deb: all
 		>> $(DEB_DIR)/work/debian/copyright
 	cd $(DEB_DIR)/work && MAKEFLAGS= TREE='$(CURDIR)' DEB_RULES_REQUIRES_ROOT=no debian/rules binary
 	rm -rf $(DEB_DIR)/work
+
+include deploy/static.mk deploy/image.mk

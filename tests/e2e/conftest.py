@@ -26,6 +26,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "guest_only: watches a whole host, so only a guest runs it")
     config.addinivalue_line("markers", "versions: needs tools/packages/conda; run by -m versions")
     config.addinivalue_line("markers", "toolchains: needs Debian testing; run by -m toolchains")
+    config.addinivalue_line("markers", "shipping: needs make static image; run by -m shipping")
     config.addinivalue_line("markers", "release_only: would show a sanitizer nothing new")
     if os.geteuid() != 0:
         pytest.exit("the tests load BPF programs: run them as root", 1)
@@ -45,6 +46,8 @@ def pytest_collection_modifyitems(config, items):
             return config.option.markexpr == "versions"
         if item.get_closest_marker("toolchains"):
             return config.option.markexpr == "toolchains"
+        if item.get_closest_marker("shipping"):
+            return config.option.markexpr == "shipping"
         if item.get_closest_marker("release_only") and FAULTTRACE != UNSANITIZED:
             return False
         if item.get_closest_marker("guest_only"):

@@ -78,11 +78,29 @@ int file_locate_in_root(int root_fd, const char *path)
 	return fd_or_error(syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
 }
 
+/* Where /proc is not mounted, a file can be opened again only by its name. */
+static int reopen_by_name(int path_fd, int directory_fd, const char *name)
+{
+	AUTO_CLOSE int fd = fd_or_error(
+		openat(directory_fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+	struct stat before, now;
+
+	if (fd < 0)
+		return fd;
+	if (fstat(path_fd, &before) || fstat(fd, &now))
+		return -errno;
+	return before.st_dev == now.st_dev && before.st_ino == now.st_ino ? take_fd(&fd) : -ESTALE;
+}
+
 int file_open_in_root(int root_fd, const char *path)
 {
 	AUTO_CLOSE int located = file_locate_in_root(root_fd, path);
+	int fd;
 
-	return located < 0 ? located : file_reopen_regular(located);
+	if (located < 0)
+		return located;
+	fd = file_reopen_regular(located);
+	return fd == -ENOENT && root_fd < 0 ? reopen_by_name(located, AT_FDCWD, path) : fd;
 }
 
 int file_open_entry(int directory_fd, const char *name)
@@ -91,8 +109,12 @@ int file_open_entry(int directory_fd, const char *name)
 				.resolve = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV };
 	AUTO_CLOSE int located =
 		fd_or_error(syscall(SYS_openat2, directory_fd, name, &how, sizeof(how)));
+	int fd;
 
-	return located < 0 ? located : file_reopen_regular(located);
+	if (located < 0)
+		return located;
+	fd = file_reopen_regular(located);
+	return fd == -ENOENT ? reopen_by_name(located, directory_fd, name) : fd;
 }
 
 int file_read_fd(int fd, size_t limit, struct strbuf *out)

@@ -18,3 +18,8 @@ int library_load(const char *file, const char *package, const char *names, void 
 	error_hint(error, "install it; Debian's package is %s", package);
 	return -ELIBACC;
 }
+
+bool library_is_static(void)
+{
+	return false;
+}

@@ -16,3 +16,6 @@
 /* package is the one to suggest if the library is missing. It is never unloaded. */
 int library_load(const char *file, const char *package, const char *names, void *pointers,
 		 struct error *error);
+
+/* Whether this is `make static`'s file, which has deploy/static/library.c in place of ours. */
+bool library_is_static(void);

@@ -1,9 +1,11 @@
 /* faulttrace doctor: what this kernel and this user can do, and how to get the rest. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <glob.h>
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/library.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/doctor_programs.h"
@@ -79,13 +81,17 @@ static bool libc_has_debug_info(void)
 	AUTO_ELF_FILE debug = NULL;
 	AUTO_CLOSE int fd = -1;
 	struct error ignored;
+	CLEANUP(globfree) glob_t found = {};
+	const char *path = "";
 	Dl_info info;
 
-	if (dladdr(dlsym(RTLD_NEXT, "abort"), &info))
-		fd = file_open_regular(info.dli_fname);
+	if (!library_is_static() && dladdr(dlsym(RTLD_NEXT, "abort"), &info))
+		path = info.dli_fname;
+	else if (!glob("/lib*/{*-linux-gnu/,}libc.so.6", GLOB_BRACE, NULL, &found))
+		path = found.gl_pathv[0];
+	fd = file_open_regular(path);
 	if (fd >= 0 && !elf_file_open(fd, "", &libc, &ignored))
-		debug = debug_search_debug_file(&search, libc,
-						(struct file_origin){ info.dli_fname, -1 });
+		debug = debug_search_debug_file(&search, libc, (struct file_origin){ path, -1 });
 	return debug;
 }
 
@@ -93,7 +99,7 @@ static bool uses_debuginfod(void)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
 
-	return urls && urls[0];
+	return urls && urls[0] && !library_is_static();
 }
 
 static const struct check {
@@ -152,7 +158,8 @@ static const struct check {
 	{ "debug info for the C library", libc_has_debug_info, false, false,
 	  "for names and lines inside it: apt install libc6-dbg" },
 	{ "debuginfod", uses_debuginfod, false, false,
-	  "set DEBUGINFOD_URLS to a server, to fetch debug info that is not installed" },
+	  "set DEBUGINFOD_URLS to a server, to fetch debug info that is not installed (not in the "
+	  "static build)" },
 };
 
 static int parse(int argc, char **argv, struct error *error)

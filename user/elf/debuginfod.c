@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/library.h"
 #include "base/wait.h"
 
 #define LIBRARY "libdebuginfod.so.1"
@@ -30,13 +31,16 @@ static int on_progress(debuginfod_client *client, long done, long total)
 static struct debuginfod *load(void)
 {
 	struct debuginfod *d = must_calloc(1, sizeof(*d));
-	void *library = dlopen(LIBRARY, RTLD_NOW);
+	void *library = library_is_static() ? NULL : dlopen(LIBRARY, RTLD_NOW);
 	typeof(debuginfod_set_progressfn) *set_progress;
 	typeof(debuginfod_begin) *begin;
 
 	if (!library) {
-		notice("DEBUGINFOD_URLS is set, but " LIBRARY
-		       " is missing; install libdebuginfod1");
+		notice("DEBUGINFOD_URLS is set, but %s",
+		       library_is_static()
+			       ? "the static faulttrace leaves debuginfod out; use --debug-dir, or "
+				 "--save and the ordinary build's crashes show"
+			       : LIBRARY " is missing; install libdebuginfod1");
 		return d;
 	}
 	/* The library's own defaults would hold a report back for three tries of 90 s. */

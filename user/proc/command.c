@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/library.h"
 #include "base/text.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -112,7 +113,10 @@ int command_prepare(struct command *command, const struct command_options *optio
 	*command = (struct command){ .channel = -1 };
 	if (options->user && !user) {
 		error_set(error, ENOENT, "no such user: %s", options->user);
-		error_hint(error, "list the users with: getent passwd");
+		error_hint(error,
+			   library_is_static()
+				   ? "the static faulttrace knows only the users in /etc/passwd"
+				   : "list the users with: getent passwd");
 		return -ENOENT;
 	}
 	result = command_search(options->argv[0], &command->path);
