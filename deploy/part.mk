@@ -18,6 +18,7 @@ all: $(if $(CROSS),,$(MAN_PAGES) $(COMPLETIONS))
 
 $(MAN_PAGES) $(COMPLETIONS): $(BUILD)/%: % tools/helpers/from_help.py $(BUILD)/faulttrace \
 		$(BUILD)/faulttraced $(wildcard docs/*)
+	@command -v $(PYTHON) >/dev/null || { $(call SAY_MISSING, python3); }
 	@mkdir -p $(@D)
 	$(PYTHON) -I tools/helpers/from_help.py $(BUILD) $< > $@
 

@@ -20,6 +20,9 @@ BPF_INCLUDES := $(if $(SYSROOT),--sysroot=$(SYSROOT)) -I$(SYSROOT)/usr/include/$
 LIBS := $(call pkg_config,--libs,$(LINKED)) -lZydis -liberty -pthread
 DAEMON_LIBS := $(call pkg_config,--libs,$(DAEMON_LINKED))
 
+SAY_MISSING = echo "The build needs these Debian packages, or their like:$(1)" >&2; \
+	echo "Install them with: sudo tools/setup" >&2; exit 1
+
 # A command that names each missing package, and fails if there is one.
 CHECK_LIBRARIES = missing=; \
 	for entry in $(firstword $(CC)):gcc $(CLANG):clang $(BPFTOOL):bpftool \
@@ -34,6 +37,4 @@ CHECK_LIBRARIES = missing=; \
 	done; \
 	$(CC) $(SYSCALL_HEADER_x86_64) -E -o /dev/null - </dev/null 2>/dev/null || \
 		missing="$$missing linux-libc-dev-amd64-cross"; \
-	[ -z "$$missing" ] || { \
-		echo "The build needs these Debian packages, or their like:$$missing" >&2; \
-		echo "Install them with: sudo tools/setup" >&2; exit 1; }
+	[ -z "$$missing" ] || { $(call SAY_MISSING,$$missing); }
