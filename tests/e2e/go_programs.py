@@ -7,12 +7,25 @@ import re
 import tempfile
 from pathlib import Path
 
-from harness import IN_GUEST, ROOT, TARGETS, run, trace
-from versions import releases
+from harness import BUILD, CROSS_ROOT, IN_GUEST, ROOT, TARGETS, run, trace
+from versions import HOST_FOLDER, releases
 
 DEBIAN = "/usr/bin/go"
-RELEASES = releases("go", DEBIAN, "bin/go")
+RELEASES = releases("go", DEBIAN, "bin/go", folder=HOST_FOLDER)
 STRIPPED = "-ldflags=-s -w"
+
+
+def cross_build(source, flags, go, program):
+    """Has the machine outside an arm64 guest build it."""
+    folder, target = (source, ".") if source.is_dir() else (source.parent, source.name)
+    cache = ROOT / "build" / "targets"
+    settings = [f"GOCACHE={cache}/go-cache", f"GOPATH={cache}/go", "GOFLAGS=-buildvcs=false"]
+    settings += ["GOARCH=arm64", "CC=aarch64-linux-gnu-gcc", f"CGO_ENABLED={int(source.is_dir())}"]
+    once = 'mkdir -p "${0%/*}"; exec 9>"$0.lock"; flock 9; [ -e "$0" ] || "$@"; touch "$0.built"'
+    if not Path(f"{program}.built").exists():
+        command = ["env", "-C", folder, *settings, go, "build", *flags, "-o", program, target]
+        run("on-host", "sh", "-ec", once, program, *command)
+    return program
 
 
 def build_go(source, *flags, go=DEBIAN):
@@ -20,8 +33,10 @@ def build_go(source, *flags, go=DEBIAN):
     source = TARGETS / source
     files = sorted(source.iterdir()) if source.is_dir() else [source]
     inputs = b"".join(file.read_bytes() for file in files) + repr((go, flags)).encode()
-    built = ROOT / "build" / "targets"
+    built = BUILD / "targets"
     program = built / hashlib.sha256(inputs).hexdigest()[:16] / source.stem
+    if CROSS_ROOT:
+        return cross_build(source, flags, go, program)
     if IN_GUEST and program.exists():
         return program
     if IN_GUEST:

@@ -1,16 +1,15 @@
 """Deaths with no signal: uncaught exceptions, panics and full heaps, and what only looks so."""
 
-import functools
 import os
 import re
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from daemons import run_in
-from harness import JDK, TARGETS, build, contains_in_order, eventually, functions, run
+from harness import JDK, TARGETS, build, contains_in_order, eventually, functions
 from harness import faulttrace, parse_records, trace, trace_text
+from java_programs import compile_java
 from versions import releases
 
 pytest_plugins = ["daemon_fixtures"]
@@ -22,16 +21,13 @@ BY_TEXT, BY_HOOK = ["--no-probes"], ["--no-output", "--probe", "none:none"]
 BY_BOTH = ["--probe", "none:none"]
 
 
-@functools.cache
 def classes():
-    folder = tempfile.TemporaryDirectory()
-    run(f"{JDK}/bin/javac", "--release", "8", "-d", folder.name, SHOP / "Shop.java")
-    return folder
+    return compile_java(SHOP / "Shop.java")
 
 
 def command(language, *flags):
     if language == "java":
-        return [f"{JDK}/bin/java", "-Xshare:auto", *flags, "-cp", classes().name, "Shop"]
+        return [f"{JDK}/bin/java", "-Xshare:auto", *flags, "-cp", classes(), "Shop"]
     if language == "rust":
         return [build("fatal/shop.rs", *flags)]
     program = "python3" if language == "python" else language

@@ -6,7 +6,8 @@ import signal
 import pytest
 
 from d_harness import aggregated, command, records_of
-from harness import JDK, TARGETS, build, contains_in_order, functions, run, trace, trace_text
+from harness import JDK, TARGETS, build, contains_in_order, functions, trace, trace_text
+from java_programs import JNI_INCLUDES, compile_java
 from profiles import Profiler, margin_of_chance, nearly_all, profile
 from versions import release, releases
 
@@ -28,18 +29,13 @@ def java(request):
 
 
 @pytest.fixture(scope="module")
-def classes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("classes")
-    sources = (TARGETS / "java").glob("*.java")
-    options = ["-J-XX:TieredStopAtLevel=1", "-encoding", "utf8", "-source", "8", "-target", "8"]
-    run(f"{JDK}/bin/javac", *options, "-d", folder, *sources)
-    return folder
+def classes():
+    return compile_java(*sorted((TARGETS / "java").glob("*.java")))
 
 
 @pytest.fixture
 def shop(classes, tmp_path):
-    includes = [f"-I{JDK}/include", f"-I{JDK}/include/linux"]
-    library = build("java/native.c", "-shared", "-fPIC", *includes, name="native.so")
+    library = build("java/native.c", "-shared", "-fPIC", *JNI_INCLUDES, name="native.so")
     common = [f"-XX:ErrorFile={tmp_path}/hs_err", "-XX:-UsePerfData", "-cp", classes]
     return lambda java, how, *flags: [java, *common, *flags, "shop.Shop", library, how]
 

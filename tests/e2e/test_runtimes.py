@@ -17,6 +17,7 @@ from harness import (
     trace,
     trace_text,
 )
+from java_programs import compile_java
 
 JAVA = f"{JDK}/bin"
 RUBY_BAD_STRLEN = """require "fiddle"
@@ -93,8 +94,8 @@ def test_cpp_exceptions_are_in_the_timeline():
 @pytest.fixture(scope="module")
 def churn(tmp_path_factory):
     directory = tmp_path_factory.mktemp("java")
-    run(f"{JAVA}/javac", "-d", directory, TARGETS / "Churn.java")
-    return [f"{JAVA}/java", f"-XX:ErrorFile={directory}/hs_err.log", "-cp", directory, "Churn"]
+    classes = compile_java(TARGETS / "Churn.java")
+    return [f"{JAVA}/java", f"-XX:ErrorFile={directory}/hs_err.log", "-cp", classes, "Churn"]
 
 
 def test_jvm_own_faults_are_no_crash(churn):
