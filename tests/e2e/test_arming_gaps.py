@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import POSTGRES, build, copy, faulttrace, run, trace, trace_text
+from harness import MACHINE, POSTGRES, build, copy, faulttrace, run, trace, trace_text
 
 kernel = pytest.mark.kernel
 COUNT = ["--probe", "test:count"]
@@ -19,7 +19,8 @@ def gaps(result):
 
 @pytest.fixture(scope="module")
 def counts_unarmed_hits():
-    return b"btf_trace_notifier_run\0" in Path("/sys/kernel/btf/vmlinux").read_bytes()
+    has_tracepoint = b"btf_trace_notifier_run\0" in Path("/sys/kernel/btf/vmlinux").read_bytes()
+    return has_tracepoint and MACHINE == "x86_64"
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_script_misses_nothing_in_an_lld_program():
 
 
 def test_semaphores_that_cannot_be_raised_are_reported_and_spare_other_probes():
-    flags = [LLD, "-static", "-Wl,--no-dynamic-linker", "-idirafter/usr/include/x86_64-linux-gnu"]
+    flags = [LLD, "-static", "-Wl,--no-dynamic-linker", f"-idirafter/usr/include/{MACHINE}-linux-gnu"]
     program = build("probes.c", *flags, compiler="musl-gcc")
     result = trace(program, "guarded", "fire=5", options=GUARDED)
     assert (len(result.args("guarded")), len(result.args("count"))) == (0, 5)
@@ -83,6 +84,7 @@ def test_hits_of_a_child_that_is_not_yet_armed_are_counted(start, watch, counts_
     assert {record["stream"] for record in result.of("lost")} <= {"unarmed"}
 
 
+@pytest.mark.only_on("x86_64")
 def test_every_hit_of_a_busy_child_is_delivered_or_counted():
     result = trace(build("probes.c"), "fork", "fire=50000", options=COUNT)
     assert len(result.args("count")) + result.summary["lost"] == 50000

@@ -28,3 +28,19 @@ bool code_is_nop(const uint8_t code[4]);
 bool code_takes_uprobe(const uint8_t code[4]);
 /* Whether the kernel accepts a uprobe on an instruction, and then runs it correctly. */
 bool instruction_takes_uprobe(const uint8_t *code, const struct instruction *instruction);
+/* Whether an indirect jump is a switch's and no tail call. `at` bytes of its function precede it.
+ */
+bool jump_is_switch(const uint8_t *code, size_t at, const struct instruction *jump,
+		    const struct instruction *before);
+
+/* A store that needs a reservation fails if there has been a trap since the load that made it. */
+enum reservation {
+	RESERVATION_NONE,
+	RESERVATION_MADE,
+	RESERVATION_NEEDED,
+};
+
+enum reservation instruction_reservation(const uint8_t *code);
+
+/* Whether a uprobe's breakpoint goes down the kernel's chain of notifiers. */
+extern const bool breakpoints_notify;

@@ -1,4 +1,5 @@
 /* The tracer's side of bpf/unarmed.bpf.h. Few runs need its programs, so they are loaded late. */
+#include "arch/host.h"
 #include "kernel/features.h"
 #include "kernel/refusal.h"
 #include "kernel/tracer_parts.h"
@@ -17,7 +18,7 @@ void tracer_count_unarmed_hits(struct tracer *tracer)
 {
 	AUTO_CLOSE int program = -1;
 
-	if (tracer->unarmed_hook_tried)
+	if (tracer->unarmed_hook_tried || !breakpoints_notify)
 		return;
 	tracer->unarmed_hook_tried = true;
 	program = load_unarmed_hook(tracer);

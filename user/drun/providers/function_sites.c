@@ -128,15 +128,109 @@ static bool is_inside(const struct symbol *symbol, uint64_t address)
 	return address - symbol->address < symbol->size;
 }
 
-/* A switch jumps through a table, or to the sum that the instruction before it has made. */
-static bool is_switch(const struct instruction *jump, const struct instruction *before)
+/* What is known of each byte of a part. */
+enum mark {
+	STARTS_INSTRUCTION = 1,
+	IS_TARGET = 2,
+	IS_CONSTANT = 4,
+	IS_RESERVED = 8, /* a trap here makes a later store fail */
+};
+
+struct part {
+	const struct symbol *symbol;
+	const uint8_t *code;
+	uint8_t *marks;
+};
+
+static bool decode_in(const struct part *part, size_t at, struct instruction *instruction)
 {
-	if (jump->access_count)
-		return jump->accesses[0].index != REGISTER_NONE;
-	return before->kind == INSTRUCTION_OTHER && before->written >> jump->source & 1;
+	return host_arch->decode(part->code + at, part->symbol->size - at,
+				 part->symbol->address + at, instruction);
 }
 
-static bool leaves(struct scan *scan, const struct instruction *now,
+static bool has_mark(const struct part *part, uint64_t address, enum mark mark)
+{
+	return is_inside(part->symbol, address) &&
+	       part->marks[address - part->symbol->address] & mark;
+}
+
+static void set_mark(const struct part *part, uint64_t address, enum mark mark)
+{
+	if (is_inside(part->symbol, address))
+		part->marks[address - part->symbol->address] |= mark;
+}
+
+/* Go and assembly keep constants among their code, and one can look like an instruction. */
+static void mark_constant(const struct part *part, const struct instruction *load)
+{
+	const struct memory_access *access = load->accesses;
+
+	if (load->access_count && access->base == REGISTER_NONE && access->index == REGISTER_NONE)
+		for (unsigned int i = 0; i < access->size; i++)
+			set_mark(part, access->displacement + i, IS_CONSTANT);
+}
+
+/*
+ * Marks all that leads to a store from the load that makes its reservation. With a breakpoint there
+ * the store would never succeed, and its loop never end. False if the search does not end either.
+ */
+static bool mark_reserved(const struct part *part)
+{
+	for (int pass = 0; pass < MAX_STEPS; pass++) {
+		bool changed = false;
+
+		for (size_t at = part->symbol->size; at--;) {
+			struct instruction now;
+			bool goes_on;
+
+			if ((part->marks[at] & (STARTS_INSTRUCTION | IS_RESERVED)) !=
+				    STARTS_INSTRUCTION ||
+			    instruction_reservation(part->code + at) == RESERVATION_MADE ||
+			    !decode_in(part, at, &now))
+				continue;
+			goes_on = now.kind != INSTRUCTION_JUMP && now.kind != INSTRUCTION_RETURN;
+			if ((goes_on && has_mark(part, now.address + now.size, IS_RESERVED)) ||
+			    has_mark(part, now.target, IS_RESERVED)) {
+				part->marks[at] |= IS_RESERVED;
+				changed = true;
+			}
+		}
+		if (!changed)
+			return true;
+	}
+	return false;
+}
+
+/* False unless it is all instructions and constants, and every branch lands on an instruction. */
+static bool mark_part(const struct part *part)
+{
+	struct instruction now;
+	bool reserves = false;
+
+	for (size_t at = 0; at < part->symbol->size; at += now.size) {
+		if (!decode_in(part, at, &now))
+			return false;
+		if (part->marks[at] & IS_CONSTANT)
+			continue;
+		part->marks[at] |= STARTS_INSTRUCTION;
+		/* The C library jumps over a lock prefix while a process has one thread. */
+		if (now.skippable_prefix)
+			set_mark(part, now.address + 1, STARTS_INSTRUCTION);
+		if (now.target)
+			set_mark(part, now.target, IS_TARGET);
+		mark_constant(part, &now);
+		if (instruction_reservation(part->code + at) == RESERVATION_NEEDED) {
+			part->marks[at] |= IS_RESERVED;
+			reserves = true;
+		}
+	}
+	for (size_t at = 0; at < part->symbol->size; at++)
+		if ((part->marks[at] & (IS_TARGET | STARTS_INSTRUCTION)) == IS_TARGET)
+			return false;
+	return !reserves || mark_reserved(part);
+}
+
+static bool leaves(struct scan *scan, const struct part *part, const struct instruction *now,
 		   const struct instruction *before)
 {
 	const struct symbol *target;
@@ -151,41 +245,40 @@ static bool leaves(struct scan *scan, const struct instruction *now,
 		scan->cold = target;
 		return false;
 	}
-	return now->kind == INSTRUCTION_JUMP && (now->target || !is_switch(now, before)) &&
+	return now->kind == INSTRUCTION_JUMP &&
+	       (now->target ||
+		!jump_is_switch(part->code, now->address - part->symbol->address, now, before)) &&
 	       has_no_frame(scan, now->address);
 }
 
-static bool scan_part(struct scan *scan, const struct symbol *part)
+static bool scan_part(struct scan *scan, const struct symbol *symbol)
 {
-	AUTO_FREE uint8_t *code = must_calloc(MIN(part->size, MAX_FUNCTION_SIZE) + 1, 1);
-	AUTO_FREE bool *starts = must_calloc(MIN(part->size, MAX_FUNCTION_SIZE) + 1, 1);
-	AUTO_VEC VEC(uint64_t) targets = {};
+	AUTO_FREE uint8_t *code = must_calloc(MIN(symbol->size, MAX_FUNCTION_SIZE) + 1, 1);
+	AUTO_FREE uint8_t *marks = must_calloc(MIN(symbol->size, MAX_FUNCTION_SIZE) + 1, 1);
 	struct instruction now, before = { .kind = INSTRUCTION_RETURN };
+	const struct part part = { .symbol = symbol, .code = code, .marks = marks };
 
-	if (part->size > MAX_FUNCTION_SIZE ||
-	    elf_file_read(module_file(scan->module), part->address, code, part->size) != part->size)
+	if (symbol->size > MAX_FUNCTION_SIZE ||
+	    elf_file_read(module_file(scan->module), symbol->address, code, symbol->size) !=
+		    symbol->size ||
+	    !mark_part(&part))
 		return false;
-	for (size_t at = 0; at < part->size; at += now.size, before = now) {
-		struct function_site site = { part->address + at };
+	for (size_t at = 0; at < symbol->size; at += now.size) {
+		struct function_site site = { symbol->address + at };
 
-		if (!host_arch->decode(code + at, part->size - at, site.address, &now))
+		if (!decode_in(&part, at, &now))
 			return false;
-		starts[at] = true;
-		/* The C library jumps over a lock prefix while a process has one thread. */
-		starts[at + 1] = now.skippable_prefix;
-		if (now.target && is_inside(part, now.target))
-			vec_push(&targets, now.target - part->address);
-		site.leaves = leaves(scan, &now, &before);
+		if (marks[at] & IS_CONSTANT)
+			continue;
+		site.leaves = leaves(scan, &part, &now, &before);
 		site.has_result = now.kind == INSTRUCTION_RETURN;
 		scan->moved_stack |= !site.has_result && now.written & REGISTER_BIT(REGISTER_SP);
-		if (instruction_takes_uprobe(code + at, &now))
+		if (instruction_takes_uprobe(code + at, &now) && !(marks[at] & IS_RESERVED))
 			vec_push(scan->sites, site);
 		else if (site.leaves)
 			return false;
+		before = now;
 	}
-	vec_for_each(target, &targets)
-		if (!starts[*target])
-			return false;
 	return true;
 }
 

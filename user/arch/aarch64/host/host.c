@@ -7,9 +7,12 @@
 #include "base/text.h"
 
 #define NOP 0xd503201f
+#define LOADS (1U << 22)			   /* in an exclusive access */
+#define FARTHEST_SUM (16UL * A64_INSTRUCTION_SIZE) /* before a switch's jump */
 #define THREAD_CONTROL_BLOCK_SIZE 16
 
 const struct arch *const host_arch = &arch_aarch64;
+const bool breakpoints_notify = false;
 /* By the time that a call returns, x0 has its result. */
 const enum ft_slot syscall_argument_slots[] = { FT_FIRST_X0, FT_X(1), FT_X(2),
 						FT_X(3),     FT_X(4), FT_X(5) };
@@ -82,28 +85,93 @@ bool code_takes_uprobe(const uint8_t code[4])
 	       instruction_takes_uprobe(code, &instruction);
 }
 
-/* The kernel steps a copy of most instructions, and imitates the branches and adr. */
+struct pattern {
+	uint32_t mask, value;
+};
+
+static bool has_pattern(uint32_t word, struct pattern pattern)
+{
+	return (word & pattern.mask) == pattern.value;
+}
+
+/*
+ * The kernel imitates the plain branches. One that it does not know, such as bc.eq, it would step
+ * in another place, from where that goes astray. So in this group, what is not listed is refused.
+ */
+static bool branch_or_system_takes_uprobe(uint32_t word)
+{
+	static const struct pattern accepted[] = {
+		{ 0x7c000000, 0x14000000 },				/* b, bl */
+		{ 0xff000010, 0x54000000 },				/* b.eq and the like */
+		{ 0x7c000000, 0x34000000 },				/* cbz, cbnz, tbz, tbnz */
+		{ 0xffdffc1f, 0xd61f0000 },				/* br, blr */
+		{ 0xfffffc1f, 0xd65f0000 },				/* ret */
+		{ 0xffffffff, NOP },	    { 0xffffff3f, 0xd503241f }, /* bti */
+		{ 0xffffffff, 0xd50320ff },				/* xpaclri */
+		{ 0xffffffbf, 0xd503211f },				/* pacia1716, pacib1716 */
+		{ 0xffffff9f, 0xd503231f }, /* paciasp and the others that sign the link register */
+		{ 0xfffff01f, 0xd503301f }, /* barriers */
+		{ 0xfff80000, 0xd5080000 }, /* dc, ic */
+		{ 0xfff00000, 0xd5300000 }, /* mrs */
+	};
+
+	array_for_each(pattern, accepted)
+		if (has_pattern(word, *pattern))
+			return true;
+	return false;
+}
+
+/* The kernel steps a copy of an instruction, or imitates one that depends on its address. */
 bool instruction_takes_uprobe(const uint8_t *code, const struct instruction *instruction)
 {
-	static const struct {
-		uint32_t mask, value;
-	} refused[] = {
-		{ 0x3f800000, 0x08000000 }, /* exclusives, whose reservation a trap would clear */
-		{ 0x3b000000, 0x18000000 }, /* loads of a literal, which some kernels get wrong */
-		{ 0x3b200c00, 0x19000400 }, /* memory copies */
-		{ 0xff000000, 0xd4000000 }, /* svc and the like */
-		{ 0xfff00000, 0xd5100000 }, /* msr, of a register */
-		{ 0xfff8f01f, 0xd500401f }, /* and of a constant */
-		{ 0xfe000800, 0xd6000800 }, /* branches that check a signature */
+	static const struct pattern branch_or_system = { 0x1c000000, 0x14000000 };
+	static const struct pattern refused[] = {
+		{ 0x3f800000, 0x08000000 }, /* exclusives, and casp, which it takes for one */
+		{ 0x3b000000, 0x18000000 }, /* loads of a literal, which it refuses or gets wrong */
+		{ 0x3b200c00, 0x19000400 }, /* memory copies, whose three parts belong together */
 	};
-	uint32_t word = word_of(code), hint = word >> 5 & 0x7f;
+	uint32_t word = word_of(code);
 
-	array_for_each(form, refused)
-		if ((word & form->mask) == form->value)
+	if (instruction->kind == INSTRUCTION_TRAP || instruction->kind == INSTRUCTION_PRIVILEGED)
+		return false;
+	array_for_each(pattern, refused)
+		if (has_pattern(word, *pattern))
 			return false;
-	/* Of the hints, it knows nop, bti, and those that sign or strip the link register. */
-	if ((word & 0xfffff01f) == 0xd503201f)
-		return !hint || hint == 7 || hint == 8 || hint == 10 ||
-		       (hint >= 24 && hint <= 27) || (hint & ~6U) == 32;
-	return instruction->kind != INSTRUCTION_TRAP && instruction->kind != INSTRUCTION_PRIVILEGED;
+	return !has_pattern(word, branch_or_system) || branch_or_system_takes_uprobe(word);
+}
+
+/*
+ * A switch adds an entry of its table to an address, or as in Go loads the address from there. A
+ * tail call through a table looks like the second, but gcc makes those through x16 or x17.
+ */
+bool jump_is_switch(const uint8_t *code, size_t at, const struct instruction *jump,
+		    const struct instruction *before)
+{
+	static const struct pattern sum = { 0xff000000, 0x8b000000 };
+	struct instruction writer;
+
+	for (size_t back = A64_INSTRUCTION_SIZE; back <= MIN(at, FARTHEST_SUM);
+	     back += A64_INSTRUCTION_SIZE) {
+		a64_decode(code + at - back, A64_INSTRUCTION_SIZE, 0, &writer);
+		if (writer.kind == INSTRUCTION_JUMP || writer.kind == INSTRUCTION_RETURN)
+			break;
+		if (jump->source == REGISTER_NONE || !(writer.written & REGISTER_BIT(jump->source)))
+			continue;
+		if (!writer.access_count)
+			return has_pattern(word_of(code + at - back), sum);
+		return writer.accesses[0].index != REGISTER_NONE && jump->source != A64_X(16) &&
+		       jump->source != A64_X(17);
+	}
+	return false;
+}
+
+enum reservation instruction_reservation(const uint8_t *code)
+{
+	static const struct pattern one = { 0x3fa00000, 0x08000000 },
+				    pair = { 0xbfa00000, 0x88200000 };
+	uint32_t word = word_of(code);
+
+	if (!has_pattern(word, one) && !has_pattern(word, pair))
+		return RESERVATION_NONE;
+	return word & LOADS ? RESERVATION_MADE : RESERVATION_NEEDED;
 }

@@ -10,6 +10,7 @@
 #define USER_CS_32 0x23
 
 const struct arch *const host_arch = &arch_x86_64;
+const bool breakpoints_notify = true;
 const enum ft_slot syscall_argument_slots[] = { FT_RDI, FT_RSI, FT_RDX, FT_R10, FT_R8, FT_R9 };
 
 void registers_from_kernel(struct registers *regs, const struct ft_regs *kernel)
@@ -78,4 +79,18 @@ bool instruction_takes_uprobe(const uint8_t *code, const struct instruction *ins
 		at++;
 	return !(code[at] && strchr(refused, code[at])) && instruction->kind != INSTRUCTION_TRAP &&
 	       instruction->kind != INSTRUCTION_PRIVILEGED;
+}
+
+/* A switch jumps through a table, or to the sum that the instruction before it has made. */
+bool jump_is_switch(const uint8_t *code, size_t at, const struct instruction *jump,
+		    const struct instruction *before)
+{
+	if (jump->access_count)
+		return jump->accesses[0].index != REGISTER_NONE;
+	return before->kind == INSTRUCTION_OTHER && before->written >> jump->source & 1;
+}
+
+enum reservation instruction_reservation(const uint8_t *code)
+{
+	return RESERVATION_NONE;
 }
