@@ -78,6 +78,8 @@ VERIFIED_ONCE int fetch_argument(struct hit *hit, struct ft_site *site, __u32 in
 	size = arg->size;
 	value = arg->displacement + slot_value(hit, arg->base) + slot_value(hit, arg->origin) +
 		ft_arg_index(arg, slot_value(hit, arg->index));
+	if (arg->flags & FT_ARG_MEMORY)
+		value = FT_UNTAGGED(value);
 	hit->args[index] = 0;
 	if (!(arg->flags & FT_ARG_AVAILABLE) || !IS_WITHIN(size, 1, sizeof(value)) ||
 	    ((arg->flags & FT_ARG_MEMORY) &&
@@ -114,7 +116,7 @@ static __always_inline long read_c_string(__u8 *to, __u64 room, __u64 address)
 
 VERIFIED_ONCE int fetch_string(struct hit *hit, struct ft_site *site, __u32 index)
 {
-	__u64 used, room, wanted, size;
+	__u64 used, room, wanted, size, address;
 	__u8 *to;
 
 	if (!hit || !site || index >= FT_MAX_ARGS || !(site->args[index].flags & FT_ARG_STRING))
@@ -128,18 +130,18 @@ VERIFIED_ONCE int fetch_string(struct hit *hit, struct ft_site *site, __u32 inde
 		return 0;
 
 	to = hit->data + used + sizeof(__u16);
+	address = FT_UNTAGGED(hit->args[index]);
 	if (site->args[index].flags & FT_ARG_COUNTED) {
 		wanted = hit->args[index + 1];
 		size = wanted < room ? wanted : room;
 		KEEP(size);
-		if (size > FT_PROBE_DATA_SIZE ||
-		    bpf_copy_from_user(to, size, (void *)hit->args[index]))
+		if (size > FT_PROBE_DATA_SIZE || bpf_copy_from_user(to, size, (void *)address))
 			wanted = -1;
 	} else {
-		wanted = read_c_string(to, room, hit->args[index]);
+		wanted = read_c_string(to, room, address);
 	}
 	if ((__s64)wanted < 0 ||
-	    (wanted && !may_record(hit, hit->args[index], wanted < room ? wanted : room))) {
+	    (wanted && !may_record(hit, address, wanted < room ? wanted : room))) {
 		hit->unreadable |= 1 << index;
 		return 0;
 	}

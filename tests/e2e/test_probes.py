@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST, build, copy, eventually, faulttrace, parse_records, run, trace
+from harness import IN_GUEST, MACHINE, build, copy, eventually, faulttrace, parse_records, run
+from harness import trace
 
 kernel = pytest.mark.kernel
 MANY = 3000 if IN_GUEST else 100000
@@ -19,7 +20,13 @@ def numbers(result):
 
 @pytest.mark.parametrize(
     "flags",
-    [["-O0"], ["-O2"], ["-O2", "-fno-PIE", "-no-pie"], ["-O2", "-static"], ["-O2", "-masm=intel"]],
+    [
+        pytest.param(["-O0"], marks=pytest.mark.arm64),
+        ["-O2"],
+        ["-O2", "-fno-PIE", "-no-pie"],
+        ["-O2", "-static"],
+        pytest.param(["-O2", "-masm=intel"], marks=pytest.mark.only_on("x86_64")),
+    ],
     ids=" ".join,
 )
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -62,15 +69,18 @@ def check_arguments(program):
 @kernel
 def test_rare_argument_forms_and_ones_that_cannot_be_read():
     result = trace(build("handmade_notes.c"))
+    of_one_cpu = {
+        "x86_64": {"high": [0xF2, -14, -0xD0F], "intel": [41, -42, 200, 2, -5]},
+        "aarch64": {"narrow": [0xF1, -15, -0xD0F, 0], "extended": [200, 300, 100, -5]},
+    }
     assert {record["name"]: record["args"] for record in result.of("probe")} == {
         "stack": [41, -42],
         "vector": [2, None, 7],
-        "high": [0xF2, -14, -0xD0F],
         "indexed": [200, 200, 300],
-        "intel": [41, -42, 200, 2, -5],
         "unsized": [2, 9],
         "nonsense": [None, None, None, 2],
         "many": [],
+        **of_one_cpu[MACHINE],
     }
 
 
