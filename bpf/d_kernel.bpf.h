@@ -30,7 +30,7 @@ ROUTINE3(d_site_argument, __u64 regs, __u64 first_word, __u64 second_word)
 	value = arg->displacement + slot_value(regs, arg->base) + slot_value(regs, arg->origin) +
 		ft_arg_index(arg, slot_value(regs, arg->index));
 	if (arg->flags & FT_ARG_MEMORY) {
-		if (bpf_copy_from_user(w->values, size & 15, (void *)value))
+		if (bpf_copy_from_user(w->values, size & 15, (void *)FT_UNTAGGED(value)))
 			return fault(w, D_FAULT_ADDRESS, value);
 		value = w->values[0];
 	}
@@ -48,7 +48,7 @@ ROUTINE1(d_peek, __u64 address)
 /* In a program that may sleep, this brings the page in. */
 ROUTINE1(d_is_readable, __u64 address)
 {
-	return give(w, !bpf_copy_from_user(w->values, 1, (void *)address));
+	return give(w, !bpf_copy_from_user(w->values, 1, (void *)FT_UNTAGGED(address)));
 }
 
 /* values[0] is where a member of the list has the address of the next. */

@@ -13,15 +13,16 @@
 ROUTINE2(d_copyinstr, __u64 address, __u64 limit)
 {
 	__u64 size = masked(limit < CONSTANT(D_STRING_SIZE) ? limit : CONSTANT(D_STRING_SIZE)) + 1;
+	const char *from = (void *)FT_UNTAGGED(address);
 	__u8 *to = at(w, OUT, 0), byte;
 
 	spend(w, D_COST_OF_COPY(size));
-	if (bpf_probe_read_user_str(to, size, (void *)address) < 0) {
-		bpf_copy_from_user(&byte, 1, (void *)address);
-		bpf_copy_from_user(&byte, 1, (void *)(address + size - 1));
-		if (bpf_probe_read_user_str(to, size, (void *)address) < 0 &&
+	if (bpf_probe_read_user_str(to, size, from) < 0) {
+		bpf_copy_from_user(&byte, 1, from);
+		bpf_copy_from_user(&byte, 1, from + size - 1);
+		if (bpf_probe_read_user_str(to, size, from) < 0 &&
 		    /* Text that has no NUL can end where its memory does. */
-		    (size == 1 || bpf_copy_from_user(to, masked(size - 1), (void *)address)))
+		    (size == 1 || bpf_copy_from_user(to, masked(size - 1), from)))
 			return fault(w, D_FAULT_ADDRESS, address);
 	}
 	return give_string(w, OUT, 0, size - 1);

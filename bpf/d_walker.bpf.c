@@ -8,6 +8,7 @@
 /* The walk happens in the record itself, so that its blocks follow the copy of the stack. */
 #define WALK_ROOM D_WALKED_SIZE
 
+#include "machine.bpf.h"
 #include "scope.bpf.h"
 #include "walker.bpf.h"
 
@@ -40,6 +41,7 @@ VERIFIED_ONCE int d_walk(struct walk *w, struct ft_stack *stack, struct d_work *
 	if (share / D_COST_OF_STEP < w->max_steps)
 		w->max_steps = share / D_COST_OF_STEP;
 	w->room_used = 0;
+	refresh_thread_pointer(&stack->regs, typed_task());
 	walk_from(w, &stack->regs);
 	work->budget -=
 		w->steps * D_COST_OF_STEP + w->room_used / sizeof(w->block) * D_COST_OF_BLOCK;

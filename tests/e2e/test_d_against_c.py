@@ -1,11 +1,12 @@
 """Seeded random expressions have the values in D that gcc gives them."""
 
 import random
+from pathlib import Path
 
 import pytest
 
 from d_harness import output_of
-from harness import IN_GUEST, ROOT, run
+from harness import CROSS_ROOT, IN_GUEST, ROOT, build, run
 
 pytestmark = pytest.mark.kernel
 
@@ -109,15 +110,14 @@ def string_statements(rng, count):
 
 
 def by_gcc(name, declarations, statements):
-    """A guest finds what the host built."""
-    source = ROOT / "build" / "targets" / f"{name}.c"
+    """A guest finds what the host built, or has the host build it for its own CPU."""
+    source = (Path("/var/tmp/faulttrace") if CROSS_ROOT else ROOT / "build" / "targets") / f"{name}.c"
     text = f"{C_PRELUDE}{declarations}\nint main(void) {{\n" + "\n".join(statements) + "}\n"
-    if not IN_GUEST:
+    if CROSS_ROOT or not IN_GUEST:
         source.parent.mkdir(parents=True, exist_ok=True)
         source.write_text(text)
-        run("gcc", "-w", "-fwrapv", "-o", source.with_suffix(""), source)
     assert source.read_text() == text
-    return run(source.with_suffix("")).splitlines()
+    return run(build(source, "-O0", "-fwrapv", "-fsigned-char")).splitlines()
 
 
 def by_d(directory, declarations, statements):

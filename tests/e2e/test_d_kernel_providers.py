@@ -1,6 +1,7 @@
 """The providers of the network, files, memory, the scheduler and locks, each against known work."""
 
 import errno
+import mmap
 import os
 import signal
 
@@ -10,6 +11,8 @@ from d_harness import aggregated, command, in_cgroup, printed, records_of, run_d
 from harness import IN_GUEST, build, run
 
 pytestmark = pytest.mark.kernel
+
+PAGE = mmap.PAGESIZE
 
 
 @pytest.fixture
@@ -114,12 +117,12 @@ def test_requests_have_their_files_and_their_submitters(confined, mounted):
     )
     where = (str(path), str(mounted), "ext4")
     assert aggregated(records) == {
-        ("write", *where, 0, 1): 65536,
-        ("read", *where, 5 * 4096, 1): 4096,
-        ("read", *where, -1, 1): 8192,
+        ("write", *where, 0, 1): 16 * PAGE,
+        ("read", *where, 5 * PAGE, 1): PAGE,
+        ("read", *where, -1, 1): 2 * PAGE,
     }
-    assert aggregated(records, "@done") == {0: 65536 + 4096 + 8192}
-    assert aggregated(records, "@kinds") == {("direct", 0): 8192, ("cached", 0x10): 65536 + 4096}
+    assert aggregated(records, "@done") == {0: (16 + 1 + 2) * PAGE}
+    assert aggregated(records, "@kinds") == {("direct", 0): 2 * PAGE, ("cached", 0x10): 17 * PAGE}
     assert aggregated(records, "@waits") == {(): 0}
     assert aggregated(records, "@pages") == {"fspgin": 1, "maj_fault": 1}
 
@@ -135,7 +138,7 @@ def test_a_cgroup_has_the_writeback_of_what_it_dirtied(cgroup, watch, mounted):
     run(build("activity.c"), f"syncfs={mounted}")
     script.process.send_signal(signal.SIGINT)
     script.wait_for("summary")
-    assert aggregated(script.records) == {"ours": 3 * 4096}
+    assert aggregated(script.records) == {"ours": 3 * PAGE}
 
 
 def test_statistics_of_calls_and_faults(confined):
@@ -145,7 +148,8 @@ def test_statistics_of_calls_and_faults(confined):
             @[probename] = sum(arg0); }
         fsinfo:::read, fsinfo:::write /self->marked/ {
             printf("%s %s %s %d", probename, args[0]->fi_pathname, args[0]->fi_mount, args[1]); }
-        vminfo:::as_fault /self->marked/ { @faults = sum(arg0); }""",
+        vminfo:::as_fault /self->marked/ { @faults = sum(arg0); }
+        sysinfo:::trap /self->marked/ { @traps = sum(arg0); }""",
         *("mark", "pipe", "touch=300", "fork", "mark"),
     )
     assert aggregated(records) == {"readch": 1, "writech": 7, "sysread": 1, "sysfork": 1}
@@ -154,7 +158,7 @@ def test_statistics_of_calls_and_faults(confined):
         ["read", "pipe:", "<none>", 1],
         ["write", "socket:", "<none>", 2],
     ]
-    assert 300 <= aggregated(records, "@faults")[()] < 360
+    assert 300 <= aggregated(records, "@traps")[()] <= aggregated(records, "@faults")[()] < 360
 
 
 def test_queues_priorities_and_the_stack_of_a_thread_that_returns(confined):

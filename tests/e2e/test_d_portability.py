@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from d_harness import aggregated, begin, command, in_cgroup, output_of, printed, records_of, run_d
-from harness import TARGETS, build, run
+from go_programs import build_go
+from harness import MACHINE, build, run
 
 
 @pytest.fixture
@@ -101,10 +102,10 @@ def test_an_address_is_named_by_what_was_mapped_at_the_time(confined):
 
 
 def test_code_whose_mapping_was_lost_gets_no_other_codes_name(cgroup, watch, tmp_path):
+    caller = {"x86_64": "*(long *)copyin(uregs[R_SP], 8)", "aarch64": "uregs[R_LR]"}[MACHINE]
     script = watch(
         *("--cgroup", cgroup, "-n"),
-        "syscall::getppid:entry { @[self->calls++ % 2, umod(*(long *)copyin(uregs[R_SP], 8))]"
-        " = count(); }",
+        f"syscall::getppid:entry {{ @[self->calls++ % 2, umod({caller})] = count(); }}",
     )
     deep = tmp_path.joinpath(*["long" * 60] * 12)  # so that few records fill the buffer
     deep.mkdir(parents=True)
@@ -142,10 +143,9 @@ def test_every_function_of_a_program_returns_but_the_first(confined):
     assert {name for name, depth in depths.items() if depth} == {"_start"} and "_init" in depths
 
 
-def test_a_go_function_is_entered_once_though_its_stack_grows(tmp_path):
-    environment = {**os.environ, "GOCACHE": str(tmp_path), "HOME": str(tmp_path)}
-    run("go", "build", "-o", tmp_path / "go", TARGETS / "growing_stack.go", env=environment)
-    output = output_of("pid$target::main.descend:entry { @ = count(); }", "-c", tmp_path / "go")
+def test_a_go_function_is_entered_once_though_its_stack_grows():
+    program = build_go("growing_stack.go")
+    output = output_of("pid$target::main.descend:entry { @ = count(); }", "-c", program)
     assert output.split() == ["depth", "1000", "1001"]
 
 
@@ -178,6 +178,44 @@ def test_other_systems_calls_are_linuxs_with_their_arguments_in_place(confined):
     assert aggregated(records) == {"execve": 1, "clone": 1, "exit_group": 2, "": 2}
 
 
+@pytest.mark.arm64
+def test_linuxs_older_calls_fire_once_on_every_cpu(confined, tmp_path):
+    records = confined(
+        """syscall::getppid:entry { self->marked = 1; }
+        syscall::mkdir:entry, syscall::creat:entry /self->marked/ {
+            printf("make %s %o", copyinstr(arg0), arg1); }
+        syscall::rename:entry, syscall::symlink:entry /self->marked/ {
+            printf("name %s %s", copyinstr(arg0), copyinstr(arg1)); }
+        syscall::lchown:entry /self->marked/ { printf("%s %d %d", copyinstr(arg0), arg1, arg2); }
+        syscall::chown:entry, syscall::pause:entry { printf("never"); }
+        syscall::unlink:entry /self->marked/ { printf("unlink %s", copyinstr(arg0)); }
+        syscall::rmdir:return /self->marked/ { printf("rmdir %d", arg0); }
+        syscall::dup2:entry /self->marked/ { printf("dup %d", arg1); }
+        syscall::dup3:entry /self->marked/ { printf("dup %d", arg1); }
+        syscall::poll:entry { printf("poll %d", arg1); }""",
+        *("mark", f"names={tmp_path}"),
+    )
+    assert [record["text"] for record in records if record["type"] == "printf"] == [
+        "make folder 750",
+        "make file 640",
+        "name file renamed",
+        "name renamed link",
+        "link 3 4",
+        "unlink link",
+        "rmdir 0",
+        "dup 9",
+        "poll 1",
+    ]
+
+
+@pytest.mark.only_on("aarch64")
+def test_a_glob_that_matches_only_older_calls_is_taken_as_those(confined):
+    script = """syscall::*fork*:return { @["either"] = count(); }
+        syscall::fork:entry { @["fork"] = count(); }
+        syscall::vfork:entry { @["vfork"] = count(); }"""
+    assert aggregated(confined(script, "fork", "kernel-locks")) == {"either": 1, "fork": 1}
+
+
 def test_the_name_dtrace_stands_for_the_tracer(confined):
     tests = 'printf("%d %d", execname == "dtrace", "dtrace" != execname);'
     records = confined(f"BEGIN, syscall::getppid:entry {{ {tests} }}", "mark")
@@ -194,6 +232,7 @@ def test_the_threads_of_a_command_have_their_calls(confined):
     assert aggregated(confined(script, "kernel-locks")) == {(): 800}
 
 
+@pytest.mark.only_on("x86_64")
 def test_a_call_that_programs_no_longer_make_is_pointed_out():
     assert "open() calls openat" in run_d("-e", "-n", "syscall::open:entry").err
     assert "fork() calls clone" in run_d("-e", "-n", "syscall::*fork*:return").err

@@ -1,13 +1,13 @@
 """The USDT and pid providers."""
 
-import os
 import re
 import signal
 
 import pytest
 
 from d_harness import aggregated, command, in_cgroup, output_of, printed, records_of, run_d
-from harness import IN_GUEST, TARGETS, build, copy, eventually, run
+from go_programs import build_go
+from harness import IN_GUEST, build, copy, eventually, run
 
 
 @pytest.mark.kernel
@@ -62,10 +62,9 @@ def test_return_probes_leave_exceptions_alone():
     assert result.out.split() == ["caught", "5", "return", "10", "entry", "20"]
 
 
-def test_return_probes_leave_go_alone(tmp_path):
-    environment = {**os.environ, "GOCACHE": str(tmp_path), "HOME": str(tmp_path)}
-    run("go", "build", "-o", tmp_path / "go", TARGETS / "growing_stack.go", env=environment)
-    output = output_of("pid$target::main.descend:return { @ = count(); }", "-c", tmp_path / "go")
+def test_return_probes_leave_go_alone():
+    program = build_go("growing_stack.go")
+    output = output_of("pid$target::main.descend:return { @ = count(); }", "-c", program)
     assert output.split() == ["depth", "1000", "1001"]
 
 

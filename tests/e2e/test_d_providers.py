@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from d_harness import aggregated, command, in_cgroup, output_of, printed, records_of, run_d
-from harness import IN_GUEST, ROOT, build, faulttrace, run
+from harness import IN_GUEST, MACHINE, ROOT, build, faulttrace, parse_records, run
 
 pytestmark = pytest.mark.kernel
 
@@ -48,7 +48,7 @@ def test_cgroup_leaves_out_other_processes(cgroup, watch):
 
 def test_processes_threads_and_signals(confined):
     records = confined(
-        """proc:::create, proc:::start, proc:::lwp-create, proc:::lwp-exit {
+        """proc:::create, proc:::start, proc:::lwp-create, proc:::lwp-start, proc:::lwp-exit {
             @[probename] = count(); }
         proc:::exec /execname == "functions"/ { printf("%s %s", probename, args[0]); }
         proc:::exec-failure { printf("%s %d", probename, args[0]); }
@@ -70,7 +70,8 @@ def test_processes_threads_and_signals(confined):
         ["sh", os.CLD_KILLED],
         ["functions", os.CLD_EXITED],
     ]
-    assert aggregated(records) == {"create": 1, "start": 1, "lwp-create": 2, "lwp-exit": 3}
+    of_threads = {"lwp-create": 2, "lwp-start": 2, "lwp-exit": 3}
+    assert aggregated(records) == {"create": 1, "start": 1, **of_threads}
 
 
 def test_a_thread_keeps_its_variables_and_its_clock_across_a_sleep(confined):
@@ -160,42 +161,54 @@ def test_destructive_actions_need_w(cgroup, tmp_path):
     arguments = ["--cgroup", cgroup, *command(build("functions.c"), "writes=1", "nap=50000")]
     assert "system( ) needs -w" in run_d("-n", script, *arguments, status=1).err
     assert not (tmp_path / "ran").exists()
+    assert "another process" in run_d("-wen", "sched:::on-cpu { stop(); }", status=1).err
     assert output_of(script, "-w", *arguments) == "1"
     assert (tmp_path / "ran").read_text() == "12\n"
 
 
-def test_fbt_fires_or_says_why_not(cgroup):
-    script = """fbt::__x64_sys_pwrite64:entry { self->in = 1;
-            @[probefunc, (long)args[0]->dx] = count(); }
-        fbt::__x64_sys_pwrite64:return /self->in/ { @[probename, args[1]] = count(); }"""
-    arguments = ["--cgroup", cgroup, *command(build("functions.c"), "writes=2")]
-    if b"yes      D's fbt provider" in faulttrace("doctor").stdout:
-        expected = {("__x64_sys_pwrite64", 12): 2, ("return", -errno.EBADF): 2}
-        assert aggregated(records_of(script, *arguments)) == expected
+@pytest.fixture(scope="module")
+def has_fbt():
+    return b"yes      D's fbt provider" in faulttrace("doctor").stdout
+
+
+def test_fbt_fires_or_says_why_not(cgroup, has_fbt):
+    function, third = {
+        "x86_64": ("__x64_sys_pwrite64", "dx"),
+        "aarch64": ("__arm64_sys_pwrite64", "regs[2]"),
+    }[MACHINE]
+    script = f"""fbt::{function}:entry {{ self->in = 1;
+            @[probefunc, (long)args[0]->{third}] = count(); }}
+        fbt::{function}:return /self->in/ {{ @[probename, args[1]] = count(); }}"""
+    steps = command(build("functions.c"), "writes=2")
+    result = faulttrace("--json", "-n", script, "--cgroup", cgroup, *steps)
+    if result.returncode == 0:
+        expected = {(function, 12): 2, ("return", -errno.EBADF): 2}
+        assert aggregated(parse_records(result.stdout)) == expected
     else:
-        assert "needs fentry programs" in run_d("-n", script, *arguments, status=1).err
+        assert b"needs fentry programs" in result.stderr
+    assert (result.returncode == 0) == has_fbt
 
 
 @pytest.mark.guest_only
-def test_scripts_run_unconfined(watch):
+def test_scripts_run_unconfined(watch, has_fbt):
+    functions = """fbt::vfs_rea[d]*:entry /execname == "functions"/ { @reads = count(); }
+        fbt::do_nanosleep:entry /execname == "functions"/ { @callers[func(caller)] = count(); }"""
     script = watch(
         "-n",
         """syscall::pwrite64:entry /arg2 == 12/ { @[execname, ustack(2)] = count(); }
-        fbt::vfs_rea[d]*:entry /execname == "functions"/ { @reads = count(); }
-        fbt::do_nanosleep:entry /execname == "functions"/ { @callers[func(caller)] = count(); }
-        tick-1ms /!arg0 == !arg1/ { @odd = count(); } tick-1ms { @ticks = count(); }""",
+        tick-1ms /!arg0 == !arg1/ { @odd = count(); } tick-1ms { @ticks = count(); }"""
+        + functions * has_fbt,
     )
     run(build("functions.c"), "writes=5", "nap=1")
     script.process.send_signal(signal.SIGINT)
     script.wait_for("summary")
     (((name, stack), count),) = aggregated(script.records).items()
     assert (name, count) == ("functions", 5) and stack[1].startswith("functions`main+")
-    assert (
-        aggregated(script.records, "@reads")[()] > 0
-        and aggregated(script.records, "@ticks")[()] > 0
-    )
-    assert aggregated(script.records, "@callers") == {"vmlinux`hrtimer_nanosleep": 1}
+    assert aggregated(script.records, "@ticks")[()] > 0
     assert aggregated(script.records, "@odd") == {}
+    if MACHINE == "x86_64" or has_fbt:
+        assert aggregated(script.records, "@reads")[()] > 0
+        assert aggregated(script.records, "@callers") == {"vmlinux`hrtimer_nanosleep": 1}
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +15,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef PAGE
 #define PAGE 4096
+#endif
 #define KEPT __attribute__((noipa))
 
 static int repeats = 1; /* of all the steps */
@@ -167,6 +170,21 @@ static void call_and_unload(const char *path)
 	dlclose(library);
 }
 
+/* The C library makes these as the older calls on x86-64, and as their successors on arm64. */
+static void change_names(const char *folder)
+{
+	chdir(folder);
+	mkdir("folder", 0750);
+	close(creat("file", 0640));
+	rename("file", "renamed");
+	symlink("renamed", "link");
+	lchown("link", 3, 4);
+	unlink("link");
+	rmdir("folder");
+	dup2(0, 9);
+	poll(&(struct pollfd){}, 1, 0);
+}
+
 KEPT void wait_here(void)
 {
 	usleep(50000);
@@ -201,6 +219,8 @@ static void run_step(const char *step)
 		stat(value, &status);
 		lstat(value, &status);
 		fstat(open(value, O_RDONLY), &status);
+	} else if (IS("names")) {
+		change_names(value);
 	} else if (IS("open-untouched")) {
 		open(untouched(value), O_RDONLY);
 	} else if (IS("exec-untouched")) {

@@ -142,7 +142,7 @@ static const struct check {
 	  "without it only a few probes are armed by default; Debian's linux-image-6.12-amd64 has "
 	  "it" },
 	{ "D's fbt provider", feature_function_probes, false, true,
-	  "boot a kernel with CONFIG_FUNCTION_TRACER=y, such as Debian's" },
+	  "boot a kernel with CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS=y, such as Debian's 6.12" },
 	{ "sampling, for profile", NULL, false, true, NULL, doctor_load_sampler,
 	  "faulttrace profile" },
 	{ "task iterators, for stacks and profile --wall", NULL, false, true, NULL,

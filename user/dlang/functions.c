@@ -76,6 +76,11 @@ static void check_destructive(struct d_compiler *c, struct d_node *call)
 	if (!c->options->destructive)
 		d_fail(c, NULL, "DESTRUCTIVE", "destructive actions not allowed: %s( ) needs -w",
 		       call->function->name);
+	if (c->hook && c->hook->is_off_cpu)
+		d_fail(c, NULL, "DESTRUCTIVE",
+		       "%s( ) would signal another process: this probe fires before its thread "
+		       "runs; use a later one, such as its next system call",
+		       call->function->name);
 }
 
 static uint32_t frame_count(struct d_compiler *c, const struct d_node *call, int64_t unless_given,

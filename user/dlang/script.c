@@ -35,6 +35,7 @@ void d_script_deinit(struct d_script *script)
 	vec_free(&script->too_narrow);
 	vec_free(&script->mappings);
 	map_deinit(&script->literals);
+	map_deinit(&script->described_functions);
 	btf__free(script->btf);
 	d_types_deinit(&script->types);
 	arena_deinit(&script->arena);

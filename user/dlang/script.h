@@ -264,6 +264,8 @@ struct d_script {
 	VEC(struct d_aggregation *) aggregations;	/* by id */
 	VEC(struct d_map) maps;
 	struct map literals; /* each string constant, to its offset among the globals */
+	struct map
+		described_functions; /* PROVIDER:FUNCTION of each description, before any match */
 	struct d_site_layout site_layout;
 	uint32_t frame_count, largest_record; /* with a stack's copy */
 	bool copies_scripts;		      /* one of its clauses does */

@@ -43,6 +43,7 @@ void d_probes_deinit(struct d_probes *probes)
 	if (probes->script)
 		close_fd(&probes->events_fd);
 	vec_free(&probes->triggers);
+	vec_free(&probes->unseen);
 	map_deinit(&probes->triggers_by_name);
 	map_deinit(&probes->by_site);
 	map_deinit(&probes->by_name);

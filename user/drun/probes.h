@@ -18,6 +18,7 @@ enum d_trigger_kind {
 	D_TRIGGER_PACKET, /* what the sockets of a cgroup receive */
 	D_TRIGGER_TICK,
 	D_TRIGGER_PROFILE,
+	D_TRIGGER_PAGE_FAULT, /* the software perf event */
 	D_TRIGGER_FUNCTION_ENTRY,
 	D_TRIGGER_FUNCTION_RETURN,
 	D_TRIGGER_USER,
@@ -56,8 +57,9 @@ struct d_probes {
 	struct d_trigger
 		*user_trigger; /* NULL unless a description may be about a process's probes */
 	uint32_t next_site;
-	int events_fd;	/* tracefs's folder of that name, once it is needed; or -1 */
-	size_t matched; /* by all descriptions, but for those of processes' probes */
+	int events_fd;		  /* tracefs's folder of that name, once it is needed; or -1 */
+	size_t matched;		  /* by all descriptions, but for those of processes' probes */
+	VEC(const char *) unseen; /* PROVIDER:NAME of those that matched, and cannot be traced */
 
 	/* The arming thread adds sites while the main one reads them. */
 	pthread_mutex_t lock;
@@ -87,6 +89,8 @@ char *d_probe_name_by_id(unsigned long id);
 
 /* Says which of the system calls that it has are ones that programs no longer make. */
 void d_warn_of_old_syscalls(struct d_probes *probes);
+/* Says which of its probes stay silent though their events happen. */
+void d_warn_of_unseen_probes(const struct d_probes *probes);
 
 /* For providers. */
 

@@ -38,7 +38,7 @@ static bool is_function(const struct d_trigger *trigger)
 
 static bool is_sampled(const struct d_trigger *trigger)
 {
-	return trigger->kind == D_TRIGGER_PROFILE ||
+	return trigger->kind == D_TRIGGER_PROFILE || trigger->kind == D_TRIGGER_PAGE_FAULT ||
 	       (trigger->kind == D_TRIGGER_TICK && trigger->hook->reads_task);
 }
 
@@ -247,8 +247,12 @@ int d_programs_attach(struct d_programs *programs, int cgroup_fd, struct error *
 static int start_sampling(struct d_programs *programs, const struct loaded *loaded,
 			  struct error *error)
 {
-	struct perf_event_attr attr = { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK,
-					.sample_period = loaded->trigger->hook->period };
+	bool on_faults = loaded->trigger->kind == D_TRIGGER_PAGE_FAULT;
+	struct perf_event_attr attr = {
+		PERF_TYPE_SOFTWARE,
+		.config = on_faults ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = on_faults ? 1 : loaded->trigger->hook->period,
+	};
 	int64_t only = programs->probes->script->options.cpu;
 	AUTO_VEC int_vec cpus = {};
 	int result = cpus_list_online(&cpus, error);

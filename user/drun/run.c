@@ -193,8 +193,10 @@ static void describe_compilation(struct d_run *s)
 	if (s->options->verbose)
 		vec_for_each(mapping, &s->script.mappings)
 			notice("%s", *mapping);
-	if (!s->options->list)
+	if (!s->options->list) {
 		d_warn_of_old_syscalls(&s->probes);
+		d_warn_of_unseen_probes(&s->probes);
+	}
 	if (s->options->disassemble)
 		d_list_instructions(&text, &s->probes);
 	file_write_all(STDERR_FILENO, text.data, text.size);

@@ -153,6 +153,16 @@ bool d_hook_serves(const struct d_hook *hook, const struct d_clause *clause)
 	return false;
 }
 
+static void note_functions(struct d_script *script, const struct d_clause *clause)
+{
+	for (struct d_description *d = clause->descriptions; d; d = d->next) {
+		const char *key = arena_printf(&script->arena, "%s:%s", d->fields[D_PROVIDER],
+					       d->fields[D_FUNCTION_NAME]);
+
+		map_put(&script->described_functions, key, strlen(key), d);
+	}
+}
+
 static void match(struct d_compiler *c, const struct d_clause *clause)
 {
 	const struct d_environment *environment = &c->script->environment;
@@ -246,6 +256,9 @@ static void check_item(struct d_compiler *c, struct d_item item)
 
 void d_check_script(struct d_compiler *c)
 {
+	vec_for_each(item, &c->items)
+		if (item->clause && !item->clause->position.source->library)
+			note_functions(c->script, item->clause);
 	vec_for_each(item, &c->items)
 		if (item->clause && !item->clause->position.source->library)
 			match(c, item->clause);

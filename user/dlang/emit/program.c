@@ -1,4 +1,5 @@
 /* The layout of the script's memory, and what each program does before and after its clauses. */
+#include "d_text.h"
 #include "dlang/emit/emit.h"
 
 #define MIN_BUFFER_SIZE 128
@@ -164,10 +165,21 @@ static void clear_locals(struct d_emitter *e)
 	asm_store_value(&e->assembler, R_FRAME, IN_FRAME(moment), WORD, 0);
 }
 
+/* Whoever sees the frame free, another firing or the reader, must see all that this one did. */
+static void release_frame(struct d_assembler *a)
+{
+	if (D_STORES_ARE_ORDERED) {
+		asm_store_value(a, R_FRAME, IN_FRAME(busy), WORD, false);
+		return;
+	}
+	asm_set(a, R1, false);
+	asm_atomic(a, R_FRAME, IN_FRAME(busy), WORD, BPF_XCHG, R1);
+}
+
 void d_emit_leave(struct d_emitter *e)
 {
 	if (e->hook->role != D_ROLE_ERROR)
-		asm_store_value(&e->assembler, R_FRAME, IN_FRAME(busy), WORD, false);
+		release_frame(&e->assembler);
 	asm_return(&e->assembler);
 }
 

@@ -87,6 +87,8 @@ static void copy_in(struct d_emitter *e, uint32_t source, uint32_t offset, uint3
 
 	point_into_scratch(e, offset, size);
 	asm_load(a, R3, R_FRAME, source, WORD);
+	if (helper != BPF_FUNC_probe_read_kernel)
+		d_emit_extend(e, R3, __builtin_popcountll(FT_UNTAGGED(UINT64_MAX)), false);
 	asm_call(a, helper);
 	asm_load(a, R1, R_FRAME, source, WORD);
 	d_emit_require(e, R0, BPF_JEQ, 0, D_FAULT_ADDRESS, R1);

@@ -25,11 +25,17 @@ inline int $takes_path[int64_t n] = n == $SYS_open || n == $SYS_creat || n == $S
 	n == $SYS_lstat || n == $SYS_access || n == $SYS_readlink || n == $SYS_unlink ||
 	n == $SYS_mkdir || n == $SYS_rmdir || n == $SYS_chdir || n == $SYS_chmod ||
 	n == $SYS_chown || n == $SYS_rename || n == $SYS_link || n == $SYS_symlink ||
-	n == $SYS_statfs || n == $SYS_truncate;
+	n == $SYS_symlinkat || n == $SYS_statfs || n == $SYS_truncate;
 
-/* The number of the clause, if it runs by a name whose call has one more argument at the front. */
-#pragma D provides $shifted
-this uint64_t $shifted;
+/*
+ * The number of the clause, if it runs by a name whose call has its arguments in other places; and
+ * a byte for each argument, with the slot of its register.
+ */
+#pragma D provides $move_arguments $slot
+this uint64_t $moved, $slots;
+inline uint64_t $move_arguments[uint64_t slots] = (this->$slots = slots, this->$moved = $clause);
+inline int $slot[int index, int usual] =
+	this->$moved == $clause ? this->$slots >> 8 * index & 255 : usual;
 
 /* When an entry was put off, because the call has yet to bring in the page of its string. */
 #pragma D provides $entered $is_untouched

@@ -1,27 +1,74 @@
 #include "drun/providers/foreign_syscalls.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <sched.h>
 
+#include "arch/host.h"
 #include "base/text.h"
-#include "dlang/script.h"
 #include "drun/providers/syscall_text.h"
 
 #define STAT_FLAGS                                                                                \
 	"(" SYSCALL_REGISTER(D_SYSCALL_ARG3) " & (" NUMBER_TEXT(AT_EMPTY_PATH) " | " NUMBER_TEXT( \
 		AT_SYMLINK_NOFOLLOW) "))"
-#define CLONE_FLAGS SYSCALL_REGISTER(D_SYSCALL_ARG0)
+#define IS_STAT "!" STAT_FLAGS
+#define IS_LSTAT STAT_FLAGS " == " NUMBER_TEXT(AT_SYMLINK_NOFOLLOW)
+#define HAS_FLAG(argument, flag) "(" SYSCALL_REGISTER(argument) " & " NUMBER_TEXT(flag) ")"
+#define FIRST SYSCALL_REGISTER(D_SYSCALL_ARG0)
 /* clone3() has its flags in a struct. */
-#define MAKES_THREAD                                                                              \
-	"((" SYSCALL_NUMBER " == $SYS_clone ? " CLONE_FLAGS " : *(uint64_t *)copyin(" CLONE_FLAGS \
-	", 8)) & " NUMBER_TEXT(CLONE_THREAD) ")"
+#define CLONE_FLAGS \
+	"(" SYSCALL_NUMBER " == $SYS_clone ? " FIRST " : *(uint64_t *)copyin(" FIRST ", 8))"
+#define MAKES_THREAD "(" CLONE_FLAGS " & " NUMBER_TEXT(CLONE_THREAD) ")"
+#define SUSPENDS_PARENT "(" CLONE_FLAGS " & " NUMBER_TEXT(CLONE_VFORK) ")"
+#define IS_CREAT "(int)" SYSCALL_REGISTER(D_SYSCALL_ARG2) " == (O_CREAT | O_WRONLY | O_TRUNC)"
+#define IS_PAUSE "!" SYSCALL_REGISTER(D_SYSCALL_ARG1) " && !" SYSCALL_REGISTER(D_SYSCALL_ARG2)
+
+/* Linux gives these only to CPUs as old as x86-64. Elsewhere the C library makes a newer call. */
+static const struct d_foreign_syscall older[] = {
+	{ "open", "openat", .arguments = "1" },
+	{ "creat", "openat", IS_CREAT, "13" },
+	{ "stat", "newfstatat", IS_STAT, "1" },
+	{ "lstat", "newfstatat", IS_LSTAT, "1" },
+	{ "access", "faccessat", .arguments = "1" },
+	{ "readlink", "readlinkat", .arguments = "1" },
+	{ "unlink", "unlinkat", "!" HAS_FLAG(D_SYSCALL_ARG2, AT_REMOVEDIR), "1" },
+	{ "rmdir", "unlinkat", HAS_FLAG(D_SYSCALL_ARG2, AT_REMOVEDIR), "1" },
+	{ "mkdir", "mkdirat", .arguments = "1" },
+	{ "mknod", "mknodat", .arguments = "1" },
+	{ "chmod", "fchmodat", .arguments = "1" },
+	{ "chown", "fchownat", "!" HAS_FLAG(D_SYSCALL_ARG4, AT_SYMLINK_NOFOLLOW), "1" },
+	{ "lchown", "fchownat", HAS_FLAG(D_SYSCALL_ARG4, AT_SYMLINK_NOFOLLOW), "1" },
+	{ "rename", "renameat", .arguments = "13" },
+	{ "link", "linkat", .arguments = "13" },
+	{ "symlink", "symlinkat", .arguments = "02" },
+	{ "utime utimes", "utimensat", .arguments = "1" },
+	{ "futimesat", "utimensat" },
+	{ "getdents", "getdents64" },
+	{ "fork", "clone clone3", "!" MAKES_THREAD " && !" SUSPENDS_PARENT },
+	{ "vfork", "clone clone3", SUSPENDS_PARENT },
+	{ "pipe", "pipe2" },
+	{ "dup2", "dup3" },
+	{ "poll", "ppoll", "!(" IS_PAUSE ")" },
+	{ "pause", "ppoll", IS_PAUSE },
+	{ "select", "pselect6" },
+	{ "epoll_create", "epoll_create1" },
+	{ "epoll_wait", "epoll_pwait" },
+	{ "inotify_init", "inotify_init1" },
+	{ "eventfd", "eventfd2" },
+	{ "signalfd", "signalfd4" },
+	{ "getpgrp", "getpgid", "!(int)" FIRST },
+	{ "alarm time arch_prctl modify_ldt iopl ioperm get_thread_area set_thread_area uselib "
+	  "ustat "
+	  "sysfs _sysctl",
+	  "" },
+};
 
 /* The C library makes only the newer call where Linux has both, so the names go to that one. */
 static const struct d_foreign_syscall table[] = {
-	{ "open64 open_nocancel open_extended", "openat", .shifted = true },
-	{ "stat64 stat_extended stat64_extended", "newfstatat", "!" STAT_FLAGS, true },
-	{ "lstat64 lstat_extended lstat64_extended", "newfstatat",
-	  STAT_FLAGS " == " NUMBER_TEXT(AT_SYMLINK_NOFOLLOW), true },
+	{ "open64 open_nocancel open_extended", "openat", .arguments = "1" },
+	{ "stat64 stat_extended stat64_extended", "newfstatat", IS_STAT, "1" },
+	{ "lstat64 lstat_extended lstat64_extended", "newfstatat", IS_LSTAT, "1" },
 	{ "fstat64 fstat_extended fstat64_extended", "fstat newfstatat",
 	  SYSCALL_NUMBER " == $SYS_fstat || " STAT_FLAGS " & " NUMBER_TEXT(AT_EMPTY_PATH) },
 	{ "fstatat fstatat64", "newfstatat" },
@@ -36,7 +83,7 @@ static const struct d_foreign_syscall table[] = {
 	{ "sigpending", "rt_sigpending" },
 	{ "sigtimedwait", "rt_sigtimedwait" },
 	{ "sigreturn", "rt_sigreturn" },
-	{ "lwp_kill thr_kill __pthread_kill", "tgkill", .shifted = true },
+	{ "lwp_kill thr_kill __pthread_kill", "tgkill", .arguments = "1" },
 	{ "lwp_self thr_self thread_selfid", "gettid" },
 	{ "pread pread_nocancel", "pread64" },
 	{ "pwrite pwrite_nocancel", "pwrite64" },
@@ -69,22 +116,89 @@ static const struct d_foreign_syscall table[] = {
 /* Solaris's large-file calls, and macOS's that no signal cancels. */
 static const char *const suffixes[] = { "64", "_nocancel" };
 
-struct d_foreign_syscall d_foreign_syscall(const char *name, struct arena *arena)
+static bool is_native(const char *name)
 {
+	return d_syscall_number(name) != D_NO_SYSCALL;
+}
+
+static bool is_described(struct d_script *script, const char *name, int length, const char *suffix)
+{
+	AUTO_FREE char *key = must_printf("syscall:%.*s%s", length, name, suffix);
+
+	return map_get(&script->described_functions, key, strlen(key));
+}
+
+/*
+ * A script for Linux may have a clause for each of open and openat, of which a call must fire one.
+ * So may a script for Solaris, with open64.
+ */
+static struct d_foreign_syscall find_older(const char *name, struct d_script *script)
+{
+	array_for_each(entry, older) {
+		struct d_foreign_syscall found = *entry;
+
+		if (!matches_any(name, entry->names))
+			continue;
+		found.is_redundant =
+			*entry->calls &&
+			(is_described(script, entry->calls, (int)strcspn(entry->calls, " "), "") ||
+			 (matches_any(name, "open stat lstat") &&
+			  is_described(script, name, INT_MAX, "64")));
+		return found;
+	}
+	return (struct d_foreign_syscall){};
+}
+
+/* A glob that matches none of this CPU's calls, such as *fork*, stands for the older ones. */
+static struct d_foreign_syscall find_older_by_glob(const char *glob, struct d_script *script)
+{
+	struct d_foreign_syscall found = {};
+
+	for (int number = 0; number < SYSCALL_LIMIT; number++)
+		if (host_arch->syscall_name(number) &&
+		    !fnmatch(glob, host_arch->syscall_name(number), 0))
+			return found;
+	array_for_each(entry, older) {
+		struct d_foreign_syscall next;
+
+		if (strchr(entry->names, ' ') || fnmatch(glob, entry->names, 0))
+			continue;
+		next = find_older(entry->names, script);
+		if (found.names && !streq(found.calls, next.calls))
+			return (struct d_foreign_syscall){};
+		if (found.names)
+			next.condition =
+				arena_printf(&script->arena, "(%s) || (%s)", found.condition ?: "1",
+					     next.condition ?: "1");
+		found = next;
+	}
+	return found;
+}
+
+struct d_foreign_syscall d_foreign_syscall(const char *name, struct d_script *script)
+{
+	struct d_foreign_syscall older_call;
+
 	/* Such a glob stands beside one for the plain calls, which are all that Linux has. */
 	if (strpbrk(name, "*?[") && matches_any(name, "*nocancel"))
 		return (struct d_foreign_syscall){ name, "" };
-	if (!*name || strpbrk(name, "*?[") || d_syscall_number(name) != D_NO_SYSCALL)
+	if (strpbrk(name, "*?["))
+		return find_older_by_glob(name, script);
+	if (!*name || is_native(name))
 		return (struct d_foreign_syscall){};
-	array_for_each(entry, table)
-		if (matches_any(name, entry->names))
-			return *entry;
+	array_for_each(entry, table) {
+		if (!matches_any(name, entry->names))
+			continue;
+		older_call = find_older(entry->calls, script);
+		return older_call.names && !is_native(entry->calls) ? older_call : *entry;
+	}
 	array_for_each(suffix, suffixes) {
 		size_t length = strlen(name) - MIN(strlen(name), strlen(*suffix));
-		const char *plain = arena_copy(arena, name, length);
+		const char *plain = arena_copy(&script->arena, name, length);
 
-		if (streq(name + length, *suffix) && d_syscall_number(plain) != D_NO_SYSCALL)
-			return (struct d_foreign_syscall){ name, plain };
+		if (streq(name + length, *suffix))
+			return is_native(plain) ? (struct d_foreign_syscall){ name, plain }
+						: find_older(plain, script);
 	}
-	return (struct d_foreign_syscall){};
+	return find_older(name, script);
 }

@@ -1,14 +1,16 @@
-/* The names that other systems have for their system calls. */
+/* The names that other systems have for their system calls, and Linux on other CPUs. */
 #pragma once
 
-#include "base/arena.h"
+#include "dlang/script.h"
 
 struct d_foreign_syscall {
 	const char *names;     /* with spaces between */
 	const char *calls;     /* Linux's, likewise; "" if it has none */
 	const char *condition; /* D text over the registers, for a call that does more; or NULL */
-	bool shifted;	       /* Linux's call has one more argument at the front */
+	/* A digit for each, which is its place in Linux's call. The rest follow the last. */
+	const char *arguments;
+	bool is_redundant; /* the script has Linux's name too, and so needs no stand-in */
 };
 
-/* `names` is NULL if no other system has that name, or if Linux has. */
-struct d_foreign_syscall d_foreign_syscall(const char *name, struct arena *arena);
+/* `names` is NULL if no other system has that name, or if this one has. */
+struct d_foreign_syscall d_foreign_syscall(const char *name, struct d_script *script);

@@ -4,6 +4,7 @@
 #include "drun/providers/file_search.h"
 #include "drun/providers/function_sites.h"
 
+#define CONSTANT_OPERAND(value) CONSTANT_PREFIX #value
 /* A lock, whether it is for writing, and whether it is an rwlock: see dlang/library/locks.d. */
 #define OPERANDS(writer, rwlock) \
 	"-8@" FUNCTION_FIRST_ARGUMENT " " writer " -8@" CONSTANT_OPERAND(rwlock)

@@ -71,8 +71,8 @@ static void offer_inside(struct d_search *s, struct function function, bool retu
 		char text[64];
 
 		if (returns && site->leaves) {
-			snprintf(text, sizeof(text), "-8@$%lld %s", (long long)offset,
-				 FUNCTION_RESULT_OPERAND);
+			snprintf(text, sizeof(text), "-8@" CONSTANT_PREFIX "%lld %s",
+				 (long long)offset, FUNCTION_RESULT_OPERAND);
 			offer_instruction(s, function, "return", site->address, text);
 		}
 		/* A cold part can lie before its function. */

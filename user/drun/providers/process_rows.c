@@ -24,10 +24,25 @@
 
 #define IS_EXEC(number) \
 	"(" IS_CALL(number, execve) " || " IS_CALL(number, execveat) ") && " IS_SEEN_SYSCALL
+#if D_NEW_THREAD_RETURNS
 #define RETURNS_FROM_EITHER(one, other) RETURNS_FROM(one) " || " RETURNS_FROM(other)
 #define MAKES_THREAD RETURNS_FROM_EITHER(clone, clone3) " || " RETURNS_FROM_EITHER(fork, vfork)
 /* A new thread begins by returning 0 from the call that made it. */
 #define IS_FIRST_RETURN "!$context(1) && (" MAKES_THREAD ") && " IS_SEEN_SYSCALL
+#define ON_START(test)                               \
+	"sys_exit",                                  \
+	{                                            \
+		.guard = IS_FIRST_RETURN " && " test \
+	}
+#else
+/* A new thread has never left a CPU. 0x10 is PF_IO_WORKER, which runs no code of the program's. */
+#define IS_FIRST_RUN "!$switches && curthread->mm && !(curthread->flags & 0x10)"
+#define ON_START(test)                                                            \
+	"sched_switch",                                                           \
+	{                                                                         \
+		AWAY(2), .guard = IS_FIRST_RUN " && !$awaits_launch[-1] && " test \
+	}
+#endif
 #define EXEC_PATH(number)       \
 	IS_CALL(number, execve) \
 	" ? " SYSCALL_REGISTER(D_SYSCALL_ARG0) " : " SYSCALL_REGISTER(D_SYSCALL_ARG1)
@@ -47,9 +62,8 @@ const struct d_probe_row d_process_rows[] = {
 	  { .guard = TASK(1) "->pid == " TASK(1) "->tgid", .arguments = { { PROCESS(1) } } },
 	  .id = 10 },
 	{ "proc:lwp-create", "sched_process_fork", { .arguments = { BOTH(1) } }, .id = 11 },
-	{ "proc:start", "sys_exit", { .guard = IS_FIRST_RETURN " && $pid_tid() >> 32 == $tid()" },
-	  .id = 12 },
-	{ "proc:lwp-start", "sys_exit", { .guard = IS_FIRST_RETURN }, .id = 13 },
+	{ "proc:start", ON_START("curthread->pid == curthread->tgid"), .id = 12 },
+	{ "proc:lwp-start", ON_START("1"), .id = 13 },
 	{ "proc:exec", "sys_enter",
 	  { .guard = IS_EXEC("$context(1)") " &&"
 		     "($is_readable(" EXEC_PATH("$context(1)") ") || (self->$exec_waits = 1, 0))",

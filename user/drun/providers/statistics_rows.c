@@ -17,6 +17,7 @@
 #define OF_PROGRAM "this->$paged_file && this->$paged_file->i_mode & 0111"
 #define OF_FILE "this->$paged_file && !(this->$paged_file->i_mode & 0111)"
 #define FREED(negation) .guard = negation "(int)$context(5)", BY("$context(2)")
+#ifdef D_USER_FAULT
 /* The kernel faults on a process's memory too, as it copies to it. */
 #define FAULT(name, test)                                           \
 	{ name, D_USER_FAULT, { ONCE_IF(test) } },                  \
@@ -26,6 +27,7 @@
 			ONCE_IF(D_FAULT_IN_USER_MEMORY " && " test) \
 		}                                                   \
 	}
+#endif
 
 /* clang-format off */
 const struct d_probe_row d_statistics_rows[] = {
@@ -43,13 +45,24 @@ const struct d_probe_row d_statistics_rows[] = {
 	{ "sysinfo:inv_swtch", "sched_switch", { ONCE_IF("!" IS_ASLEEP " && $tid()") } },
 	{ "sysinfo:idlethread", "sched_switch",
 	  { ONCE_IF("!curthread->pid"), .task = TASK(2), .is_off_cpu = true } },
+#ifdef D_USER_FAULT
 	{ "sysinfo:trap", D_USER_FAULT, { BY("1") } },
+#else
+	{ "sysinfo:trap", D_ON_PAGE_FAULT, { ONCE_IF(D_SAMPLE_IN_USER_MODE) } },
+#endif
 	{ "sysinfo:xcalls", "ipi_send_cpu", { BY("1") }, D_ROW_IF_PRESENT },
 	{ "sysinfo:xcalls", "ipi_send_cpumask", { BY("1") }, D_ROW_IF_PRESENT },
 
+#ifdef D_USER_FAULT
 	FAULT("vminfo:as_fault", "1"),
 	FAULT("vminfo:prot_fault", D_FAULT_ON_PRESENT_PAGE),
 	FAULT("vminfo:cow_fault", D_FAULT_ON_PRESENT_PAGE " && " D_FAULT_BY_WRITE),
+#else
+	/* The event has neither the kind of a fault, nor those on the kernel's own memory. */
+	{ "vminfo:as_fault", D_ON_PAGE_FAULT, { BY("1") } },
+	{ "vminfo:prot_fault", .use = D_ROW_UNSEEN },
+	{ "vminfo:cow_fault", .use = D_ROW_UNSEEN },
+#endif
 	{ "vminfo:maj_fault", "block_bio_queue", { PAGED(0, "$is_major_fault", "1") } },
 	{ "vminfo:pgin", "block_bio_queue", { PAGED(0, "1", "1") } },
 	{ "vminfo:pgpgin", "block_bio_queue", { PAGED(0, "1", PAGES) } },
@@ -66,7 +79,11 @@ const struct d_probe_row d_statistics_rows[] = {
 	{ "vminfo:anonfree", "mm_vmscan_lru_shrink_inactive", { FREED("!") } },
 	{ "vminfo:fsfree", "mm_vmscan_lru_shrink_inactive", { FREED("") } },
 	{ "vminfo:pgrrun", "mm_vmscan_kswapd_wake", { BY("1") } },
+#ifdef D_USER_FAULT
 	{ "vminfo:kernel_asflt", D_KERNEL_FAULT, { ONCE_IF("!(" D_FAULT_IN_USER_MEMORY ")") } },
+#else
+	{ "vminfo:kernel_asflt", .use = D_ROW_UNSEEN },
+#endif
 	/* Linux has no list of freed pages to take back from, and swaps out no whole process. */
 	{ "vminfo:pgrec" }, { "vminfo:pgfrec" }, { "vminfo:execfree" }, { "vminfo:rev" },
 	{ "vminfo:swapin" }, { "vminfo:swapout" }, { "vminfo:pgswapin" }, { "vminfo:pgswapout" },

@@ -33,21 +33,29 @@ static struct d_trigger *find_trigger(struct d_probes *probes, enum stage stage)
 	return map_get(&probes->triggers_by_name, stage_name(stage), strlen(stage_name(stage)));
 }
 
-static void set_arguments(struct d_hook *hook, bool may_shift, struct arena *arena)
+static void set_arguments(struct d_hook *hook, bool may_move, struct arena *arena)
 {
 	for (unsigned int i = 0; i < SYSCALL_ARGUMENTS; i++) {
 		int slot = syscall_argument_slots[i];
-		int next = syscall_argument_slots[MIN(i + 1, SYSCALL_ARGUMENTS - 1)];
+		const char *index = may_move ? arena_printf(arena, "$slot[%u, %d]", i, slot)
+					     : arena_printf(arena, "%d", slot);
 
-		hook->arguments[i] = (struct d_argument){
-			may_shift ? arena_printf(
-					    arena,
-					    SYSCALL_REGISTER("this->$shifted == $clause ? %d : %d"),
-					    next, slot)
-				  : arena_printf(arena, SYSCALL_REGISTER("%d"), slot),
-			"int64_t"
-		};
+		hook->arguments[i] =
+			(struct d_argument){ arena_printf(arena, SYSCALL_REGISTER("%s"), index),
+					     "int64_t" };
 	}
+}
+
+/* A byte for each of a foreign call's arguments, with the slot of the register that has it. */
+static unsigned long long pack_slots(const char *places)
+{
+	unsigned long long slots = 0;
+
+	for (int i = 0, place = 0; i < SYSCALL_ARGUMENTS; i++) {
+		place = *places ? *places++ - '0' : MIN(place + 1, SYSCALL_ARGUMENTS - 1);
+		slots |= (unsigned long long)syscall_argument_slots[place] << 8 * i;
+	}
+	return slots;
 }
 
 static struct d_trigger *trigger_of(struct d_probes *probes, enum stage stage)
@@ -132,6 +140,22 @@ static void offer_calls(struct d_probes *probes, struct d_description *descripti
 	}
 }
 
+static void note_foreign(struct d_script *script, const char *name,
+			 const struct d_foreign_syscall *foreign)
+{
+	if (foreign->is_redundant)
+		d_script_note_mapping(script, "the system call %s is left to the clauses for %s",
+				      name, foreign->calls);
+	else if (!*foreign->calls)
+		d_script_note_mapping(script,
+				      "the system call %s is not Linux's on %s, and never fires",
+				      name, host_arch->name);
+	else
+		d_script_note_mapping(
+			script, "the system call %s is taken as %s%s", name, foreign->calls,
+			foreign->arguments ? ", with its arguments in their old places" : "");
+}
+
 /* A foreign name is given to the sites of Linux's calls, so no call fires a clause twice. */
 static void offer_foreign(struct d_probes *probes, struct d_description *description,
 			  const struct d_foreign_syscall *foreign, enum stage stage)
@@ -142,10 +166,7 @@ static void offer_foreign(struct d_probes *probes, struct d_description *descrip
 	struct d_enabling *enabling;
 	struct d_hook *hook;
 
-	d_script_note_mapping(script, "the system call %s %s%s%s",
-			      description->fields[D_FUNCTION_NAME],
-			      *foreign->calls ? "is taken as " : "is not Linux's, and never fires",
-			      foreign->calls, foreign->shifted ? ", less its first argument" : "");
+	note_foreign(script, description->fields[D_FUNCTION_NAME], foreign);
 	pattern.fields[D_FUNCTION_NAME] = "";
 	offer_calls(probes, description, &pattern, foreign->calls, stage);
 	if (description->matched == matched) {
@@ -154,11 +175,11 @@ static void offer_foreign(struct d_probes *probes, struct d_description *descrip
 	}
 	hook = trigger_of(probes, stage)->hook;
 	enabling = vec_last(&hook->enablings);
-	enabling->condition = foreign->condition;
-	if (foreign->shifted && stage == ENTRY) {
+	enabling->condition = foreign->is_redundant ? "0" : foreign->condition;
+	if (foreign->arguments && stage == ENTRY) {
 		enabling->condition =
-			arena_printf(&script->arena, "(%s) && (this->$shifted = $clause)",
-				     foreign->condition ?: "1");
+			arena_printf(&script->arena, "(%s) && $move_arguments[%#llx]",
+				     enabling->condition ?: "1", pack_slots(foreign->arguments));
 		set_arguments(hook, true, &script->arena);
 	}
 }
@@ -196,7 +217,7 @@ int d_match_syscalls(struct d_probes *probes, struct d_description *description,
 	if (!d_field_matches(fields[D_PROVIDER], "syscall"))
 		return 0;
 	if (streq(fields[D_PROVIDER], "syscall"))
-		foreign = d_foreign_syscall(fields[D_FUNCTION_NAME], &probes->script->arena);
+		foreign = d_foreign_syscall(fields[D_FUNCTION_NAME], probes->script);
 	for (enum stage stage = ENTRY; stage <= RETURN; stage += RETURN - ENTRY) {
 		size_t matched = description->matched;
 

@@ -36,8 +36,8 @@ static int offer(struct d_probes *probes, struct d_description *description, con
 		D_CONTEXT_SAMPLE,
 		.unconfined = trigger.kind == D_TRIGGER_TICK,
 		.interrupts_off = trigger.kind == D_TRIGGER_PROFILE,
-		.arguments = { { D_TIMER_IN_USER_MODE " ? 0 : $context(R_PC)" },
-			       { D_TIMER_IN_USER_MODE " ? $context(R_PC) : 0" } },
+		.arguments = { { D_SAMPLE_IN_USER_MODE " ? 0 : $context(R_PC)" },
+			       { D_SAMPLE_IN_USER_MODE " ? $context(R_PC) : 0" } },
 	};
 
 	if (!d_description_matches(description, probe.fields) ||

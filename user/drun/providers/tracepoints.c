@@ -1,5 +1,6 @@
 #include "drun/providers/tracepoints.h"
 
+#include "arch/host.h"
 #include "base/text.h"
 #include "dlang/kernel_types.h"
 
@@ -47,6 +48,9 @@ static struct d_trigger *trigger_of(struct d_probes *probes, const struct d_prob
 	if (streq(row->tracepoint, D_ON_TIMER)) {
 		trigger.kind = D_TRIGGER_PROFILE;
 		hook.context = D_CONTEXT_SAMPLE;
+	} else if (streq(row->tracepoint, D_ON_PAGE_FAULT)) {
+		trigger.kind = D_TRIGGER_PAGE_FAULT;
+		hook.context = D_CONTEXT_SAMPLE;
 	} else if (streq(row->tracepoint, D_ON_DELIVERY)) {
 		trigger.kind = D_TRIGGER_PACKET;
 		hook.context = D_CONTEXT_PACKET;
@@ -61,11 +65,31 @@ static struct d_trigger *trigger_of(struct d_probes *probes, const struct d_prob
 	return d_probes_trigger(probes, name, trigger, hook);
 }
 
+static void note_unseen(struct d_probes *probes, const struct d_probe_row *row)
+{
+	vec_for_each(name, &probes->unseen)
+		if (*name == row->name)
+			return;
+	vec_push(&probes->unseen, row->name);
+}
+
+void d_warn_of_unseen_probes(const struct d_probes *probes)
+{
+	vec_for_each(name, &probes->unseen)
+		notice("%.*s::%s never fires: on %s the kernel does not tell of these events",
+		       (int)strcspn(*name, ":"), *name, strchr(*name, ':'), host_arch->name);
+}
+
 static void offer(struct d_probes *probes, struct d_description *description, struct d_probe probe,
 		  const struct d_probe_row *row, int index)
 {
 	if (!is_used(probes->script, row))
 		return;
+	if (row->use == D_ROW_UNSEEN) {
+		description->matched++;
+		note_unseen(probes, row);
+		return;
+	}
 	if (!row->tracepoint) {
 		description->matched++;
 		d_script_note_mapping(probes->script, "%s:::%s never fires on this kernel",

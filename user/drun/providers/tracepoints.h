@@ -14,11 +14,13 @@ enum d_probe_row_use {
 	D_ROW_OTHERWISE,  /* only if the kernel lacks the tracepoint of the row before */
 	D_ROW_WITH_CGROUP,
 	D_ROW_WITHOUT_CGROUP,
+	D_ROW_UNSEEN, /* it happens, but the kernel does not tell of it */
 };
 
 /* In place of a tracepoint. NULL is for a probe that is accepted, and never fires. */
 #define D_ON_TIMER "timer"
 #define D_ON_DELIVERY "delivery"
+#define D_ON_PAGE_FAULT "page-faults"
 
 struct d_probe_row {
 	const char *name; /* PROVIDER:NAME */

@@ -7,17 +7,18 @@
 #define D_SYSCALL_ARG1 "R_X1"
 #define D_SYSCALL_ARG2 "R_X2"
 #define D_SYSCALL_ARG3 "R_X3"
+#define D_SYSCALL_ARG4 "R_X4"
 /* A 32-bit program's numbers mean other calls. */
 #define D_IS_NATIVE_SYSCALL(at) "!(" at("R_PSTATE") " & " NUMBER_TEXT(FT_PSTATE_32_BIT) ")"
-#define D_TIMER_IN_USER_MODE "!($context(R_PSTATE) & " NUMBER_TEXT(FT_PSTATE_LEVEL) ")"
+#define D_SAMPLE_IN_USER_MODE "!($context(R_PSTATE) & " NUMBER_TEXT(FT_PSTATE_LEVEL) ")"
 #define D_CALLER_AT_ENTRY "uregs[R_LR] & 0xffffffffffff"
 
-/* The tracepoints of page faults in user and in kernel mode, and what they say of one. */
-#define D_USER_FAULT NULL
-#define D_KERNEL_FAULT NULL
-#define D_FAULT_IN_USER_MEMORY "0"
-#define D_FAULT_ON_PRESENT_PAGE "0"
-#define D_FAULT_BY_WRITE "0"
+/* Whether a new thread passes sys_exit, as if it returned from the call that made it. */
+#define D_NEW_THREAD_RETURNS 0
+/* Whether other CPUs see a plain store only after all that came before it. */
+#define D_STORES_ARE_ORDERED 0
+
+/* No tracepoint tells of page faults, so there is no D_USER_FAULT. */
 
 /* As a note would write them: a function's arguments as it is entered, and its result. */
 #define FUNCTION_ARGUMENT_OPERANDS \
@@ -27,4 +28,4 @@
 #define FUNCTION_ENTRY_FRAME_SIZE 0
 #define FUNCTION_FIRST_ARGUMENT "x0"
 #define AT_FIRST_ARGUMENT(offset) "[x0, " #offset "]"
-#define CONSTANT_OPERAND(value) #value
+#define CONSTANT_PREFIX ""

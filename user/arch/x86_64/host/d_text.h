@@ -7,10 +7,16 @@
 #define D_SYSCALL_ARG1 "R_RSI"
 #define D_SYSCALL_ARG2 "R_RDX"
 #define D_SYSCALL_ARG3 "R_R10"
+#define D_SYSCALL_ARG4 "R_R8"
 /* A 32-bit program's numbers mean other calls. */
 #define D_IS_NATIVE_SYSCALL(at) at("R_CS") " == " NUMBER_TEXT(FT_USER_CS)
-#define D_TIMER_IN_USER_MODE "$context(R_CS) & 3"
+#define D_SAMPLE_IN_USER_MODE "$context(R_CS) & 3"
 #define D_CALLER_AT_ENTRY "*(uint64_t *)copyin(uregs[R_SP], 8)"
+
+/* Whether a new thread passes sys_exit, as if it returned from the call that made it. */
+#define D_NEW_THREAD_RETURNS 1
+/* Whether other CPUs see a plain store only after all that came before it. */
+#define D_STORES_ARE_ORDERED 1
 
 /* The tracepoints of page faults in user and in kernel mode, and what they say of one. */
 #define D_USER_FAULT "page_fault_user"
@@ -28,4 +34,4 @@
 #define FUNCTION_ENTRY_FRAME_SIZE 8
 #define FUNCTION_FIRST_ARGUMENT "%rdi"
 #define AT_FIRST_ARGUMENT(offset) #offset "(%rdi)"
-#define CONSTANT_OPERAND(value) "$" #value
+#define CONSTANT_PREFIX "$"
