@@ -31,33 +31,26 @@ const char *register_name(const struct arch *arch, enum reg reg)
 	return NULL;
 }
 
-static uint64_t narrowed(uint64_t value, enum index_width width)
+uint64_t access_index(const struct memory_access *access, uint64_t value)
 {
-	if (width == INDEX_WHOLE)
-		return value;
-	return width == INDEX_SIGNED_32 ? (uint64_t)(int32_t)value : (uint32_t)value;
+	if (access->index_width != INDEX_WHOLE)
+		value = access->index_width == INDEX_SIGNED_32 ? (uint64_t)(int32_t)value : (uint32_t)value;
+	return value * access->scale;
 }
 
 bool access_address(const struct memory_access *access, const struct registers *regs,
 		    uint64_t *address)
 {
-	const struct {
-		enum reg reg;
-		uint64_t factor;
-		enum index_width width;
-	} terms[] = {
-		{ access->base, 1 },
-		{ access->index, access->scale, access->index_width },
-		{ access->thread_local ? REGISTER_TLS : REGISTER_NONE, 1 },
-	};
+	const enum reg terms[] = { access->base, access->index,
+				   access->thread_local ? REGISTER_TLS : REGISTER_NONE };
 
 	*address = access->displacement;
-	array_for_each(term, terms) {
-		if (term->reg == REGISTER_NONE)
+	array_for_each(reg, terms) {
+		if (*reg == REGISTER_NONE)
 			continue;
-		if (!register_known(regs, term->reg))
+		if (!register_known(regs, *reg))
 			return false;
-		*address += narrowed(regs->value[term->reg], term->width) * term->factor;
+		*address += reg == &terms[1] ? access_index(access, regs->value[*reg]) : regs->value[*reg];
 	}
 	return true;
 }

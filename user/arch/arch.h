@@ -54,7 +54,6 @@ struct arch {
 	enum reg arguments[4];	 /* the first that are integers, as a function is entered */
 	uint64_t callee_saved;	 /* of REGISTER_BIT()s */
 	uint64_t stub_registers; /* those that a PLT entry may change */
-	unsigned int red_zone;	 /* bytes below the stack pointer that a function may use */
 	/*
 	 * From the registers at a function's entry or return, and the word on top of the stack
 	 * (NULL if it was not copied), sets the caller's pc and sp. False if they cannot be known.

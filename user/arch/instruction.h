@@ -54,6 +54,7 @@ struct instruction {
 	enum instruction_kind kind;
 	const char *extension; /* of the instruction set, by its usual name */
 	bool halts;	       /* the CPU, which only the kernel may do; musl stops a program so */
+	bool checks_link; /* the signature of the return address */
 	bool skippable_prefix; /* a jump may land after its first byte */
 
 	struct memory_access accesses[3];
@@ -71,6 +72,8 @@ struct instruction {
 	uint64_t written; /* a bit for each register that it changes, but for the flags and pc */
 };
 
+/* What an index register with this value adds to the address. */
+uint64_t access_index(const struct memory_access *access, uint64_t value);
 /* False if a register that the address needs is not known. */
 bool access_address(const struct memory_access *access, const struct registers *regs,
 		    uint64_t *address);

@@ -20,6 +20,13 @@ static bool changes(const struct walk *w, const struct instruction *instruction,
 	return instruction->written >> reg & 1;
 }
 
+/* Whether a load or store moves the register on, having used it as its base. */
+static bool steps_base(const struct instruction *instruction, enum reg reg)
+{
+	return instruction->access_count && instruction->accesses->writeback &&
+	       instruction->accesses->base == reg;
+}
+
 static const struct instruction *definition_of(const struct walk *w, const struct instruction *use,
 					       enum reg reg)
 {
@@ -39,9 +46,12 @@ static bool surviving_value(const struct walk *w, const struct instruction *from
 	for (const struct instruction *at = from; at < w->last; at++) {
 		if (!changes(w, at, reg))
 			continue;
-		if (at->kind != INSTRUCTION_COPY || at->source != reg)
+		if (steps_base(at, reg))
+			*value -= at->accesses->writeback;
+		else if (at->kind == INSTRUCTION_COPY && at->source == reg)
+			*value -= at->addend;
+		else
 			return false;
-		*value -= at->addend;
 	}
 	return true;
 }
@@ -135,7 +145,8 @@ const char *pointer_trace_member(const struct pointer_trace *trace, int64_t offs
 static void trace_register(const struct walk *w, const struct instruction *use, enum reg reg,
 			   int depth, struct pointer_trace *trace);
 
-static void trace_load(const struct walk *w, const struct instruction *load, int depth,
+/* `skip` is how far into what it loads the value is, as for the second of a pair. */
+static void trace_load(const struct walk *w, const struct instruction *load, uint64_t skip, int depth,
 		       struct pointer_trace *trace)
 {
 	const struct memory_access *access = &load->accesses[0];
@@ -148,8 +159,8 @@ static void trace_load(const struct walk *w, const struct instruction *load, int
 		return;
 	if (access->base != REGISTER_NONE)
 		trace_register(w, load, access->base, depth + 1, &base);
-	offset = (int64_t)((uint64_t)access->displacement + index * access->scale);
-	address = base.value + offset;
+	offset = (int64_t)((uint64_t)access->displacement + skip + access_index(access, index));
+	address = (base.value + offset) & ~w->space->arch->tag_mask;
 	if (base.has_value) {
 		trace->has_value = memory_word(w->space->memory, address, &trace->value);
 		if (name_by_address(w, load, address, trace))
@@ -168,8 +179,12 @@ static void trace_register(const struct walk *w, const struct instruction *use, 
 	uint64_t value;
 
 	*trace = (struct pointer_trace){};
-	if (definition && definition->kind == INSTRUCTION_LOAD) {
-		trace_load(w, definition, depth, trace);
+	if (definition && steps_base(definition, reg)) {
+		trace_register(w, definition, reg, depth + 1, trace);
+		trace->value += definition->accesses->writeback;
+		trace->addend += definition->accesses->writeback;
+	} else if (definition && definition->kind == INSTRUCTION_LOAD) {
+		trace_load(w, definition, reg == definition->second ? sizeof(value) : 0, depth, trace);
 	} else if (definition && definition->kind == INSTRUCTION_COPY) {
 		trace->has_value = definition->source == REGISTER_NONE;
 		if (!trace->has_value)
@@ -196,5 +211,5 @@ void pointer_trace_operand(const struct address_space *space, const struct stack
 			   struct arena *arena, struct pointer_trace *trace)
 {
 	*trace = (struct pointer_trace){};
-	trace_load(&(struct walk){ space, frame, code, last, arena }, last, 0, trace);
+	trace_load(&(struct walk){ space, frame, code, last, arena }, last, 0, 0, trace);
 }

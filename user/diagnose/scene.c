@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/text.h"
+#include "diagnose/addresses.h"
 
 #define LISTED_BEFORE 3
 #define LISTED_AFTER 1
@@ -90,11 +91,12 @@ static bool blame_access(struct scene *s, bool is_at_fault(const struct scene *,
 
 static bool touches_reported(const struct scene *s, const struct memory_access *access, uint64_t at)
 {
-	return s->fault->address - at < access->size;
+	return ((s->fault->address - at) & ~s->arch->tag_mask) < access->size;
 }
 
 static bool is_non_canonical(const struct scene *s, const struct memory_access *access, uint64_t at)
 {
+	at &= ~s->arch->tag_mask;
 	return !address_is_canonical(s->arch, at) ||
 	       !address_is_canonical(s->arch, at + access->size - 1);
 }
@@ -125,9 +127,36 @@ static void recover_address(struct scene *s)
 	s->address_recovered = s->bad_access != BAD_ACCESS_NONE;
 }
 
+/* A jump drops the top byte of its target, but the register that it went through still has it. */
+static uint64_t whole_jump_target(const struct scene *s)
+{
+	const struct registers *regs = &s->fault->regs;
+	uint64_t pc = regs->value[REGISTER_PC];
+
+	arch_for_each_register(info, s->arch)
+		if (regs->value[info->reg] != pc && !((regs->value[info->reg] ^ pc) & ~s->arch->tag_mask) &&
+		    !address_is_canonical(s->arch, pc & ~s->arch->tag_mask))
+			return regs->value[info->reg];
+	return pc;
+}
+
+/* A top byte is a tag only if the rest looks like an address. Otherwise it is part of the junk. */
+static void take_off_tag(struct scene *s)
+{
+	uint64_t plain = s->address & ~s->arch->tag_mask;
+
+	if (plain == s->address ||
+	    !(snapshot_mapping_at(s->snapshot, plain) || last_unmapping(s, plain) ||
+	      (plain >> 32 && distance_to_mapping(s, plain) <= NEAR_MAPPING)))
+		return;
+	s->tag = s->address >> __builtin_ctzll(s->arch->tag_mask);
+	s->address = plain;
+}
+
 static void find_bad_access(struct scene *s)
 {
 	const struct fault *fault = s->fault;
+	uint64_t tag;
 
 	if (!fault_is_synchronous(fault) || (fault->signal != SIGSEGV && fault->signal != SIGBUS))
 		return;
@@ -135,19 +164,24 @@ static void find_bad_access(struct scene *s)
 		recover_address(s);
 		return;
 	}
-	blame_access(s, touches_reported);
-	s->address = fault->address;
+	if (s->fault_class == FAULT_STACK_ALIGNMENT || fault->code == SEGV_MTEAERR)
+		return;
+	/* The kernel may report the address without its tag. */
+	tag = (blame_access(s, touches_reported) ? s->address : fault->address) & s->arch->tag_mask;
+	s->address = (fault->address & ~s->arch->tag_mask) | tag;
 	if (s->fault_class == FAULT_FETCH || fault->address == fault->regs.value[REGISTER_PC])
 		s->bad_access = BAD_ACCESS_JUMP;
 	else
 		s->bad_access = s->fault_class == FAULT_WRITE ? BAD_ACCESS_WRITE : BAD_ACCESS_READ;
+	if (fault->address == fault->regs.value[REGISTER_PC])
+		s->address = whole_jump_target(s);
 }
 
 /* With two plain registers in an address, the larger is the pointer and the other an offset. */
 static enum reg pointer_register_of(const struct memory_access *access,
 				    const struct registers *regs)
 {
-	if (access->index == REGISTER_NONE || access->scale != 1)
+	if (access->index == REGISTER_NONE || access->scale != 1 || access->index_width)
 		return access->base;
 	if (access->base == REGISTER_NONE)
 		return access->index;
@@ -216,14 +250,19 @@ static void trace_from_caller(struct scene *s, const struct stack_frame *caller,
 static void trace_jump(struct scene *s)
 {
 	const struct stack_frame *frames = s->stack->frames.items;
+	enum reg link = s->arch->link_register;
 	uint64_t popped;
 
-	if (s->address != frame_pc(frames)) {
+	if ((s->address ^ frame_pc(frames)) & ~s->arch->tag_mask) {
 		if (s->instruction)
 			trace_branch(s, frames, &s->code, s->instruction);
+	} else if (link != REGISTER_NONE &&
+		   !((s->address ^ s->fault->regs.value[link]) & ~s->arch->tag_mask)) {
+		/* A call would have put the address after itself there. */
+		s->by_return = true;
 	} else if (s->stack->frames.count > 1 && !frames[1].guessed) {
 		trace_from_caller(s, &frames[1], false);
-	} else {
+	} else if (link == REGISTER_NONE) {
 		/* No call put a return address on the stack, and the word just popped is the pc. */
 		s->by_return =
 			memory_word(s->space->memory, frame_sp(frames) - sizeof(popped), &popped) &&
@@ -235,6 +274,7 @@ static void trace_access(struct scene *s)
 {
 	const struct frame *own = backtrace_own_frame(&s->report->backtrace);
 	enum reg reg = s->access ? pointer_register_of(s->access, &s->fault->regs) : REGISTER_NONE;
+	uint64_t value;
 
 	if (reg == REGISTER_NONE || s->access->thread_local)
 		return;
@@ -242,11 +282,11 @@ static void trace_access(struct scene *s)
 			       s->arena, &s->trace);
 	if (s->trace.has_type && !type_is_pointer(&s->trace.type))
 		s->trace.name = NULL;
-	s->pointer = s->fault->regs.value[reg] - s->trace.addend;
+	value = s->fault->regs.value[reg] & ~(s->tag ? s->arch->tag_mask : 0);
+	s->pointer = value - s->trace.addend;
 	s->pointer_register = s->trace.addend ? REGISTER_NONE : reg;
 	if (s->trace.name)
-		s->member = pointer_trace_member(
-			&s->trace, (int64_t)(s->address - s->fault->regs.value[reg]), s->arena);
+		s->member = pointer_trace_member(&s->trace, (int64_t)(s->address - value), s->arena);
 
 	if (own->address == frame_pc(s->stack->frames.items)) {
 		if (!s->trace.holder && s->pointer && s->stack->frames.count > 1)
@@ -279,6 +319,7 @@ void scene_init(struct scene *s, struct report *report, const struct address_spa
 	};
 	find_instruction(s);
 	find_bad_access(s);
+	take_off_tag(s);
 	s->pointer = s->address;
 	if (s->bad_access == BAD_ACCESS_JUMP && stack->frames.count)
 		trace_jump(s);

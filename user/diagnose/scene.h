@@ -31,7 +31,8 @@ struct scene {
 	/* For a fault on an address. */
 	enum bad_access bad_access;
 	uint64_t address;
-	bool address_recovered; /* the kernel reported 0 */
+	bool address_recovered; /* from the instruction, since it was no page fault */
+	uint8_t tag;		/* that was in the address's top byte, and that the CPU ignored */
 	bool by_return;
 	const struct memory_access *access; /* or NULL */
 	const struct mapping *mapping;	    /* at the address, or NULL */

@@ -93,12 +93,14 @@ void cite_access(struct scene *s)
 	    !own[-1].inlined && !own[-1].signal_frame && own[-1].address != own->address)
 		place = arena_printf(s->arena, "%s, called from %s", phrase_function(s, own - 1),
 				     place);
-	if (s->address_recovered) {
+	if (s->address_recovered && !s->fault->address) {
 		cite(s, "%s, which the kernel reports as 0", phrase_bad_access(s));
 		cite(s, "In %s", place);
 	} else {
 		cite(s, "%s in %s", phrase_bad_access(s), place);
 	}
+	if (s->tag)
+		cite(s, "The pointer also has 0x%02x in its top byte, which the CPU ignores", s->tag);
 	s->report->cause.variable = trace->name;
 	if (trace->name && trace->source)
 		cite(s, "%s was loaded from %s", trace->name, trace->source);

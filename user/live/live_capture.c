@@ -99,12 +99,17 @@ static enum stillness stillness_of(const struct capturing *c, const struct threa
 		       : STILL_IN_PLACE;
 }
 
+static bool is_held(const struct ft_live_thread *thread)
+{
+	return thread->state == FT_STATE_STOPPED || thread->state == FT_STATE_TRACED ||
+	       thread->state == FT_STATE_FROZEN;
+}
+
 /* A debugger, a SIGSTOP or a freezer interrupts a wait, which begins again when the thread goes on.
  */
 static bool is_waiting(const struct ft_live_thread *thread)
 {
-	if (thread->state == FT_STATE_STOPPED || thread->state == FT_STATE_TRACED ||
-	    thread->state == FT_STATE_FROZEN)
+	if (is_held(thread))
 		return kernel_regs_were_waiting(&thread->regs);
 	return thread->state == FT_STATE_SLEEPING || thread->state == FT_STATE_UNINTERRUPTIBLE;
 }
@@ -140,6 +145,18 @@ static void add_kernel_frames(struct capturing *c, const struct ft_live_thread *
 	}
 }
 
+static void add_user_side(struct capturing *c, struct ft_live_thread from,
+			  struct snapshot_thread *thread)
+{
+	uint32_t code[2];
+
+	if (is_held(&from) && live_memory_read(&c->memory, from.regs.slot[FT_PC] - sizeof(*code), code,
+					       sizeof(code)) == sizeof(code))
+		kernel_regs_recover_syscall(&from.regs, code);
+	thread_take_registers(thread, &from.regs);
+	thread->waiting = is_waiting(&from);
+}
+
 static void add_thread(struct capturing *c, const struct ft_live_thread *from,
 		       enum stillness stillness, struct calls *calls)
 {
@@ -152,10 +169,8 @@ static void add_thread(struct capturing *c, const struct ft_live_thread *from,
 	thread->stillness = stillness;
 	thread->idle_time = from->state == FT_STATE_RUNNING ? 0 : from->idle_time;
 	thread->syscall = -1;
-	if (thread_has_user_side(from)) {
-		thread_take_registers(thread, &from->regs);
-		thread->waiting = is_waiting(from);
-	}
+	if (thread_has_user_side(from))
+		add_user_side(c, *from, thread);
 	if (thread->waiting)
 		calls_describe(calls, thread);
 	if (is_stuck_in_kernel(thread) || (c->memory.fd < 0 && thread->waiting))

@@ -1,4 +1,5 @@
 // A bad address in rbp raises SIGBUS, with no file in it.
+// only: x86_64, since it is about a fault in the stack segment
 // cause: wild-pointer
 // address: 0x8001020304050600
 #include "../common.h"

@@ -1,3 +1,4 @@
+// only: x86_64, since arm64's division never faults
 // cause: divide-error
 // says: division by zero in average()
 #include "../common.h"

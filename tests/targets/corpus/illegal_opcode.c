@@ -2,7 +2,11 @@
 #include "../common.h"
 NOINLINE void run_invalid(void)
 {
+#ifdef __x86_64__
 	__asm__ volatile(".byte 0x06");
+#else
+	__asm__ volatile(".inst 0xffffffff");
+#endif
 }
 int main(void)
 {

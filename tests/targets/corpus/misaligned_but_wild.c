@@ -1,3 +1,4 @@
+// only: x86_64, since arm64's vectors need no alignment
 // cause: wild-pointer
 #include "../common.h"
 #include <emmintrin.h>

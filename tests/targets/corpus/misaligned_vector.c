@@ -1,3 +1,4 @@
+// only: x86_64, since arm64's vectors need no alignment
 // cause: misaligned-access
 // says: multiple of 16
 #include "../common.h"

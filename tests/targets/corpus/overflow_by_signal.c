@@ -9,11 +9,17 @@ static void on_signal(int number)
 }
 NOINLINE long signal_deeper(long pid)
 {
+#ifdef __x86_64__
 	long result = SYS_kill;
 	__asm__ volatile("syscall"
 			 : "+a"(result)
 			 : "D"(pid), "S"(SIGUSR1)
 			 : "rcx", "r11", "memory");
+#else
+	register long result __asm__("x0") = pid, signal __asm__("x1") = SIGUSR1;
+	register long number __asm__("x8") = SYS_kill;
+	__asm__ volatile("svc #0" : "+r"(result) : "r"(signal), "r"(number) : "memory");
+#endif
 	return result ? 0 : HIDE(signal_deeper(pid)) + 1;
 }
 static void *run(void *unused)
@@ -28,7 +34,7 @@ int main(void)
 	pthread_t thread;
 	sigaction(SIGUSR1, &action, NULL);
 	pthread_attr_init(&small);
-	pthread_attr_setstacksize(&small, 1 << 16);
+	pthread_attr_setstacksize(&small, 1 << 17);
 	sigemptyset(&only);
 	sigaddset(&only, SIGUSR1);
 	pthread_sigmask(SIG_BLOCK, &only, NULL);

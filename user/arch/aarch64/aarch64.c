@@ -102,7 +102,6 @@ const struct arch arch_aarch64 = {
 	.callee_saved = (REGISTER_BIT(A64_X(28) + 1) - REGISTER_BIT(A64_X(19))) |
 			REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(REGISTER_TLS),
 	.stub_registers = REGISTER_BIT(A64_X(16)) | REGISTER_BIT(A64_X(17)),
-	.red_zone = FT_RED_ZONE,
 	.undo_call = undo_call,
 	.signal_return = SIGNAL_RETURN,
 	.signal_return_size = sizeof(SIGNAL_RETURN) - 1,

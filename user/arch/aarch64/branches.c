@@ -96,6 +96,7 @@ static bool read_return(const struct decoding *d)
 	d->instruction->source = bit(d, 11) ? A64_LINK : register_or_zero(d, RN);
 	d->instruction->source_size = sizeof(uint64_t);
 	PRINT(d, "ret%s", key_suffix(d));
+	d->instruction->checks_link = bit(d, 11);
 	if (d->instruction->source != A64_LINK)
 		a64_print_register(d, " ", 'x', number_at(d, RN));
 	return true;
@@ -172,12 +173,14 @@ static bool read_hint(const struct decoding *d)
 	};
 	enum {
 		SIGNS_X17 = 1,
+		CHECKS_LINK = 7,
 		CHECK_FEATURES = 40
 	};
 	unsigned int number = bits(d, 11, 5);
 
 	if (bits(d, 11, 8) == SIGNS_X17 && !bit(d, 5))
 		mark_written(d, A64_X(17));
+	d->instruction->checks_link = bits(d, 11, 7) == CHECKS_LINK;
 	if (number == CHECK_FEATURES)
 		mark_written(d, A64_X(16));
 	if (number < ARRAY_SIZE(names) && names[number])

@@ -75,7 +75,6 @@ const struct arch arch_x86_64 = {
 			REGISTER_BIT(X86_R(12)) | REGISTER_BIT(X86_R(13)) |
 			REGISTER_BIT(X86_R(14)) | REGISTER_BIT(X86_R(15)) |
 			REGISTER_BIT(REGISTER_TLS),
-	.red_zone = FT_RED_ZONE,
 	.undo_call = undo_call,
 	.signal_return = SIGNAL_RETURN,
 	.signal_return_size = sizeof(SIGNAL_RETURN) - 1,

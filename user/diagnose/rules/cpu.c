@@ -2,6 +2,8 @@
 
 #include "diagnose/rules/rules.h"
 
+#define ADVICE_FOR_STACK "The stack is misaligned: check callers in assembly, and hand-made stacks"
+
 static const char *instruction_text(const struct scene *s)
 {
 	return report_instruction(s->report) ?: "an instruction that cannot be decoded";
@@ -76,16 +78,60 @@ bool explain_trap(struct scene *s)
 	return say(s, "Trap in %s", phrase_place(s));
 }
 
+static bool say_privileged(struct scene *s)
+{
+	cite(s, "Only the kernel may run '%s'", instruction_text(s));
+	advise(s, "It may be a deliberate stop; if not, look for a jump into data");
+	return say(s, "Privileged instruction in %s", phrase_place(s));
+}
+
+/* The CPU's guards against stray jumps raise SIGILL, at an instruction that is not at fault. */
+static bool is_failed_check(const struct scene *s)
+{
+	return s->fault->signal == SIGILL && fault_is_synchronous(s->fault) &&
+	       (s->fault_class == FAULT_SIGNATURE || s->fault_class == FAULT_BRANCH_TARGET);
+}
+
+bool explain_refused_jump(struct scene *s)
+{
+	if (!is_failed_check(s))
+		return false;
+	if (s->fault_class == FAULT_SIGNATURE) {
+		cite(s, "The CPU found a pointer's signature to be wrong; at: %s", instruction_text(s));
+		advise(s, "Likely a pointer that was overwritten after it was signed");
+		return say(s, "A signed pointer failed its check in %s", phrase_place(s));
+	}
+	cite(s, "That code is guarded, and '%s' is not marked as a target for such a jump",
+	     instruction_text(s));
+	advise(s, "Either a function pointer is wrong, or assembly code there lacks its 'bti'");
+	return say(s, "An indirect jump was refused on arriving in %s", phrase_place(s));
+}
+
+bool explain_tag_mismatch(struct scene *s)
+{
+	if (s->fault->signal != SIGSEGV ||
+	    (s->fault->code != SEGV_MTESERR && s->fault->code != SEGV_MTEAERR))
+		return false;
+	advise(s, "Likely a use after free, or an overflow into the next block");
+	if (s->fault->code == SEGV_MTEAERR) {
+		cite(s, "Tags are checked asynchronously here, so the access came before this place");
+		return say(s, "A pointer's tag did not match its memory's");
+	}
+	cite(s, "%s, through a pointer with tag 0x%x, in %s", phrase_bad_access(s), s->tag & 0xf,
+	     phrase_place(s));
+	s->report->cause.variable = s->trace.name;
+	return say(s, "The tag of %s does not match its memory's", phrase_holder(s, "a pointer"));
+}
+
 bool explain_illegal_instruction(struct scene *s)
 {
 	if (s->fault->signal == SIGSEGV && s->fault->code == SI_KERNEL && !s->bad_access &&
-	    s->instruction && s->instruction->kind == INSTRUCTION_PRIVILEGED) {
-		cite(s, "Only the kernel may run '%s'", instruction_text(s));
-		advise(s, "It may be a deliberate stop; if not, look for a jump into data");
-		return say(s, "Privileged instruction in %s", phrase_place(s));
-	}
-	if (s->fault->signal != SIGILL)
+	    s->instruction && s->instruction->kind == INSTRUCTION_PRIVILEGED)
+		return say_privileged(s);
+	if (s->fault->signal != SIGILL || is_failed_check(s))
 		return false;
+	if (s->instruction && s->instruction->kind == INSTRUCTION_PRIVILEGED)
+		return say_privileged(s);
 	if (s->instruction) {
 		cite(s, "The CPU refused '%s', which belongs to %s", instruction_text(s),
 		     s->instruction->extension);
@@ -108,6 +154,12 @@ bool explain_misaligned_access(struct scene *s)
 {
 	unsigned int alignment;
 
+	if (s->fault->signal == SIGBUS && fault_is_synchronous(s->fault) &&
+	    s->fault_class == FAULT_STACK_ALIGNMENT) {
+		cite(s, "'%s' needs the stack pointer to be a multiple of 16", instruction_text(s));
+		advise(s, ADVICE_FOR_STACK);
+		return say(s, "Misaligned stack pointer in %s", phrase_place(s));
+	}
 	/* A wild pointer can be misaligned as well, and that is then the lesser fault. */
 	if (!s->address_recovered || !s->access || !s->mapping)
 		return false;
@@ -117,8 +169,7 @@ bool explain_misaligned_access(struct scene *s)
 	cite(s, "'%s' needs a multiple of %u, and the address is %" PRIu64 " past one",
 	     instruction_text(s), alignment, s->address % alignment);
 	if (s->access->base == REGISTER_SP)
-		advise(s,
-		       "The stack is misaligned: check callers in assembly, and hand-made stacks");
+		advise(s, ADVICE_FOR_STACK);
 	else
 		advise(s,
 		       "Look for a cast to a type with stricter alignment, or a packed structure");

@@ -84,11 +84,22 @@ void remark_bad_free(struct scene *s)
 			  "damaged the heap");
 }
 
-/* musl stops at a failed check by running an instruction that only the kernel may, in silence. */
+/*
+ * musl stops at a failed check in silence, with an instruction that halts the CPU. Where it uses no
+ * such instruction, it writes a byte to address 0, and the compiler puts a trap after that.
+ */
 static bool halted(const struct scene *s)
 {
-	return s->fault->signal == SIGSEGV && s->fault->code == SI_KERNEL && !s->bad_access &&
-	       s->instruction && s->instruction->halts && s->report->backtrace.frames.count;
+	struct instruction next;
+
+	if (s->fault->signal != SIGSEGV || !s->instruction || !s->report->backtrace.frames.count)
+		return false;
+	if (!s->bad_access)
+		return s->fault->code == SI_KERNEL && s->instruction->halts;
+	return s->bad_access == BAD_ACCESS_WRITE && !s->address && s->access && s->access->size == 1 &&
+	       s->arch->link_register != REGISTER_NONE &&
+	       space_decode(s->space, s->instruction->address + s->instruction->size, &next) &&
+	       next.kind == INSTRUCTION_TRAP;
 }
 
 static bool is_static(const struct scene *s)

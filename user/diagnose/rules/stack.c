@@ -6,6 +6,7 @@
 #include "diagnose/recursion.h"
 #include "diagnose/rules/rules.h"
 
+#define NEAR_STACK_POINTER 128ULL
 #define FARTHEST_PROBE (256 << 10)
 #define WIDEST_GUARD (1 << 20) /* the gap that the kernel keeps below the main stack */
 #define LARGEST_SIGNAL_FRAME (12 << 10)
@@ -54,7 +55,7 @@ static bool is_at_stack_pointer(const struct scene *s)
 
 	if (s->access && s->access->base == REGISTER_SP && s->access->index == REGISTER_NONE)
 		return s->address >= sp || sp - s->address < FARTHEST_PROBE;
-	return s->address + s->arch->red_zone - sp <= 2 * s->arch->red_zone;
+	return s->address + NEAR_STACK_POINTER - sp <= 2 * NEAR_STACK_POINTER;
 }
 
 /*
@@ -307,13 +308,29 @@ bool explain_stack_overflow(struct scene *s)
 	return true;
 }
 
+/* A failed check of a signature stops some CPUs. Others spoil the address, and then go to it. */
+static bool failed_signature_check(const struct scene *s)
+{
+	return s->fault->signal == SIGILL && fault_is_synchronous(s->fault) &&
+	       s->fault_class == FAULT_SIGNATURE && s->instruction &&
+	       s->instruction->checks_link;
+}
+
 bool explain_bad_return(struct scene *s)
 {
 	struct value_text text;
 
+	if (failed_signature_check(s)) {
+		s->by_return = true;
+		s->address = s->fault->regs.value[s->arch->link_register];
+		cite(s, "The CPU found its signature to be wrong");
+	}
 	if (!s->by_return)
 		return false;
 	if (value_as_text(s->address, &text) && text.certain) {
+		/* A failed check of a signature leaves one of these in the seventh byte. */
+		if (s->arch->link_register != REGISTER_NONE && text.text[6] && strchr(" @", text.text[6]))
+			text.text[6] = '\0';
 		s->report->cause.text = arena_strdup(s->arena, text.text);
 		cite(s, "%s, which is the text %s", phrase_bad_access(s),
 		     phrase_quote(s, text.text));

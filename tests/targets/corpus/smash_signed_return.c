@@ -1,0 +1,18 @@
+// only: aarch64, since it signs return addresses
+// flags: -fno-stack-protector -mbranch-protection=pac-ret
+// cause: stack-smashing
+// text: 012345
+#include "../common.h"
+NOINLINE void overwrite(char *record)
+{
+	memcpy(record + sizeof(void *), "01234567", 8);
+}
+NOINLINE int return_signed(void)
+{
+	overwrite(__builtin_frame_address(0));
+	return HIDE(1);
+}
+int main(void)
+{
+	return return_signed() == 2;
+}
