@@ -13,9 +13,16 @@
 #define ENTRY_ADDRESS 0xfffffffff000ULL
 #define MAX_LEVELS 5
 #define PAGE_BITS (FT_PAGE_SIZE == 4096 ? 12ULL : FT_PAGE_SIZE == 16384 ? 14ULL : 16ULL)
+#define LEVEL_SHIFT(level) (PAGE_BITS + (level) * (PAGE_BITS - 3))
 
 #define DIRECT_MAP_ALIGNMENT (1ULL << 29)
 #define DIRECT_MAP_GUESSES ((128ULL << 40) / DIRECT_MAP_ALIGNMENT)
+
+/* Bits that are all ones in the kernel's addresses have no table. */
+static __always_inline bool has_level(__u64 top, int level)
+{
+	return LEVEL_SHIFT(level) < 52 && ~top >> LEVEL_SHIFT(level);
+}
 
 /* Whether an address agrees with one in the map, up to and with that one's highest zero. */
 static __always_inline bool is_in_map(__u64 address, __u64 known)
@@ -36,10 +43,9 @@ static __always_inline __u64 translate(__u64 direct_map, __u64 top, __u64 addres
 
 	UNROLLED
 	for (int level = MAX_LEVELS - 1; level >= 0; level--) {
-		__u64 shift = PAGE_BITS + level * (PAGE_BITS - 3);
+		__u64 shift = LEVEL_SHIFT(level);
 
-		/* Bits that are all ones in the kernel's addresses have no table. */
-		if (shift >= 52 || !(~top >> shift))
+		if (!has_level(top, level))
 			continue;
 		bpf_probe_read_kernel(&entry, sizeof(entry),
 				      (void *)(found + (address >> shift & (entries - 1)) * 8));
@@ -67,13 +73,13 @@ static __always_inline __u64 translate(__u64 direct_map, __u64 top, __u64 addres
 static __always_inline __u64 direct_map_if_right(__u64 top, __u32 guess)
 {
 	__u64 stack = BPF_CORE_READ(current_task(), mm, start_stack), own[2], seen[2] = {};
-	__u64 step = (guess + 1) / 2 * DIRECT_MAP_ALIGNMENT, index = stack >> PAGE_BITS;
+	__u64 step = (guess + 1) / 2 * DIRECT_MAP_ALIGNMENT, index = 0;
 	__u64 entry = 0, distance;
 
 	UNROLLED
-	for (int level = 1; level < MAX_LEVELS; level++)
-		if (index >= FT_PAGE_SIZE / sizeof(__u64))
-			index >>= PAGE_BITS - 3;
+	for (int level = 0; level < MAX_LEVELS; level++)
+		if (has_level(top, level))
+			index = stack >> LEVEL_SHIFT(level);
 	bpf_probe_read_kernel(&entry, sizeof(entry), (void *)(top + index * sizeof(entry)));
 	distance = ((top - (entry & ENTRY_ADDRESS)) & -DIRECT_MAP_ALIGNMENT) +
 		   (guess & 1 ? step : -step);

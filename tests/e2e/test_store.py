@@ -308,4 +308,5 @@ def test_damaged_report_is_listed_as_such(tmp_path):
     change(store / "crashes.db", "UPDATE crashes SET brief = x'0109ff' WHERE count = 3")
     damaged = crashes("list", "--store", store)[1]
     assert damaged["count"] == 3 and "damaged" in damaged["cause"]["summary"]
+    assert damaged["machine"] is None
     assert faulttrace("crashes", "list", "--html", "--store", store).returncode == 0

@@ -34,7 +34,8 @@ const char *register_name(const struct arch *arch, enum reg reg)
 uint64_t access_index(const struct memory_access *access, uint64_t value)
 {
 	if (access->index_width != INDEX_WHOLE)
-		value = access->index_width == INDEX_SIGNED_32 ? (uint64_t)(int32_t)value : (uint32_t)value;
+		value = access->index_width == INDEX_SIGNED_32 ? (uint64_t)(int32_t)value
+							       : (uint32_t)value;
 	return value * access->scale;
 }
 
@@ -50,7 +51,8 @@ bool access_address(const struct memory_access *access, const struct registers *
 			continue;
 		if (!register_known(regs, *reg))
 			return false;
-		*address += reg == &terms[1] ? access_index(access, regs->value[*reg]) : regs->value[*reg];
+		*address += reg == &terms[1] ? access_index(access, regs->value[*reg])
+					     : regs->value[*reg];
 	}
 	return true;
 }

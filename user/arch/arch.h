@@ -68,6 +68,8 @@ struct arch {
 	uint64_t tag_mask;	      /* the bits of an address that the CPU ignores */
 	/* For a fault, from the numbers that the kernel passes on. */
 	enum fault_class (*classify_fault)(uint32_t trap, uint32_t error_code);
+	/* For a SIGILL: whether an indirect branch was not allowed to arrive there. May be NULL. */
+	bool (*refused_arrival)(const struct registers *regs, const struct instruction *at);
 	int breakpoint_byte; /* of a breakpoint that traps with the pc after it, or -1 */
 
 	bool (*decode)(const uint8_t *code, size_t size, uint64_t address,

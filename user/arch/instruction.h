@@ -54,7 +54,8 @@ struct instruction {
 	enum instruction_kind kind;
 	const char *extension; /* of the instruction set, by its usual name */
 	bool halts;	       /* the CPU, which only the kernel may do; musl stops a program so */
-	bool checks_link; /* the signature of the return address */
+	bool rounds_down;      /* source, to a multiple of a small power of two */
+	bool checks_link;      /* the signature of the return address */
 	bool skippable_prefix; /* a jump may land after its first byte */
 
 	struct memory_access accesses[3];

@@ -146,8 +146,8 @@ static void trace_register(const struct walk *w, const struct instruction *use, 
 			   int depth, struct pointer_trace *trace);
 
 /* `skip` is how far into what it loads the value is, as for the second of a pair. */
-static void trace_load(const struct walk *w, const struct instruction *load, uint64_t skip, int depth,
-		       struct pointer_trace *trace)
+static void trace_load(const struct walk *w, const struct instruction *load, uint64_t skip,
+		       int depth, struct pointer_trace *trace)
 {
 	const struct memory_access *access = &load->accesses[0];
 	struct pointer_trace base = { .has_value = true };
@@ -184,7 +184,8 @@ static void trace_register(const struct walk *w, const struct instruction *use, 
 		trace->value += definition->accesses->writeback;
 		trace->addend += definition->accesses->writeback;
 	} else if (definition && definition->kind == INSTRUCTION_LOAD) {
-		trace_load(w, definition, reg == definition->second ? sizeof(value) : 0, depth, trace);
+		trace_load(w, definition, reg == definition->second ? sizeof(value) : 0, depth,
+			   trace);
 	} else if (definition && definition->kind == INSTRUCTION_COPY) {
 		trace->has_value = definition->source == REGISTER_NONE;
 		if (!trace->has_value)
@@ -197,6 +198,21 @@ static void trace_register(const struct walk *w, const struct instruction *use, 
 		trace->value = value;
 	}
 	name_by_register(w, use, reg, trace);
+}
+
+enum reg pointer_before_rounding(const struct address_space *space, const struct stack_frame *frame,
+				 const struct function_code *code, const struct instruction *last,
+				 enum reg reg)
+{
+	struct walk w = { space, frame, code, last };
+	const struct instruction *definition = definition_of(&w, last, reg);
+	uint64_t value;
+
+	if (!definition || !definition->rounds_down ||
+	    !surviving_value(&w, definition, definition->source, &value) ||
+	    value != frame->regs.value[definition->source])
+		return reg;
+	return definition->source;
 }
 
 void pointer_trace_register(const struct address_space *space, const struct stack_frame *frame,

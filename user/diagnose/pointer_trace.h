@@ -31,3 +31,8 @@ void pointer_trace_operand(const struct address_space *space, const struct stack
 /* The member at an offset from the register, such as "t->state"; or NULL. */
 const char *pointer_trace_member(const struct pointer_trace *trace, int64_t offset,
 				 struct arena *arena);
+
+/* strlen() reads from a rounded copy of its pointer. The register with the original, or `reg`. */
+enum reg pointer_before_rounding(const struct address_space *space, const struct stack_frame *frame,
+				 const struct function_code *code, const struct instruction *last,
+				 enum reg reg);

@@ -134,7 +134,8 @@ static uint64_t whole_jump_target(const struct scene *s)
 	uint64_t pc = regs->value[REGISTER_PC];
 
 	arch_for_each_register(info, s->arch)
-		if (regs->value[info->reg] != pc && !((regs->value[info->reg] ^ pc) & ~s->arch->tag_mask) &&
+		if (regs->value[info->reg] != pc &&
+		    !((regs->value[info->reg] ^ pc) & ~s->arch->tag_mask) &&
 		    !address_is_canonical(s->arch, pc & ~s->arch->tag_mask))
 			return regs->value[info->reg];
 	return pc;
@@ -278,6 +279,8 @@ static void trace_access(struct scene *s)
 
 	if (reg == REGISTER_NONE || s->access->thread_local)
 		return;
+	reg = pointer_before_rounding(s->space, s->stack->frames.items, &s->code, s->instruction,
+				      reg);
 	pointer_trace_register(s->space, s->stack->frames.items, &s->code, s->instruction, reg,
 			       s->arena, &s->trace);
 	if (s->trace.has_type && !type_is_pointer(&s->trace.type))
@@ -286,7 +289,8 @@ static void trace_access(struct scene *s)
 	s->pointer = value - s->trace.addend;
 	s->pointer_register = s->trace.addend ? REGISTER_NONE : reg;
 	if (s->trace.name)
-		s->member = pointer_trace_member(&s->trace, (int64_t)(s->address - value), s->arena);
+		s->member =
+			pointer_trace_member(&s->trace, (int64_t)(s->address - value), s->arena);
 
 	if (own->address == frame_pc(s->stack->frames.items)) {
 		if (!s->trace.holder && s->pointer && s->stack->frames.count > 1)
@@ -318,6 +322,9 @@ void scene_init(struct scene *s, struct report *report, const struct address_spa
 		.pointer_register = REGISTER_NONE,
 	};
 	find_instruction(s);
+	if (s->fault->signal == SIGILL && s->instruction && s->arch->refused_arrival &&
+	    s->arch->refused_arrival(&s->fault->regs, s->instruction))
+		s->fault_class = FAULT_BRANCH_TARGET;
 	find_bad_access(s);
 	take_off_tag(s);
 	s->pointer = s->address;

@@ -100,7 +100,8 @@ void cite_access(struct scene *s)
 		cite(s, "%s in %s", phrase_bad_access(s), place);
 	}
 	if (s->tag)
-		cite(s, "The pointer also has 0x%02x in its top byte, which the CPU ignores", s->tag);
+		cite(s, "The pointer also has 0x%02x in its top byte, which the CPU ignores",
+		     s->tag);
 	s->report->cause.variable = trace->name;
 	if (trace->name && trace->source)
 		cite(s, "%s was loaded from %s", trace->name, trace->source);

@@ -84,6 +84,17 @@ static bool is_second_mapping(const struct layout *layout, const struct code_ran
 	return false;
 }
 
+bool layout_has_instructions(const struct layout *layout, uint64_t address)
+{
+	const struct code_range *range = layout_find(layout, address);
+	GElf_Shdr constants;
+
+	if (!range || !range->module ||
+	    !elf_file_section(module_file(range->module), ".rodata", &constants))
+		return range;
+	return address - range->bias - constants.sh_addr >= constants.sh_size;
+}
+
 const struct code_range *layout_owner(const struct layout *layout, uint64_t address)
 {
 	const struct code_range *code = layout_find(layout, address);

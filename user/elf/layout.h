@@ -42,6 +42,9 @@ bool layout_bias_of_moved(const struct module *module, uint64_t start, uint64_t 
 /* NULL if the address is not executable. */
 const struct code_range *layout_find(const struct layout *layout, uint64_t address);
 
+/* Some linkers put constants in the segment of the code. This leaves them out. */
+bool layout_has_instructions(const struct layout *layout, uint64_t address);
+
 /* The range of the module that has an address in any of its segments, code or data. */
 const struct code_range *layout_owner(const struct layout *layout, uint64_t address);
 

@@ -150,8 +150,8 @@ static void add_user_side(struct capturing *c, struct ft_live_thread from,
 {
 	uint32_t code[2];
 
-	if (is_held(&from) && live_memory_read(&c->memory, from.regs.slot[FT_PC] - sizeof(*code), code,
-					       sizeof(code)) == sizeof(code))
+	if (is_held(&from) && live_memory_read(&c->memory, from.regs.slot[FT_PC] - sizeof(*code),
+					       code, sizeof(code)) == sizeof(code))
 		kernel_regs_recover_syscall(&from.regs, code);
 	thread_take_registers(thread, &from.regs);
 	thread->waiting = is_waiting(&from);

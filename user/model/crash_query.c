@@ -22,6 +22,7 @@ void stored_crash_blank(struct stored_crash *crash, const char *kind)
 	crash->snapshot.arch = arch_by_name(NULL);
 	crash->report = (struct report){
 		.snapshot = &crash->snapshot,
+		.is_blank = true,
 		.thread_name = "",
 		.backtrace.incomplete = "its report cannot be read",
 		.cause = { parsed == CAUSE_KINDS ? CAUSE_UNKNOWN : parsed,

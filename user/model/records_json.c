@@ -313,7 +313,7 @@ static void put_fault(struct strbuf *out, const struct report *report)
 	put_signal(out, "exit_signal", WTERMSIG(status));
 	put_status(out, "exit_status", WTERMSIG(status), WEXITSTATUS(status));
 	json_string(out, "instruction", report_instruction(report));
-	json_string(out, "machine", report->snapshot->arch->name);
+	json_string(out, "machine", report->is_blank ? NULL : report->snapshot->arch->name);
 	json_open(out, "registers", '{');
 	arch_for_each_register(info, report->snapshot->arch)
 		put_address(out, info->name, register_known(&fault->regs, info->reg),

@@ -94,6 +94,7 @@ struct report {
 	const struct snapshot *snapshot;
 	const char *signature;
 	string_vec former_signatures; /* what earlier methods give */
+	bool is_blank;		      /* it stands for a stored one that cannot be read */
 
 	/* The first fault that the program did not recover from. */
 	uint32_t tid;

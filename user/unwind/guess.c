@@ -6,6 +6,7 @@
 #define MAX_SCANNED_WORDS 2048
 #define MAX_SEARCHED_SIZE 4096
 #define CONFIRMING_FRAMES 24
+#define MAX_SAVED_PAIRS 10
 
 struct callee {
 	const struct stack_frame *frame;
@@ -84,6 +85,24 @@ static bool step_by_epilogue(const struct address_space *space, const struct cal
 	return step_undo_call(space, &end.regs, caller) && is_caller(space, callee, caller, true);
 }
 
+/* A callee that saves the link register can save other registers above it. */
+static bool is_caller_at_some_height(const struct address_space *space, const struct callee *callee,
+				     struct stack_frame *caller)
+{
+	struct stack_frame higher = *caller;
+
+	if (!layout_find(space->layout, frame_lookup_pc(caller)))
+		return false;
+	for (int i = 0; caller->sp_at_least && i < MAX_SAVED_PAIRS;
+	     i++, higher.regs.value[REGISTER_SP] += STACK_ALIGNMENT) {
+		if (is_caller(space, callee, &higher, false) && unwinds_further(space, higher)) {
+			*caller = higher;
+			return true;
+		}
+	}
+	return is_caller(space, callee, caller, false);
+}
+
 static bool step_by_scanning(const struct address_space *space, const struct callee *callee,
 			     struct stack_frame *caller)
 {
@@ -100,7 +119,7 @@ static bool step_by_scanning(const struct address_space *space, const struct cal
 				memory_word(space->memory, slot - WORD, &fp);
 			register_set(&caller->regs, REGISTER_FP, fp);
 			step_return_through(space, slot, word, caller);
-			if (is_caller(space, callee, caller, false))
+			if (is_caller_at_some_height(space, callee, caller))
 				return true;
 		}
 	}

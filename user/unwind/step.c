@@ -146,8 +146,9 @@ void step_return_through(const struct address_space *space, uint64_t slot, uint6
 			 struct stack_frame *caller)
 {
 	register_set(&caller->regs, REGISTER_PC, space_return_address(space, return_address));
-	register_set(&caller->regs, REGISTER_SP, slot + WORD);
 	caller->sp_at_least = space->arch->link_register != REGISTER_NONE;
+	register_set(&caller->regs, REGISTER_SP,
+		     caller->sp_at_least ? (slot | (STACK_ALIGNMENT - 1)) + 1 : slot + WORD);
 }
 
 bool step_undo_call(const struct address_space *space, const struct registers *regs,

@@ -4,6 +4,7 @@
 #include "unwind/unwind.h"
 
 #define WORD sizeof(uint64_t)
+#define STACK_ALIGNMENT 16
 
 /* How a step ended: this, or an enum stack_end. */
 #define STEPPED (-1)

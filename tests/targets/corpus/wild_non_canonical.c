@@ -1,6 +1,7 @@
 // cause: wild-pointer
 // address: 0xdead00000000beef
 // says: the kernel reports as 0
+// says on aarch64: is no valid address
 #include "../common.h"
 NOINLINE void store_far(int *value)
 {

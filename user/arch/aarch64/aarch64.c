@@ -4,9 +4,9 @@
 #include <linux/audit.h>
 
 #include "aarch64/machine.h"
+#include "base/text.h"
 
 /* Classes of exception, from the syndrome register. */
-#define CLASS_BRANCH_TARGET 0x0d
 #define CLASS_SIGNATURE 0x1c
 #define CLASS_FETCH 0x20
 #define CLASS_PC_ALIGNMENT 0x22
@@ -17,6 +17,7 @@
 #define DATA_WRITE 0x40
 #define DATA_CACHE_MAINTENANCE 0x100 /* which claims to write */
 
+#define PSTATE_BRANCH_TYPE 0xc00 /* of the indirect branch that has just been taken */
 #define SIGNAL_RETURN "\x68\x11\x80\xd2\x01\x00\x00\xd4" /* mov x8, #139; svc #0 */
 #define SAVED(slot) (39 + (slot))			 /* after a siginfo_t, in a ucontext_t */
 #define X(n)                                              \
@@ -64,8 +65,6 @@ static bool undo_call(const struct registers *regs, const uint64_t *top, struct 
 static enum fault_class classify_fault(uint32_t trap, uint32_t error_code)
 {
 	switch (trap) {
-	case CLASS_BRANCH_TARGET:
-		return FAULT_BRANCH_TARGET;
 	case CLASS_SIGNATURE:
 		return FAULT_SIGNATURE;
 	case CLASS_FETCH:
@@ -82,6 +81,14 @@ static enum fault_class classify_fault(uint32_t trap, uint32_t error_code)
 	default:
 		return FAULT_READ;
 	}
+}
+
+/* The kernel keeps no syndrome for this, but every CPU has the instruction that was refused. */
+static bool refused_arrival(const struct registers *regs, const struct instruction *at)
+{
+	return (regs->value[REGISTER_FLAGS] & PSTATE_BRANCH_TYPE) &&
+	       streq(at->extension, A64_BASE_SET) && at->kind != INSTRUCTION_TRAP &&
+	       at->kind != INSTRUCTION_PRIVILEGED;
 }
 
 const struct arch arch_aarch64 = {
@@ -109,6 +116,7 @@ const struct arch arch_aarch64 = {
 	.return_address_mask = FT_USER_END - 1,
 	.tag_mask = ~FT_UNTAGGED(UINT64_MAX),
 	.classify_fault = classify_fault,
+	.refused_arrival = refused_arrival,
 	.breakpoint_byte = -1,
 	.decode = a64_decode,
 	.format = a64_format,

@@ -1,5 +1,9 @@
 /* Instructions that only compute. Of most, all that matters is which register they change. */
+#include <inttypes.h>
+
 #include "arch/aarch64/encoding.h"
+
+#define MOST_ROUNDED 64 /* as the widest of the C library's loops rounds a pointer */
 
 static bool is_wide(const struct decoding *d)
 {
@@ -18,9 +22,42 @@ static bool writes_register_or_sp(const struct decoding *d)
 	return true;
 }
 
+static void print_operand(const struct decoding *d, const char *before, enum register_field field,
+			  bool may_be_sp)
+{
+	if (may_be_sp && number_at(d, field) == SP_OR_ZERO)
+		PRINT(d, "%s%s", before, is_wide(d) ? "sp" : "wsp");
+	else
+		a64_print_register(d, before, is_wide(d) ? 'x' : 'w', number_at(d, field));
+}
+
+/* Up to the first source. `test` is the name that it has if it keeps only the flags, or NULL. */
+static void print_start(const struct decoding *d, const char *name, const char *test, bool to_sp,
+			bool from_sp)
+{
+	bool only_tests = test && number_at(d, RD) == SP_OR_ZERO;
+
+	PRINT(d, "%s", only_tests ? test : name);
+	if (!only_tests)
+		print_operand(d, " ", RD, to_sp);
+	print_operand(d, only_tests ? " " : ", ", RN, from_sp);
+}
+
+static void print_sum(const struct decoding *d, bool may_use_sp)
+{
+	static const char *const names[] = { "add", "adds", "sub", "subs" };
+	static const char *const tests[] = { NULL, "cmn", NULL, "cmp" };
+
+	print_start(d, names[bits(d, 30, 29)], tests[bits(d, 30, 29)], may_use_sp && !bit(d, 29),
+		    may_use_sp);
+}
+
 static bool set_constant(const struct decoding *d, enum reg destination, uint64_t value)
 {
-	a64_set_copy(d, destination, REGISTER_NONE, is_wide(d) ? value : (uint32_t)value);
+	value = is_wide(d) ? value : (uint32_t)value;
+	a64_set_copy(d, destination, REGISTER_NONE, value);
+	print_operand(d, "mov ", RD, destination == REGISTER_SP);
+	PRINT(d, ", #0x%" PRIx64, value);
 	return true;
 }
 
@@ -29,9 +66,11 @@ static bool read_address(const struct decoding *d)
 {
 	uint64_t offset = (uint64_t)signed_bits(d, 23, 5) << 2 | bits(d, 30, 29);
 	uint64_t here = d->instruction->address;
+	uint64_t address = bit(d, 31) ? (here & ~0xfffULL) + (offset << 12) : here + offset;
 
-	a64_set_copy(d, register_or_zero(d, RD), REGISTER_NONE,
-		     bit(d, 31) ? (here & ~0xfffULL) + (offset << 12) : here + offset);
+	a64_set_copy(d, register_or_zero(d, RD), REGISTER_NONE, address);
+	a64_print_register(d, bit(d, 31) ? "adrp " : "adr ", 'x', number_at(d, RD));
+	PRINT(d, ", 0x%" PRIx64, address);
 	return true;
 }
 
@@ -43,27 +82,74 @@ static bool read_add_immediate(const struct decoding *d)
 	mark_written(d, destination);
 	if (is_wide(d))
 		a64_set_copy(d, destination, register_or_sp(d, RN), bit(d, 30) ? -amount : amount);
+	if (!amount && !bits(d, 30, 29)) {
+		print_start(d, "mov", NULL, true, true);
+	} else {
+		print_sum(d, true);
+		PRINT(d, ", #0x%" PRIx64, amount);
+	}
 	return true;
 }
 
-/* orr with the zero register. The constant is a rotated run of ones, repeated to fill the word. */
-static bool read_move_pattern(const struct decoding *d)
+/* A rotated run of ones, repeated to fill the word. 0 if the bits make none. */
+static uint64_t pattern_of(const struct decoding *d)
 {
 	unsigned int selector = bit(d, 22) << 6 | (~bits(d, 15, 10) & 0x3f), width, ones, rotation;
 	uint64_t value;
 
 	if (selector < 2 || (bit(d, 22) && !is_wide(d)))
-		return false;
+		return 0;
 	width = 1U << (31 - __builtin_clz(selector));
 	ones = bits(d, 15, 10) % width + 1;
 	rotation = bits(d, 21, 16) % width;
 	if (ones == width)
-		return false;
+		return 0;
 	value = (1ULL << ones) - 1;
 	for (; width < 64; width *= 2)
 		value |= value << width;
-	return set_constant(d, register_or_sp(d, RD),
-			    value >> rotation | value << (-rotation & 63));
+	value = value >> rotation | value << (-rotation & 63);
+	return is_wide(d) ? value : (uint32_t)value;
+}
+
+/* orr with the zero register */
+static bool read_move_pattern(const struct decoding *d)
+{
+	return pattern_of(d) && set_constant(d, register_or_sp(d, RD), pattern_of(d));
+}
+
+static bool read_logic_immediate(const struct decoding *d)
+{
+	static const char *const names[] = { "and", "orr", "eor", "ands" };
+	uint64_t pattern = pattern_of(d);
+	bool sets_flags = bits(d, 30, 29) == 3;
+
+	if (!pattern)
+		return false;
+	if (!bits(d, 30, 29) && is_wide(d) && !(~pattern & -pattern) && -pattern <= MOST_ROUNDED) {
+		d->instruction->rounds_down = true;
+		d->instruction->source = register_or_zero(d, RN);
+	}
+	print_start(d, names[bits(d, 30, 29)], sets_flags ? "tst" : NULL, !sets_flags, false);
+	PRINT(d, ", #0x%" PRIx64, pattern);
+	return sets_flags ? writes_register(d) : writes_register_or_sp(d);
+}
+
+/* Logic, add and sub, with a second register that may be shifted. */
+static bool read_shifted(const struct decoding *d)
+{
+	static const char *const logic[] = { "and", "bic", "orr",  "orn",
+					     "eor", "eon", "ands", "bics" };
+	static const char *const shifts[] = { "lsl", "lsr", "asr", "ror" };
+
+	if (bit(d, 24))
+		print_sum(d, false);
+	else
+		print_start(d, logic[bits(d, 30, 29) << 1 | bit(d, 21)],
+			    bits(d, 30, 29) == 3 && !bit(d, 21) ? "tst" : NULL, false, false);
+	print_operand(d, ", ", RM, false);
+	if (bits(d, 15, 10))
+		PRINT(d, ", %s #%u", shifts[bits(d, 23, 22)], bits(d, 15, 10));
+	return writes_register(d);
 }
 
 /* movn and movz */
@@ -80,6 +166,8 @@ static bool read_move_register(const struct decoding *d)
 {
 	if (is_wide(d) || number_at(d, RM) == SP_OR_ZERO)
 		a64_set_copy(d, register_or_zero(d, RD), register_or_zero(d, RM), 0);
+	print_operand(d, "mov ", RD, false);
+	print_operand(d, ", ", RM, false);
 	return writes_register(d);
 }
 
@@ -102,20 +190,19 @@ static const struct form arithmetic[] = {
 	{ 0xbfc00000, 0x91800000, writes_register_or_sp, "MTE" }, /* addg, subg */
 	{ 0x7ff00000, 0x11c00000, writes_register, "CSSC" },	  /* smax and so on */
 	{ 0x7f8003e0, 0x320003e0, read_move_pattern },
-	{ 0x7f800000, 0x72000000, writes_register },	   /* ands */
-	{ 0x1f800000, 0x12000000, writes_register_or_sp }, /* and, orr, eor */
+	{ 0x1f800000, 0x12000000, read_logic_immediate },
 	{ 0x3f800000, 0x12800000, read_move_wide },
 	{ 0x7f800000, 0x72800000, writes_register }, /* movk */
 	{ 0x1f000000, 0x13000000, writes_register }, /* bit fields */
 
 	{ 0x7fe0ffe0, 0x2a0003e0, read_move_register },
 	{ 0x3fe00000, 0x0b200000, writes_register_or_sp }, /* add and sub, extended */
-	{ 0x1e000000, 0x0a000000, writes_register },	   /* logic, add and sub */
-	{ 0x1fe0fc00, 0x1a000000, writes_register },	   /* with carry */
-	{ 0xffe07c10, 0xba000400, NULL, "FlagM" },	   /* rmif */
-	{ 0xffffbc1f, 0x3a00080d, NULL, "FlagM" },	   /* setf */
-	{ 0x3fe00410, 0x3a400000, NULL },		   /* ccmn, ccmp */
-	{ 0x3fe00800, 0x1a800000, writes_register },	   /* csel and so on */
+	{ 0x1e000000, 0x0a000000, read_shifted },
+	{ 0x1fe0fc00, 0x1a000000, writes_register }, /* with carry */
+	{ 0xffe07c10, 0xba000400, NULL, "FlagM" },   /* rmif */
+	{ 0xffffbc1f, 0x3a00080d, NULL, "FlagM" },   /* setf */
+	{ 0x3fe00410, 0x3a400000, NULL },	     /* ccmn, ccmp */
+	{ 0x3fe00800, 0x1a800000, writes_register }, /* csel and so on */
 	{ 0x7fe0f800, 0x1ac00800, read_divide },
 	{ 0xffe0fc00, 0x9ac01000, writes_register_or_sp, "MTE" }, /* irg */
 	{ 0xffe0fc00, 0x9ac01400, writes_register, "MTE" },	  /* gmi */

@@ -12,7 +12,9 @@ bool aborted(const struct scene *s)
 	const struct sender *sender = &s->report->sender;
 
 	if (fault_is_synchronous(s->fault))
-		return s->instruction && (s->instruction->kind == INSTRUCTION_PRIVILEGED || s->instruction->kind == INSTRUCTION_TRAP) &&
+		return s->instruction &&
+		       (s->instruction->kind == INSTRUCTION_PRIVILEGED ||
+			s->instruction->kind == INSTRUCTION_TRAP) &&
 		       scene_frame_named(s, "abort");
 	return s->fault->signal == SIGABRT &&
 	       (sender->known ? sender->pid == s->snapshot->pid : s->fault->code == SI_TKILL);

@@ -97,7 +97,8 @@ bool explain_refused_jump(struct scene *s)
 	if (!is_failed_check(s))
 		return false;
 	if (s->fault_class == FAULT_SIGNATURE) {
-		cite(s, "The CPU found a pointer's signature to be wrong; at: %s", instruction_text(s));
+		cite(s, "The CPU found a pointer's signature to be wrong; at: %s",
+		     instruction_text(s));
 		advise(s, "Likely a pointer that was overwritten after it was signed");
 		return say(s, "A signed pointer failed its check in %s", phrase_place(s));
 	}
@@ -114,7 +115,8 @@ bool explain_tag_mismatch(struct scene *s)
 		return false;
 	advise(s, "Likely a use after free, or an overflow into the next block");
 	if (s->fault->code == SEGV_MTEAERR) {
-		cite(s, "Tags are checked asynchronously here, so the access came before this place");
+		cite(s,
+		     "Tags are checked asynchronously here, so the access came before this place");
 		return say(s, "A pointer's tag did not match its memory's");
 	}
 	cite(s, "%s, through a pointer with tag 0x%x, in %s", phrase_bad_access(s), s->tag & 0xf,

@@ -96,8 +96,8 @@ static bool halted(const struct scene *s)
 		return false;
 	if (!s->bad_access)
 		return s->fault->code == SI_KERNEL && s->instruction->halts;
-	return s->bad_access == BAD_ACCESS_WRITE && !s->address && s->access && s->access->size == 1 &&
-	       s->arch->link_register != REGISTER_NONE &&
+	return s->bad_access == BAD_ACCESS_WRITE && !s->address && s->access &&
+	       s->access->size == 1 && s->arch->link_register != REGISTER_NONE &&
 	       space_decode(s->space, s->instruction->address + s->instruction->size, &next) &&
 	       next.kind == INSTRUCTION_TRAP;
 }

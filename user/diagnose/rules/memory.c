@@ -71,7 +71,7 @@ bool explain_read_only(struct scene *s)
 		advise(s,
 		       "It is the first byte after writable memory: either a buffer overflowed, or "
 		       "this needs PROT_WRITE");
-	} else if (has_access(s->mapping, FT_MAP_EXEC)) {
+	} else if (layout_has_instructions(s->space->layout, s->address)) {
 		advise(s, "That is code: either the pointer is a stray one, or a patch needs "
 			  "mprotect() first");
 	} else if (layout_owner(s->space->layout, s->address)) {

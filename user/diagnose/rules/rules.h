@@ -40,14 +40,14 @@ void rules_apply(struct report *report, const struct address_space *space,
 	X(CAUSE_TRAP, explain_trap)                               \
 	X(CAUSE_ILLEGAL_INSTRUCTION, explain_illegal_instruction) \
 	X(CAUSE_MISALIGNED_ACCESS, explain_misaligned_access)     \
-	X(CAUSE_WILD_POINTER, explain_tag_mismatch) \
+	X(CAUSE_WILD_POINTER, explain_tag_mismatch)               \
 	X(CAUSE_STACK_OVERFLOW, explain_stack_overflow)           \
 	X(CAUSE_HEAP_CORRUPTION, explain_fault_in_allocator)      \
 	X(CAUSE_HEAP_CORRUPTION, explain_fault_in_musl_allocator) \
 	X(CAUSE_LIBRARY_UNLOADED, explain_unloaded_library)       \
 	X(CAUSE_USE_AFTER_UNMAP, explain_use_after_unmap)         \
 	X(CAUSE_STACK_SMASHING, explain_bad_return)               \
-	X(CAUSE_WILD_JUMP, explain_refused_jump) \
+	X(CAUSE_WILD_JUMP, explain_refused_jump)                  \
 	X(CAUSE_NULL_CALL, explain_null_call)                     \
 	X(CAUSE_EXECUTE_NON_EXECUTABLE, explain_non_executable)   \
 	X(CAUSE_WRITE_TO_READ_ONLY, explain_read_only)            \

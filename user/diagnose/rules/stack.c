@@ -312,8 +312,7 @@ bool explain_stack_overflow(struct scene *s)
 static bool failed_signature_check(const struct scene *s)
 {
 	return s->fault->signal == SIGILL && fault_is_synchronous(s->fault) &&
-	       s->fault_class == FAULT_SIGNATURE && s->instruction &&
-	       s->instruction->checks_link;
+	       s->fault_class == FAULT_SIGNATURE && s->instruction && s->instruction->checks_link;
 }
 
 bool explain_bad_return(struct scene *s)
@@ -328,12 +327,12 @@ bool explain_bad_return(struct scene *s)
 	if (!s->by_return)
 		return false;
 	if (value_as_text(s->address, &text) && text.certain) {
-		/* A failed check of a signature leaves one of these in the seventh byte. */
-		if (s->arch->link_register != REGISTER_NONE && text.text[6] && strchr(" @", text.text[6]))
-			text.text[6] = '\0';
 		s->report->cause.text = arena_strdup(s->arena, text.text);
 		cite(s, "%s, which is the text %s", phrase_bad_access(s),
 		     phrase_quote(s, text.text));
+		if (s->arch->return_address_mask != UINT64_MAX)
+			cite(s, "If that function signs its return address, the failed check "
+				"changed the seventh character");
 	} else {
 		cite(s, "%s, where there is no code", phrase_bad_access(s));
 	}
