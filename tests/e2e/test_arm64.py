@@ -66,7 +66,7 @@ def test_thread_pointer_is_found_in_a_process_that_never_left_its_cpu():
 def test_gdb_reads_an_exported_core(tmp_path):
     crash = crash_in("leaf", options=["--save", tmp_path])
     assert faulttrace("crashes", "export", crash["saved"], "-o", tmp_path / "core").returncode == 0
-    assert_same_frames(crash, gdb_on_core(crash["exe"], tmp_path / "core"))
+    assert_same_frames(crash, gdb_on_core(crash["exe"], tmp_path / "core")[0])
 
 
 @pytest.fixture

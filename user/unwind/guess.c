@@ -1,6 +1,7 @@
 /* Finds a caller where there are no unwind tables to say, or only damaged ones. */
 #include "runtime/interpreter.h"
 #include "unwind/emulate.h"
+#include "unwind/rules.h"
 #include "unwind/step.h"
 
 #define MAX_SCANNED_WORDS 2048
@@ -11,7 +12,7 @@
 struct callee {
 	const struct stack_frame *frame;
 	const struct code_range *range; /* or NULL */
-	uint64_t entry;			/* of its function, or 0 if that is not known */
+	uint64_t entry;			/* of its function, or 0 if that is not known or no help */
 };
 
 /* Whether unwinding on from a guess goes well, which it seldom does from a stale address. */
@@ -93,6 +94,7 @@ static bool is_caller_at_some_height(const struct address_space *space, const st
 
 	if (!layout_find(space->layout, frame_lookup_pc(caller)))
 		return false;
+	higher.sp_at_least = false;
 	for (int i = 0; caller->sp_at_least && i < MAX_SAVED_PAIRS;
 	     i++, higher.regs.value[REGISTER_SP] += STACK_ALIGNMENT) {
 		if (is_caller(space, callee, &higher, false) && unwinds_further(space, higher)) {
@@ -152,7 +154,9 @@ bool step_by_guessing(const struct address_space *space, const struct stack_fram
 
 	if (result == STACK_NO_RULES && callee.range && callee.range->module)
 		function = symtab_at(module_symbols(callee.range->module), pc - callee.range->bias);
-	if (function)
+	/* One that cannot return may not save the link register. Only its caller's caller is left. */
+	if (function && (frame->interrupted ||
+			 !frame_rules_of_call(space, callee.range, frame_pc(frame))->link_unsaved))
 		callee.entry = function->address + callee.range->bias;
 	if (!find_caller(space, &callee, result, &guess))
 		return false;

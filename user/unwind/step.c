@@ -235,7 +235,8 @@ static bool keeps_frame_pointer(const struct address_space *space, const struct 
 		return true;
 	function = symtab_at(module_symbols(range->module), pc - range->bias);
 	pc = function ? function->address + range->bias : 0;
-	for (int i = 0; i < PROLOGUE_INSTRUCTIONS && space_decode(space, pc, &next);
+	for (int i = 0; i < PROLOGUE_INSTRUCTIONS && space_decode(space, pc, &next) &&
+			next.kind != INSTRUCTION_TRAP && next.kind != INSTRUCTION_RETURN;
 	     i++, pc += next.size)
 		if (next.kind == INSTRUCTION_COPY && next.destination == REGISTER_FP &&
 		    next.source == REGISTER_SP)
