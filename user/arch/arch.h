@@ -4,7 +4,8 @@
  *
  * To port to NAME, as `uname -m` spells it:
  * 1. Fill in a struct arch in arch/NAME/, list it in arch.c, and raise MAX_REGISTERS if need be.
- * 2. Implement host.h and operand.h in arch/NAME/host/, with the headers that are there.
+ * 2. Implement host.h and operand.h in arch/NAME/host/, with the headers that are there,
+ *    and a struct runtime_arch in runtime/NAME/.
  * 3. Write include/NAME/machine.h, and the headers of bpf/NAME/.
  * 4. Add it to tools/make/machine.mk and tools/guest, and give tools/lint its words.
  */

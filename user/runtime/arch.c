@@ -8,7 +8,7 @@ const struct runtime_arch *runtime_arch_of(unsigned int elf_machine)
 							  &runtimes_on_aarch64 };
 
 	array_for_each(arch, all)
-		if ((*arch)->elf_machine == elf_machine && runtime_cpu(*arch))
+		if ((*arch)->elf_machine == elf_machine)
 			return *arch;
 	return NULL;
 }

@@ -30,7 +30,6 @@ struct v8_frames {
 
 struct runtime_arch {
 	uint16_t elf_machine;
-	enum reg link; /* the register that a call leaves its return address in, or REGISTER_NONE */
 	bool tls_follows_pointer; /* thread-local variables are above the thread pointer */
 	/*
 	 * The first and last places, from the thread pointer, where a release of glibc may have the
@@ -52,6 +51,12 @@ const struct runtime_arch *runtime_arch_of(unsigned int elf_machine);
 static inline const struct arch *runtime_cpu(const struct runtime_arch *arch)
 {
 	return arch_by_elf_machine(arch->elf_machine);
+}
+
+/* The register that a call leaves its return address in, or REGISTER_NONE. */
+static inline enum reg runtime_link(const struct runtime_arch *arch)
+{
+	return runtime_cpu(arch)->link_register;
 }
 
 /* Whether a row that tools/offsets has made is for a file's CPU. */

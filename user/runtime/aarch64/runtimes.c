@@ -85,7 +85,6 @@ static bool read_go_offsets(struct go *go)
 
 const struct runtime_arch runtimes_on_aarch64 = {
 	.elf_machine = EM_AARCH64,
-	.link = A64_LINK,
 	.tls_follows_pointer = true,
 	/* glibc's structure of a thread ends at the thread pointer, and its size varies. */
 	.first_key_blocks = -0x700,

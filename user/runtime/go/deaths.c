@@ -181,7 +181,7 @@ static bool find_fault(const struct snapshot *snapshot, const struct address_spa
 	*fault = *newest;
 	/* After a call to nowhere, sigpanic() takes the place of the function that was called. */
 	pushed = fault->regs.value[REGISTER_PC] != frame_pc(frame) &&
-		 runtime_arch_of(space->arch->elf_machine)->link == REGISTER_NONE;
+		 space->arch->link_register == REGISTER_NONE;
 	register_set(&fault->regs, REGISTER_SP, frame_sp(frame) - (pushed ? sizeof(uint64_t) : 0));
 	register_set(&fault->regs, REGISTER_FP, frame->regs.value[REGISTER_FP]);
 	return true;

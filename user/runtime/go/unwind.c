@@ -68,7 +68,7 @@ static int arrive(struct go_step *step, uint64_t pc, uint64_t sp)
 
 static bool has_link(const struct go_step *step)
 {
-	return step->arch->link != REGISTER_NONE;
+	return runtime_link(step->arch) != REGISTER_NONE;
 }
 
 /* The return address is at the top of a frame, and under it the caller's frame pointer. */
@@ -103,13 +103,14 @@ static int64_t link_depth(const struct go_step *step)
 		if (!space_decode(step->space, at + step->bias, &next))
 			break;
 		if (!next.access_count || !next.accesses->writes ||
-		    (next.source != step->arch->link && next.second != step->arch->link))
+		    (next.source != runtime_link(step->arch) &&
+		     next.second != runtime_link(step->arch)))
 			continue;
 		if (next.accesses->base != REGISTER_SP ||
 		    !go_frame_size(step->go->table, function, at, &size))
 			break;
 		return size - next.accesses->displacement -
-		       (next.source == step->arch->link ? 0 : (int64_t)WORD);
+		       (next.source == runtime_link(step->arch) ? 0 : (int64_t)WORD);
 	}
 	return step->frame_size;
 }
@@ -120,9 +121,9 @@ static int leave_linked_frame(struct go_step *step, uint64_t sp)
 	const struct registers *regs = &step->frame->regs;
 	uint64_t end = sp + step->frame_size, depth = link_depth(step), pc, fp;
 
-	if (!depth && !register_known(regs, step->arch->link))
+	if (!depth && !register_known(regs, runtime_link(step->arch)))
 		return STACK_NO_RULES;
-	pc = depth ? read_word(&step->reader, end - depth) : regs->value[step->arch->link];
+	pc = depth ? read_word(&step->reader, end - depth) : regs->value[runtime_link(step->arch)];
 	if (!depth && !step->frame_size && pc == frame_pc(step->frame))
 		return STACK_NO_RULES;
 	/* A prologue or an epilogue may be halfway through, and still have the caller's. */
@@ -134,7 +135,8 @@ static int leave_linked_frame(struct go_step *step, uint64_t sp)
 	step->frame->cfa = end;
 	/* A signal handler that makes up a call pushes what that call would overwrite. */
 	if (is_called_by_signal(step)) {
-		register_set(&step->caller->regs, step->arch->link, read_word(&step->reader, end));
+		register_set(&step->caller->regs, runtime_link(step->arch),
+			     read_word(&step->reader, end));
 		end += PUSHED_BY_SIGNAL;
 	}
 	return arrive(step, pc, end);
@@ -166,7 +168,7 @@ static int leave_morestack(struct go_step *step, uint64_t g)
 	     !go_frame_size(go->table, &function, pc - step->bias, &size) || size))
 		return STACK_COMPLETE;
 	if (has_link(step))
-		register_set(&step->caller->regs, step->arch->link,
+		register_set(&step->caller->regs, runtime_link(step->arch),
 			     read_word(&step->reader, g + go->at.g_saved_link));
 	return arrive(step, pc, read_word(&step->reader, g + G_SAVED_SP));
 }

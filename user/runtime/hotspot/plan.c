@@ -228,7 +228,7 @@ static void start_search(struct plan *plan, int from, int64_t size)
 
 static bool has_link(const struct writer *w)
 {
-	return w->arch->link != REGISTER_NONE;
+	return runtime_link(w->arch) != REGISTER_NONE;
 }
 
 /* Code that has not saved the link register has no frame yet, or has just made room for one. */
@@ -236,7 +236,7 @@ static void write_walks_from_link(const struct writer *w)
 {
 	struct plan *plan = w->plan;
 
-	plan_choose_register(plan, w->arch, w->arch->link);
+	plan_choose_register(plan, w->arch, runtime_link(w->arch));
 	plan_if_zero(plan, LINK_SP, LINK_TRIED);
 	plan_add(plan, PC, FT_PLAN_CHOSEN, 0);
 	plan_add(plan, SP, LINK_SP, 0);

@@ -21,14 +21,14 @@ static bool has_frame_pointer(const struct stack_frame *frame)
 
 static bool has_link(const struct jvm *jvm)
 {
-	return jvm->arch->link != REGISTER_NONE;
+	return runtime_link(jvm->arch) != REGISTER_NONE;
 }
 
 /* 0 if it is not known. */
 static uint64_t link_of(const struct jvm *jvm, const struct stack_frame *frame)
 {
-	return register_known(&frame->regs, jvm->arch->link)
-		       ? runtime_unsigned(jvm->arch, frame->regs.value[jvm->arch->link])
+	return register_known(&frame->regs, runtime_link(jvm->arch))
+		       ? runtime_unsigned(jvm->arch, frame->regs.value[runtime_link(jvm->arch)])
 		       : 0;
 }
 
@@ -153,7 +153,7 @@ static int64_t growth(const struct instruction *instruction)
 /* Whether it saves or restores the link register, which goes with the frame pointer. */
 static bool moves_link(const struct jvm *jvm, const struct instruction *instruction)
 {
-	return has_link(jvm) && instruction->second == jvm->arch->link &&
+	return has_link(jvm) && instruction->second == runtime_link(jvm->arch) &&
 	       instruction->accesses->base == REGISTER_SP;
 }
 
@@ -221,6 +221,8 @@ static bool has_pushed_own_pc(const struct jvm *jvm, const struct java_code *cod
 static bool step_by_size(struct jvm *jvm, const struct java_code *code,
 			 const struct stack_frame *frame, struct stack_frame *caller)
 {
+	if (frame->sp_at_least)
+		return false;
 	return (has_pushed_own_pc(jvm, code, frame) &&
 		return_to_java(jvm, frame, code->frame_size + FRAME_END, caller)) ||
 	       return_to_java(jvm, frame, code->frame_size, caller);

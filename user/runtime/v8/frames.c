@@ -149,8 +149,8 @@ static uint64_t return_slot(const struct heap *heap, const struct stack_frame *f
 {
 	const struct runtime_arch *arch = heap->v8->interpreter.arch;
 
-	return runtime_unsigned(arch, !index && register_known(&frame->regs, arch->link)
-					      ? frame->regs.value[arch->link]
+	return runtime_unsigned(arch, !index && register_known(&frame->regs, runtime_link(arch))
+					      ? frame->regs.value[runtime_link(arch)]
 					      : v8_word(heap, frame_sp(frame) + index * V8_WORD));
 }
 

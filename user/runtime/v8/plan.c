@@ -413,8 +413,9 @@ static void plan_next_frame(const struct v8 *v8, struct plan *plan)
 	plan_if_zero(plan, GUESSES, EACH_FRAME);
 	plan_element(plan, SLOT, FT_PLAN_SP, GUESSES, V8_WORD, -V8_WORD);
 	plan_peek(plan, PC, SLOT, 0);
-	if (v8->interpreter.arch->link != REGISTER_NONE) {
-		plan_choose_register(plan, v8->interpreter.arch, v8->interpreter.arch->link);
+	if (runtime_link(v8->interpreter.arch) != REGISTER_NONE) {
+		plan_choose_register(plan, v8->interpreter.arch,
+				     runtime_link(v8->interpreter.arch));
 		plan_if(plan, SLOT, FT_PLAN_IF_UNEQUAL, FT_PLAN_SP, 0, HAS_GUESS);
 		plan_add(plan, PC, FT_PLAN_CHOSEN, 0);
 		plan_label(plan, HAS_GUESS);

@@ -146,6 +146,14 @@ static bool read_constants(struct v8 *v8, const struct exports *file)
 	return whole && v8->at.stream_header > 0 && v8->at.stream_header <= UINT8_MAX;
 }
 
+/* A build that signs its return addresses has longer ones. */
+static bool has_usual_exits(const struct exports *file)
+{
+	int32_t size = read_variable(file, "", "_ZN2v88internal11Deoptimizer18kLazyDeoptExitSizeE");
+
+	return !size || size == DEOPTIMIZATION_EXIT_SIZE;
+}
+
 static struct interpreter *recognise(const struct exports *file)
 {
 	const size_t room = sizeof(((struct interpreter *)NULL)->problem);
@@ -164,7 +172,7 @@ static struct interpreter *recognise(const struct exports *file)
 	if (!v8->at.major)
 		snprintf(problem, room, "has V8 %d.%d, which this faulttrace does not know", major,
 			 minor);
-	else if (!read_constants(v8, file))
+	else if (!read_constants(v8, file) || !has_usual_exits(file))
 		snprintf(problem, room, "is an unusual build of V8 %d.%d", major, minor);
 	else if (read_constant_for_debuggers(file, "TaggedSize") != V8_WORD)
 		snprintf(problem, room, "is a build of V8 that compresses pointers");

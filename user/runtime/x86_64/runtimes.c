@@ -66,7 +66,6 @@ static bool read_go_offsets(struct go *go)
 
 const struct runtime_arch runtimes_on_x86_64 = {
 	.elf_machine = EM_X86_64,
-	.link = REGISTER_NONE,
 	.first_key_blocks = 0x510,
 	.last_key_blocks = 0x510,
 	.hotspot = { .bytecode = -64,
