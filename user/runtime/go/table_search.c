@@ -67,7 +67,10 @@ bool go_sections_find(const struct exports *file, struct go_sections *found)
 	return is_go;
 }
 
-/* The LLVM linker leaves a pointer 0 in the file. Those to relocate come first, and in order. */
+/*
+ * In the file, a pointer may be 0, as LLVM's linker leaves it, or wrong, as GNU's does on arm64.
+ * Those to relocate come first, and in order.
+ */
 static uint64_t relocated(const struct exports *file, struct go_span relocations, uint64_t address)
 {
 	uint64_t low = 0, high = relocations.size / sizeof(Elf64_Rela);
@@ -147,10 +150,8 @@ static bool read_module(struct go_table *table, struct go_span relocations, uint
 	struct table_header header;
 
 	for (size_t i = 0; i < MODULE_WORDS; i++)
-		words[i] = in_file[i] || in_file[MODULE_HEADER]
-				   ? in_file[i]
-				   : relocated(&table->file, relocations,
-					       address + i * sizeof(*words));
+		words[i] = relocated(&table->file, relocations, address + i * sizeof(*words))
+				   ?: in_file[i];
 	if (!exports_read(&table->file, words[MODULE_HEADER], &header, sizeof(header)) ||
 	    (header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20) ||
 	    header.pointer_size != sizeof(*words) || !header.function_count ||
