@@ -78,7 +78,13 @@ def test_by_what_it_prints(language):
 
 
 @pytest.mark.parametrize(
-    "language", [pytest.param("python", marks=pytest.mark.kernel), "node", "php", "rust"]
+    "language",
+    [
+        pytest.param("python", marks=pytest.mark.kernel),
+        pytest.param("rust", marks=pytest.mark.arm64),
+        "node",
+        "php",
+    ],
 )
 def test_by_a_hook_alone(language):
     assert check_against_traceback(command(language), language, BY_HOOK)["last_output"] is None

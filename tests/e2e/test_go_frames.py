@@ -51,7 +51,7 @@ def test_every_thread_has_its_frames(go):
     assert all(all(functions(thread)) for thread in crash["threads"])
 
 
-@pytest.mark.parametrize("how", ["c", "go"])
+@pytest.mark.parametrize("how", [pytest.param("c", marks=pytest.mark.arm64), "go"])
 def test_stack_goes_through_c_and_back(go, how):
     crash, printed = crash_and_oracle(foreign(go), how)
     assert in_main(go_frames(crash)) == in_main(printed[0])

@@ -68,7 +68,11 @@ def test_every_thread_has_the_frames_of_javas_own_trace(java, shop):
     assert all(thread["stack_complete"] for thread in [crash, *clerks])
 
 
-@pytest.mark.parametrize("flags, compiler", [(C1, "c1"), (C2, "c2")], ids=["c1", "c2"])
+@pytest.mark.parametrize(
+    "flags, compiler",
+    [(C1, "c1"), pytest.param(C2, "c2", marks=pytest.mark.arm64)],
+    ids=["c1", "c2"],
+)
 def test_compiled_frames_have_lines_and_inlined_methods(java, shop, tmp_path, flags, compiler):
     crash, expected = crash_and_oracle(shop(java, "warm", CALL_BACK, *flags))
     assert java_frames(crash) == expected["current"]

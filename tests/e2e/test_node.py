@@ -93,7 +93,9 @@ def test_frames_are_those_of_v8s_own_trace(node, shop, how, flags):
     assert crash["stack_complete"] and not crash.get("notes")
 
 
-@pytest.mark.parametrize("how", ["turbofan", "turbofan-deoptimised"])
+@pytest.mark.parametrize(
+    "how", ["turbofan", pytest.param("turbofan-deoptimised", marks=pytest.mark.arm64)]
+)
 def test_optimised_frames_have_lines_and_inlined_functions(node, shop, how):
     crash = shop.crash(node, how)
     assert script_frames(crash) == shop.expected() and "total" in inlined(crash)

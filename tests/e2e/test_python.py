@@ -143,6 +143,7 @@ def test_frames_of_frozen_modules_have_names(python, tmp_path):
     assert all(all(frame) for frame in script_frames(crash))
 
 
+@pytest.mark.arm64
 def test_api_without_the_gil_is_the_cause(python):
     cause = crash_of(python, "without_gil", extension(), "raise_error")["cause"]
     assert re.match("Python's API was called without the GIL: _?PyErr_SetString", cause["summary"])

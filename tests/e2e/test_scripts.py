@@ -48,6 +48,7 @@ def test_frames_are_those_of_the_runtimes_traceback(shop, how):
     assert not crash.get("notes")
 
 
+@pytest.mark.arm64
 @pytest.mark.parametrize("program", programs("ruby", "perl"))
 def test_every_thread_has_its_frames(program, tmp_path):
     shop = Shop(program, tmp_path)
@@ -58,6 +59,7 @@ def test_every_thread_has_its_frames(program, tmp_path):
     assert not crash.get("notes")
 
 
+@pytest.mark.arm64
 @pytest.mark.parametrize("program", programs("ruby", "php", without=["php-8.0"]))
 def test_fiber_has_its_frames(program, tmp_path):
     shop = Shop(program, tmp_path)
