@@ -14,7 +14,8 @@ IMAGE_FILES := $(BUILD)/image/faulttrace:usr/bin/faulttrace \
 	LICENSE:usr/share/doc/faulttrace/copyright \
 	$(foreach file,$(wildcard tools/scripts/*.d),$(file):usr/share/faulttrace/scripts/$(notdir $(file)))
 
-.PHONY: image
+# The archive is always written anew, since its name and time are in no file.
+.PHONY: image $(IMAGE)
 
 image: $(IMAGE)
 
@@ -26,7 +27,7 @@ $(BUILD)/image/packages/fetched: tools/helpers/image-packages tools/make/librari
 	tools/helpers/image-packages $(@D) $(IMAGE_ARCH) $(IMAGE_HEADERS)
 	@touch $@
 
-$(IMAGE): tools/helpers/oci_image.py deploy/image.mk $(BUILD)/image/packages/fetched \
+$(IMAGE): tools/helpers/oci_image.py $(BUILD)/image/packages/fetched \
 		$(foreach entry,$(IMAGE_FILES),$(call field,1,$(entry)))
 	$(PYTHON) -I $< --output $@ --name '$(IMAGE_NAME)' --version $(VERSION) --arch $(IMAGE_ARCH) \
 		--time $(SOURCE_DATE_EPOCH) --packages $(BUILD)/image/packages \

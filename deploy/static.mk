@@ -3,6 +3,7 @@
 
 STATIC := $(BUILD)/static
 STATIC_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard deploy/static/*.c))
+STATIC_IF_MISSING := $(BUILD)/deploy/static/elfutils_trees.o
 STATIC_LINKED := $(LINKED) sqlite3:libsqlite3-dev libzstd:libzstd-dev
 STATIC_ARCHIVES := bpf:libbpf-dev dw:libdw-dev elf:libelf-dev lzma:liblzma-dev z:zlib1g-dev \
 	deflate:libdeflate-dev bz2:libbz2-dev sqlite3:libsqlite3-dev zstd:libzstd-dev c:libc6-dev
@@ -20,11 +21,15 @@ DEBIAN_SUITE ?= $(shell sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
 
 static: $(STATIC)/faulttrace
 
-$(STATIC)/faulttrace: $(BUILD)/user/cli/main.o $(STATIC_OBJECTS) $(BUILD)/libfaulttrace.a \
-		$(ZYDIS_OBJECTS)
+$(STATIC)/faulttrace: $(BUILD)/user/cli/main.o $(filter-out $(STATIC_IF_MISSING),$(STATIC_OBJECTS)) \
+		$(BUILD)/libfaulttrace.a $(ZYDIS_OBJECTS) $(STATIC)/missing.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -Wl,--strip-debug,--gc-sections,--fatal-warnings \
-		$(STATIC_REPLACED:%=-Wl,--wrap=%) -o $@ $^ -Wl,--start-group \
-		$(call pkg_config,--static --libs,$(STATIC_LINKED)) -liberty -Wl,--end-group -pthread
+		$(STATIC_REPLACED:%=-Wl,--wrap=%) -o $@ $(filter-out %/missing.a,$^) -Wl,--start-group \
+		$(call pkg_config,--static --libs,$(STATIC_LINKED)) -liberty -Wl,--end-group \
+		$(STATIC)/missing.a -pthread
+
+$(STATIC)/missing.a: $(STATIC_IF_MISSING)
+	$(AR) rcs $@ $^
 
 $(STATIC_OBJECTS): | $(STATIC)/packages-found
 
