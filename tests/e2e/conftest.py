@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, CROSS_ROOT, FAULTTRACE, IN_GUEST, MACHINE, POSTGRES, UNSANITIZED
-from harness import Target, Watcher, eventually, faulttrace, run
+from harness import ON_DEBIAN_12, Target, Watcher, eventually, faulttrace, run
 
 
 def pytest_addoption(parser):
@@ -27,6 +27,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "versions: needs tools/packages/conda; run by -m versions")
     config.addinivalue_line("markers", "toolchains: needs Debian testing; run by -m toolchains")
     config.addinivalue_line("markers", "shipping: needs make static image; run by -m shipping")
+    config.addinivalue_line("markers", "debian_12(what): needs that, which later releases lack")
     config.addinivalue_line("markers", "release_only: would show a sanitizer nothing new")
     if os.geteuid() != 0:
         pytest.exit("the tests load BPF programs: run them as root", 1)
@@ -44,6 +45,8 @@ def pytest_collection_modifyitems(config, items):
             return False
         if item.get_closest_marker("versions"):
             return config.option.markexpr == "versions"
+        if item.get_closest_marker("debian_12") and not ON_DEBIAN_12:
+            return False
         if item.get_closest_marker("toolchains"):
             return config.option.markexpr == "toolchains"
         if item.get_closest_marker("shipping"):

@@ -27,6 +27,7 @@ CROSS_ROOT = os.environ.get("FAULTTRACE_GUEST_ROOT")
 BUILD = ROOT / "build" / "arm64" if CROSS_ROOT else ROOT / "build"
 UNSANITIZED = str(BUILD / "faulttrace")
 FAULTTRACE = os.environ.get("FAULTTRACE", UNSANITIZED)
+ON_DEBIAN_12 = "VERSION_CODENAME=bookworm" in Path("/etc/os-release").read_text()
 TIMEOUT = 240 if IN_GUEST else 60
 RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]

@@ -33,17 +33,20 @@ def widgets(tmp_path):
     return tmp_path / "widgets.rb"
 
 
+@pytest.mark.debian_12("Ruby's probes")
 def test_ruby_objects_made_less_those_freed_are_the_live_ones(widgets):
     rows = rows_of("ruby-objects.d", *command("/usr/bin/ruby", EXTENSION, widgets))
     assert [rows[0][0], "Widget"] in rows and 1000 <= int(rows[0][0]) < 1010
 
 
+@pytest.mark.debian_12("Ruby's probes")
 def test_ruby_calls(widgets):
     assert ["1000", "Widget#polish"] in rows_of(
         "ruby-calls.d", *command("/usr/bin/ruby", EXTENSION, widgets)
     )
 
 
+@pytest.mark.debian_12("Ruby's probes")
 def test_rubys_lines_rescues_collections_and_allocations(tmp_path):
     (tmp_path / "a.rb").write_text(
         """class Widget; end
@@ -77,6 +80,7 @@ def test_rubys_lines_rescues_collections_and_allocations(tmp_path):
     assert [aggregated(records, "@lines")[line] for line in (2, 5, 6)] == [1, 5, 5]
 
 
+@pytest.mark.debian_12("Ruby's probes")
 def test_a_report_names_the_probe_that_ruby_was_preparing():
     library = build("ruby_name_crash.c", "-shared", "-fPIC")
     until_armed = "500.times { 4.gcd(2); sleep 0.01 }"
@@ -85,6 +89,7 @@ def test_a_report_names_the_probe_that_ruby_was_preparing():
     assert crash["cause"]["evidence"][0].endswith("armed the probe ruby:cmethod-entry")
 
 
+@pytest.mark.debian_12("Ruby's probes")
 def test_a_script_with_rubys_old_names_finds_a_later_process(widgets, cgroup, watch):
     script = watch(
         *("--cgroup", cgroup, "-n"),
@@ -102,6 +107,7 @@ def test_a_script_with_rubys_old_names_finds_a_later_process(widgets, cgroup, wa
     ) == {"function-entry": 1000}
 
 
+@pytest.mark.debian_12("Ruby's probes")
 def test_without_the_extension_the_error_says_how_to_load_it(widgets, cgroup, start):
     error = run_d(
         "-s", SCRIPTS / "ruby-objects.d", *command("/usr/bin/ruby", widgets), status=1
@@ -137,6 +143,7 @@ def test_the_extension_survives_stress_compaction_and_a_ractor(tmp_path):
     )
 
 
+@pytest.mark.debian_12("Ruby's probes")
 def test_the_extension_survives_irb():
     script = (
         "ruby$target:::object-free { @ = count(); } ruby$target:::method-entry { @ = count(); }"
@@ -146,6 +153,7 @@ def test_the_extension_survives_irb():
     assert "42" in words and int(words[-1]) > 10_000
 
 
+@pytest.mark.debian_12("Python's function probes")
 def test_python_times(tmp_path):
     (tmp_path / "app.py").write_text(
         "import time\ndef inner(): time.sleep(0.05)\ndef outer(): inner(); inner()\nouter()\n"
@@ -161,6 +169,7 @@ def test_python_times(tmp_path):
     assert abs(outer[1] - outer[0] - inner[1]) <= 1
 
 
+@pytest.mark.debian_12("Python's function probes")
 def test_python_flow_has_its_system_calls_in_order(tmp_path, cgroup):
     (tmp_path / "app.py").write_text(
         "import os\ndef inner(): os.getppid()\ndef start(): inner()\nstart()\n"
@@ -177,6 +186,7 @@ def test_python_flow_has_its_system_calls_in_order(tmp_path, cgroup):
     assert output == "-> start\n  -> inner\n    getppid\n  <- inner\n<- start\n"
 
 
+@pytest.mark.debian_12("PHP's probes")
 def test_php_calls(tmp_path):
     (tmp_path / "app.php").write_text(
         "<?php class A { static function f() {} } A::f(); A::f(); A::f();"
