@@ -156,7 +156,6 @@ def test_saved_crash_keeps_its_evidence(tmp_path, what):
 RACES = {
     "exit": ("null-dereference", "shutting down", "the main thread was in exit()"),
     "exit-joins": ("null-dereference", "!shutting down"),
-    "setenv": ("wild-pointer", "A race on the environment", "the main thread was in"),
     "setenv-done": ("wild-pointer", "Likely a race on the environment", "putenv()"),
     "getenv-null": ("null-dereference", "!race"),
     "noexcept": ("abort", "Nothing was thrown", "pthread_exit()"),
@@ -168,6 +167,12 @@ RACES = {
 @cases(RACES)
 def test_other_threads_are_evidence(mode):
     check([build("races.cpp"), mode], *RACES[mode])
+
+
+@pytest.mark.debian_12("a glibc whose setenv() frees the old environment")
+def test_thread_in_setenv_is_evidence():
+    words = ["A race on the environment", "the main thread was in"]
+    check([build("races.cpp"), "setenv"], "wild-pointer", *words)
 
 
 MUSL = {

@@ -59,6 +59,7 @@ def test_every_program_loads():
     assert report.endswith("\nfaulttrace can watch processes here.\n")
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize(
     "function, refused, lost, command",
     [

@@ -5,7 +5,8 @@
 #include <emmintrin.h>
 NOINLINE void clear_block(__m128i *block)
 {
-	_mm_store_si128(block, _mm_setzero_si128());
+	_mm_store_si128(HIDE(block), _mm_setzero_si128());
+	BARRIER();
 }
 int main(void)
 {

@@ -167,7 +167,11 @@ static bool explain_abort(struct scene *s)
 		advise(s, "The object was likely still being constructed, or already destroyed");
 		return say(s, "A pure virtual function was called");
 	}
-	if (scene_frame_named(s, THROWING_FUNCTIONS))
+	/* A stripped libstdc++ 14 calls it from a part of its personality routine that has no name.
+	 */
+	if (scene_frame_named(s, THROWING_FUNCTIONS) ||
+	    (scene_frame_named(s, "std::terminate") &&
+	     scene_frame_named(s, "_Unwind_ForcedUnwind")))
 		return explain_unwinding(s);
 	/* With no symbols, this may as well be one that nothing caught. */
 	if (type)
