@@ -206,7 +206,12 @@ FULL_HEAPS = {
 }
 
 
-@pytest.mark.parametrize("case", FULL_HEAPS)
+OLD_RUBY = pytest.mark.debian_12("a Ruby that prints NoMemoryError piece by piece")
+
+
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=[OLD_RUBY] * (case == "ruby")) for case in FULL_HEAPS]
+)
 def test_full_heap(case):
     language, flags, words = FULL_HEAPS[case]
     cause = trace(*command(language, *flags), "memory", options=BY_BOTH).crash["cause"]
@@ -240,7 +245,8 @@ def test_rust_names_the_panic_of_a_thread_that_was_joined():
 @pytest.mark.parametrize("language, flags", [("php", "-dmemory_limit=8M"), ("java", "-Xmx8m")])
 def test_full_heap_has_the_frames_of_the_last_allocation(language, flags):
     flags = [flags] + ["-XX:+ExitOnOutOfMemoryError"] * (language == "java")
-    frame = trace(*command(language, *flags), "memory", options=BY_BOTH).crash["frames"][0]
+    frames = trace(*command(language, *flags), "memory", options=BY_BOTH).crash["frames"]
+    frame = frames[frames[0]["function"] == "str_repeat"]  # either it or the array can be last
     assert (frame.get("language"), Path(frame["file"]).name) == (language, SOURCES[language])
 
 
@@ -256,6 +262,7 @@ def test_saved_exception_is_shown_again(tmp_path):
     assert {**shown, "saved": None} == {**live, "saved": None}
 
 
+@pytest.mark.debian_12("a Rust that does not build its report on the stack")
 def test_panic_on_a_stack_that_is_secret():
     crash = trace(*command("rust"), "secret", options=BY_BOTH).crash
     check_throw(crash, "rust")

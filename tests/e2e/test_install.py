@@ -34,7 +34,7 @@ COMPLETIONS = {
     "faulttrace --save f": {"folder"},
     "faulttrace -o fi": {"file.txt"},
     "faulttrace -u nobod": {"nobody"},
-    "faulttrace -qn BEGIN --s": set(),
+    "faulttrace -qn BEGIN --sav": set(),
     "faulttrace --json -- faulttraced --ch": {"--check"},
     "faulttraced --config fi": {"file.txt"},
 }

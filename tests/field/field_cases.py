@@ -39,6 +39,7 @@ class Case:
     score: str
     setup: str = ""
     says: str = ""
+    debian_12: str = ""
 
 
 @dataclass
@@ -60,7 +61,7 @@ def load(table=TABLE):
     cases = [Case(name, table.with_name("inputs"), **row) for name, row in content["cases"].items()]
     for case in cases:
         case.misleads += "|" + content["misleads"]
-    return cases
+    return [case for case in cases if harness.ON_DEBIAN_12 or not case.debian_12]
 
 
 def set_limits():

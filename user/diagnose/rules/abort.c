@@ -57,10 +57,17 @@ bool explain_stack_protector(struct scene *s)
 	return say(s, "Stack buffer overflow in %s", phrase_place(s));
 }
 
+/* Since 2.37, glibc words its own assertions differently from a program's. */
+static const char *find_condition(const char *message)
+{
+	return starts_with(message, "Fatal glibc error: ") ? strstr(message, "assertion failed: ")
+							   : strstr(message, "Assertion `");
+}
+
 bool explain_assertion(struct scene *s)
 {
 	const char *message = libc_message(s);
-	const char *condition = message ? strstr(message, "Assertion `") : NULL;
+	const char *condition = message ? find_condition(message) : NULL;
 
 	if (!aborted(s) ||
 	    (!condition &&
