@@ -1,13 +1,12 @@
 """The cause of each program in targets/corpus, as built in several ways. See corpus.py."""
 
 import itertools
-import os
 from pathlib import Path
 
 import pytest
 
 from corpus import GLIBC, MUSL, SharedWatch, binary_of, check_report, expectations, programs_for
-from harness import ROOT, build, copy, run, trace
+from harness import MACHINE, ROOT, build, copy, run, trace
 
 WITHOUT_DEBUG_FILES = [
     "unshare",
@@ -17,7 +16,7 @@ WITHOUT_DEBUG_FILES = [
     'mount -t tmpfs none /usr/lib/debug; exec "$@"',
     "-",
 ]
-KERNEL_HEADERS = ["-idirafter/usr/include", f"-idirafter/usr/include/{os.uname().machine}-linux-gnu"]
+KERNEL_HEADERS = [f"-idirafter/usr/include/{part}" for part in ("", f"{MACHINE}-linux-gnu")]
 PROGRAMS = programs_for(GLIBC)
 
 
