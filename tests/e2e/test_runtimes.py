@@ -25,6 +25,7 @@ strlen = Fiddle::Function.new(Fiddle::Handle::DEFAULT["strlen"], [Fiddle::TYPE_V
 strlen.call("Libr".unpack1("L"))"""
 
 
+@pytest.mark.debian_12("Ruby's probes")
 def test_ruby_object_counts_are_exact():
     result = trace(
         "/usr/bin/ruby",
@@ -36,6 +37,7 @@ def test_ruby_object_counts_are_exact():
     assert result.summary["lost"] == 0
 
 
+@pytest.mark.debian_12("Ruby's probes")
 def test_ruby_probes_that_can_crash_it_are_armed_only_by_name():
     ruby = ["/usr/bin/ruby", "--disable-gems", "-e", "1.gcd(2)"]
     armed = [name for record in trace(*ruby).of("armed") for name in record["probes"]]
@@ -44,6 +46,7 @@ def test_ruby_probes_that_can_crash_it_are_armed_only_by_name():
     assert b"is not safe" in named.stderr and b'method="gcd"' in named.stderr
 
 
+@pytest.mark.debian_12("Ruby's probes")
 def test_ruby_script_is_armed_through_env(tmp_path):
     script = tmp_path / "script"
     script.write_text("#!/usr/bin/env ruby\nraise IOError rescue nil\n")
@@ -63,6 +66,7 @@ def test_ruby_crash_is_the_first_fault_and_not_its_handlers_abort():
     assert "SIGSEGV, then SIGABRT" in lines[0] and '"Libr"' in lines[1]
 
 
+@pytest.mark.debian_12("Python's function probes")
 def test_python_function_counts_are_exact():
     script = "def leaf(): pass\ndef branch():\n leaf(); leaf()\nfor _ in range(5000): branch()"
     result = trace("/usr/bin/python3", "-c", script, options=["--probe", "python:function-entry"])
@@ -72,6 +76,7 @@ def test_python_function_counts_are_exact():
     assert "python:line" in result.stderr
 
 
+@pytest.mark.debian_12("PHP's probes")
 def test_php_strings_print_as_strings():
     result = trace(
         "/usr/bin/php",

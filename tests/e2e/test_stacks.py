@@ -15,7 +15,7 @@ from daemons import enter
 from debugger import gdb_on_core
 from harness import IN_GUEST, ROOT, TARGETS, build, contains_in_order, eventually, faulttrace
 from harness import faulttrace_as_nobody, functions, parse_records, run
-from versions import releases
+from versions import frames_marks, releases
 
 SCRIPT = TARGETS / "python/stuck.py"
 PYTHONS = releases("python", "/usr/bin/python3", "bin/python", ["python-3.8", "python-3.14t"])
@@ -339,7 +339,7 @@ SCRIPTS = {
 }
 
 
-@pytest.mark.parametrize("language", SCRIPTS)
+@pytest.mark.parametrize("language", [pytest.param(x, marks=frames_marks(x)) for x in SCRIPTS])
 def test_script_has_its_frames(start, language):
     arguments, threads = SCRIPTS[language]
     pid = start(language, *arguments).pid

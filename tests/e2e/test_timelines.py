@@ -45,6 +45,7 @@ def test_long_strings_give_way_to_the_other_arguments():
     assert max(len(line) for line in shown.splitlines()) <= 100
 
 
+@pytest.mark.debian_12("Python's function probes")
 def test_python_fits_in_200_lines_and_its_stale_events_say_so():
     text = trace_text("/usr/bin/python3", "-c", BUSY_PYTHON)
     assert len(text.splitlines()) <= 200, text
@@ -142,6 +143,7 @@ def test_arguments_are_named_for_the_version_that_has_that_many(version, probes)
     }
 
 
+@pytest.mark.debian_12("Python's function probes")
 def test_python_without_function_probes_is_explained():
     newer = build("other_versions.c", "-DVERSION=17")
     for spec in ("python:function-*", "python:function__entry", "python:line"):

@@ -18,9 +18,14 @@ def release(name, program, folder=FOLDER):
     return pytest.param(str(folder / name / program), id=name, marks=pytest.mark.versions)
 
 
+def frames_marks(runtime):
+    """For a test of the frames of Debian's own program."""
+    return [pytest.mark.debian_12("a Ruby that exports its VM")] * (runtime == "ruby")
+
+
 def releases(runtime, debian, program, without=(), folder=FOLDER):
     """Parameters: Debian's program, and that of each RUNTIME-* in tools/packages/conda."""
     lines = (ROOT / "tools/packages/conda").read_text().splitlines()
     names = [line.split()[0] for line in lines if line.startswith(f"{runtime}-")]
     others = [release(name, program, folder) for name in names if name not in without]
-    return [pytest.param(debian, id="debian"), *others]
+    return [pytest.param(debian, id="debian", marks=frames_marks(runtime)), *others]
