@@ -317,6 +317,20 @@ def test_older_store_ships_only_what_it_had_not(daemon, fleet, public_dir, fixtu
     assert sorted(row["id"] for row in fleet.rows("id")) == sorted(c["id"] for c in before[:3])
 
 
+@pytest.mark.only_on("x86_64")
+def test_one_fleet_holds_both_cpus_and_groups_their_one_bug(daemon, fleet, public_dir):
+    """faulttraced wrote the fixture on arm64, for a crash of simple.c."""
+    store = shutil.copytree(VERSION_1.parent / "store-aarch64", public_dir / "store")
+    running = daemon(store={"path": store}, fleet={**fleet.section, "include": "registers"})
+    running.crash(build("simple.c"))
+    eventually(lambda: len(fleet.ask("list")) == 2, "both are shipped")
+    by_machine = {crash["machine"]: crash for crash in fleet.ask("list")}
+    ours, theirs = by_machine["x86_64"], by_machine["aarch64"]
+    assert functions(theirs)[:3] == functions(ours)[:3] == ["read_y", "measure", "main"]
+    assert theirs["registers"]["pc"] == theirs["frames"][0]["address"]
+    assert counts(fleet.ask("top")) == {ours["signature"]: 2}
+
+
 def test_cluster_script_serves_until_it_is_stopped(tmp_path):
     with subprocess.Popen([ROOT / "tools" / "cluster", tmp_path], stdout=subprocess.PIPE) as script:
         try:
