@@ -4,13 +4,16 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: unit-tests sanitized fuzzers fuzz-targets
+.PHONY: unit-tests for-arm64 sanitized fuzzers fuzz-targets
 
 unit-tests: $(UNIT_TESTS)
 
 $(BUILD)/tests/unit/%: tests/unit/%.c $(BUILD)/libfaulttrace.a
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -o $@ $< $(BUILD)/libfaulttrace.a $(LIBS) -lcmocka
+
+for-arm64:
+	$(MAKE) ARCH=arm64
 
 sanitized: $(SKELETONS)
 	$(MAKE) BUILD=$(BUILD)/sanitized GENERATED=$(GENERATED) CFLAGS='$(SANITIZE)' \

@@ -89,6 +89,14 @@ def test_cause_is_right_with_the_newest_glibc(shared, newest_libraries, program)
     check_report(program, shared.crash_of(binary_of(program, compiler, level, linking)))
 
 
+@pytest.mark.only_on("aarch64")
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_cause_is_right_with_signed_return_addresses(crash_of, program):
+    compiler, level = builds_of(program)[1]
+    signing = ["-mbranch-protection=standard"] * (compiler != "rustc")
+    check_report(program, crash_of(program, compiler, level, *signing))
+
+
 def test_uncaught_exception_is_at_least_quoted_in_a_stripped_static_program():
     cause = trace(build("corpus/exception_int.cpp", "-static", "-s")).crash["cause"]
     assert (cause["kind"], cause["message"]) == ("abort", "int: 42")
