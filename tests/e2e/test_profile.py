@@ -80,7 +80,8 @@ def test_the_vdso_and_the_kernel_are_on_top_of_their_callers():
     result = profile("sh", "-c", f"{busy()} read_clock 300; {busy()} read_zeroes 300")
 
     def in_vdso(stack):
-        return stack[0] == "busy" and any(name.startswith(("__vdso_", "[vdso]")) for name in stack)
+        prefixes = ("__vdso_", "__kernel_clock_", "[vdso]")
+        return stack[0] == "busy" and any(name.startswith(prefixes) for name in stack)
 
     assert result.where(lambda stack: in_vdso(stack) and "main" in stack) > due(300), result
     called = result.where(lambda stack: in_vdso(stack) and "clock_us" in stack)

@@ -2,6 +2,7 @@
 
 #define WORD ((int64_t)sizeof(uint64_t))
 #define MAX_INSTRUCTIONS 256
+#define MAX_BRANCHES 32
 
 /* Each read of a module's code is a system call. */
 struct code_window {
@@ -19,6 +20,8 @@ struct machine {
 	const struct address_space *space;
 	struct registers before, *regs;
 	struct saved_word frame_pointer, link;
+	uint64_t branches[MAX_BRANCHES]; /* that were passed by */
+	size_t branch_count;
 };
 
 static bool decode(const struct address_space *space, struct code_window *window, uint64_t pc,
@@ -113,6 +116,20 @@ static void execute(struct machine *m, const struct instruction *instruction)
 	}
 }
 
+/* A branch is passed by at first, and taken when it is met again, which leads out of a loop. */
+static bool is_taken(struct machine *m, const struct instruction *branch)
+{
+	for (size_t i = 0; i < m->branch_count; i++) {
+		if (m->branches[i] == branch->address) {
+			m->branches[i] = 0;
+			return true;
+		}
+	}
+	if (m->branch_count < MAX_BRANCHES)
+		m->branches[m->branch_count++] = branch->address;
+	return false;
+}
+
 bool emulate_to_return(const struct address_space *space, struct registers *regs,
 		       enum emulation emulation)
 {
@@ -131,7 +148,11 @@ bool emulate_to_return(const struct address_space *space, struct registers *regs
 		     (next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_BRANCH)))
 			break;
 		execute(&machine, &next);
-		pc = next.kind == INSTRUCTION_JUMP ? next.target : pc + next.size;
+		if (next.kind == INSTRUCTION_JUMP ||
+		    (next.kind == INSTRUCTION_BRANCH && is_taken(&machine, &next)))
+			pc = next.target;
+		else
+			pc += next.size;
 	}
 	return false;
 }

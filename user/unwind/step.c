@@ -1,5 +1,7 @@
 #include "unwind/step.h"
 
+#include "base/text.h"
+#include "elf/vdso.h"
 #include "runtime/interpreter.h"
 #include "unwind/emulate.h"
 #include "unwind/expression.h"
@@ -270,6 +272,22 @@ static bool step_out_of_stub(const struct address_space *space, const struct sta
 	       space_is_stub(space, frame_pc(frame)) && step_by_top_of_stack(space, frame, caller);
 }
 
+/* arm64's vDSO has no tables. A compiler made it, and all of its paths return, so any will do. */
+static bool step_out_of_vdso(const struct address_space *space, const struct code_range *range,
+			     const struct stack_frame *frame, struct stack_frame *caller)
+{
+	struct stack_frame end = { .regs = frame->regs }, found = {};
+
+	if (!streq(range->path, VDSO_NAME) ||
+	    !emulate_to_return(space, &end.regs, EMULATE_ANY_PATH) ||
+	    !step_undo_call(space, &end.regs, &found) ||
+	    !step_may_return_to(space, frame_pc(&found)))
+		return false;
+	keep_callee_saved(space, &end, &found);
+	*caller = found;
+	return true;
+}
+
 static int step_without_rules(const struct address_space *space, const struct code_range *range,
 			      struct stack_frame *frame, struct stack_frame *caller)
 {
@@ -280,6 +298,7 @@ static int step_without_rules(const struct address_space *space, const struct co
 	     step_through_signal(space, frame, caller)) ||
 	    step_by_straight_return(space, range, frame, caller) ||
 	    step_out_of_stub(space, frame, caller) ||
+	    step_out_of_vdso(space, range, frame, caller) ||
 	    (keeps_frame_pointer(space, range, frame_lookup_pc(frame)) &&
 	     (step_by_frame_pointer(space, frame, caller) ||
 	      step_by_top_of_stack(space, frame, caller))))

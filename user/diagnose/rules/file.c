@@ -22,6 +22,19 @@ static bool is_in_stack(const struct scene *s, const struct snapshot_file *file)
 	return false;
 }
 
+/* A jump that went nowhere can leave no frame, but the registers of a call or a stub show its
+ * start. */
+static bool jumped_from(const struct scene *s, const struct snapshot_file *file)
+{
+	uint64_t traces = s->arch->stub_registers | REGISTER_BIT(s->arch->link_register);
+
+	arch_for_each_register(info, s->arch)
+		if (s->bad_access == BAD_ACCESS_JUMP && (traces & REGISTER_BIT(info->reg)) &&
+		    file_at(s, s->fault->regs.value[info->reg]) == file)
+			return true;
+	return false;
+}
+
 /*
  * Truncating a file also throws away the private pages that the loader relocated. Its pointers
  * then hold what the file holds: small offsets, or zero in a stub's slot.
@@ -50,7 +63,8 @@ static bool faulted_in_loader(const struct scene *s, const struct snapshot_file 
 /* Time stamps alone prove nothing: touch, chmod and rename change them too. */
 static bool overwriting_explains(const struct scene *s, const struct snapshot_file *file)
 {
-	bool involved = is_in_stack(s, file) || snapshot_file_of(s->snapshot, s->mapping) == file;
+	bool involved = is_in_stack(s, file) || jumped_from(s, file) ||
+			snapshot_file_of(s->snapshot, s->mapping) == file;
 	bool unrelocated = used_unrelocated_address(s, file) || faulted_in_loader(s, file);
 	uint32_t flags = snapshot_file_flags(s->snapshot, file);
 
