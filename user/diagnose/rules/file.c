@@ -22,19 +22,6 @@ static bool is_in_stack(const struct scene *s, const struct snapshot_file *file)
 	return false;
 }
 
-/* A jump that went nowhere can leave no frame, but the registers of a call or a stub show its
- * start. */
-static bool jumped_from(const struct scene *s, const struct snapshot_file *file)
-{
-	uint64_t traces = s->arch->stub_registers | REGISTER_BIT(s->arch->link_register);
-
-	arch_for_each_register(info, s->arch)
-		if (s->bad_access == BAD_ACCESS_JUMP && (traces & REGISTER_BIT(info->reg)) &&
-		    file_at(s, s->fault->regs.value[info->reg]) == file)
-			return true;
-	return false;
-}
-
 /*
  * Truncating a file also throws away the private pages that the loader relocated. Its pointers
  * then hold what the file holds: small offsets, or zero in a stub's slot.
@@ -53,18 +40,27 @@ static bool used_unrelocated_address(const struct scene *s, const struct snapsho
 	       file_at(s, call.target) == file && space_is_stub(s->space, call.target);
 }
 
-/* The loader finds a library's symbols through addresses that it relocated, in the same pages. */
+static bool loader_jumped(const struct scene *s)
+{
+	const struct snapshot_file *caller =
+		s->bad_access == BAD_ACCESS_JUMP && s->stack->frames.count > 1
+			? file_at(s, frame_lookup_pc(&s->stack->frames.items[1]))
+			: NULL;
+
+	return caller && is_loader_name(base_name(caller->path));
+}
+
+/* The loader finds a library's symbols and destructors through addresses in the same pages. */
 static bool faulted_in_loader(const struct scene *s, const struct snapshot_file *file)
 {
-	return scene_is_in_loader(s) && s->bad_access && !s->mapping && s->pointer &&
-	       s->pointer < file->loaded_size;
+	return (scene_is_in_loader(s) || loader_jumped(s)) && s->bad_access && !s->mapping &&
+	       s->pointer && s->pointer < file->loaded_size;
 }
 
 /* Time stamps alone prove nothing: touch, chmod and rename change them too. */
 static bool overwriting_explains(const struct scene *s, const struct snapshot_file *file)
 {
-	bool involved = is_in_stack(s, file) || jumped_from(s, file) ||
-			snapshot_file_of(s->snapshot, s->mapping) == file;
+	bool involved = is_in_stack(s, file) || snapshot_file_of(s->snapshot, s->mapping) == file;
 	bool unrelocated = used_unrelocated_address(s, file) || faulted_in_loader(s, file);
 	uint32_t flags = snapshot_file_flags(s->snapshot, file);
 
