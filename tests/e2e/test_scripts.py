@@ -11,7 +11,7 @@ from daemons import enter
 from harness import contains_in_order, trace, trace_text
 from profiles import profile
 from shop import QUIET, SCRIPTS, Shop
-from versions import release, releases
+from versions import frames_marks, release, releases
 
 pytest_plugins = ["daemon_fixtures"]
 
@@ -143,7 +143,7 @@ def test_script_that_dies_at_once_has_its_line(shop):
     assert shop.frames(trace(*steps, options=QUIET).crash)[-1][1] == 1
 
 
-@pytest.mark.parametrize("language", SCRIPTS)
+@pytest.mark.parametrize("language", [pytest.param(x, marks=frames_marks(x)) for x in SCRIPTS])
 def test_daemon_tells_two_scripts_bugs_apart_in_a_storm(daemon, language):
     script = {
         "ruby": "def NAME = (Process.kill(:SEGV, $$); sleep); NAME",
