@@ -183,7 +183,9 @@ def test_daemon_stores_the_frames(shop, daemon):
 
 
 def test_jstack_has_javas_frames_and_ustack_does_not(shop, cgroup):
-    script = "syscall::tgkill:entry { @both[jstack()] = count(); @native[ustack()] = count(); }"
+    # A newer glibc's abort() can send the signal twice, from two places.
+    script = """int sent; syscall::tgkill:entry /!sent/ {
+        sent = 1; @both[jstack()] = count(); @native[ustack()] = count(); }"""
     records = records_of(script, "--cgroup", cgroup, *command(*shop(DEBIAN, "warm", *C2)))
     (both,), (native,) = aggregated(records, "@both"), aggregated(records, "@native")
     found = [frame for frame in both if frame.startswith("java`shop")]

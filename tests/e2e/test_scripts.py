@@ -90,7 +90,7 @@ def test_perls_frames_are_on_the_right_side_of_a_sub_in_c(program, tmp_path):
     assert contains_in_order(names, [*wanted, "perl_run"]), names
 
 
-@pytest.mark.parametrize("language", SCRIPTS)
+@pytest.mark.parametrize("language", [pytest.param(x, marks=frames_marks(x)) for x in SCRIPTS])
 def test_interpreter_in_a_container_has_frames(language, tmp_path):
     shop = Shop(f"/usr/bin/{language}", tmp_path)
     script = (
