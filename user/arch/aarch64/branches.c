@@ -65,7 +65,7 @@ static bool read_test(const struct decoding *d)
 	a64_print_register(d, " ", wide ? 'x' : 'w', number_at(d, RD));
 	PRINT(d, ",");
 	if (one_bit)
-		PRINT(d, " #%u,", wide << 5 | bits(d, 23, 19));
+		PRINT(d, " #%u,", bits(d, 31, 31) * 32 + bits(d, 23, 19));
 	return set_target(d, INSTRUCTION_BRANCH, signed_bits(d, one_bit ? 18 : 23, 5));
 }
 
@@ -231,57 +231,57 @@ enum permission {
 };
 
 static const struct system_name {
-	uint16_t number;
 	const char *name;
+	unsigned int number;
 	enum permission permission;
 	const char *extension;
 } system_names[] = {
-	{ SYSTEM(1, 0, 7, 1, 0), "ic ialluis" },
-	{ SYSTEM(1, 0, 7, 5, 0), "ic iallu" },
-	{ SYSTEM(1, 0, 7, 6, 1), "dc ivac" },
-	{ DC_ZVA, "dc zva", MAY_WRITE },
-	{ SYSTEM(1, 3, 7, 4, 3), "dc gva", MAY_WRITE, "MTE" },
-	{ SYSTEM(1, 3, 7, 4, 4), "dc gzva", MAY_WRITE, "MTE" },
-	{ SYSTEM(1, 3, 7, 5, 1), "ic ivau", MAY_READ },
-	{ SYSTEM(1, 3, 7, 10, 1), "dc cvac", MAY_READ },
-	{ SYSTEM(1, 3, 7, 11, 1), "dc cvau", MAY_READ },
-	{ SYSTEM(1, 3, 7, 12, 1), "dc cvap", MAY_READ, "DPB" },
-	{ SYSTEM(1, 3, 7, 13, 1), "dc cvadp", MAY_READ, "DPB2" },
-	{ SYSTEM(1, 3, 7, 14, 1), "dc civac", MAY_READ },
-	{ SYSTEM(3, 0, 0, 0, 0), "midr_el1", MAY_READ },
-	{ SYSTEM(3, 0, 0, 0, 5), "mpidr_el1", MAY_READ },
-	{ SYSTEM(3, 0, 0, 0, 6), "revidr_el1", MAY_READ },
-	{ SYSTEM(3, 0, 0, 4, 0), "id_aa64pfr0_el1", MAY_READ },
-	{ SYSTEM(3, 0, 0, 4, 1), "id_aa64pfr1_el1", MAY_READ },
-	{ SYSTEM(3, 0, 0, 6, 0), "id_aa64isar0_el1", MAY_READ },
-	{ SYSTEM(3, 0, 0, 6, 1), "id_aa64isar1_el1", MAY_READ },
-	{ SYSTEM(3, 0, 1, 0, 0), "sctlr_el1" },
-	{ SYSTEM(3, 0, 2, 0, 0), "ttbr0_el1" },
-	{ SYSTEM(3, 0, 2, 0, 1), "ttbr1_el1" },
-	{ SYSTEM(3, 0, 4, 2, 2), "currentel" },
-	{ SYSTEM(3, 0, 12, 0, 0), "vbar_el1" },
-	{ SYSTEM(3, 0, 13, 0, 4), "tpidr_el1" },
-	{ SYSTEM(3, 3, 0, 0, 1), "ctr_el0", MAY_READ },
-	{ SYSTEM(3, 3, 0, 0, 7), "dczid_el0", MAY_READ },
-	{ SYSTEM(3, 3, 2, 4, 0), "rndr", MAY_READ, "RNG" },
-	{ SYSTEM(3, 3, 2, 4, 1), "rndrrs", MAY_READ, "RNG" },
-	{ SYSTEM(3, 3, 4, 2, 0), "nzcv", MAY_WRITE },
-	{ SYSTEM(3, 3, 4, 2, 1), "daif" },
-	{ SYSTEM(3, 3, 4, 2, 2), "svcr", MAY_WRITE, "SME" },
-	{ SYSTEM(3, 3, 4, 2, 5), "dit", MAY_WRITE, "DIT" },
-	{ SYSTEM(3, 3, 4, 2, 6), "ssbs", MAY_WRITE, "SSBS" },
-	{ SYSTEM(3, 3, 4, 2, 7), "tco", MAY_WRITE, "MTE" },
-	{ SYSTEM(3, 3, 4, 4, 0), "fpcr", MAY_WRITE },
-	{ SYSTEM(3, 3, 4, 4, 1), "fpsr", MAY_WRITE },
-	{ SYSTEM(3, 3, 9, 12, 0), "pmcr_el0" },
-	{ SYSTEM(3, 3, 9, 13, 0), "pmccntr_el0" },
-	{ TPIDR_EL0, "tpidr_el0", MAY_WRITE },
-	{ SYSTEM(3, 3, 13, 0, 3), "tpidrro_el0", MAY_READ },
-	{ SYSTEM(3, 3, 13, 0, 5), "tpidr2_el0", MAY_WRITE, "SME" },
-	{ SYSTEM(3, 3, 14, 0, 0), "cntfrq_el0", MAY_READ },
-	{ SYSTEM(3, 3, 14, 0, 1), "cntpct_el0" },
-	{ SYSTEM(3, 3, 14, 0, 2), "cntvct_el0", MAY_READ },
-	{ SYSTEM(3, 3, 14, 0, 6), "cntvctss_el0", MAY_READ, "ECV" },
+	{ "ic ialluis", SYSTEM(1, 0, 7, 1, 0) },
+	{ "ic iallu", SYSTEM(1, 0, 7, 5, 0) },
+	{ "dc ivac", SYSTEM(1, 0, 7, 6, 1) },
+	{ "dc zva", DC_ZVA, MAY_WRITE },
+	{ "dc gva", SYSTEM(1, 3, 7, 4, 3), MAY_WRITE, "MTE" },
+	{ "dc gzva", SYSTEM(1, 3, 7, 4, 4), MAY_WRITE, "MTE" },
+	{ "ic ivau", SYSTEM(1, 3, 7, 5, 1), MAY_READ },
+	{ "dc cvac", SYSTEM(1, 3, 7, 10, 1), MAY_READ },
+	{ "dc cvau", SYSTEM(1, 3, 7, 11, 1), MAY_READ },
+	{ "dc cvap", SYSTEM(1, 3, 7, 12, 1), MAY_READ, "DPB" },
+	{ "dc cvadp", SYSTEM(1, 3, 7, 13, 1), MAY_READ, "DPB2" },
+	{ "dc civac", SYSTEM(1, 3, 7, 14, 1), MAY_READ },
+	{ "midr_el1", SYSTEM(3, 0, 0, 0, 0), MAY_READ },
+	{ "mpidr_el1", SYSTEM(3, 0, 0, 0, 5), MAY_READ },
+	{ "revidr_el1", SYSTEM(3, 0, 0, 0, 6), MAY_READ },
+	{ "id_aa64pfr0_el1", SYSTEM(3, 0, 0, 4, 0), MAY_READ },
+	{ "id_aa64pfr1_el1", SYSTEM(3, 0, 0, 4, 1), MAY_READ },
+	{ "id_aa64isar0_el1", SYSTEM(3, 0, 0, 6, 0), MAY_READ },
+	{ "id_aa64isar1_el1", SYSTEM(3, 0, 0, 6, 1), MAY_READ },
+	{ "sctlr_el1", SYSTEM(3, 0, 1, 0, 0) },
+	{ "ttbr0_el1", SYSTEM(3, 0, 2, 0, 0) },
+	{ "ttbr1_el1", SYSTEM(3, 0, 2, 0, 1) },
+	{ "currentel", SYSTEM(3, 0, 4, 2, 2) },
+	{ "vbar_el1", SYSTEM(3, 0, 12, 0, 0) },
+	{ "tpidr_el1", SYSTEM(3, 0, 13, 0, 4) },
+	{ "ctr_el0", SYSTEM(3, 3, 0, 0, 1), MAY_READ },
+	{ "dczid_el0", SYSTEM(3, 3, 0, 0, 7), MAY_READ },
+	{ "rndr", SYSTEM(3, 3, 2, 4, 0), MAY_READ, "RNG" },
+	{ "rndrrs", SYSTEM(3, 3, 2, 4, 1), MAY_READ, "RNG" },
+	{ "nzcv", SYSTEM(3, 3, 4, 2, 0), MAY_WRITE },
+	{ "daif", SYSTEM(3, 3, 4, 2, 1) },
+	{ "svcr", SYSTEM(3, 3, 4, 2, 2), MAY_WRITE, "SME" },
+	{ "dit", SYSTEM(3, 3, 4, 2, 5), MAY_WRITE, "DIT" },
+	{ "ssbs", SYSTEM(3, 3, 4, 2, 6), MAY_WRITE, "SSBS" },
+	{ "tco", SYSTEM(3, 3, 4, 2, 7), MAY_WRITE, "MTE" },
+	{ "fpcr", SYSTEM(3, 3, 4, 4, 0), MAY_WRITE },
+	{ "fpsr", SYSTEM(3, 3, 4, 4, 1), MAY_WRITE },
+	{ "pmcr_el0", SYSTEM(3, 3, 9, 12, 0) },
+	{ "pmccntr_el0", SYSTEM(3, 3, 9, 13, 0) },
+	{ "tpidr_el0", TPIDR_EL0, MAY_WRITE },
+	{ "tpidrro_el0", SYSTEM(3, 3, 13, 0, 3), MAY_READ },
+	{ "tpidr2_el0", SYSTEM(3, 3, 13, 0, 5), MAY_WRITE, "SME" },
+	{ "cntfrq_el0", SYSTEM(3, 3, 14, 0, 0), MAY_READ },
+	{ "cntpct_el0", SYSTEM(3, 3, 14, 0, 1) },
+	{ "cntvct_el0", SYSTEM(3, 3, 14, 0, 2), MAY_READ },
+	{ "cntvctss_el0", SYSTEM(3, 3, 14, 0, 6), MAY_READ, "ECV" },
 };
 
 static struct system_name find_system_name(const struct decoding *d)
