@@ -50,7 +50,8 @@ def test_script_misses_nothing_in_an_lld_program():
 
 
 def test_semaphores_that_cannot_be_raised_are_reported_and_spare_other_probes():
-    flags = [LLD, "-static", "-Wl,--no-dynamic-linker", f"-idirafter/usr/include/{MACHINE}-linux-gnu"]
+    headers = f"-idirafter/usr/include/{MACHINE}-linux-gnu"
+    flags = [LLD, "-static", "-Wl,--no-dynamic-linker", headers]
     program = build("probes.c", *flags, compiler="musl-gcc")
     result = trace(program, "guarded", "fire=5", options=GUARDED)
     assert (len(result.args("guarded")), len(result.args("count"))) == (0, 5)

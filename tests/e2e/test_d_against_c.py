@@ -111,7 +111,8 @@ def string_statements(rng, count):
 
 def by_gcc(name, declarations, statements):
     """A guest finds what the host built, or has the host build it for its own CPU."""
-    source = (Path("/var/tmp/faulttrace") if CROSS_ROOT else ROOT / "build" / "targets") / f"{name}.c"
+    folder = Path("/var/tmp/faulttrace") if CROSS_ROOT else ROOT / "build" / "targets"
+    source = folder / f"{name}.c"
     text = f"{C_PRELUDE}{declarations}\nint main(void) {{\n" + "\n".join(statements) + "}\n"
     if CROSS_ROOT or not IN_GUEST:
         source.parent.mkdir(parents=True, exist_ok=True)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST, MACHINE, build, copy, eventually, faulttrace, parse_records, run
-from harness import trace
+from harness import CROSS_ROOT, IN_GUEST, MACHINE, build, copy, eventually, faulttrace
+from harness import parse_records, run, trace
 
 kernel = pytest.mark.kernel
 MANY = 3000 if IN_GUEST else 100000
@@ -77,7 +77,7 @@ def test_rare_argument_forms_and_ones_that_cannot_be_read():
         "stack": [41, -42],
         "vector": [2, None, 7],
         "indexed": [200, 200, 300],
-        "unsized": [2, 9],
+        "unsized": [2, 9, 300],
         "nonsense": [None, None, None, 2],
         "many": [],
         **of_one_cpu[MACHINE],
@@ -277,7 +277,8 @@ def test_prearmed_file_misses_nothing_in_new_processes(tmp_path, start):
     assert [record["pid"] for record in result.of("armed")] == [None]
 
 
-@kernel
+# An emulated arm64, which steps over each probe's nop, may not reach the rate that is allowed.
+@(pytest.mark.only_on("x86_64") if CROSS_ROOT else kernel)
 def test_governor_disarms_only_the_costly_probe_and_the_rest_stay_exact(start, watch):
     rounds = 3_000_000 if IN_GUEST else 30_000_000
     target = start(build("probes.c"), "wait", f"hot={rounds}", "fire=100", "wait")

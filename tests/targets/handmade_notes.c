@@ -27,7 +27,7 @@ long table[] = { 100, 200, 300 };
 	NOTE("indexed", "8@-8(%rdx,%rcx,8) 8@table+8(%rip) 8@16+table(%rip)")                  \
 	NOTE("intel", "8@QWORD PTR [rsp] -4@dword ptr [rsp + 24] 8@QWORD PTR table[rip+8] "    \
 		      "-4@ecx -4@-5")                                                          \
-	NOTE("unsized", "%rcx $9")                                                             \
+	NOTE("unsized", "%rcx $9 16(%rdx)")                                                    \
 	NOTE("nonsense", "8@%nosuch 8@missing(%rip) 8@8(%rcx) -4@%ecx")
 #define AFTER "add $40, %rsp\nret\n"
 #else
@@ -41,7 +41,7 @@ long table[] = { 100, 200, 300 };
 	NOTE("narrow", "1@x0 -1@w0 -2@x0 8@xzr")                                               \
 	NOTE("indexed", "8@[x5, x1, lsl 3] 8@[x7, #:lo12:table+8] 8@[x8, :lo12:table+16]")     \
 	NOTE("extended", "8@[x6, w3, sxtw #3] 8@[x5, w2, uxtw 3] 8@[x6, #-16] -4@-5")          \
-	NOTE("unsized", "x2 9")                                                                \
+	NOTE("unsized", "x2 9 [x5, 16]")                                                       \
 	NOTE("nonsense", "8@x31 8@[x4, :lo12:missing] 8@[x2, 8] -4@w2")
 #define AFTER "add sp, sp, #32\nret\n"
 #endif

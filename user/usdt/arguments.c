@@ -31,15 +31,19 @@ const char *value_type_name(enum value_type type)
 static size_t parse_size(const char *text, struct declared *declared)
 {
 	const char *at = text + (*text == '-');
+	struct declared found = { .is_signed = *text == '-' };
 	char *end;
 
 	if (!isdigit((unsigned char)*at))
 		return 0;
-	declared->size = strtoul(at, &end, 10);
-	declared->is_signed = *text == '-';
-	declared->is_float = *end == 'f';
-	end += declared->is_float;
-	return *end == '@' ? end + 1 - text : 0;
+	found.size = strtoul(at, &end, 10);
+	found.is_float = *end == 'f';
+	end += found.is_float;
+	/* With no size, the number is the start of the operand. */
+	if (*end != '@')
+		return 0;
+	*declared = found;
+	return end + 1 - text;
 }
 
 /* An operand may have spaces in it, so an argument ends only where the next one begins. */
