@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from d_harness import aggregated, command, in_cgroup, output_of, printed, records_of, run_d
-from harness import IN_GUEST, MACHINE, ROOT, build, faulttrace, parse_records, run
+from harness import CROSS_ROOT, IN_GUEST, MACHINE, ROOT, build, faulttrace, parse_records, run
 
 pytestmark = pytest.mark.kernel
 
@@ -166,12 +166,7 @@ def test_destructive_actions_need_w(cgroup, tmp_path):
     assert (tmp_path / "ran").read_text() == "12\n"
 
 
-@pytest.fixture(scope="module")
-def has_fbt():
-    return b"yes      D's fbt provider" in faulttrace("doctor").stdout
-
-
-def test_fbt_fires_or_says_why_not(cgroup, has_fbt):
+def test_fbt_fires_or_says_why_not(cgroup):
     function, third = {
         "x86_64": ("__x64_sys_pwrite64", "dx"),
         "aarch64": ("__arm64_sys_pwrite64", "regs[2]"),
@@ -186,11 +181,13 @@ def test_fbt_fires_or_says_why_not(cgroup, has_fbt):
         assert aggregated(parse_records(result.stdout)) == expected
     else:
         assert b"needs fentry programs" in result.stderr
-    assert (result.returncode == 0) == has_fbt
+    if not CROSS_ROOT:  # where doctor takes as long as ten tests
+        assert (result.returncode == 0) == (b"yes      D's fbt" in faulttrace("doctor").stdout)
 
 
 @pytest.mark.guest_only
-def test_scripts_run_unconfined(watch, has_fbt):
+def test_scripts_run_unconfined(watch):
+    has_fbt = not faulttrace("-n", "fbt::do_nanosleep:entry { } BEGIN { exit(0); }").returncode
     functions = """fbt::vfs_rea[d]*:entry /execname == "functions"/ { @reads = count(); }
         fbt::do_nanosleep:entry /execname == "functions"/ { @callers[func(caller)] = count(); }"""
     script = watch(

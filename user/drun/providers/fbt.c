@@ -10,7 +10,7 @@
 #define MAX_FUNCTION_PROBES 2000
 #define TRACEPOINT_PREFIX "btf_trace_"
 /* The program's own, and the trampoline's. */
-#define TRAMPOLINE_FRAMES 2
+#define TRAMPOLINE_FRAMES (2 + D_REPEATED_FRAMES)
 
 static struct d_argument argument(struct d_script *script, struct d_type *type, uint32_t word)
 {

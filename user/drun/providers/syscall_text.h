@@ -14,4 +14,4 @@
 	" -$context(1) >= 512 && -$context(1) <= 516 ? EINTR : -$context(1))"
 
 /* The program's own, and that of the function that runs it. */
-#define TRACEPOINT_FRAMES 2
+#define TRACEPOINT_FRAMES (2 + D_REPEATED_FRAMES)

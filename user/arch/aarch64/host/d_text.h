@@ -13,6 +13,8 @@
 #define D_SAMPLE_IN_USER_MODE "!($context(R_PSTATE) & " NUMBER_TEXT(FT_PSTATE_LEVEL) ")"
 #define D_CALLER_AT_ENTRY "uregs[R_LR] & 0xffffffffffff"
 
+/* How many more times than once bpf_get_stack() gives the frame of its own caller. */
+#define D_REPEATED_FRAMES 1
 /* Whether a new thread passes sys_exit, as if it returned from the call that made it. */
 #define D_NEW_THREAD_RETURNS 0
 /* Whether other CPUs see a plain store only after all that came before it. */

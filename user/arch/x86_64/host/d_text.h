@@ -13,6 +13,8 @@
 #define D_SAMPLE_IN_USER_MODE "$context(R_CS) & 3"
 #define D_CALLER_AT_ENTRY "*(uint64_t *)copyin(uregs[R_SP], 8)"
 
+/* How many more times than once bpf_get_stack() gives the frame of its own caller. */
+#define D_REPEATED_FRAMES 0
 /* Whether a new thread passes sys_exit, as if it returned from the call that made it. */
 #define D_NEW_THREAD_RETURNS 1
 /* Whether other CPUs see a plain store only after all that came before it. */
