@@ -1,5 +1,6 @@
 """Processes that start to run before they can be armed: nothing is missed, or it is shown."""
 
+import mmap
 import signal
 from pathlib import Path
 
@@ -29,7 +30,8 @@ def counts_unarmed_hits():
     ids=" ".join,
 )
 def test_launched_lld_program_loses_nothing(flags):
-    program = build("probes.c", LLD, *flags, compiler="clang")
+    page = f"-Wl,-z,common-page-size={mmap.PAGESIZE}"
+    program = build("probes.c", LLD, page, *flags, compiler="clang")
     result = trace(program, *["guarded"] * 100, "fire=200", options=GUARDED)
     assert (len(result.args("guarded")), len(result.args("count"))) == (100, 200)
     assert (result.summary["lost"], gaps(result), result.status) == (0, {}, 0)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -104,7 +105,7 @@ int options_buffer_size(const char *text, uint64_t min, size_t *size, struct err
 	uint64_t wanted = 0;
 	int result = options_size("--buffer", text, min, MAX_BUFFER_SIZE, &wanted, error);
 
-	for (*size = 1; !result && *size < wanted;)
+	for (*size = (size_t)getpagesize(); !result && *size < wanted;)
 		*size *= 2;
 	return result;
 }

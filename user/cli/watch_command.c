@@ -7,6 +7,7 @@
 #include "cli/target_arguments.h"
 #include "watch/watch.h"
 
+#define MIN_BUFFER_SIZE 4096
 #define DEFAULT_BUFFER_SIZE (8 << 20)
 #define DEFAULT_HISTORY 64
 
@@ -106,7 +107,7 @@ static int take_option(void *context, int option, char **argv, struct error *err
 		watch->history_size = number;
 		return result;
 	case OPTION_BUFFER:
-		return options_buffer_size(optarg, getpagesize(), &watch->buffer_size, error);
+		return options_buffer_size(optarg, MIN_BUFFER_SIZE, &watch->buffer_size, error);
 	case OPTION_PROBE:
 		return probe_spec_parse(optarg, vec_add(&watch->specs), error);
 	case OPTION_DEBUG_DIR:
