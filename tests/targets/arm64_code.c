@@ -41,7 +41,9 @@ NOINLINE long signed_outer(long n)
 NOINLINE void pass_tagged(const char *text, const long *number)
 {
 	DTRACE_PROBE3(test, tagged, text, 6, text);
-	__asm__ volatile(STAP_PROBE_ASM(test, in_memory, -8 @[% 0]) : : "r"(number) : "memory");
+	/* clang-format off */
+	__asm__ volatile(STAP_PROBE_ASM(test, in_memory, -8@[%0]) : : "r"(number) : "memory");
+	/* clang-format on */
 }
 
 #define TAGGED(pointer) ((void *)((uintptr_t)(pointer) | 0x5aUL << 56))
