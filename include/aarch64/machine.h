@@ -31,8 +31,9 @@ struct ft_regs {
 /* Memory is copied in aligned chunks of this size, so that none straddles two pages. */
 #define FT_CHUNK_SIZE 4096ULL
 #define FT_RED_ZONE 0
-#define FT_THREAD_POINTER "uw" /* its member of the kernel's struct thread_struct begins with it \
-				*/
+#define FT_THREAD_POINTER                                                      \
+	"uw" /* its member of the kernel's struct thread_struct begins with it \
+	      */
 #define FT_USER_END (1ULL << 48)
 /* The CPU ignores the top byte of an address, so programs keep tags there. */
 #define FT_UNTAGGED(address) ((address) & ((1ULL << 56) - 1))

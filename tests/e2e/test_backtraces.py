@@ -121,6 +121,7 @@ def test_perf_map_is_found_in_the_targets_own_tmp_under_its_own_pid():
     assert functions(crash)[1] == "Script::inner"
 
 
+@pytest.mark.arm64
 def test_generated_code_with_no_map_has_no_name():
     crash = crash_of(build("jit.c"), "anonymous")
     assert functions(crash)[:5] == ["called_from_jit", None, None, "enter_jit", "main"]
@@ -165,6 +166,7 @@ def test_offset_is_what_addr2line_takes():
         assert f"Build ID: {frame['build_id']}" in run("readelf", "-n", program)
 
 
+@pytest.mark.only_on("x86_64")
 @pytest.mark.parametrize("flag,kind", [("-O2", "null-dereference"), ("-DRECURSE", "unknown")])
 def test_32_bit_program_gets_one_frame_and_is_told_why(flag, kind):
     program = build("bare.c", "-m32", "-nostdlib", "-static", flag)

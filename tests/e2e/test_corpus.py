@@ -94,7 +94,7 @@ def test_cause_is_right_with_the_newest_glibc(shared, newest_libraries, program)
 def test_cause_is_right_with_signed_return_addresses(crash_of, program):
     compiler, level = builds_of(program)[1]
     signing = ["-mbranch-protection=standard"] * (compiler != "rustc")
-    check_report(program, crash_of(program, compiler, level, *signing))
+    check_report(program, crash_of(program, compiler, level, *signing), GLIBC | {"signed"})
 
 
 def test_uncaught_exception_is_at_least_quoted_in_a_stripped_static_program():

@@ -154,7 +154,8 @@ bool step_by_guessing(const struct address_space *space, const struct stack_fram
 
 	if (result == STACK_NO_RULES && callee.range && callee.range->module)
 		function = symtab_at(module_symbols(callee.range->module), pc - callee.range->bias);
-	/* One that cannot return may not save the link register. Only its caller's caller is left. */
+	/* One that cannot return may not save the link register. Only its caller's caller is left.
+	 */
 	if (function && (frame->interrupted ||
 			 !frame_rules_of_call(space, callee.range, frame_pc(frame))->link_unsaved))
 		callee.entry = function->address + callee.range->bias;

@@ -6,8 +6,8 @@ NOINLINE void write_mapped_marker(char *byte)
 }
 int main(void)
 {
-	char *page = mmap((void *)0xdeadb000, PAGE, PROT_READ,
+	char *page = mmap((void *)(0xdeadbeef & -PAGE), PAGE, PROT_READ,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-	write_mapped_marker(page + 0xeef);
+	write_mapped_marker(page + 0xdeadbeef % PAGE);
 	return 0;
 }

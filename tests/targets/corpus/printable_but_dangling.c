@@ -9,5 +9,5 @@ int main(void)
 	char *pages = mmap((void *)0x616263640000, 16 * PAGE, PROT_READ,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 	munmap(pages + 4 * PAGE, 12 * PAGE);
-	return read_printable(pages + 0x6161);
+	return read_printable(pages + (4 * PAGE & ~0xffffUL) + 0x6161);
 }

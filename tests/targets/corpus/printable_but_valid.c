@@ -7,8 +7,8 @@ NOINLINE void write_printable(char *byte)
 }
 int main(void)
 {
-	char *page = mmap((void *)0x616263646000, PAGE, PROT_READ,
+	char *page = mmap((void *)(0x616263646161 & -PAGE), PAGE, PROT_READ,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-	write_printable(page + 0x161);
+	write_printable(page + 0x616263646161 % PAGE);
 	return 0;
 }

@@ -1,6 +1,8 @@
 // flags: -fno-stack-protector
 // cause: stack-smashing
 // text: AAAAAAAA
+// text on signed: none
+// says on signed: the text "AAAAA
 #include "../common.h"
 NOINLINE void copy_unchecked(size_t size)
 {

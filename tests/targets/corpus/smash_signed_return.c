@@ -1,7 +1,7 @@
 // only: aarch64, since it signs return addresses
 // flags: -fno-stack-protector -mbranch-protection=pac-ret
 // cause: stack-smashing
-// says: the text "012345
+// says: the text "01234
 #include "../common.h"
 NOINLINE void overwrite(char *record)
 {

@@ -1,4 +1,5 @@
 /* A stack that ran out, and one whose return address was overwritten. */
+#include <ctype.h>
 #include <signal.h>
 
 #include "diagnose/addresses.h"
@@ -13,6 +14,8 @@
 #define LARGEST_FRAME (256ULL << 20)
 #define LARGE_ROUND (16 << 10)
 #define SMALL_STACK (1 << 20)
+#define BYTES_BELOW_SIGNATURE 5
+#define BELOW_SIGNATURE ((1ULL << 8 * BYTES_BELOW_SIGNATURE) - 1)
 
 enum stack_kind {
 	STACK_OF_PROCESS,
@@ -315,6 +318,16 @@ static bool failed_signature_check(const struct scene *s)
 	       s->fault_class == FAULT_SIGNATURE && s->instruction && s->instruction->checks_link;
 }
 
+/* A check that fails spoils the bytes that held the signature, so only the others may be text. */
+static bool return_address_as_text(const struct scene *s, struct value_text *text)
+{
+	if (value_as_text(s->address, text) && text->certain)
+		return true;
+	return s->arch->return_address_mask != UINT64_MAX && isprint((int)(s->address >> 56)) &&
+	       value_as_text(s->address & BELOW_SIGNATURE, text) &&
+	       strlen(text->text) == BYTES_BELOW_SIGNATURE;
+}
+
 bool explain_bad_return(struct scene *s)
 {
 	struct value_text text;
@@ -326,13 +339,10 @@ bool explain_bad_return(struct scene *s)
 	}
 	if (!s->by_return)
 		return false;
-	if (value_as_text(s->address, &text) && text.certain) {
+	if (return_address_as_text(s, &text)) {
 		s->report->cause.text = arena_strdup(s->arena, text.text);
 		cite(s, "%s, which is the text %s", phrase_bad_access(s),
 		     phrase_quote(s, text.text));
-		if (s->arch->return_address_mask != UINT64_MAX)
-			cite(s, "If that function signs its return address, the failed check "
-				"changed the seventh character");
 	} else {
 		cite(s, "%s, where there is no code", phrase_bad_access(s));
 	}
