@@ -86,6 +86,7 @@ static __always_inline void history_add(struct ft_process *process, const struct
 	rescue(process, &key, entry);
 	lane = lane_of(process, probe_id) % FT_LANES;
 	entry->stamp = 0;
+	ORDER_ACCESSES();
 	entry->lane = lane;
 	entry->lane_hit = ++process->lane_hits[lane];
 	entry->size = size;
@@ -96,7 +97,7 @@ static __always_inline void history_add(struct ft_process *process, const struct
 		for (int i = 0; i < SHORT_RECORD_WORDS; i++)
 			((volatile __u64 *)entry->record)[i] = ((const __u64 *)probe)[i];
 	}
-	asm volatile("" : : : "memory");
+	ORDER_ACCESSES();
 	*(volatile __u32 *)&entry->stamp = number + 1;
 }
 
@@ -117,12 +118,15 @@ static __always_inline struct history_entry *history_entry(__u32 pid, __u64 numb
 static __always_inline void send_entry(struct scratch *s, const struct history_entry *entry,
 				       __u32 stamp)
 {
-	__u64 size = entry->size;
+	__u64 size;
 
+	ORDER_ACCESSES();
+	size = entry->size;
 	if (size > PROBE_RECORD_SIZE)
 		return;
 	s->record.history.size = size;
 	bpf_probe_read_kernel(s->record.history.probe, size, entry->record);
+	ORDER_ACCESSES();
 	if (*(const volatile __u32 *)&entry->stamp == stamp)
 		emit_capture(s, sizeof(struct ft_history) + size);
 }

@@ -138,7 +138,7 @@ static __always_inline void remember_search(struct image *image, struct interpre
 	if (!entry)
 		return;
 	__builtin_memcpy(entry, found, offsetof(struct interpreters, plans_added));
-	barrier();
+	ORDER_ACCESSES();
 	/* Last, since it is what makes another thread believe the rest. */
 	entry->plans_added = found->plans_added;
 }

@@ -15,3 +15,10 @@ struct bpf_ringbuf {
 
 /* A ring has that word at the start of its second page, so loading makes this a constant. */
 #define FT_PAGE_SIZE ((__u64)bpf_core_field_offset(struct bpf_ringbuf, consumer_pos))
+
+/* Keeps reads in order with reads, and writes with writes. Only an atomic operation does that. */
+#define ORDER_ACCESSES()                                    \
+	({                                                  \
+		volatile __u64 unused = 0;                  \
+		(void)__sync_lock_test_and_set(&unused, 0); \
+	})

@@ -7,3 +7,6 @@ struct thread_struct {
 };
 
 #define FT_PAGE_SIZE 4096ULL
+
+/* Keeps reads in order with reads, and writes with writes. This CPU does that by itself. */
+#define ORDER_ACCESSES() asm volatile("" : : : "memory")

@@ -43,6 +43,10 @@ def test_the_vdso_is_left_without_tables():
     assert names[names.index("middle") :][:3] == CALLERS
 
 
+def test_code_with_no_tables_and_no_return_is_left_by_its_link_register():
+    assert functions(crash_in("stops"))[:4] == ["stops", *CALLERS]
+
+
 def test_a_lost_link_register_costs_one_frame_and_says_so():
     crash = crash_in("lost")
     names = functions(crash)

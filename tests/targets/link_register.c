@@ -15,6 +15,11 @@ __asm__(".text\n.type without_tables, %function\nwithout_tables:\n"
 	"stp x29, x30, [sp, -96]!\nmov x29, sp\nmov x2, x0\nmov x0, x1\nblr x2\n"
 	"1: cbnz x0, 1b\nldp x29, x30, [sp], 96\nret\n.size without_tables, .-without_tables");
 
+// With no tables, no record and no return, as musl's __stack_chk_fail() in a static program.
+void stops(void);
+__asm__(".text\n.type stops, %function\nstops:\n"
+	"sub sp, sp, 32\nmov x0, 0\nstr x0, [x0]\nbrk 1\n.size stops, .-stops");
+
 // LLVM leaves the link register unsaved in a function that cannot return, so its caller is lost.
 void loses_caller(void);
 __asm__(".text\n.type loses_caller, %function\nloses_caller:\n.cfi_startproc\n"
@@ -41,6 +46,8 @@ NOINLINE int middle(int argc, char **argv)
 		interrupted_leaf();
 	} else if (is_mode(argc, argv, "tables")) {
 		without_tables(leaf, NULL);
+	} else if (is_mode(argc, argv, "stops")) {
+		stops();
 	} else if (is_mode(argc, argv, "lost")) {
 		loses_caller();
 	} else if (is_mode(argc, argv, "vdso")) {

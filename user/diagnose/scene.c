@@ -216,6 +216,18 @@ static void adopt_callers_trace(struct scene *s, const struct pointer_trace *tra
 	}
 }
 
+/* Whether an argument's register has the bad pointer, which may be in use through a copy. */
+static bool still_has_pointer(const struct scene *s, enum reg reg)
+{
+	if (reg == s->pointer_register)
+		return true;
+	for (const struct instruction *at = s->code.instructions.items; at < s->instruction; at++)
+		if (at->kind == INSTRUCTION_COPY && at->source == reg && !at->addend &&
+		    at->destination == s->pointer_register)
+			return s->fault->regs.value[reg] == s->pointer;
+	return false;
+}
+
 /*
  * Looks at the call that a frame made, for its target if that is what was bad, or else for the
  * argument that was the pointer. With `named_here`, the callee's name for that is kept.
@@ -239,9 +251,9 @@ static void trace_from_caller(struct scene *s, const struct stack_frame *caller,
 
 		pointer_trace_register(s->space, caller, &code, call, reg, s->arena, &trace);
 		if (trace.name && !trace.addend && type_is_pointer(&trace.type) &&
-		    (trace.has_value ? trace.value == s->pointer
-				     : caller == &s->stack->frames.items[1] &&
-					       reg == s->pointer_register)) {
+		    (trace.has_value
+			     ? trace.value == s->pointer
+			     : caller == &s->stack->frames.items[1] && still_has_pointer(s, reg))) {
 			adopt_callers_trace(s, &trace, named_here);
 			return;
 		}

@@ -86,6 +86,45 @@ static bool step_by_epilogue(const struct address_space *space, const struct cal
 	return step_undo_call(space, &end.regs, caller) && is_caller(space, callee, caller, true);
 }
 
+/*
+ * The link register still has the return address if the call before that leads here, through code
+ * that makes no call of its own. That code also shows what was taken from the stack.
+ */
+static bool step_by_link_register(const struct address_space *space, const struct callee *callee,
+				  struct stack_frame *caller)
+{
+	const struct stack_frame *frame = callee->frame;
+	enum reg link = space->arch->link_register;
+	struct instruction each;
+
+	*caller = (struct stack_frame){ .regs = frame->regs };
+	if (link == REGISTER_NONE || !frame->interrupted ||
+	    !step_undo_call(space, &frame->regs, caller) ||
+	    !space_call_before(space, frame_pc(caller), &each) ||
+	    frame_pc(frame) - each.target > MAX_SEARCHED_SIZE)
+		return false;
+	caller->regs.known &=
+		REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_TLS);
+	register_set(&caller->regs, REGISTER_FP, frame->regs.value[REGISTER_FP]);
+	for (uint64_t at = each.target; at < frame_pc(frame); at += each.size) {
+		if (!space_decode(space, at, &each) || each.kind == INSTRUCTION_RETURN ||
+		    (each.written & REGISTER_BIT(link)))
+			return false;
+		if (each.written & REGISTER_BIT(REGISTER_FP))
+			memory_word(space->memory, frame->regs.value[REGISTER_FP],
+				    &caller->regs.value[REGISTER_FP]);
+		if (!(each.written & REGISTER_BIT(REGISTER_SP)))
+			continue;
+		if (each.access_count)
+			caller->regs.value[REGISTER_SP] -= each.accesses->writeback;
+		else if (each.kind == INSTRUCTION_COPY && each.source == REGISTER_SP)
+			caller->regs.value[REGISTER_SP] -= each.addend;
+		else
+			return false;
+	}
+	return true;
+}
+
 /* A callee that saves the link register can save other registers above it. */
 static bool is_caller_at_some_height(const struct address_space *space, const struct callee *callee,
 				     struct stack_frame *caller)
@@ -132,7 +171,7 @@ static bool find_caller(const struct address_space *space, const struct callee *
 			struct stack_frame *caller)
 {
 	/* Emulating the epilogue is more reliable than a scan, which meets stale addresses. */
-	if (step_by_epilogue(space, callee, caller))
+	if (step_by_link_register(space, callee, caller) || step_by_epilogue(space, callee, caller))
 		return true;
 	/* Where there are tables, it is more likely the stack that is damaged. */
 	if (callee->range ? result != STACK_NO_RULES : !callee->frame->interrupted)
