@@ -24,7 +24,7 @@
 #define IS_CREAT "(int)" SYSCALL_REGISTER(D_SYSCALL_ARG2) " == (O_CREAT | O_WRONLY | O_TRUNC)"
 #define IS_PAUSE "!" SYSCALL_REGISTER(D_SYSCALL_ARG1) " && !" SYSCALL_REGISTER(D_SYSCALL_ARG2)
 
-/* Linux gives these only to CPUs as old as x86-64. Elsewhere the C library makes a newer call. */
+/* Linux gives these only to its older CPUs. Elsewhere the C library makes a newer call. */
 static const struct d_foreign_syscall older[] = {
 	{ "open", "openat", .arguments = "1" },
 	{ "creat", "openat", IS_CREAT, "13" },
