@@ -3,7 +3,8 @@ The programs of targets/corpus. Each crashes in one way, and its first lines say
 must: its `cause`, and perhaps `variable`, `text`, `address`, part of its `message`, and what it
 `says`. `flags` are for the compiler.
 
-A system is a set of traits: a C library, a CPU, and perhaps `static` or `signed`. `// only: glibc, since ...`
+A system is a set of traits: a C library, a CPU, and perhaps `static` or `signed`.
+`// only: glibc, since ...`
 keeps a program to the systems with that trait, and `// message on musl: ...` does so for one line,
 which then takes the place of the plain ones with its key; `none` leaves that key unchecked.
 """

@@ -5,7 +5,7 @@
 #include "../common.h"
 NOINLINE void overwrite(char *record)
 {
-	memcpy(record + sizeof(void *), "01234567", 8);
+	memcpy(record + sizeof(void *), HIDE("01234567"), 8);
 }
 NOINLINE int return_signed(void)
 {

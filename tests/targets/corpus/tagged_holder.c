@@ -15,6 +15,6 @@ int main(void)
 {
 	struct order *order = calloc(1, sizeof(*order));
 
-	memcpy(&order->total, "overflow", 8);
+	memcpy(&order->total, HIDE("overflow"), 8);
 	return total_of((struct order *)((uintptr_t)order | 0xb4UL << 56)) == 1;
 }
