@@ -207,6 +207,14 @@ static __always_inline void submit(struct hit *hit, __u64 size)
 		count_lost(FT_STREAM_PROBES);
 }
 
+/* A function of its own, so that no compiler adds its variables to on_probe()'s stack. */
+VERIFIED_ONCE int remember_hit(struct ft_process *process, struct hit *hit, __u64 size, __u32 probe)
+{
+	if (process && hit && size <= PROBE_RECORD_SIZE)
+		history_add(process, (struct ft_probe *)&hit->header, size, probe);
+	return 0;
+}
+
 /* As fill_header(), but where it can it calls only one helper. */
 static __always_inline void fill_hit_header(struct ft_header *header, struct task_struct *task,
 					    const struct ft_process *process)
@@ -273,6 +281,6 @@ int on_probe(struct pt_regs *regs)
 		size = PROBE_RECORD_SIZE;
 	if (!background)
 		submit(hit, size);
-	history_add(process, (struct ft_probe *)&hit->header, size, site->probe);
+	remember_hit(process, hit, size, site->probe);
 	return 0;
 }

@@ -4,9 +4,9 @@ must: its `cause`, and perhaps `variable`, `text`, `address`, part of its `messa
 `says`. `flags` are for the compiler.
 
 A system is a set of traits: a C library, a CPU, and perhaps `static` or `signed`.
-`// only: glibc, since ...`
-keeps a program to the systems with that trait, and `// message on musl: ...` does so for one line,
-which then takes the place of the plain ones with its key; `none` leaves that key unchecked.
+`// only: glibc, since ...` keeps a program to the systems with that trait, and
+`// message on musl: ...` does so for one line, which then takes the place of the plain ones with
+its key; `none` leaves that key unchecked.
 """
 
 import os

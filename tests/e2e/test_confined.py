@@ -108,7 +108,7 @@ def test_kernel_that_cannot_trace_says_why_and_does_the_rest(series, prelude, ca
         ("profile", cause, "125"),
         ("script", cause, "1"),
         ("stat", "task-clock", "0"),
-        ("list", "function-entry", "0"),
+        ("list", "gc-start", "0"),
         ("show", "NULL pointer dereference", "0"),
     ):
         assert words in results[name][0] and results[name][1] == status, (name, results[name])

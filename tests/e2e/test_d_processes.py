@@ -138,9 +138,11 @@ def test_one_site_serves_a_wildcard_and_a_pid_once_each(cgroup):
 
 
 @pytest.mark.kernel
-def test_hits_are_exact_after_the_main_thread_has_left(start, watch, has_multi_links):
+def test_hits_are_exact_after_the_main_thread_has_left(tmp_path, start, watch, has_multi_links):
     hits = 2000 if IN_GUEST else 200_000
-    target = start(build("probes.c"), "wait", "fire=10", "leave", "wait", f"fire={hits}")
+    # A copy, since the end of another test's tracer on the same file would take the breakpoints.
+    program = copy(build("probes.c"), tmp_path)
+    target = start(program, "wait", "fire=10", "leave", "wait", f"fire={hits}")
     script = watch("-p", target.pid, "-n", "test$target:::count { @ = count(); }")
     target.step()
     # Perf events end with the thread that they were attached through, and are attached again.

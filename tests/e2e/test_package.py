@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, TIMEOUT, Trace, build, parse_records, run
+from harness import MACHINE, ROOT, TIMEOUT, Trace, build, parse_records, run
 
 pytestmark = pytest.mark.release_only
 
@@ -55,7 +55,7 @@ def test_packages_have_their_files_and_no_dtrace(built):
     }
     assert not list(built.rglob("dtrace*"))
     daemon = built / "faulttraced"
-    unit = (daemon / "lib/systemd/system/faulttraced.service").read_text()
+    unit = next(daemon.glob("**/lib/systemd/system/faulttraced.service")).read_text()
     program, config = re.search(r"^ExecStart=/(\S+) --config /(\S+)", unit, re.M).groups()
     run(daemon / program, "--check", "--config", daemon / config)
     assert (daemon / "DEBIAN/conffiles").read_text() == f"/{config}\n"
@@ -66,8 +66,10 @@ def test_libraries_that_are_loaded_on_first_use_are_declared(built):
         names = set(re.findall(rb"\0(lib[\w-]+)\.so\.(\d+)(?=\0)", program.read_bytes()))
         linked = run("readelf", "--dynamic", program)
         files = [f"{name.decode()}.so.{version.decode()}" for name, version in names]
-        paths = [f"/usr/lib/x86_64-linux-gnu/{file}" for file in files if file not in linked]
-        return {line.split(":")[0] for line in run("dpkg-query", "-S", *paths).splitlines()}
+        paths = [f"/usr/lib/{MACHINE}-linux-gnu/{file}" for file in files if file not in linked]
+        owners = run("dpkg-query", "-S", *paths).splitlines()
+        # A package that Debian 13 renamed still provides its old name.
+        return {line.split(":")[0].removesuffix("t64") for line in owners}
 
     tracer, daemon = (built / name for name in NAMES)
     wanted = loaded(tracer / "usr/bin/faulttrace")

@@ -56,6 +56,7 @@ def test_ruby_script_is_armed_through_env(tmp_path):
     assert result.records[1]["reason"] == "before its first instruction"
 
 
+@pytest.mark.debian_12("a Ruby whose handler ends in abort()")
 def test_ruby_crash_is_the_first_fault_and_not_its_handlers_abort():
     command = ["/usr/bin/ruby", "-e", RUBY_BAD_STRLEN]
     crash = trace(*command).crash
