@@ -93,7 +93,7 @@ def test_daemon_is_not_enabled_by_installing_and_only_a_purge_deletes_crashes(bu
         settings = {"DPKG_ROOT": str(tmp_path), "DPKG_MAINTSCRIPT_PACKAGE": "faulttraced"}
         run(built / "faulttraced/DEBIAN" / name, *arguments, env={**os.environ, **settings})
 
-    run("cp", "-R", built / "faulttraced/lib", tmp_path)
+    run("cp", "-R", *built.glob("faulttraced/*"), tmp_path)
     script("postinst", "configure", "")
     assert not list(tmp_path.glob("etc/**/faulttraced.service"))
     store = tmp_path / "var/lib/faulttrace"
