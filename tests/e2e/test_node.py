@@ -259,7 +259,8 @@ def test_daemon_tells_two_scripts_bugs_apart_in_a_storm(daemon, tmp_path):
     assert script_frames(running.ask("list")[0])[0] == ("first", str(tmp_path / "first.js"), 1)
     os.kill(running.worker(), signal.SIGSTOP)
     bugs = {}
-    for bug in ["first", "other"] * 6:
+    # Twice what fills the queue, since the last few may arrive after the worker has gone on.
+    for bug in ["first", "other"] * 10:
         words = [*enter(running.cgroup), DEBIAN, tmp_path / f"{bug}.js"]
         with subprocess.Popen(words, stderr=subprocess.DEVNULL) as process:
             bugs[process.pid] = bug
