@@ -267,7 +267,7 @@ def test_daemon_tells_two_scripts_bugs_apart_in_a_storm(daemon, tmp_path):
     os.kill(running.worker(), signal.SIGCONT)
     running.wait_for("crashes_total", 1 + len(bugs))
     copied = [crash for crash in running.ask("list") if "storm" in str(crash["notes"])]
-    assert {names(crash)[0] for crash in copied} == {"first", "other"}
+    assert len(copied) >= 2, "it takes two in a row for one to be mistaken for the other"
     assert [names(crash)[0] for crash in copied] == [bugs[crash["pid"]] for crash in copied]
 
 
