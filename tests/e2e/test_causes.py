@@ -3,6 +3,7 @@ Causes that have many forms, each beside look-alikes that its rule must not clai
 kind, then phrases that the report must have; one that starts with ! is a phrase that it must not.
 """
 
+import mmap
 import re
 from pathlib import Path
 
@@ -11,6 +12,9 @@ import pytest
 from harness import ROOT, build, faulttrace, parse_records, run, trace, trace_text
 
 PYTHON = "/usr/bin/python3"
+# The sizes of four pages, and of the 64 that overflows.c gives a stack.
+FOUR = f"{4 * mmap.PAGESIZE >> 10} KiB"
+STACK = "256 KiB" if mmap.PAGESIZE == 4096 else f"{64 * mmap.PAGESIZE >> 20} MiB"
 LOADER = "/lib64/ld-linux-x86-64.so.2"
 NO_PROBES = ["--no-probes"]
 
@@ -40,7 +44,7 @@ OVERFLOWS = {
     "into-read-only": (OVERFLOW, "stride() recursed", "past its guard page", "large locals"),
     "into-code": (OVERFLOW, "stride() recursed", "past its guard page"),
     "into-data": (OVERFLOW, "clear_buffer()", "whose frame takes 512 KiB"),
-    "guard-inside": (OVERFLOW, "descend() recursed", "stack of 256 KiB, in its guard page"),
+    "guard-inside": (OVERFLOW, "descend() recursed", f"stack of {STACK}, in its guard page"),
     "hog": (OVERFLOW, "in hog()", "!clear_buffer"),
     "mutual": (OVERFLOW, "parse_list() recursed", "through parse_value()", "!arrays"),
     "alloca": (OVERFLOW, "clear_buffer()", "whose frame takes 1 GiB"),
@@ -72,16 +76,16 @@ def test_thread_overflows_on_the_newest_glibc():
 
 UNMAP = "use-after-unmap"
 UNMAPS = {
-    "file": (UNMAP, "a mapping of passwd (16 KiB)", "munmap() by this thread", "100 bytes into"),
+    "file": (UNMAP, f"a mapping of passwd ({FOUR})", "munmap() by this thread", "100 bytes into"),
     "free": (UNMAP, "of anonymous memory", "free()"),
     "double-free": (UNMAP, "double free"),
     "mremap": (UNMAP, "mremap()", "realloc()"),
     "brk": (UNMAP, "of the heap", "brk()"),
-    "shmdt": (UNMAP, "16 KiB of shared memory", "shmdt()"),
+    "shmdt": (UNMAP, f"{FOUR} of shared memory", "shmdt()"),
     "other-thread": (UNMAP, "by thread reaper[", "race"),
     "churn": (UNMAP,),
     "handler-maps-it": (UNMAP,),
-    "code": (UNMAP, "16 KiB of generated code"),
+    "code": (UNMAP, f"{FOUR} of generated code"),
     "forgotten": ("wild-pointer", "!unmapped"),
     "reserved": ("wild-pointer", "!unmapped"),
     "bad-index": ("wild-pointer", "index", "!unmapped"),

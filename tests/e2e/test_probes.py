@@ -142,7 +142,8 @@ def test_bystander_takes_no_breakpoint_and_sees_no_semaphore(start, watch):
 
 @kernel
 def test_semaphore_that_lld_puts_on_a_shared_page(start, watch):
-    program = build("probes.c", "-fuse-ld=lld", compiler="clang")
+    page_size = f"-Wl,-z,common-page-size={os.sysconf('SC_PAGESIZE')}"
+    program = build("probes.c", "-fuse-ld=lld", page_size, compiler="clang")
     target = start(
         "sh", "-c", f"echo waiting; read go; exec {program} wait semaphore guarded wait semaphore"
     )

@@ -33,7 +33,7 @@ NOINLINE long parse_value(long depth)
 
 NOINLINE long stride(long depth)
 {
-	volatile char page[50000];
+	volatile char page[50000 * (PAGE / 4096)];
 
 	page[0] = (char)depth;
 	sink = stride(depth + 1);
