@@ -266,6 +266,7 @@ def test_process_that_is_stuck_on_a_frozen_file_system(start, tmp_path):
         run("umount", disk)
 
 
+@pytest.mark.arm64
 def test_stopped_process_stays_stopped(stuck):
     pid = stuck("mutexes", 3)
     os.kill(pid, signal.SIGSTOP)

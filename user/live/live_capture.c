@@ -53,6 +53,22 @@ static int look_when_readable(struct capturing *c)
 	return result;
 }
 
+static bool is_held(const struct ft_live_thread *thread)
+{
+	return thread->state == FT_STATE_STOPPED || thread->state == FT_STATE_TRACED ||
+	       thread->state == FT_STATE_FROZEN;
+}
+
+static void recover_syscall(struct capturing *c, struct ft_live_thread *thread)
+{
+	uint32_t code[2];
+
+	if (is_held(thread) &&
+	    live_memory_read(&c->memory, thread->regs.slot[FT_PC] - sizeof(*code), code,
+			     sizeof(code)) == sizeof(code))
+		kernel_regs_recover_syscall(&thread->regs, code);
+}
+
 static uint64_t futex_address(const struct ft_live_thread *thread)
 {
 	return streq(host_arch->syscall_name((int)thread->regs.slot[FT_SYSCALL]), "futex")
@@ -64,9 +80,11 @@ static uint64_t futex_address(const struct ft_live_thread *thread)
 static void read_locks(struct capturing *c)
 {
 	vec_for_each(copy, &c->copies) {
-		uint64_t address = futex_address(&copy->thread);
 		uint8_t bytes[LOCK_REACH];
+		uint64_t address;
 
+		recover_syscall(c, &copy->thread);
+		address = futex_address(&copy->thread);
 		for (uint64_t at = address - LOCK_REACH; address && at <= address; at += LOCK_REACH)
 			memory_add(&c->locks, at, bytes,
 				   live_memory_read(&c->memory, at, bytes, sizeof(bytes)));
@@ -97,12 +115,6 @@ static enum stillness stillness_of(const struct capturing *c, const struct threa
 			       !lock_has_changed(c, futex_address(then))
 		       ? STILL_THROUGHOUT
 		       : STILL_IN_PLACE;
-}
-
-static bool is_held(const struct ft_live_thread *thread)
-{
-	return thread->state == FT_STATE_STOPPED || thread->state == FT_STATE_TRACED ||
-	       thread->state == FT_STATE_FROZEN;
 }
 
 /* A debugger, a SIGSTOP or a freezer interrupts a wait, which begins again when the thread goes on.
@@ -145,18 +157,6 @@ static void add_kernel_frames(struct capturing *c, const struct ft_live_thread *
 	}
 }
 
-static void add_user_side(struct capturing *c, struct ft_live_thread from,
-			  struct snapshot_thread *thread)
-{
-	uint32_t code[2];
-
-	if (is_held(&from) && live_memory_read(&c->memory, from.regs.slot[FT_PC] - sizeof(*code),
-					       code, sizeof(code)) == sizeof(code))
-		kernel_regs_recover_syscall(&from.regs, code);
-	thread_take_registers(thread, &from.regs);
-	thread->waiting = is_waiting(&from);
-}
-
 static void add_thread(struct capturing *c, const struct ft_live_thread *from,
 		       enum stillness stillness, struct calls *calls)
 {
@@ -169,8 +169,10 @@ static void add_thread(struct capturing *c, const struct ft_live_thread *from,
 	thread->stillness = stillness;
 	thread->idle_time = from->state == FT_STATE_RUNNING ? 0 : from->idle_time;
 	thread->syscall = -1;
-	if (thread_has_user_side(from))
-		add_user_side(c, *from, thread);
+	if (thread_has_user_side(from)) {
+		thread_take_registers(thread, &from->regs);
+		thread->waiting = is_waiting(from);
+	}
 	if (thread->waiting)
 		calls_describe(calls, thread);
 	if (is_stuck_in_kernel(thread) || (c->memory.fd < 0 && thread->waiting))
