@@ -243,6 +243,11 @@ static const char *on_poll(const struct call *c)
 	size_t size = MIN(count, MAX_NAMED) * sizeof(*fds);
 	AUTO_STRBUF text = {};
 
+	/* That is how the C library pauses on a CPU that has no call for it. */
+	if (streq(c->name, "ppoll") && !count && !c->arguments[2]) {
+		c->wait->kind = WAIT_SIGNAL;
+		return NULL;
+	}
 	if (!count || live_memory_read(c->calls->memory, c->arguments[0], fds, size) != size)
 		return NULL;
 	for (size_t i = 0; i < MIN(count, MAX_NAMED); i++)
