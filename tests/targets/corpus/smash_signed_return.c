@@ -5,7 +5,7 @@
 #include "../common.h"
 NOINLINE void overwrite(char *record)
 {
-	memcpy(record + sizeof(void *), HIDE("01234567"), 8);
+	((uint64_t *)record)[1] = 0x3736353433323130; /* "01234567" */
 }
 NOINLINE int return_signed(void)
 {

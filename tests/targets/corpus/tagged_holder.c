@@ -15,6 +15,6 @@ int main(void)
 {
 	struct order *order = calloc(1, sizeof(*order));
 
-	memcpy(&order->total, HIDE("overflow"), 8);
+	order->total = (long *)0x776f6c667265766f; /* "overflow" */
 	return total_of((struct order *)((uintptr_t)order | 0xb4UL << 56)) == 1;
 }
