@@ -104,9 +104,14 @@ def churn(tmp_path_factory):
     return [f"{JAVA}/java", f"-XX:ErrorFile={directory}/hs_err.log", "-cp", classes, "Churn"]
 
 
-def test_jvm_own_faults_are_no_crash(churn):
-    result = trace(*churn)
-    assert result.of("crash") == [] and result.status == 3
+def test_jvm_own_faults_are_no_crash(churn, start, watch):
+    # The JVM is a library that is loaded late, so its first threads can start before it is armed.
+    target = start(churn[0], "-Dwait", *churn[1:])
+    watcher = watch("-p", target.pid)
+    watcher.wait_for("armed", lambda record: "libjvm" in str(record))
+    assert target.finish() == 3
+    result = watcher.finish()
+    assert result.of("crash") == []
     assert result.summary["recovered_faults"] > 1
     assert {"churn-0", "churn-1", "churn-2"} <= {args[0] for args in result.args("thread-start")}
 

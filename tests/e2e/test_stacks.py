@@ -410,7 +410,7 @@ def refusal(*arguments):
 def test_targets_with_no_stacks_are_refused_with_the_reason(start):
     target = start(build("stuck.c"), "idle")
     target.process.kill()
-    eventually(lambda: states(target.pid) == "Z", "it is a zombie")
+    os.waitid(os.P_PID, target.pid, os.WEXITED | os.WNOWAIT)
     assert f"a zombie until pid {os.getpid()} waits" in refusal("-p", target.pid)
     target.close()
     assert f"no such process: pid {target.pid}" in refusal("-p", target.pid)

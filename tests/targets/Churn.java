@@ -14,6 +14,10 @@ public class Churn {
     }
 
     public static void main(String[] arguments) throws Exception {
+        if (System.getProperty("wait") != null) {
+            System.out.println("waiting");
+            System.in.read();
+        }
         Thread[] workers = new Thread[3];
         for (int i = 0; i < workers.length; i++) {
             workers[i] = new Thread(() -> {
