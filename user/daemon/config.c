@@ -254,6 +254,7 @@ void config_release(struct config *c)
 	vec_free(&c->watch.specs);
 	vec_free(&c->lookups);
 	vec_free(&c->worker.debug_directories);
+	vec_free(&c->worker.debuginfod_urls);
 	arena_deinit(&c->arena);
 	free(c);
 }

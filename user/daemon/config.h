@@ -20,7 +20,7 @@ struct fleet_options {
 	uint64_t interval;	/* the least time between batches that are not full */
 };
 
-#define CONFIG_KEYS 24
+#define CONFIG_KEYS 27
 
 struct config_lookup {
 	const struct config_key *key;

@@ -81,6 +81,24 @@ static int set_buffer(struct config *c, const char *text, struct error *error)
 	return result;
 }
 
+static int set_pin(struct config *c, const char *text, struct error *error)
+{
+	c->watch.pin = text;
+	return 0;
+}
+
+static int add_debuginfod(struct config *c, const char *text, struct error *error)
+{
+	vec_push(&c->worker.debuginfod_urls, text);
+	return endpoint_check_url(text, error);
+}
+
+static int set_debuginfod_cache(struct config *c, const char *text, struct error *error)
+{
+	c->worker.debuginfod_cache = text;
+	return 0;
+}
+
 static int set_host(struct config *c, const char *text, struct error *error)
 {
 	c->host = text;
@@ -245,11 +263,14 @@ const struct config_key config_keys[CONFIG_KEYS] = {
 	{ "watch", "output", set_output },
 	{ "watch", "report", add_report, .max_items = MAX_ITEMS },
 	{ "watch", "buffer", set_buffer },
+	{ "watch", "pin", set_pin, PATH },
 	{ "analysis", "user", set_user, KEY_LOOKS_UP },
 	{ "analysis", "memory", set_memory },
 	{ "analysis", "timeout", set_timeout },
 	{ "analysis", "queue", set_queue },
 	{ "analysis", "debug_dir", add_debug_directory, PATH, MAX_DEBUG_DIRECTORIES },
+	{ "analysis", "debuginfod", add_debuginfod, .max_items = MAX_DEBUG_DIRECTORIES },
+	{ "analysis", "debuginfod_cache", set_debuginfod_cache, PATH },
 	{ "store", "path", set_path, PATH },
 	{ "store", "max_size", set_max_size },
 	{ "store", "group", set_group, KEY_LOOKS_UP },

@@ -26,6 +26,8 @@ struct worker_options {
 	uint64_t memory;
 	uint64_t timeout; /* for one crash */
 	string_vec debug_directories;
+	string_vec debuginfod_urls;
+	const char *debuginfod_cache; /* a directory, or NULL for the usual */
 };
 
 /* Stopped when zeroed. It belongs to one thread, and dies with that thread. */

@@ -18,6 +18,7 @@ struct watch_options {
 	unsigned int history_size;
 	string_vec debug_directories;
 	const char *save_directory;
+	const char *pin; /* a folder on a bpffs, or NULL */
 	bool fail_on_crash;
 };
 
