@@ -10,6 +10,14 @@
 #define STATIC_POD_ID_SIZE 32
 #define PLACE_WIDTH 80
 
+const char *labels_find(const struct crash_meta *meta, const char *key)
+{
+	for (size_t i = 0; meta && i < meta->label_count; i++)
+		if (streq(meta->labels[i].key, key))
+			return meta->labels[i].value;
+	return NULL;
+}
+
 /* What stands between a prefix and a suffix, or NULL. */
 static char *between(const char *name, const char *prefix, const char *suffix, struct arena *arena)
 {

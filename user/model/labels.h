@@ -3,6 +3,18 @@
 
 #include "model/report.h"
 
+/* Keys of `crash_meta.labels`: OpenTelemetry's resource attributes. Any of them may be missing. */
+#define LABEL_CONTAINER_ID "container.id"
+#define LABEL_IMAGE "container.image.name" /* the whole reference, with its tag or digest */
+#define LABEL_RUNTIME "container.runtime.name"
+#define LABEL_CONTAINER_NAME "k8s.container.name"
+#define LABEL_NAMESPACE "k8s.namespace.name"
+#define LABEL_POD_NAME "k8s.pod.name"
+#define LABEL_POD_UID "k8s.pod.uid"
+
+/* The value of the label with that key, or NULL. `meta` may be NULL. */
+const char *labels_find(const struct crash_meta *meta, const char *key);
+
 /* The innermost systemd unit, and the container and pod, that a cgroup's path shows. */
 void labels_from_cgroup(const char *cgroup, struct arena *arena, struct crash_meta *meta);
 
