@@ -11,12 +11,14 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/channel.h"
+#include "daemon/debug_fetcher.h"
 #include "model/signals.h"
 
 /* Starting, and analysing without files, parse nothing that could take long. */
 #define SHORT_TASK_TIMEOUT_NS (20 * NS_PER_SECOND)
 /* An answer is the snapshot that was sent, and a report. */
 #define MAX_REPORT_SIZE (32 << 20)
+#define MAX_QUESTIONS 65536
 
 static int spawn(struct worker *worker, int socket, char *const *argv)
 {
@@ -53,6 +55,7 @@ static int start(struct worker *worker, const struct worker_options *options)
 	vec_push(&argv, arena_printf(&arena, "%u", options->uid));
 	vec_push(&argv, arena_printf(&arena, "%u", options->gid));
 	vec_push(&argv, arena_printf(&arena, "%" PRIu64, options->memory));
+	vec_push(&argv, options->debuginfod_urls.count ? "1" : "0");
 	vec_for_each(directory, &options->debug_directories)
 		vec_push(&argv, *directory);
 	vec_push(&argv, NULL);
@@ -119,21 +122,112 @@ static int start_and_greet(struct worker *worker, const struct worker_options *o
 	return error_set(error, EPERM, "the worker %s", strbuf_string(&greeting));
 }
 
-int worker_analyse(struct worker *worker, const struct worker_options *options,
-		   const struct crash_job *job, bool with_files, struct strbuf *answer,
+/* One try at a job. */
+struct attempt {
+	bool with_files, with_downloads;
+	uint64_t deadline;
+	size_t questions;
+	struct strbuf downloads; /* the build ids that it was given files for, each with its NUL */
+};
+
+static int give_file(struct worker *worker, const char *build_id, struct attempt *attempt)
+{
+	uint64_t start = monotonic_ns();
+	AUTO_CLOSE int fd =
+		attempt->with_downloads ? debug_fetcher_open(worker->fetcher, build_id) : -EIO;
+	int result = MIN(fd, 0);
+
+	/* A slow server is not the worker's fault. */
+	attempt->deadline += monotonic_ns() - start;
+	if (fd >= 0)
+		strbuf_put(&attempt->downloads, build_id, strlen(build_id) + 1);
+	return channel_send(worker->socket,
+			    &(struct strbuf){ .data = (char *)&result, .size = sizeof(result) },
+			    &(int_vec){ .items = &fd, .count = fd >= 0 }, attempt->deadline);
+}
+
+/* Serves the worker's questions until it answers. */
+static int await_answer(struct worker *worker, size_t limit, struct attempt *attempt,
+			struct strbuf *message)
+{
+	for (;;) {
+		int result =
+			channel_receive(worker->socket, limit, message, NULL, attempt->deadline);
+		char kind;
+
+		if (result || !message->size)
+			return result ?: -EBADMSG;
+		kind = message->data[--message->size];
+		if (kind == WORKER_ANSWER)
+			return 0;
+		if (++attempt->questions > MAX_QUESTIONS)
+			result = -EBADMSG;
+		else if (kind == WORKER_WANTS_FILE)
+			result = give_file(worker, strbuf_string(message), attempt);
+		else if (attempt->with_downloads)
+			debug_fetcher_reject(worker->fetcher, strbuf_string(message));
+		if (result)
+			return result;
+	}
+}
+
+static int try_job(struct worker *worker, const struct worker_options *options,
+		   const struct crash_job *job, struct attempt *attempt, struct strbuf *answer,
 		   struct error *error)
 {
-	uint64_t timeout = with_files ? options->timeout : SHORT_TASK_TIMEOUT_NS, deadline;
+	uint64_t timeout = attempt->with_files ? options->timeout : SHORT_TASK_TIMEOUT_NS;
 	int result = worker->pid ? 0 : start_and_greet(worker, options, error);
 	AUTO_STRBUF request = {};
 	AUTO_VEC int_vec fds = {};
 
 	if (result)
 		return result;
-	deadline = monotonic_ns() + timeout;
-	crash_job_encode(job, with_files, &request, &fds);
-	result = channel_send(worker->socket, &request, &fds, deadline)
-			 ?: channel_receive(worker->socket, request.size + MAX_REPORT_SIZE, answer,
-					    NULL, deadline);
+	attempt->deadline = monotonic_ns() + timeout;
+	crash_job_encode(job, attempt->with_files, &request, &fds);
+	result = channel_send(worker->socket, &request, &fds, attempt->deadline)
+			 ?: await_answer(worker, request.size + MAX_REPORT_SIZE, attempt, answer);
 	return result ? explain(worker, result, timeout, error) : 0;
+}
+
+/* A download that defeats the worker must not cost a crash its frames and its signature. */
+static int try_without_downloads(struct worker *worker, const struct worker_options *options,
+				 const struct crash_job *job, const struct strbuf *downloads,
+				 struct strbuf *answer, struct error *error)
+{
+	struct error failure = *error;
+	int result = try_job(worker, options, job, &(struct attempt){ .with_files = true }, answer,
+			     error);
+
+	if (result)
+		return result;
+	for (size_t at = 0; at < downloads->size; at += strlen(downloads->data + at) + 1)
+		debug_fetcher_reject(worker->fetcher, downloads->data + at);
+	notice("%s, so crash %s was analysed without the files from debuginfod; see the limits "
+	       "under [analysis]",
+	       failure.message, job->snapshot.id);
+	return 0;
+}
+
+int worker_analyse(struct worker *worker, const struct worker_options *options,
+		   const struct crash_job *job, bool with_files, struct strbuf *answer,
+		   struct error *error)
+{
+	struct attempt attempt = { .with_files = with_files,
+				   .with_downloads = with_files && worker->fetcher };
+	bool was_running;
+	int result;
+
+	/* It remembers which modules have no debug file, for as long as a loop keeps them in use.
+	 */
+	if (worker->fetcher && debug_fetcher_has_news(worker->fetcher))
+		worker_stop(worker);
+	was_running = worker->pid;
+	result = try_job(worker, options, job, &attempt, answer, error);
+	/* One that was running may have been short of memory already. The caller tries a new one.
+	 */
+	if (result && attempt.downloads.size && (!was_running || result == -ETIMEDOUT))
+		result = try_without_downloads(worker, options, job, &attempt.downloads, answer,
+					       error);
+	strbuf_deinit(&attempt.downloads);
+	return result;
 }

@@ -30,10 +30,18 @@ struct worker_options {
 	const char *debuginfod_cache; /* a directory, or NULL for the usual */
 };
 
+/* The last byte of each message that the worker sends after its greeting. */
+enum worker_message {
+	WORKER_ANSWER,
+	WORKER_WANTS_FILE,   /* a build id; the reply is an int, 0 with a descriptor or -errno */
+	WORKER_REJECTS_FILE, /* a build id; there is no reply */
+};
+
 /* Stopped when zeroed. It belongs to one thread, and dies with that thread. */
 struct worker {
 	pid_t pid;
 	int socket;
+	struct debug_fetcher *fetcher; /* its owner's, or NULL */
 };
 
 /*
@@ -46,5 +54,5 @@ int worker_analyse(struct worker *worker, const struct worker_options *options,
 /* Returns its status, as wait() gives it. */
 int worker_stop(struct worker *worker);
 
-/* The worker's own side. Its arguments are: WORKER_FLAG UID GID MEMORY [DEBUG_DIR]... */
+/* The worker's own side. Its arguments are: WORKER_FLAG UID GID MEMORY FETCH [DEBUG_DIR]... */
 int worker_main(int argc, char **argv);

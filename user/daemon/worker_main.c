@@ -13,7 +13,7 @@
 #include "daemon/channel.h"
 #include "daemon/worker.h"
 
-#define FIRST_DIRECTORY_ARGUMENT 5
+#define FIRST_DIRECTORY_ARGUMENT 6
 
 /* write is for its own memory files. It cannot make a socket, start a process or send a signal. */
 static const char *const allowed_calls[] = {
@@ -80,6 +80,36 @@ static int confine(uid_t uid, gid_t gid, uint64_t memory, struct error *error)
 	return result ? error_set_errno(error, -result, "could not filter its system calls") : 0;
 }
 
+static int tell(enum worker_message kind, struct strbuf *message)
+{
+	strbuf_putc(message, (char)kind);
+	return channel_send(WORKER_SOCKET, message, NULL, NO_DEADLINE);
+}
+
+static int ask_for_file(const char *build_id)
+{
+	AUTO_STRBUF message = {};
+	AUTO_VEC int_vec fds = {};
+	int result;
+
+	strbuf_puts(&message, build_id);
+	if (tell(WORKER_WANTS_FILE, &message) ||
+	    channel_receive(WORKER_SOCKET, sizeof(result), &message, &fds, NO_DEADLINE))
+		_exit(EXIT_FAILURE);
+	memcpy(&result, message.data, sizeof(result));
+	return fds.count ? fds.items[0] : result;
+}
+
+static void reject_file(const char *build_id)
+{
+	AUTO_STRBUF message = {};
+
+	strbuf_puts(&message, build_id);
+	tell(WORKER_REJECTS_FILE, &message);
+}
+
+static const struct debug_proxy daemon_proxy = { .open = ask_for_file, .reject = reject_file };
+
 /* A job without descriptors has only the files' first bytes, which must not be cached as whole. */
 static bool answer_one(struct file_cache *cache)
 {
@@ -94,7 +124,7 @@ static bool answer_one(struct file_cache *cache)
 	temporary = fds.count ? NULL : file_cache_create_detached(NULL);
 	understood = crash_job_analyse(&request, &fds, temporary ?: cache, &answer);
 	file_cache_destroy(temporary);
-	if (!understood || channel_send(WORKER_SOCKET, &answer, NULL, NO_DEADLINE))
+	if (!understood || tell(WORKER_ANSWER, &answer))
 		return false;
 	file_cache_sweep(cache);
 	return true;
@@ -109,6 +139,8 @@ int worker_main(int argc, char **argv)
 
 	if (argc < FIRST_DIRECTORY_ARGUMENT)
 		return EXIT_FAILURE;
+	if (strtoul(argv[5], NULL, 10))
+		search.proxy = &daemon_proxy;
 	for (int i = FIRST_DIRECTORY_ARGUMENT; i < argc; i++)
 		vec_push(&search.directories, argv[i]);
 	if (confine(strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10),

@@ -1,6 +1,7 @@
 #include "elf/debug_search.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <limits.h>
 #include <lzma.h>
 #include <stdio.h>
@@ -95,9 +96,27 @@ static void try_name(const struct debug_search *search, struct wanted *wanted, c
 		 name);
 }
 
+static void try_proxy(struct debug_search *search, struct wanted *wanted)
+{
+	int fd = search->proxy->open(wanted->build_id);
+
+	consider(wanted, fd);
+	if (wanted->found || fd == -ENOENT)
+		return;
+	if (fd >= 0)
+		search->proxy->reject(wanted->build_id);
+	search->problem = fd == -EINPROGRESS ? "was analysed before debuginfod had answered"
+					     : "could not be looked up in debuginfod";
+}
+
 static struct elf_file *finish_with_server(struct debug_search *search, struct wanted *wanted)
 {
-	if (!wanted->found && wanted->build_id[0] && !search->offline)
+	search->problem = NULL;
+	if (wanted->found || !wanted->build_id[0])
+		return wanted->found;
+	if (search->proxy && !wanted->code)
+		try_proxy(search, wanted);
+	else if (!search->offline)
 		consider(wanted,
 			 debuginfod_fetch(&search->debuginfod, wanted->build_id, wanted->code));
 	return wanted->found;

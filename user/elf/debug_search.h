@@ -3,11 +3,22 @@
 
 #include "elf/elf_file.h"
 
+/* Stands in for debuginfod, in a process that has no network. */
+struct debug_proxy {
+	/* A descriptor; or -ENOENT, -EINPROGRESS or another -errno, for a file that no server has,
+	 * that is not here yet, or that could not be had. */
+	int (*open)(const char *build_id);
+	/* Says that the file is not what was asked for. */
+	void (*reject)(const char *build_id);
+};
+
 /* Where to look. It belongs to one thread, and is empty when zeroed. */
 struct debug_search {
 	string_vec directories; /* from --debug-dir; the strings are the caller's */
 	bool offline;		/* do not ask debuginfod */
 	struct debuginfod *debuginfod;
+	const struct debug_proxy *proxy; /* or NULL */
+	const char *problem; /* why the proxy failed the last search, as module_problem() has it */
 };
 
 void debug_search_deinit(struct debug_search *search);

@@ -84,9 +84,11 @@ const struct elf_file *module_file(const struct module *module)
 static const struct elf_file *debug_file(struct module *module)
 {
 	if (!module->searched && module->search &&
-	    !elf_file_has(module->file, ".debug_info .zdebug_info"))
+	    !elf_file_has(module->file, ".debug_info .zdebug_info")) {
 		module->debug_file =
 			debug_search_debug_file(module->search, module->file, module->origin);
+		module->problem = module->problem ?: module->search->problem;
+	}
 	module->searched = true;
 	return module->debug_file ?: module->file;
 }
