@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "daemon/debug_fetcher.h"
 #include "daemon/job_queue.h"
 #include "daemon/task.h"
 #include "model/dates.h"
@@ -49,6 +50,7 @@ void analyser_configure(struct analyser *a, struct config *config)
 
 	config_release(a->config);
 	a->config = config_hold(config);
+	debug_fetcher_configure(a->worker.fetcher, &config->worker);
 	__atomic_store_n(&a->keep_undumpable, config->keep_undumpable, __ATOMIC_RELAXED);
 }
 
@@ -280,7 +282,8 @@ int analyser_start(struct store_writer *writer, struct metrics *metrics, struct 
 		strbuf_deinit(&a->boot);
 	else
 		*strchrnul(strbuf_string(&a->boot), '\n') = '\0';
-	return task_start(&a->task, "analyser", run, a, error);
+	return debug_fetcher_start(&a->worker.fetcher, error)
+		       ?: task_start(&a->task, "analyser", run, a, error);
 }
 
 void analyser_stop(struct analyser *a)
@@ -288,7 +291,9 @@ void analyser_stop(struct analyser *a)
 	if (!a)
 		return;
 	__atomic_store_n(&a->stop_deadline, monotonic_ns() + STOP_NS, __ATOMIC_RELAXED);
+	debug_fetcher_stop(a->worker.fetcher);
 	task_stop(&a->task, FOREVER);
+	debug_fetcher_destroy(a->worker.fetcher);
 	config_release(a->config);
 	config_release(a->worker_config);
 	vec_free(&a->suspects);
