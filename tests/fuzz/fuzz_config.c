@@ -16,8 +16,10 @@ static void read_as_config(const char *path)
 	require(config_same_section(config, config, "watch"));
 	vec_for_each(lookup, &config->lookups)
 		require(lookup->text[0] && lookup->line > 0 && !strpbrk(lookup->text, "\r\n"));
-	if (config->fleet.server.url)
-		require(strstr(endpoint_name(config->fleet.server.url, &config->arena), "://"));
+	if (config->destinations[DESTINATION_FLEET].enabled)
+		require(strstr(endpoint_name(config->destinations[DESTINATION_FLEET].server.url,
+					     &config->arena),
+			       "://"));
 	config_release(config);
 }
 

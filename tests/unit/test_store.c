@@ -64,7 +64,20 @@ struct batch {
 	uint64_t crashes;
 };
 
-static bool take_crash(void *context, const struct stored_crash *crash)
+struct queue {
+	uint64_t waiting, refused;
+};
+
+static struct queue queue_of(struct store *store, const char *exporter)
+{
+	struct outbox outbox = { .store = store, .exporter = exporter };
+	struct queue queue;
+
+	assert_true(outbox_count(&outbox, &queue.waiting, &queue.refused));
+	return queue;
+}
+
+static bool take_crash(void *context, const struct stored_crash *crash, bool first_of_group)
 {
 	struct batch *batch = context;
 
@@ -106,12 +119,12 @@ static void each_exporter_gets_each_crash_once_though_rows_are_folded(void **sta
 	shrink(*state, false);
 	assert_int_equal(
 		db_number(((struct store *)*state)->db, "SELECT count(*) FROM crashes", ""), 2);
-	assert_int_equal(store_figures(*state, "up").unshipped, 2);
-	assert_int_equal(store_figures(*state, "picky").refused, 3);
+	assert_int_equal(queue_of(*state, "up").waiting, 2);
+	assert_int_equal(queue_of(*state, "picky").refused, 3);
 	assert_int_equal(deliver(*state, "up", true), 2);
 	assert_int_equal(deliver(*state, "up", true), 0);
 	assert_int_equal(deliver(*state, "late", true), 5);
-	assert_int_equal(store_figures(*state, "picky").unshipped, 5);
+	assert_int_equal(queue_of(*state, "picky").waiting, 5);
 }
 
 static void crash_after_an_eviction_is_still_delivered(void **state)
@@ -120,8 +133,8 @@ static void crash_after_an_eviction_is_still_delivered(void **state)
 	assert_int_equal(deliver(*state, "up", true), 1);
 	shrink(*state, true);
 	add_crash(*state, "v1-b", "web");
-	assert_int_equal(store_figures(*state, "up").evicted, 1);
-	assert_int_equal(store_figures(*state, "up").unshipped, 1);
+	assert_int_equal(store_figures(*state).evicted, 1);
+	assert_int_equal(queue_of(*state, "up").waiting, 1);
 	assert_int_equal(deliver(*state, "up", true), 1);
 }
 

@@ -14,7 +14,7 @@ static void begin_value(struct strbuf *out, const char *name)
 {
 	int last = out->size ? out->data[out->size - 1] : '\n';
 
-	if (last != '{' && last != '[' && last != '\n')
+	if (last != '{' && last != '[' && last != ':' && last != '\n')
 		strbuf_putc(out, ',');
 	if (name) {
 		strbuf_putc(out, '"');
@@ -37,6 +37,12 @@ void json_close(struct strbuf *out, char bracket)
 void json_end_record(struct strbuf *out)
 {
 	strbuf_put(out, "}\n", 2);
+}
+
+void json_name(struct strbuf *out, const char *name)
+{
+	json_string(out, NULL, name);
+	strbuf_putc(out, ':');
 }
 
 void json_null(struct strbuf *out, const char *name)

@@ -11,6 +11,9 @@ void json_close(struct strbuf *out, char bracket);
 /* Closes a top-level object and ends its line. */
 void json_end_record(struct strbuf *out);
 
+/* Names the next value, whose own name is then NULL, by a text that needs escaping. */
+void json_name(struct strbuf *out, const char *name);
+
 void json_null(struct strbuf *out, const char *name);
 void json_bool(struct strbuf *out, const char *name, bool value);
 void json_bytes(struct strbuf *out, const char *name, const char *text, size_t size);

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "daemon/config_keys.h"
+#include "daemon/debug_fetcher.h"
 #include "daemon/ini_file.h"
 
 #define MIB (1ULL << 20)
@@ -15,6 +16,7 @@
 #define DEFAULT_HISTORY 64
 #define DEFAULT_WORKER_MEMORY (1024 * MIB)
 #define DEFAULT_WORKER_TIMEOUT (20 * NS_PER_SECOND)
+#define HOST_VARIABLE "FAULTTRACE_HOST"
 #define NOBODY 65534
 #define MAX_TYPO_DISTANCE 2
 #define SEPARATORS " \t,"
@@ -22,7 +24,7 @@
 
 static int line_of(const struct config *c, const char *name)
 {
-	return c->lines[config_key_find(name) - config_keys];
+	return c->lines[config_key_find(NULL, name) - config_keys];
 }
 
 int config_blame(const struct config *c, const char *key, int result, struct error *error)
@@ -38,19 +40,22 @@ static int check_section(const char *section, struct error *error)
 		if (streq(key->section, section))
 			return 0;
 	error_set(error, EINVAL, "unknown section [%s]", section);
-	error_hint(error, "the sections are [watch], [analysis], [store], [metrics] and [fleet]");
+	error_hint(error, "the sections are [watch], [analysis], [store], [metrics], [fleet], "
+			  "[otlp], [sentry], [webhook] and [kubernetes]");
 	return -EINVAL;
 }
 
 static int unknown_key(const struct ini_setting *setting, struct error *error)
 {
-	const struct config_key *elsewhere = config_key_find(setting->key), *near = NULL;
+	const struct config_key *elsewhere = config_key_find(NULL, setting->key), *near = NULL;
+	bool is_destination = false;
 	AUTO_STRBUF known = {};
 
 	array_for_each(key, config_keys) {
 		if (!streq(key->section, setting->section))
 			continue;
 		strbuf_printf(&known, " %s", key->name);
+		is_destination |= !key->set;
 		if (edit_distance(key->name, setting->key) <= MAX_TYPO_DISTANCE)
 			near = key;
 	}
@@ -58,7 +63,8 @@ static int unknown_key(const struct ini_setting *setting, struct error *error)
 		error_set(error, EINVAL, "%s: no such key in [%s]", setting->key, setting->section);
 	else
 		error_set(error, EINVAL, "%s: it comes before any section", setting->key);
-	if (elsewhere)
+	/* A key that the destinations have may be meant for any of them. */
+	if (elsewhere && (elsewhere->set || !is_destination))
 		error_hint(error, "it belongs under [%s]", elsewhere->section);
 	else if (near)
 		error_hint(error, "did you mean %s?", near->name);
@@ -117,7 +123,7 @@ static int take_item(struct config *c, const struct config_key *key, const char 
 	if (key->traits & KEY_IS_PATH)
 		item = arena_printf(&c->arena, "%.*s%s", prefix, c->path, item);
 	if (!(key->traits & KEY_LOOKS_UP))
-		return key->set(c, item, error);
+		return config_key_set(c, key, item, error);
 	vec_push(&c->lookups, { key, item, line });
 	return 0;
 }
@@ -149,13 +155,13 @@ static int take_value(struct config *c, const struct config_key *key, const char
 
 static int take_setting(void *context, const struct ini_setting *setting, struct error *error)
 {
-	const struct config_key *key = config_key_find(setting->key);
+	const struct config_key *key = config_key_find(setting->section, setting->key);
 	struct config *c = context;
 	int *line, result;
 
 	if (!setting->key)
 		return check_section(setting->section, error);
-	if (!key || !streq(key->section, setting->section))
+	if (!key)
 		return unknown_key(setting, error);
 	line = &c->lines[key - config_keys];
 	if (!key->max_items && setting->continued)
@@ -176,6 +182,34 @@ static int take_setting(void *context, const struct ini_setting *setting, struct
 	return result;
 }
 
+static int check_destination(const struct config *c, enum destination_id id, struct error *error)
+{
+	const struct destination_type *type = &destination_types[id];
+
+	if (c->lines[config_key_find(type->name, type->switch_key) - config_keys])
+		return 0;
+	array_for_each(key, config_keys) {
+		if (streq(key->section, type->name) && c->lines[key - config_keys] && !key->set &&
+		    !streq(key->name, "include")) {
+			error_set(error, EINVAL, "it is of no use without %s", type->switch_key);
+			return ini_file_blame(c->path, c->lines[key - config_keys], key->name,
+					      error);
+		}
+	}
+	return 0;
+}
+
+/* A DaemonSet has one file for all nodes, and can give each its name only in this way. */
+static int take_host_from_environment(struct config *c, struct error *error)
+{
+	const char *host = getenv(HOST_VARIABLE);
+
+	if (c->host || !host || !host[0] ||
+	    !config_key_set(c, config_key_find("store", "host"), host, error))
+		return 0;
+	return ini_file_blame(HOST_VARIABLE, 0, NULL, error);
+}
+
 static int check_whole(struct config *c, struct error *error)
 {
 	const struct target_options *target = &c->watch.target;
@@ -190,15 +224,11 @@ static int check_whole(struct config *c, struct error *error)
 			   "under [watch], give cgroup = DIR, or all = true for the whole host");
 		return config_blame(c, line_of(c, "all") ? "all" : "cgroup", -EINVAL, error);
 	}
-	array_for_each(key, config_keys) {
-		if (streq(key->section, "fleet") && c->lines[key - config_keys] &&
-		    !c->fleet.server.url && !streq(key->name, "include")) {
-			error_set(error, EINVAL, "it is of no use without url");
-			return config_blame(c, key->name, -EINVAL, error);
-		}
-	}
+	for (enum destination_id id = 0; id < DESTINATIONS; id++)
+		if (check_destination(c, id, error))
+			return -EINVAL;
 	c->watch.no_probes = !c->watch.specs.count;
-	return 0;
+	return take_host_from_environment(c, error);
 }
 
 int config_parse(const char *path, struct config **loaded, struct error *error)
@@ -213,7 +243,8 @@ int config_parse(const char *path, struct config **loaded, struct error *error)
 					     DEFAULT_WORKER_TIMEOUT };
 	c->store = (struct store_options){ STORE_DEFAULT_PATH, DEFAULT_STORE_SIZE };
 	c->queue_size = DEFAULT_QUEUE_SIZE;
-	c->fleet.interval = NS_PER_SECOND;
+	array_for_each(destination, c->destinations)
+		destination->interval = NS_PER_SECOND;
 	result = ini_file_read(path, take_setting, c, error);
 	if (result)
 		config_release(c);
@@ -230,9 +261,12 @@ int config_load(const char *path, struct config **loaded, struct error *error)
 	if (!c)
 		return result;
 	vec_for_each(lookup, &c->lookups)
-		if (!result && lookup->key->set(c, lookup->text, error))
+		if (!result && config_key_set(c, lookup->key, lookup->text, error))
 			result = ini_file_blame(c->path, lookup->line, lookup->key->name, error);
 	result = result ?: check_whole(c, error);
+	result = result
+			 ?: config_blame(c, "debuginfod", debug_fetcher_check(&c->worker, error),
+					 error);
 	if (result)
 		config_release(c);
 	else
@@ -262,7 +296,8 @@ void config_release(struct config *c)
 bool config_same_section(const struct config *a, const struct config *b, const char *section)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(config_keys); i++)
-		if (streq(config_keys[i].section, section) && a->hashes[i] != b->hashes[i])
+		if (streq(config_keys[i].section, section) &&
+		    !(config_keys[i].traits & KEY_STANDS_ALONE) && a->hashes[i] != b->hashes[i])
 			return false;
 	return true;
 }

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "daemon/worker.h"
-#include "fleet/clickhouse.h"
+#include "export/destinations.h"
 #include "store/store.h"
 #include "watch/watch.h"
 
@@ -14,13 +14,7 @@ struct listen_address {
 	socklen_t size;
 };
 
-struct fleet_options {
-	struct endpoint server; /* its url is NULL if there is no fleet */
-	unsigned int include;	/* enum excerpt_parts */
-	uint64_t interval;	/* the least time between batches that are not full */
-};
-
-#define CONFIG_KEYS 27
+#define CONFIG_KEYS 56
 
 struct config_lookup {
 	const struct config_key *key;
@@ -34,13 +28,15 @@ struct config {
 	struct arena arena;
 	const char *path;
 	struct watch_options watch;
-	const char *host; /* or NULL for the kernel's name */
+	uint64_t ignored_kinds; /* a bit for each enum cause_kind */
+	const char *host;	/* or NULL for the kernel's name */
 	struct worker_options worker;
 	uint64_t queue_size; /* for deaths that wait for the worker */
 	struct store_options store;
 	bool keep_undumpable; /* the memory of processes that are not dumpable */
 	struct listen_address listen;
-	struct fleet_options fleet;
+	struct destination destinations[DESTINATIONS];
+	const char *node_root; /* or NULL for / */
 
 	int lines[CONFIG_KEYS];
 	size_t item_counts[CONFIG_KEYS];
@@ -59,5 +55,5 @@ void config_release(struct config *config);
 /* Whether a section has the same keys and values in both. */
 bool config_same_section(const struct config *a, const struct config *b, const char *section);
 
-/* Adds to an error the place of the key whose value led to it. Returns `result`. */
+/* Adds to an error the place of the key, of that name in no other section, that led to it. */
 int config_blame(const struct config *config, const char *key, int result, struct error *error);

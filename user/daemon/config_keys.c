@@ -1,15 +1,16 @@
 #include "daemon/config_keys.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <grp.h>
 #include <netdb.h>
 #include <pwd.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "cli/options.h"
 #include "model/dates.h"
-#include "model/excerpt.h"
 #include "store/directory.h"
 
 #define MIB (1ULL << 20)
@@ -17,7 +18,7 @@
 #define MAX_ITEMS 1024
 #define MAX_DEBUG_DIRECTORIES 64
 
-static int take_boolean(const char *text, bool *value, struct error *error)
+int config_take_boolean(const char *text, bool *value, struct error *error)
 {
 	static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
 
@@ -31,17 +32,34 @@ static int take_boolean(const char *text, bool *value, struct error *error)
 
 static int set_all(struct config *c, const char *text, struct error *error)
 {
-	return take_boolean(text, &c->watch.target.all, error);
+	return config_take_boolean(text, &c->watch.target.all, error);
 }
 
 static int set_output(struct config *c, const char *text, struct error *error)
 {
-	return take_boolean(text, &c->watch.records_output, error);
+	return config_take_boolean(text, &c->watch.records_output, error);
 }
 
 static int add_report(struct config *c, const char *text, struct error *error)
 {
 	return watch_parse_reports("it", text, &c->watch.reports, error);
+}
+
+static int add_ignore(struct config *c, const char *text, struct error *error)
+{
+	static_assert(CAUSE_KINDS <= 64, "each kind needs a bit");
+	AUTO_STRBUF kinds = {};
+
+	for (enum cause_kind kind = 0; kind < CAUSE_KINDS; kind++) {
+		if (!strcasecmp(text, cause_kind_name(kind))) {
+			c->ignored_kinds |= 1ULL << kind;
+			return 0;
+		}
+		strbuf_printf(&kinds, " %s", cause_kind_name(kind));
+	}
+	error_set(error, EINVAL, "'%s' is no kind of cause", text);
+	error_hint(error, "the kinds are:%s", strbuf_string(&kinds));
+	return -EINVAL;
 }
 
 static int add_cgroup(struct config *c, const char *text, struct error *error)
@@ -90,7 +108,8 @@ static int set_pin(struct config *c, const char *text, struct error *error)
 static int add_debuginfod(struct config *c, const char *text, struct error *error)
 {
 	vec_push(&c->worker.debuginfod_urls, text);
-	return endpoint_check_url(text, error);
+	return endpoint_check_base_url(text, "give a debuginfod server, such as https://HOST:8002",
+				       error);
 }
 
 static int set_debuginfod_cache(struct config *c, const char *text, struct error *error)
@@ -134,7 +153,7 @@ static int set_queue(struct config *c, const char *text, struct error *error)
 	return options_size("it", text, MIB, MIB * MIB, &c->queue_size, error);
 }
 
-static int take_duration(const char *text, uint64_t *duration, struct error *error)
+int config_take_duration(const char *text, uint64_t *duration, struct error *error)
 {
 	AUTO_FREE char *minutes = must_strdup(text);
 
@@ -149,7 +168,7 @@ static int take_duration(const char *text, uint64_t *duration, struct error *err
 
 static int set_timeout(struct config *c, const char *text, struct error *error)
 {
-	return take_duration(text, &c->worker.timeout, error);
+	return config_take_duration(text, &c->worker.timeout, error);
 }
 
 static int add_debug_directory(struct config *c, const char *text, struct error *error)
@@ -184,7 +203,7 @@ static int set_group(struct config *c, const char *text, struct error *error)
 
 static int set_keep_undumpable(struct config *c, const char *text, struct error *error)
 {
-	return take_boolean(text, &c->keep_undumpable, error);
+	return config_take_boolean(text, &c->keep_undumpable, error);
 }
 
 static int set_listen(struct config *c, const char *text, struct error *error)
@@ -211,49 +230,30 @@ static int set_listen(struct config *c, const char *text, struct error *error)
 	return 0;
 }
 
-static int set_url(struct config *c, const char *text, struct error *error)
+/* Not resolved, since /proc/1/root would then be our own. */
+static int set_node_root(struct config *c, const char *text, struct error *error)
 {
-	c->fleet.server.url = text;
-	return endpoint_check_url(text, error);
-}
+	struct stat status;
 
-static int set_database(struct config *c, const char *text, struct error *error)
-{
-	c->fleet.server.database = text;
-	return endpoint_check_database(text, error);
-}
-
-static int set_credentials_file(struct config *c, const char *text, struct error *error)
-{
-	AUTO_STRBUF line = {};
-
-	c->fleet.server.credentials_file = text;
-	return endpoint_read_credentials(text, &line, error);
-}
-
-static int set_ca_file(struct config *c, const char *text, struct error *error)
-{
-	c->fleet.server.ca_file = text;
-	return endpoint_check_ca_file(text, error);
-}
-
-static int add_include(struct config *c, const char *text, struct error *error)
-{
-	c->fleet.include |= excerpt_part_parse(text);
-	if (excerpt_part_parse(text) || !strcasecmp(text, "none"))
-		return 0;
-	return error_set(
-		error, EINVAL,
-		"it takes argv, timeline, registers, message, variables and output, not '%s'",
-		text);
-}
-
-static int set_interval(struct config *c, const char *text, struct error *error)
-{
-	return take_duration(text, &c->fleet.interval, error);
+	c->node_root = text;
+	if (stat(text, &status))
+		return error_set_errno(error, errno, "cannot use %s", text);
+	return S_ISDIR(status.st_mode) ? 0 : error_set(error, ENOTDIR, "%s is no directory", text);
 }
 
 #define PATH (KEY_IS_PATH | KEY_IS_FREE_TEXT | KEY_LOOKS_UP)
+
+/* clang-format off */
+#define DESTINATION_KEY(section, name, setter, ...) \
+	{ section, name, NULL, __VA_ARGS__, .set_destination = destination_##setter }
+
+/* Those that every destination has. */
+#define DESTINATION_KEYS(section, set_credentials) \
+	DESTINATION_KEY(section, "credentials_file", set_credentials, PATH), \
+	DESTINATION_KEY(section, "ca_file", set_ca_file, PATH), \
+	DESTINATION_KEY(section, "include", add_include, 0, MAX_ITEMS), \
+	DESTINATION_KEY(section, "interval", set_interval, 0)
+/* clang-format on */
 
 const struct config_key config_keys[CONFIG_KEYS] = {
 	{ "watch", "all", set_all },
@@ -262,6 +262,7 @@ const struct config_key config_keys[CONFIG_KEYS] = {
 	{ "watch", "history", set_history },
 	{ "watch", "output", set_output },
 	{ "watch", "report", add_report, .max_items = MAX_ITEMS },
+	{ "watch", "ignore", add_ignore, KEY_STANDS_ALONE, MAX_ITEMS },
 	{ "watch", "buffer", set_buffer },
 	{ "watch", "pin", set_pin, PATH },
 	{ "analysis", "user", set_user, KEY_LOOKS_UP },
@@ -277,18 +278,43 @@ const struct config_key config_keys[CONFIG_KEYS] = {
 	{ "store", "host", set_host, KEY_IS_FREE_TEXT },
 	{ "store", "keep_undumpable", set_keep_undumpable },
 	{ "metrics", "listen", set_listen, KEY_LOOKS_UP },
-	{ "fleet", "url", set_url },
-	{ "fleet", "database", set_database },
-	{ "fleet", "credentials_file", set_credentials_file, PATH },
-	{ "fleet", "ca_file", set_ca_file, PATH },
-	{ "fleet", "include", add_include, .max_items = MAX_ITEMS },
-	{ "fleet", "interval", set_interval },
+	DESTINATION_KEY("fleet", "url", set_fleet_url, 0),
+	DESTINATION_KEY("fleet", "database", set_database, 0),
+	DESTINATION_KEYS("fleet", set_credentials_file),
+	DESTINATION_KEY("otlp", "url", set_otlp_url, 0),
+	DESTINATION_KEY("otlp", "headers_file", set_headers_file, PATH),
+	DESTINATION_KEY("otlp", "environment", set_environment, KEY_IS_FREE_TEXT),
+	DESTINATION_KEYS("otlp", set_credentials_file),
+	DESTINATION_KEY("sentry", "dsn", set_dsn, 0),
+	DESTINATION_KEY("sentry", "environment", set_environment, KEY_IS_FREE_TEXT),
+	DESTINATION_KEYS("sentry", set_credentials_file),
+	DESTINATION_KEY("webhook", "url", set_webhook_url, 0),
+	DESTINATION_KEY("webhook", "when", set_when, 0),
+	DESTINATION_KEY("webhook", "text_only", set_text_only, 0),
+	DESTINATION_KEY("webhook", "headers_file", set_headers_file, PATH),
+	DESTINATION_KEYS("webhook", set_credentials_file),
+	{ "kubernetes", "node_root", set_node_root, PATH | KEY_STANDS_ALONE },
+	DESTINATION_KEY("kubernetes", "events", set_events, 0),
+	DESTINATION_KEY("kubernetes", "url", set_api_url, 0),
+	DESTINATION_KEYS("kubernetes", set_token_file),
 };
 
-const struct config_key *config_key_find(const char *name)
+const struct config_key *config_key_find(const char *section, const char *name)
 {
 	array_for_each(key, config_keys)
-		if (streq(key->name, name))
+		if (streq(key->name, name) && (!section || streq(key->section, section)))
 			return key;
 	return NULL;
+}
+
+int config_key_set(struct config *c, const struct config_key *key, const char *text,
+		   struct error *error)
+{
+	enum destination_id id = 0;
+
+	if (key->set)
+		return key->set(c, text, error);
+	while (!streq(destination_types[id].name, key->section))
+		id++;
+	return key->set_destination(&c->destinations[id], text, error);
 }

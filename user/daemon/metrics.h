@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "export/destinations.h"
 #include "store/store.h"
 
 enum metric {
@@ -14,25 +15,35 @@ enum metric {
 	METRIC_LOST_LIFECYCLE,
 	METRIC_LOST_CAPTURE,
 	METRIC_NEW_GROUPS,
+	METRIC_IGNORED,
 	METRIC_WORKER_FAILURES,
 	METRIC_UNANALYSED,
 	METRIC_DROPPED,
 	METRIC_UNSTORED,
 	METRIC_STORE_ERRORS,
 	METRIC_JOURNAL_DROPPED,
-	METRIC_FLEET_CONFIGURED,
-	METRIC_SHIPPED,
-	METRIC_FLEET_ERRORS,
 	METRIC_CONFIG_GOOD,
 	METRIC_RELOADS,
 	METRICS,
 };
 
+/* Each destination has these. */
+enum export_metric {
+	EXPORT_METRIC_CONFIGURED,
+	EXPORT_METRIC_DELIVERED,
+	EXPORT_METRIC_ERRORS,
+	EXPORT_METRIC_DISCARDED,
+	EXPORT_METRIC_WAITING, /* these two are asked of the store */
+	EXPORT_METRIC_REFUSED,
+	EXPORT_METRICS,
+};
+
 struct metrics {
 	uint64_t values[METRICS];
+	uint64_t exports[DESTINATIONS][EXPORT_METRICS];
 	pthread_mutex_t lock; /* for the counts of crashes */
 	uint64_t by_kind[CAUSE_KINDS];
-	struct map by_program; /* from its labels, as text, to a count */
+	struct map by_program; /* from its labels, as text, to a count for each kind */
 	pthread_mutex_t store_lock;
 	struct store *store;
 };
@@ -55,6 +66,18 @@ static inline void metrics_set(struct metrics *metrics, enum metric metric, uint
 static inline uint64_t metrics_get(const struct metrics *metrics, enum metric metric)
 {
 	return __atomic_load_n(&metrics->values[metric], __ATOMIC_RELAXED);
+}
+
+static inline void metrics_add_export(struct metrics *metrics, enum destination_id id,
+				      enum export_metric metric, uint64_t amount)
+{
+	__atomic_add_fetch(&metrics->exports[id][metric], amount, __ATOMIC_RELAXED);
+}
+
+static inline void metrics_set_export(struct metrics *metrics, enum destination_id id,
+				      enum export_metric metric, uint64_t value)
+{
+	__atomic_store_n(&metrics->exports[id][metric], value, __ATOMIC_RELAXED);
 }
 
 void metrics_count_crash(struct metrics *metrics, const struct store_entry *entry);

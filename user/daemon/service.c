@@ -14,7 +14,6 @@
 #include "daemon/analyser.h"
 #include "daemon/journal.h"
 #include "daemon/server.h"
-#include "export/clickhouse_exporter.h"
 #include "kernel/features.h"
 #include "model/dates.h"
 #include "proc/process.h"
@@ -30,7 +29,7 @@
 struct parts {
 	struct server *server;
 	struct store *store;
-	struct delivery *delivery;
+	struct deliveries deliveries;
 	struct watch *watch;
 };
 
@@ -77,8 +76,7 @@ static void publish_counts(struct service *s, struct watch_counts counts)
 /* Stops those of the parts that `kept` does not share. */
 static void stop_parts(struct parts *parts, const struct parts *kept)
 {
-	if (parts->delivery != kept->delivery)
-		delivery_stop(parts->delivery, false);
+	deliveries_stop(&parts->deliveries, &kept->deliveries, false);
 	if (parts->server != kept->server)
 		server_stop(parts->server);
 	if (parts->store != kept->store)
@@ -86,11 +84,10 @@ static void stop_parts(struct parts *parts, const struct parts *kept)
 }
 
 /* Fills in `next`, which begins as a copy of the running parts, with all but the watch. */
-static int start_outputs(struct service *s, const struct config *config, struct parts *next,
+static int start_outputs(struct service *s, struct config *config, struct parts *next,
 			 struct error *error)
 {
 	const struct config *old = s->config;
-	struct exporter *exporter = NULL;
 	int result = 0;
 
 	if (!old || old->listen.size != config->listen.size ||
@@ -106,16 +103,9 @@ static int start_outputs(struct service *s, const struct config *config, struct 
 		if (result)
 			return config_blame(config, "path", result, error);
 	}
-	if (!old || next->store != s->parts.store || !config_same_section(old, config, "fleet")) {
-		next->delivery = NULL;
-		if (config->fleet.server.url)
-			result = clickhouse_exporter_create(&config->fleet.server,
-							    config->fleet.include, &exporter, error)
-					 ?: delivery_start(exporter, config->fleet.interval,
-							   next->store, &s->metrics,
-							   &next->delivery, error);
-	}
-	return result;
+	return deliveries_start(&next->deliveries, config,
+				next->store == s->parts.store ? old : NULL, next->store,
+				&s->metrics, error);
 }
 
 static void switch_over(struct service *s, struct config *config, const struct parts *next)
@@ -127,9 +117,10 @@ static void switch_over(struct service *s, struct config *config, const struct p
 	config_release(s->config);
 	s->config = config;
 	analyser_configure(s->analyser, config);
-	/* The old delivery goes first, so that two never work on one outbox. */
+	store_writer_ignore(s->writer, config->ignored_kinds);
+	/* The old deliveries go first, so that two never work on one outbox. */
 	store_writer_connect(s->writer, next->store,
-			     next->delivery == old.delivery ? old.delivery : NULL);
+			     deliveries_shared(&old.deliveries, &next->deliveries));
 	metrics_set_store(&s->metrics, next->store);
 	if (next->watch != old.watch) {
 		if (old.watch)
@@ -139,10 +130,8 @@ static void switch_over(struct service *s, struct config *config, const struct p
 		s->watch_config = config_hold(config);
 	}
 	stop_parts(&old, next);
-	store_writer_connect(s->writer, next->store, next->delivery);
-	metrics_set(&s->metrics, METRIC_FLEET_CONFIGURED, next->delivery != NULL);
-	if (next->delivery)
-		delivery_retry(next->delivery);
+	store_writer_connect(s->writer, next->store, next->deliveries);
+	deliveries_resume(&next->deliveries, next->store, &s->metrics);
 	if (store_configure(next->store, &config->store, &error))
 		warning_print(&error);
 }
@@ -234,8 +223,7 @@ static uint64_t stop(struct service *s)
 		publish_counts(s, watch_stop(s->parts.watch, NULL));
 	analyser_stop(s->analyser);
 	lost = store_writer_stop(s->writer);
-	delivery_stop(s->parts.delivery, true);
-	s->parts.delivery = NULL;
+	deliveries_stop(&s->parts.deliveries, &(struct deliveries){}, true);
 	stop_parts(&s->parts, &(struct parts){});
 	metrics_deinit(&s->metrics);
 	config_release(s->watch_config);

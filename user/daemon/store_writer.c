@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "daemon/journal.h"
 #include "daemon/task.h"
+#include "model/labels.h"
 #include "store/retention.h"
 #include "store/spool.h"
 
@@ -15,10 +16,11 @@ struct store_writer {
 	struct metrics *metrics;
 	store_entry_vec arrived;
 	size_t arrived_weight;
+	uint64_t ignored_kinds;
 
 	pthread_mutex_t writing; /* guards these three */
 	struct store *store;
-	struct delivery *delivery;
+	struct deliveries deliveries;
 	size_t spooled; /* entries in the spool that are not yet in the store */
 
 	/* Only the thread uses these. */
@@ -36,10 +38,22 @@ static size_t count_samples(const store_entry_vec *entries, const char *signatur
 	return count;
 }
 
+void store_writer_ignore(struct store_writer *s, uint64_t kinds)
+{
+	HOLD(&s->task.lock);
+
+	s->ignored_kinds = kinds;
+}
+
 void store_writer_submit(struct store_writer *s, struct store_entry *entry, bool may_wait)
 {
 	HOLD(&s->task.lock);
 
+	if (!entry->spooled && (s->ignored_kinds >> entry->kind & 1)) {
+		metrics_add(s->metrics, METRIC_IGNORED, entry->meta.count);
+		metrics_count_crash(s->metrics, entry);
+		return store_entry_destroy(entry);
+	}
 	while (may_wait && s->arrived_weight > MAX_QUEUE_BYTES / 2)
 		task_wait(&s->task, FOREVER);
 	if (s->arrived_weight > MAX_QUEUE_BYTES) {
@@ -97,8 +111,8 @@ static int store_some(struct store_writer *s, struct error *error)
 	for (int i = 0; i < stored; i++)
 		if (s->held.items[i]->spooled && !--s->spooled)
 			spool_clear(s->store);
-	if (stored > 0 && s->delivery)
-		delivery_wake(s->delivery);
+	if (stored > 0)
+		deliveries_wake(&s->deliveries);
 	return stored;
 }
 
@@ -149,10 +163,11 @@ static void fold_held(struct store_writer *s)
 	vec_for_each(at, &s->held) {
 		struct store_entry *entry = *at, **earlier;
 		const struct crash_meta *meta = &entry->meta;
-		AUTO_FREE char *key = must_printf(
-			"%s\n%d\n%s\n%s\n%s\n%s\n%s\n%s\n%s", entry->signature, entry->kind,
-			entry->comm, entry->host ?: "", entry->exe ?: "", meta->build_id ?: "",
-			meta->unit ?: "", meta->container ?: "", meta->pod ?: "");
+		AUTO_FREE char *key =
+			must_printf("%s\n%d\n%s\n%s\n%s\n%s\n%s\n%s\n%s\n%s", entry->signature,
+				    entry->kind, entry->comm, entry->host ?: "", entry->exe ?: "",
+				    meta->build_id ?: "", meta->unit ?: "", meta->container ?: "",
+				    meta->pod ?: "", labels_find(meta, LABEL_CONTAINER_ID) ?: "");
 
 		earlier = map_get(&latest, key, strlen(key));
 		if (earlier)
@@ -236,12 +251,12 @@ static void take_over_spool(struct store_writer *s)
 		spool_clear(s->store);
 }
 
-void store_writer_connect(struct store_writer *s, struct store *store, struct delivery *delivery)
+void store_writer_connect(struct store_writer *s, struct store *store, struct deliveries deliveries)
 {
 	HOLD(&s->writing);
 	struct error reported_by_thread;
 
-	s->delivery = delivery;
+	s->deliveries = deliveries;
 	if (store == s->store)
 		return;
 	s->store = store;

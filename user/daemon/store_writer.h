@@ -5,15 +5,17 @@
  */
 #pragma once
 
-#include "daemon/delivery.h"
+#include "daemon/deliveries.h"
 #include "daemon/metrics.h"
 
 struct store_writer;
 
 int store_writer_start(struct metrics *metrics, struct store_writer **writer, struct error *error);
-/* Once this returns, the previous ones are no longer in use. delivery may be NULL. */
+/* Once this returns, the previous ones are no longer in use. */
 void store_writer_connect(struct store_writer *writer, struct store *store,
-			  struct delivery *delivery);
+			  struct deliveries deliveries);
+/* Later crashes of these kinds, a bit for each, are only counted. */
+void store_writer_ignore(struct store_writer *writer, uint64_t kinds);
 /* Takes over the entry. If too many are waiting it waits too, or else drops and counts it. */
 void store_writer_submit(struct store_writer *writer, struct store_entry *entry, bool may_wait);
 /* Stores what is left, and returns how many crashes are neither stored nor spooled. */

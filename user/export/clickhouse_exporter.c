@@ -17,7 +17,8 @@ static struct clickhouse_exporter *downcast(struct exporter *exporter)
 	return (struct clickhouse_exporter *)exporter;
 }
 
-static void encode(struct exporter *exporter, const struct stored_crash *crash, struct strbuf *text)
+static void encode(struct exporter *exporter, const struct stored_crash *crash, bool first_of_group,
+		   struct strbuf *text)
 {
 	fleet_table_row(text, crash, downcast(exporter)->include);
 }
@@ -95,15 +96,15 @@ static void destroy(struct exporter *exporter)
 	free(exporter);
 }
 
-int clickhouse_exporter_create(const struct endpoint *endpoint, unsigned int include,
-			       struct exporter **exporter, struct error *error)
+int clickhouse_exporter_create(const struct destination *settings, struct exporter **exporter,
+			       struct error *error)
 {
 	struct clickhouse_exporter *e = must_calloc(1, sizeof(*e));
-	int result = clickhouse_create(endpoint, &e->exporter.cancelled, &e->client, error);
+	int result =
+		clickhouse_create(&settings->server, &e->exporter.cancelled, &e->client, error);
 
-	e->include = include;
-	e->exporter = (struct exporter){ .name = CLICKHOUSE_EXPORTER,
-					 .destination = clickhouse_name(e->client),
+	e->include = settings->include;
+	e->exporter = (struct exporter){ .destination = clickhouse_name(e->client),
 					 .encode = encode,
 					 .send = send_rows,
 					 .find = find_rows,

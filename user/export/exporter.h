@@ -15,18 +15,27 @@ struct export_item {
 };
 
 enum export_reply {
-	EXPORT_ACCEPTED, /* the destination has every item */
-	EXPORT_REFUSED,	 /* it will not take something in these items, but may take others */
-	EXPORT_RETRY,	 /* it is down or misconfigured, and may have kept some items */
+	EXPORT_ACCEPTED,    /* the destination has every item */
+	EXPORT_REFUSED,	    /* it will not take something in these items, but may take others */
+	EXPORT_REFUSED_ALL, /* it will take none of them, however few are sent */
+	EXPORT_RETRY,	    /* it is down or misconfigured, and may have kept some items */
 };
 
 struct exporter {
-	const char *name;	 /* the key of its delivery state in the store, so never changed */
 	const char *destination; /* for messages, with no secret in it */
-	bool cancelled;		 /* set by another thread, to make requests fail soon */
+	size_t request_items;	 /* the most that send() takes, or 0 for any number */
+	/* The protocol forbids sending again what was refused, so only an operator has that done.
+	 */
+	bool refusal_is_final;
+	bool cancelled; /* set by another thread, to make requests fail soon */
 
+	/* send() may set these, whatever it replies. */
+	uint64_t pause;	    /* for how long the destination wants no request */
+	uint64_t discarded; /* items that it says it took and threw away; the error says why */
+
+	/* Writes nothing if the crash is not for this destination. */
 	void (*encode)(struct exporter *exporter, const struct stored_crash *crash,
-		       struct strbuf *text);
+		       bool first_of_group, struct strbuf *text);
 	/* Sets the error unless the batch is accepted. */
 	enum export_reply (*send)(struct exporter *exporter, struct export_item *items,
 				  size_t count, struct error *error);

@@ -7,9 +7,10 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define MAX_CREDENTIALS_SIZE 4096
+#define MAX_CREDENTIALS_SIZE (16 << 10)
 #define MAX_CA_FILE_SIZE (16 << 20)
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define TOKEN_CHARACTERS NAME_CHARACTERS "-.~+/="
 
 static const char *authority_of(const char *url)
 {
@@ -30,28 +31,45 @@ static bool is_port(const char *text)
 {
 	char *end;
 
-	return strtoul(text, &end, 10) - 1 < UINT16_MAX && (!*end || *end == '/');
+	return strtoul(text, &end, 10) - 1 < UINT16_MAX && strchr("/?", *end);
 }
 
-int endpoint_check_url(const char *url, struct error *error)
+static int check_url(const char *url, bool is_whole, const char *hint, struct error *error)
 {
 	const char *host = host_of(url), *why = NULL;
-	const char *after_host = host + strcspn(host, host[0] == '[' ? "]" : ":/");
+	const char *after_host = host + strcspn(host, host[0] == '[' ? "]" : ":/?");
 
 	after_host += *after_host == ']';
 	if (strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0)
 		why = "it must begin with http:// or https://";
 	else if (after_host == host || (host[0] == '[' && after_host[-1] != ']'))
 		why = "it has no host";
-	else if (strpbrk(url, "?# \t\r\n") || !text_is_printable(url, strlen(url)))
-		why = "it must have no spaces, ? or #";
+	else if (strpbrk(url, "# \t\r\n") || (!is_whole && strchr(url, '?')) ||
+		 !text_is_printable(url, strlen(url)))
+		why = is_whole ? "it must have no spaces or #" : "it must have no spaces, ? or #";
 	else if (*after_host == ':' && !is_port(after_host + 1))
 		why = "its port must be a number up to 65535";
 	if (!why)
 		return 0;
 	error_set(error, EINVAL, "bad URL: %s", why);
-	error_hint(error, "give ClickHouse's HTTP interface, such as http://127.0.0.1:8123");
+	error_hint(error, "%s", hint);
 	return -EINVAL;
+}
+
+int endpoint_check_whole_url(const char *url, const char *hint, struct error *error)
+{
+	return check_url(url, true, hint, error);
+}
+
+int endpoint_check_base_url(const char *url, const char *hint, struct error *error)
+{
+	return check_url(url, false, hint, error);
+}
+
+int endpoint_check_url(const char *url, struct error *error)
+{
+	return check_url(url, false,
+			 "give ClickHouse's HTTP interface, such as http://127.0.0.1:8123", error);
 }
 
 int endpoint_check_database(const char *name, struct error *error)
@@ -84,25 +102,80 @@ static int take_credentials(const char *path, const char *text, struct strbuf *l
 	return -EINVAL;
 }
 
+/* The lines that are neither empty nor comments, without the blanks around them. */
+static int read_lines(const char *path, struct strbuf *text, string_vec *lines, struct error *error)
+{
+	int result = text_read(file_open_regular(path), path, MAX_CREDENTIALS_SIZE, text, error);
+	char *rest = strbuf_string(text);
+
+	rest += starts_with(rest, "\xef\xbb\xbf") ? 3 : 0;
+	for (char *next; !result && (next = strsep(&rest, "\r\n"));) {
+		next = text_trim(next);
+		if (next[0] && !strchr("#;", next[0]))
+			vec_push(lines, next);
+	}
+	return result;
+}
+
 int endpoint_read_credentials(const char *path, struct strbuf *line, struct error *error)
 {
+	AUTO_VEC string_vec lines = {};
 	AUTO_STRBUF text = {};
-	int result = text_read(file_open_regular(path), path, MAX_CREDENTIALS_SIZE, &text, error);
-	char *rest = strbuf_string(&text);
-	const char *found = NULL;
-	size_t lines = 0;
+	int result = read_lines(path, &text, &lines, error);
 
-	if (result)
-		return result;
-	rest += starts_with(rest, "\xef\xbb\xbf") ? 3 : 0;
-	for (char *next; (next = strsep(&rest, "\r\n"));) {
-		next = text_trim(next);
-		if (next[0] && !strchr("#;", next[0]) && !lines++)
-			found = next;
+	if (!result && lines.count == 1 && matches_any(lines.items[0], "[!:]*:*"))
+		return take_credentials(path, lines.items[0], line, error);
+	return result ?: error_set(error, EINVAL, "%s must hold one line, USER:PASSWORD", path);
+}
+
+int endpoint_read_token(const char *path, struct strbuf *token, struct error *error)
+{
+	AUTO_VEC string_vec lines = {};
+	AUTO_STRBUF text = {};
+	int result = read_lines(path, &text, &lines, error);
+
+	if (result || lines.count != 1 || lines.items[0][strspn(lines.items[0], TOKEN_CHARACTERS)])
+		return result
+			       ?: error_set(
+					  error, EINVAL,
+					  "%s must hold one line, a token with no quotes or spaces",
+					  path);
+	strbuf_puts(token, lines.items[0]);
+	return 0;
+}
+
+static bool is_ascii(const char *text)
+{
+	while (*text == '\t' || (*text >= ' ' && *text <= '~'))
+		text++;
+	return !*text;
+}
+
+int endpoint_read_headers(const char *path, struct arena *arena, string_vec *headers,
+			  struct error *error)
+{
+	AUTO_VEC string_vec lines = {};
+	AUTO_STRBUF text = {};
+	int result = read_lines(path, &text, &lines, error);
+
+	if (result || !lines.count)
+		return result ?: error_set(error, EINVAL, "%s has no line NAME: VALUE", path);
+	vec_for_each(line, &lines) {
+		int name_size = (int)strspn(*line, NAME_CHARACTERS "-");
+		const char *sign = *line + name_size + strspn(*line + name_size, BLANKS);
+		const char *value = *sign ? sign + 1 + strspn(sign + 1, BLANKS) : sign;
+
+		/* OpenTelemetry's own settings have NAME=VALUE. */
+		if (!name_size || !value[0] || !strchr(":=", *sign) || !is_ascii(value))
+			return error_set(error, EINVAL,
+					 "%s must hold lines of NAME: VALUE, in ASCII", path);
+		if (matches_any(value, "[\"']* *[[:blank:]]#*"))
+			return error_set(error, EINVAL,
+					 "%s has a value with quotes or a comment; take them out",
+					 path);
+		vec_push(headers, arena_printf(arena, "%.*s: %s", name_size, *line, value));
 	}
-	if (lines == 1 && matches_any(found, "[!:]*:*"))
-		return take_credentials(path, found, line, error);
-	return error_set(error, EINVAL, "%s must hold one line, USER:PASSWORD", path);
+	return 0;
 }
 
 int endpoint_check_ca_file(const char *path, struct error *error)
@@ -133,4 +206,21 @@ int endpoint_copy(const struct endpoint *from, struct arena *arena, struct endpo
 const char *endpoint_name(const char *url, struct arena *arena)
 {
 	return arena_printf(arena, "%.*s%s", (int)(authority_of(url) - url), url, host_of(url));
+}
+
+const char *endpoint_path(const char *url)
+{
+	return host_of(url) + strcspn(host_of(url), "/?");
+}
+
+const char *endpoint_origin(const char *url, struct arena *arena)
+{
+	return endpoint_name(arena_copy(arena, url, endpoint_path(url) - url), arena);
+}
+
+const char *endpoint_login(const char *url, struct arena *arena)
+{
+	const char *authority = authority_of(url), *host = host_of(url);
+
+	return arena_copy(arena, authority, host - authority - (host > authority));
 }

@@ -11,10 +11,12 @@
 struct outbox {
 	struct store *store;
 	const char *exporter;
+	uint64_t start_time; /* if the store has no such queue yet, it begins with the crashes since
+			      */
 };
 
 /* Returns false to take no more. The store is locked, and the crash lasts only for the call. */
-typedef bool outbox_visitor(void *context, const struct stored_crash *crash);
+typedef bool outbox_visitor(void *context, const struct stored_crash *crash, bool first_of_group);
 
 /*
  * Visits the unfinished batch, or else a new one. Returns its size, or -errno.
@@ -29,3 +31,7 @@ int outbox_settle(const struct outbox *outbox, const string_vec *ids, bool deliv
 bool outbox_is_long(const struct outbox *outbox);
 /* Makes a batch of refused rows. Returns 1, or 0 if there are none, or -errno. */
 int outbox_retry_refused(const struct outbox *outbox, struct error *error);
+/* How many crashes wait, and how many of those were refused. False if it cannot be read. */
+bool outbox_count(const struct outbox *outbox, uint64_t *waiting, uint64_t *refused);
+/* Ends the queue, if there is one. `left` is how many crashes were in it. */
+int outbox_forget(const struct outbox *outbox, uint64_t *left, struct error *error);

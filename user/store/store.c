@@ -387,7 +387,7 @@ int store_add(struct store *store, struct store_entry *const *entries, size_t co
 	return result ?: (int)batch.count;
 }
 
-struct store_figures store_figures(struct store *store, const char *exporter)
+struct store_figures store_figures(struct store *store)
 {
 	HOLD(&store->lock);
 	struct store_figures figures = {
@@ -398,13 +398,11 @@ struct store_figures store_figures(struct store *store, const char *exporter)
 		.max_size = store->max_size,
 		.removals = store->removals,
 	};
-	AUTO_ROWS rows = db_query(
-		store->db,
-		"SELECT groups, crashes, evicted, evicted_unshipped, (crashes - ifnull((SELECT "
-		"delivered FROM exporters WHERE name = ?1), 0)) * (?1 NOTNULL), (SELECT sum(count) "
-		"FROM outbox JOIN crashes USING (seq) WHERE exporter = ?1 AND refused) "
-		"FROM (SELECT count(*) AS groups, sum(count) AS crashes FROM groups), totals",
-		"t", exporter);
+	AUTO_ROWS rows = db_query(store->db,
+				  "SELECT groups, crashes, evicted, evicted_unshipped FROM (SELECT "
+				  "count(*) AS groups, "
+				  "sum(count) AS crashes FROM groups), totals",
+				  "");
 	struct error ignored;
 
 	figures.counted = db_next(&rows);
@@ -413,8 +411,6 @@ struct store_figures store_figures(struct store *store, const char *exporter)
 		figures.crashes = db_uint(&rows, 1);
 		figures.evicted = db_uint(&rows, 2);
 		figures.evicted_unshipped = db_uint(&rows, 3);
-		figures.unshipped = db_uint(&rows, 4);
-		figures.refused = db_uint(&rows, 5);
 	}
 	db_result(store->db, &ignored);
 	return figures;

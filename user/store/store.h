@@ -62,11 +62,10 @@ int store_add(struct store *store, struct store_entry *const *entries, size_t co
 struct store_figures {
 	uint64_t bytes, max_size, removals;
 	bool counted; /* whether the rest could be read */
-	uint64_t groups, crashes, evicted, evicted_unshipped, unshipped, refused;
+	uint64_t groups, crashes, evicted, evicted_unshipped;
 };
 
-/* `unshipped` and `refused` are that exporter's, or 0 if it is NULL. */
-struct store_figures store_figures(struct store *store, const char *exporter);
+struct store_figures store_figures(struct store *store);
 
 /* For this folder, with the lock held. End it with db_end_transaction(). */
 void store_begin(struct store *store);
