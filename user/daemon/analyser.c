@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "daemon/containers.h"
 #include "daemon/debug_fetcher.h"
 #include "daemon/job_queue.h"
 #include "daemon/task.h"
@@ -32,6 +33,7 @@ struct analyser {
 	struct task task;
 	struct store_writer *writer;
 	struct metrics *metrics;
+	struct containers *containers;
 	struct strbuf boot;
 	struct job_queue queue;
 	struct config *config;
@@ -48,6 +50,7 @@ void analyser_configure(struct analyser *a, struct config *config)
 {
 	HOLD(&a->task.lock);
 
+	containers_set_root(a->containers, config->node_root ?: "/");
 	config_release(a->config);
 	a->config = config_hold(config);
 	debug_fetcher_configure(a->worker.fetcher, &config->worker);
@@ -66,7 +69,7 @@ static void restore_identity(const struct snapshot *ours, struct snapshot *their
 }
 
 static void submit_duplicates(struct analyser *a, const struct job *job,
-			      const struct report *report)
+			      const struct report *report, const struct container_names *names)
 {
 	CLEANUP(stored_crash_deinit) struct stored_crash copy = {};
 
@@ -74,14 +77,17 @@ static void submit_duplicates(struct analyser *a, const struct job *job,
 	labels_from_code(report, &copy.meta);
 	copy.report.meta = &copy.meta;
 	vec_for_each(duplicate, &job->duplicates) {
+		struct store_entry *entry;
+
 		copy.snapshot.id = duplicate->id;
 		copy.snapshot.time = copy.report.fault.time = duplicate->time;
 		copy.snapshot.pid = copy.report.tid = duplicate->pid;
 		copy.meta.count = duplicate->count;
 		copy.meta.first = duplicate->first;
 		metrics_add(a->metrics, METRIC_UNANALYSED, duplicate->count);
-		store_writer_submit(a->writer, store_entry_create(&copy.report, a->boot.data),
-				    true);
+		entry = store_entry_create(&copy.report, a->boot.data);
+		store_entry_set_container(entry, names);
+		store_writer_submit(a->writer, entry, true);
 	}
 }
 
@@ -92,7 +98,9 @@ static bool submit_answer(struct analyser *a, const struct job *job, const struc
 	CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
 	CLEANUP(stored_crash_deinit) struct stored_crash excerpt = {};
 	const struct report *report = &crash.report;
+	struct container_names names;
 	struct store_entry *entry;
+	AUTO_ARENA arena = {};
 
 	if (!answer->size)
 		return true;
@@ -110,11 +118,13 @@ static bool submit_answer(struct analyser *a, const struct job *job, const struc
 		excerpt_undumpable(report, &excerpt);
 		report = &excerpt.report;
 	}
+	names = containers_find(a->containers, job->crash->snapshot.cgroup, &arena);
 	entry = store_entry_create(report, a->boot.data);
+	store_entry_set_container(entry, &names);
 	crash_encode(report, &entry->sample);
 	store_writer_submit(a->writer, entry, may_wait);
 	if (job->duplicates.count)
-		submit_duplicates(a, job, report);
+		submit_duplicates(a, job, report, &names);
 	return true;
 }
 
@@ -275,6 +285,7 @@ int analyser_start(struct store_writer *writer, struct metrics *metrics, struct 
 		   struct error *error)
 {
 	struct analyser *a = *analyser = must_calloc(1, sizeof(*a));
+	int result;
 
 	a->writer = writer;
 	a->metrics = metrics;
@@ -282,8 +293,9 @@ int analyser_start(struct store_writer *writer, struct metrics *metrics, struct 
 		strbuf_deinit(&a->boot);
 	else
 		*strchrnul(strbuf_string(&a->boot), '\n') = '\0';
-	return debug_fetcher_start(&a->worker.fetcher, error)
-		       ?: task_start(&a->task, "analyser", run, a, error);
+	result = debug_fetcher_start(&a->worker.fetcher, error);
+	result = result ?: containers_start(&a->containers, error);
+	return result ?: task_start(&a->task, "analyser", run, a, error);
 }
 
 void analyser_stop(struct analyser *a)
@@ -294,6 +306,7 @@ void analyser_stop(struct analyser *a)
 	debug_fetcher_stop(a->worker.fetcher);
 	task_stop(&a->task, FOREVER);
 	debug_fetcher_destroy(a->worker.fetcher);
+	containers_stop(a->containers);
 	config_release(a->config);
 	config_release(a->worker_config);
 	vec_free(&a->suspects);

@@ -18,7 +18,7 @@
 #define PRIORITY_ERROR "3"
 #define ENTRIES_A_MINUTE 10
 
-/* The crashes of one bug in one program and unit, in the minute since the first of them. */
+/* The crashes of one bug in one program, unit and pod, in the minute since the first of them. */
 struct loop {
 	uint64_t start, logged;
 	struct store_entry rest; /* the first that was not logged, with the count of all such */
@@ -51,9 +51,13 @@ static bool stderr_is_journal(void)
 static const char *describe(const struct store_entry *entry, struct arena *arena)
 {
 	const char *unit = entry->meta.unit, *container = entry->meta.container;
+	const char *namespace = labels_find(&entry->meta, LABEL_NAMESPACE);
+	const char *pod = labels_find(&entry->meta, LABEL_POD_NAME);
 	const char *owner = "";
 
-	if (unit)
+	if (namespace && pod)
+		owner = arena_printf(arena, " of pod %s/%s", namespace, pod);
+	else if (unit)
 		owner = arena_printf(arena, " of %s", unit);
 	else if (container)
 		owner = arena_printf(arena, " of container %s", container);
@@ -83,6 +87,10 @@ static bool send_fields(const struct store_entry *entry, const char *message, st
 		{ "FAULTTRACE_UNIT", entry->meta.unit },
 		{ "FAULTTRACE_CONTAINER", entry->meta.container },
 		{ "FAULTTRACE_POD", entry->meta.pod },
+		{ "FAULTTRACE_NAMESPACE", labels_find(&entry->meta, LABEL_NAMESPACE) },
+		{ "FAULTTRACE_POD_NAME", labels_find(&entry->meta, LABEL_POD_NAME) },
+		{ "FAULTTRACE_CONTAINER_NAME", labels_find(&entry->meta, LABEL_CONTAINER_NAME) },
+		{ "FAULTTRACE_IMAGE", labels_find(&entry->meta, LABEL_IMAGE) },
 		{ "OBJECT_SYSTEMD_UNIT", entry->meta.unit }, /* so that journalctl -u shows it */
 	};
 	struct iovec parts[ARRAY_SIZE(fields)];
@@ -120,17 +128,24 @@ static void copy_entry(const struct store_entry *from, struct store_entry *to)
 {
 	const char **texts[] = { &to->id,	 &to->signature,      &to->exe,	    &to->function,
 				 &to->meta.unit, &to->meta.container, &to->meta.pod };
+	struct crash_label *labels;
 
 	*to = *from;
 	to->arena = (struct arena){};
 	array_for_each(text, texts)
 		**text = arena_strdup(&to->arena, **text);
+	to->meta.labels = labels = arena_alloc(&to->arena, to->meta.label_count * sizeof(*labels));
+	for (size_t i = 0; i < to->meta.label_count; i++) {
+		labels[i].key = arena_strdup(&to->arena, from->meta.labels[i].key);
+		labels[i].value = arena_strdup(&to->arena, from->meta.labels[i].value);
+	}
 }
 
 bool journal_crash(struct journal *journal, const struct store_entry *entry, bool on_disk)
 {
-	AUTO_FREE char *key = must_printf("%s\n%s\n%s", entry->signature, entry->exe ?: "",
-					  entry->meta.unit ?: "");
+	AUTO_FREE char *key =
+		must_printf("%s\n%s\n%s\n%s", entry->signature, entry->exe ?: "",
+			    entry->meta.unit ?: "", labels_find(&entry->meta, LABEL_POD_UID) ?: "");
 	struct loop *loop =
 		map_get(&journal->loops, key, strlen(key)) ?: must_calloc(1, sizeof(*loop));
 

@@ -6,7 +6,7 @@
 
 /* Empty when zeroed, and after the last flush. */
 struct journal {
-	struct map loops; /* by signature, program and unit */
+	struct map loops; /* by signature, program, unit and pod */
 	uint64_t next_flush;
 };
 

@@ -39,6 +39,20 @@ static char *restore_dashes(char *name)
 	return name;
 }
 
+static bool is_unit(const char *name)
+{
+	return matches_any(name, "?*.service ?*.scope ?*.socket ?*.mount ?*.swap");
+}
+
+/* Docker, containerd, CRI-O and Podman each put the id after a prefix of their own. */
+static const char *container_id_in(const char *name, struct arena *arena)
+{
+	for (const char *at = name; *at && !strstr(name, "conmon"); at++)
+		if ((at == name || strchr("-:", at[-1])) && strspn(at, HEX) == CONTAINER_ID_SIZE)
+			return arena_copy(arena, at, CONTAINER_ID_SIZE);
+	return NULL;
+}
+
 static const char *container_in(const char *name, struct arena *arena)
 {
 	static const char *const named[][2] = {
@@ -56,11 +70,7 @@ static const char *container_in(const char *name, struct arena *arena)
 		if (found)
 			return restore_dashes(found);
 	}
-	/* Docker, containerd, CRI-O and Podman each put the id after a prefix of their own. */
-	for (const char *at = name; *at && !strstr(name, "conmon"); at++)
-		if ((at == name || strchr("-:", at[-1])) && strspn(at, HEX) == CONTAINER_ID_SIZE)
-			return arena_copy(arena, at, CONTAINER_ID_SIZE);
-	return NULL;
+	return container_id_in(name, arena);
 }
 
 static const char *pod_in(const char *name, struct arena *arena)
@@ -85,10 +95,44 @@ void labels_from_cgroup(const char *cgroup, struct arena *arena, struct crash_me
 
 	for (const char *name; (name = strsep(&rest, "/"));) {
 		/* systemd puts a _ before a name that the kernel might want for a file. */
-		if (matches_any(name, "?*.service ?*.scope ?*.socket ?*.mount ?*.swap"))
+		if (is_unit(name))
 			meta->unit = name + (name[0] == '_');
 		meta->container = container_in(name, arena) ?: meta->container;
-		meta->pod = pod_in(name, arena) ?: meta->pod;
+		meta->pod = meta->pod ?: pod_in(name, arena);
+	}
+}
+
+void labels_trusted_ids(const char *cgroup, struct arena *arena, struct container_names *names)
+{
+	char *rest = arena_strdup(arena, cgroup);
+
+	for (const char *name; (name = strsep(&rest, "/"));) {
+		names->id = container_id_in(name, arena);
+		names->pod_uid = names->pod_uid ?: pod_in(name, arena);
+		if (is_unit(name) || container_in(name, arena))
+			return;
+	}
+}
+
+void labels_from_container(const struct container_names *names, struct arena *arena,
+			   struct crash_meta *meta)
+{
+	const struct crash_label all[] = {
+		{ LABEL_CONTAINER_ID, names->id },     { LABEL_IMAGE, names->image },
+		{ LABEL_RUNTIME, names->runtime },     { LABEL_CONTAINER_NAME, names->name },
+		{ LABEL_NAMESPACE, names->namespace }, { LABEL_POD_NAME, names->pod },
+		{ LABEL_POD_UID, names->pod_uid },
+	};
+	struct crash_label *known = arena_alloc(arena, sizeof(all));
+
+	meta->labels = known;
+	meta->label_count = 0;
+	array_for_each(label, all)
+		if (label->value)
+			known[meta->label_count++] = *label;
+	if (names->id && names->pod_uid) {
+		meta->container = names->id;
+		meta->pod = names->pod_uid;
 	}
 }
 

@@ -15,8 +15,23 @@
 /* The value of the label with that key, or NULL. `meta` may be NULL. */
 const char *labels_find(const struct crash_meta *meta, const char *key);
 
-/* The innermost systemd unit, and the container and pod, that a cgroup's path shows. */
+/* The innermost systemd unit and container, and the outermost pod, that a cgroup's path shows. */
 void labels_from_cgroup(const char *cgroup, struct arena *arena, struct crash_meta *meta);
+
+/* The container that a process runs in. What is not known is NULL. */
+struct container_names {
+	const char *id, *image, *runtime, *name, *namespace, *pod, *pod_uid;
+};
+
+/*
+ * Sets the id and the pod's UID, as far as the host itself wrote them in a cgroup's path. Inside
+ * a container or a unit, a process may be free to name cgroups as it likes.
+ */
+void labels_trusted_ids(const char *cgroup, struct arena *arena, struct container_names *names);
+
+/* Replaces the labels with the names that are known, and makes `container` and `pod` agree. */
+void labels_from_container(const struct container_names *names, struct arena *arena,
+			   struct crash_meta *meta);
 
 /* The build of the program's innermost own frame, or else of its executable. Nothing is copied. */
 void labels_from_code(const struct report *report, struct crash_meta *meta);

@@ -110,6 +110,17 @@ struct store_entry *store_entry_create(const struct report *report, const char *
 	return entry;
 }
 
+void store_entry_set_container(struct store_entry *entry, const struct container_names *names)
+{
+	struct crash_meta *meta = &entry->meta;
+	AUTO_ARENA scratch = {};
+
+	labels_from_container(names, &scratch, meta);
+	meta->labels = copy_labels(meta, &entry->arena);
+	meta->container = label(meta->container, MAX_LABEL_SIZE, &entry->arena);
+	meta->pod = label(meta->pod, MAX_NAME_SIZE, &entry->arena);
+}
+
 void store_entry_destroy(struct store_entry *entry)
 {
 	strbuf_deinit(&entry->brief);
@@ -118,7 +129,17 @@ void store_entry_destroy(struct store_entry *entry)
 	free(entry);
 }
 
+size_t store_entry_label_bytes(const struct store_entry *entry)
+{
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < entry->meta.label_count; i++)
+		bytes += strlen(entry->meta.labels[i].key) + strlen(entry->meta.labels[i].value);
+	return bytes;
+}
+
 size_t store_entry_weight(const struct store_entry *entry)
 {
-	return OVERHEAD + entry->brief.capacity + entry->sample.capacity;
+	return OVERHEAD + store_entry_label_bytes(entry) + entry->brief.capacity +
+	       entry->sample.capacity;
 }

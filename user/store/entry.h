@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strbuf.h"
-#include "model/report.h"
+#include "model/labels.h"
 
 struct store_entry {
 	struct arena arena;
@@ -25,6 +25,9 @@ typedef VEC(struct store_entry *) store_entry_vec;
 
 /* The entry has no sample yet. If the report has its meta, that gives its build and its count. */
 struct store_entry *store_entry_create(const struct report *report, const char *boot);
+/* Makes the names its labels, and copies them. */
+void store_entry_set_container(struct store_entry *entry, const struct container_names *names);
 void store_entry_destroy(struct store_entry *entry);
+size_t store_entry_label_bytes(const struct store_entry *entry);
 /* Roughly the memory that it takes. */
 size_t store_entry_weight(const struct store_entry *entry);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/dates.h"
+#include "model/labels.h"
 #include "store/gaps.h"
 #include "store/schema.h"
 
@@ -36,6 +37,11 @@
 	"(seq > (SELECT ifnull(min(taken), 0) FROM exporters) OR seq IN (" SENDING_OR_REFUSED "))"
 
 #define COMM "quote((SELECT value FROM labels WHERE seq = c.seq AND key = '" COMM_LABEL "'))"
+/* A container's unit is new at each restart, but its image, name and namespace stay. */
+#define WORKLOAD                                                                                \
+	"quote(ifnull((SELECT group_concat(key || quote(value)) FROM labels WHERE seq = c.seq " \
+	"AND key IN ('" LABEL_IMAGE "', '" LABEL_CONTAINER_NAME "', '" LABEL_NAMESPACE          \
+	"')), unit))"
 #define BUILD "quote(exe) || quote(build_id)"
 #define ALL_LABELS                                                                               \
 	BUILD " || quote(unit) || quote(host) || quote(boot) || quote(container) || quote(pod) " \
@@ -51,7 +57,7 @@ static const struct fold_level {
 	{ 16, GROUP_SAMPLES, FOLDABLE(SENDING_OR_REFUSED, ALL_LABELS " || (" PERIOD ")") },
 	{ 4, 2,
 	  FOLDABLE(SENDING_OR_REFUSED,
-		   BUILD " || " COMM " || quote(unit) || (time / 86400000000000)") },
+		   BUILD " || " COMM " || " WORKLOAD " || (time / 86400000000000)") },
 	{ 0, 1, FOLDABLE(SENDING, "''") },
 };
 
