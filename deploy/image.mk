@@ -10,7 +10,7 @@ IMAGE_HEADERS := $(foreach entry,$(LINKED) $(DAEMON_LINKED) $(LOADED) $(UNLISTED
 	$(call field,2,$(entry))) libzstd-dev
 IMAGE_FILES := $(BUILD)/image/faulttrace:usr/bin/faulttrace \
 	$(BUILD)/image/faulttraced:usr/sbin/faulttraced \
-	deploy/faulttraced.conf:etc/faulttrace/faulttraced.conf \
+	$(BUILD)/image/faulttraced.conf:etc/faulttrace/faulttraced.conf \
 	LICENSE:usr/share/doc/faulttrace/copyright \
 	$(foreach file,$(wildcard tools/scripts/*.d),$(file):usr/share/faulttrace/scripts/$(notdir $(file)))
 
@@ -22,6 +22,11 @@ image: $(IMAGE)
 $(BUILD)/image/faulttrace $(BUILD)/image/faulttraced: $(BUILD)/image/%: $(BUILD)/%
 	@mkdir -p $(@D)
 	$(CROSS)strip --strip-debug -o $@ $<
+
+# A container has no bpffs to pin to, unless it is given the host's.
+$(BUILD)/image/faulttraced.conf: deploy/faulttraced.conf
+	@mkdir -p $(@D)
+	sed 's/^pin =/;&/' $< >$@
 
 $(BUILD)/image/packages/fetched: tools/helpers/image-packages tools/make/libraries.mk
 	tools/helpers/image-packages $(@D) $(IMAGE_ARCH) $(IMAGE_HEADERS)
