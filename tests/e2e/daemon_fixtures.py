@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from daemons import Cluster, Daemon, Fleet
+from daemons import Cluster, Collector, Daemon, Fleet, Hook, Sentry
 
 
 @pytest.fixture
@@ -17,6 +17,15 @@ def daemon(public_dir, cgroup):
         return made[-1].start()
 
     yield start
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def receivers():
+    """An OTLP collector, Sentry and a chat hook."""
+    made = [Collector(), Sentry(), Hook()]
+    yield made
     for each in made:
         each.close()
 

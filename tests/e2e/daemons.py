@@ -18,6 +18,7 @@ from harness import build, eventually, faulttrace, parse_records
 
 sys.path.append(str(ROOT / "tools" / "helpers"))
 from local_cluster import READER, WRITER, Cluster, free_ports  # noqa: E402, F401
+from receivers import SECRET, Answer, Collector, Hook, Sentry  # noqa: E402, F401
 
 FAULTTRACED = FAULTTRACE + "d"
 # For the tests of limits on memory, which a sanitizer's own needs would exceed.
@@ -61,6 +62,10 @@ def config_text(sections):
         f"[{name}]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
         for name, settings in sections.items()
     )
+
+
+def sections_for(*receivers, **settings):
+    return {each.name: {**each.section(), "interval": "1ms", **settings} for each in receivers}
 
 
 def fetch(url):
@@ -118,6 +123,13 @@ class Daemon:
         found = re.findall(rf"^faulttrace_{name}(?:{{.*}})? (\d+)$", self.get("/metrics")[1], re.M)
         assert found, f"no metric {name}"
         return sum(map(int, found))
+
+    def export_metric(self, name, destination):
+        return self.metric(f'{name}{{destination="{destination}"}}')
+
+    def wait_until_sent(self, *destinations):
+        for each in destinations:
+            self.wait_for(f'export_waiting_crashes{{destination="{each.name}"}}', 0)
 
     def wait_for(self, name, value):
         def reached():

@@ -80,9 +80,9 @@ def test_variant_means_what_the_plain_file_does(daemon, cgroup, variant):
         ("[store]\nmax_size =", ":4: max_size: it has no value"),
         ("[store]\nmax_size = 1m\nmax_size = 2m", ":5: max_size: it is already set on line 4"),
         ("[store]\nmax_size = 1m\n  2m", ":5: max_size: it takes one value"),
-        ("[store]\nmax_size 1m", ":4: 'max_size 1m' is neither"),
-        ("[store\nmax_size = 1m", ":3: '[store' is neither"),
-        ("[store] max_size = 1m", ":3: '[store] max_size = 1m' is neither"),
+        ("[store]\nmax_size 1m", ":4: the line is neither"),
+        ("[store\nmax_size = 1m", ":3: the line is neither"),
+        ("[store] max_size = 1m", ":3: the line is neither"),
         ('[store]\npath = "/var/x', ":4: path: its quotes do not match"),
         ("[store]\npath = “/var/x”", ":4: path: '“/var/x”' has typographic quotes"),
         ("[store]\npath = /var/x;note", ":4: path: '/var/x;note' may end in a comment"),
@@ -109,6 +109,20 @@ def test_variant_means_what_the_plain_file_does(daemon, cgroup, variant):
         ("[fleet]\ncredentials_file = none", ":4: credentials_file: cannot read"),
         ("[fleet]\ncredentials_file = conf", "conf must hold one line, USER:PASSWORD"),
         ("[fleet]\nca_file = conf", "conf holds no certificate"),
+        ("ignore = killed, kiled", ":3: ignore: 'kiled' is no kind of cause\n  the kinds are:"),
+        ("[otlp]\nurl = 127.0.0.1:4318", ":4: url: bad URL: it must begin with http://"),
+        ("[otlp]\nheaders_file = conf", "conf must hold lines of NAME: VALUE"),
+        ("[otlp]\ninterval = 2s", ":4: interval: it is of no use without url"),
+        ("[sentry]\nurl = http://SECRET@127.0.0.1/1", "in [sentry]\n  its keys are: dsn"),
+        ("[sentry]\ndsn = http://127.0.0.1/1", ":4: dsn: it has no key"),
+        ("[sentry]\ndsn = http://SECRET@127.0.0.1/", ":4: dsn: it has no project"),
+        ("[sentry]\ndsn = “http://SECRET@127.0.0.1/1”", ":4: dsn: bad URL"),
+        ("[sentry]\nenvironment = a/b", ":4: environment: it may have at most 64 bytes"),
+        ("[webhook]\nurl = http://127.0.0.1/SECRET x", ":4: url: bad URL: it must have no spaces"),
+        ("[webhook]\nurl = http://127.0.0.1/a/\nb/SECRET", ":5: the line is neither"),
+        ("[webhook]\nwhen = always", ":4: when: it needs new or every"),
+        ("[kubernetes]\ncredentials_file = conf", "conf must hold one line, a token"),
+        ("[kubernetes]\nnode_root = conf", "conf is no directory"),
     ],
 )
 def test_bad_setting_is_named_by_line_and_key(tmp_path, cgroup, lines, words):
@@ -116,6 +130,7 @@ def test_bad_setting_is_named_by_line_and_key(tmp_path, cgroup, lines, words):
     result = check(tmp_path / "conf", "--check")
     assert result.returncode == 1 and words in result.stderr, result.stderr
     assert result.stderr.startswith(f"faulttrace: {tmp_path}/conf:")
+    assert "SECRET" not in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,8 @@ class Receiver:
         if answer := self.answer(request):
             request.status = answer.status
             handler.send_response(answer.status)
-            for header in {"Content-Length": str(len(answer.body)), **(answer.headers or {})}.items():
+            handler.send_header("Content-Length", str(len(answer.body)))
+            for header in (answer.headers or {}).items():
                 handler.send_header(*header)
             handler.end_headers()
             handler.wfile.write(answer.body)

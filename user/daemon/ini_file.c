@@ -117,8 +117,10 @@ int ini_file_read(const char *path, ini_visitor *visit, void *context, struct er
 		if (parse_line(text, text != line, &setting)) {
 			result = visit(context, &setting, error);
 		} else {
+			/* It may be the rest of a secret URL that was wrapped, so it is not quoted.
+			 */
 			result = error_set(error, EINVAL,
-					   "'%.60s' is neither [SECTION] nor KEY = VALUE", text);
+					   "the line is neither [SECTION] nor KEY = VALUE");
 			error_hint(error, "a comment begins with ; or #");
 		}
 		if (result)

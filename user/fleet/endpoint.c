@@ -7,7 +7,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define MAX_CREDENTIALS_SIZE (16 << 10)
+#define MAX_CREDENTIALS_SIZE 4096
+#define MAX_TOKENS_SIZE (16 << 10)
 #define MAX_CA_FILE_SIZE (16 << 20)
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define TOKEN_CHARACTERS NAME_CHARACTERS "-.~+/="
@@ -103,9 +104,10 @@ static int take_credentials(const char *path, const char *text, struct strbuf *l
 }
 
 /* The lines that are neither empty nor comments, without the blanks around them. */
-static int read_lines(const char *path, struct strbuf *text, string_vec *lines, struct error *error)
+static int read_lines(const char *path, size_t limit, struct strbuf *text, string_vec *lines,
+		      struct error *error)
 {
-	int result = text_read(file_open_regular(path), path, MAX_CREDENTIALS_SIZE, text, error);
+	int result = text_read(file_open_regular(path), path, limit, text, error);
 	char *rest = strbuf_string(text);
 
 	rest += starts_with(rest, "\xef\xbb\xbf") ? 3 : 0;
@@ -121,7 +123,7 @@ int endpoint_read_credentials(const char *path, struct strbuf *line, struct erro
 {
 	AUTO_VEC string_vec lines = {};
 	AUTO_STRBUF text = {};
-	int result = read_lines(path, &text, &lines, error);
+	int result = read_lines(path, MAX_CREDENTIALS_SIZE, &text, &lines, error);
 
 	if (!result && lines.count == 1 && matches_any(lines.items[0], "[!:]*:*"))
 		return take_credentials(path, lines.items[0], line, error);
@@ -132,7 +134,7 @@ int endpoint_read_token(const char *path, struct strbuf *token, struct error *er
 {
 	AUTO_VEC string_vec lines = {};
 	AUTO_STRBUF text = {};
-	int result = read_lines(path, &text, &lines, error);
+	int result = read_lines(path, MAX_TOKENS_SIZE, &text, &lines, error);
 
 	if (result || lines.count != 1 || lines.items[0][strspn(lines.items[0], TOKEN_CHARACTERS)])
 		return result
@@ -156,7 +158,7 @@ int endpoint_read_headers(const char *path, struct arena *arena, string_vec *hea
 {
 	AUTO_VEC string_vec lines = {};
 	AUTO_STRBUF text = {};
-	int result = read_lines(path, &text, &lines, error);
+	int result = read_lines(path, MAX_TOKENS_SIZE, &text, &lines, error);
 
 	if (result || !lines.count)
 		return result ?: error_set(error, EINVAL, "%s has no line NAME: VALUE", path);
