@@ -293,7 +293,8 @@ static void plan(struct store *store, struct batch *batch, size_t available)
 
 		entry->new_group = unseen && !rows_would_be_heir(store->db, entry);
 		batch->has_new_group |= unseen;
-		batch->row_bytes += entry->brief.size + ROW_OVERHEAD;
+		batch->row_bytes +=
+			entry->brief.size + store_entry_label_bytes(entry) + ROW_OVERHEAD;
 		if (entry->sample.size && wants_sample(store, entry))
 			blob_pack(&entry->sample, &batch->sample);
 		if (batch->sample.size > MIN(store->capacity / 3, LARGEST_SAMPLE))
