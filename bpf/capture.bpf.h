@@ -69,12 +69,25 @@ static __always_inline bool is_dumpable(struct task_struct *task, struct mm_stru
 	return (flags & MMF_DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
 }
 
+/* Returns their size. */
+static __always_inline __u64 copy_arguments(struct scratch *s, struct mm_struct *mm, char *to)
+{
+	__u64 start = KERNEL_READ(mm, arg_start), size = KERNEL_READ(mm, arg_end) - start;
+
+	if (!pinned || crash_ring_eighths() >= 6 || !may_dump(&s->vmas, start))
+		return 0;
+	KEEP(size);
+	if (size > FT_ARGV_SIZE)
+		size = FT_ARGV_SIZE;
+	return bpf_probe_read_user(to, size, (void *)start) ? 0 : size;
+}
+
 VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 {
 	struct task_struct *task = current_task();
 	struct mm_struct *mm = KERNEL_READ(task, mm);
 	struct ft_death *record;
-	__u64 size;
+	__u64 size, argv_size;
 
 	if (!s)
 		return 0;
@@ -95,6 +108,7 @@ VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 	record->heap_start = KERNEL_READ(mm, start_brk);
 	record->heap_end = KERNEL_READ(mm, brk);
 	record->vdso = vdso_address(mm);
+	record->birth = KERNEL_READ(task, group_leader, start_time);
 	record->status = group_exit_status(task);
 	record->ns_pid = innermost_pid(task);
 	record->uid = bpf_get_current_uid_gid();
@@ -103,7 +117,8 @@ VERIFIED_ONCE int capture_process(struct scratch *s, __u32 thread_count)
 	record->dumpable = is_dumpable(task, mm);
 	walk_cgroup_path(s, KERNEL_READ(task, cgroups, dfl_cgrp));
 	record->cgroup_size = size = take_path(s, record->cgroup);
-	emit_essential(s, sizeof(*record) + size);
+	record->argv_size = argv_size = copy_arguments(s, mm, record->cgroup + size);
+	emit_essential(s, sizeof(*record) + size + argv_size);
 	return 0;
 }
 

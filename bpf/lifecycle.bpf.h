@@ -274,6 +274,7 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 	record->header.tid = record->header.pid;
 	BPF_CORE_READ_INTO(&record->header.comm, task, group_leader, comm);
 	record->status = status >= 0 ? status : typed_task()->exit_code;
+	record->birth = KERNEL_READ(task, group_leader, start_time);
 	record->captured = process->captures;
 	record->lost_records = process->lost_records;
 	record->oom_victim = !!KERNEL_READ(task, signal, oom_mm);
@@ -290,9 +291,25 @@ static __always_inline void announce_exit(struct task_struct *task, struct ft_pr
 	drop_output(record->header.pid, process);
 	/* Threads that are behind this one still need the entry for their capture. */
 	record->entry_kept = record->captured && KERNEL_READ(task, signal, nr_threads) > 1;
-	emit_both(record, sizeof(*record), record->captured);
+	emit_control(record, sizeof(*record));
+	if (!record->captured)
+		emit_lifecycle(record, sizeof(*record), false);
+	else if (!emit_essential_lifecycle(record, sizeof(*record), true) &&
+		 (ft_signal_in(record->status & 0x7f, FT_CRASH_SIGNALS) ||
+		  ft_is_asked_for(record->status, reports)))
+		__sync_fetch_and_add(&lost_deaths, 1);
 	if (!record->entry_kept)
 		bpf_map_delete_elem(&processes, &record->header.pid);
+}
+
+/* Its pid, and the address of a namespace that ends with it, will pass to others. */
+static __always_inline void forget_dead_tracer(struct task_struct *task)
+{
+	if (KERNEL_READ(task, signal, live.counter) || visible_pid(task) != tracer_pid)
+		return;
+	if (tracer_level && tracer_pid == 1)
+		tracer_namespace = 0;
+	tracer_pid = ~0U;
 }
 
 static __always_inline int at_exit(__u64 *args, bool captures)
@@ -304,6 +321,8 @@ static __always_inline int at_exit(__u64 *args, bool captures)
 	if (process && captures)
 		capture_if_crashing(task, process, SCRATCH_EXIT);
 	forget_thread(typed_task()->pid, process);
+	if (!process && pinned)
+		forget_dead_tracer(task);
 	if (!process)
 		return 0;
 

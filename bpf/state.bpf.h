@@ -16,8 +16,11 @@ const volatile __u64 lifecycle_ring_size = FT_CHUNK_SIZE;
 const volatile __u64 crash_ring_size = FT_CHUNK_SIZE;
 /* Nobody reads the timeline, so user space needs to hear at once only of crashes. */
 const volatile __u32 background = 0;
+/* The hooks outlive the tracer, so there may be no reader for a long time. */
+const volatile __u32 pinned = 0;
 
 __u64 lost[FT_STREAMS];
+__u64 lost_deaths; /* those of the lifecycle stream's losses that were a crash's exit */
 __u64 handled_faults;
 __u64 unwatched_processes; /* in scope, but the process table was full */
 __u32 next_serial;
@@ -148,14 +151,25 @@ static __always_inline __u64 lifecycle_ring_eighths(void)
 }
 
 /* A wake-up costs more than all else that we do to a fork and an exec. */
-static __always_inline void emit_lifecycle(void *record, __u64 size, bool urgent)
+static __always_inline bool emit_essential_lifecycle(void *record, __u64 size, bool urgent)
 {
 	__u64 flags = 0;
 
 	if (background)
 		flags = urgent || lifecycle_ring_eighths() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-	if (bpf_ringbuf_output(&lifecycle_ring, record, size, flags))
+	if (!bpf_ringbuf_output(&lifecycle_ring, record, size, flags))
+		return true;
+	count_lost(FT_STREAM_LIFECYCLE);
+	return false;
+}
+
+/* With no reader, everyday forks would fill the ring. Its last eighth is for crashes' exits. */
+static __always_inline void emit_lifecycle(void *record, __u64 size, bool urgent)
+{
+	if (pinned && lifecycle_ring_eighths() >= 7)
 		count_lost(FT_STREAM_LIFECYCLE);
+	else
+		emit_essential_lifecycle(record, size, urgent);
 }
 
 static __always_inline void emit_control(void *record, __u64 size)

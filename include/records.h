@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The records that the kernel side writes, and the tables that user space fills for it.
- * Both sides are built together, so none of this is a stored format.
+ * Both sides are built together. But pinned hooks (kernel/pinned.h) leave records for a later
+ * daemon, so raise FT_RECORDS_VERSION whenever the layout or the meaning of one changes.
  *
  * Pids and tids are those of the tracer's PID namespace. Times are CLOCK_MONOTONIC.
  * A path is a list of NUL-terminated components, the last component first.
@@ -9,6 +10,8 @@
 #pragma once
 
 #include "machine.h"
+
+#define FT_RECORDS_VERSION 1
 
 #define FT_COMM_SIZE 16
 #define FT_PATH_SIZE 4096
@@ -247,6 +250,7 @@ struct ft_signal {
 	char text[];
 };
 
+/* Every version reads this of every other: it, its header and FT_EXIT must never change. */
 struct ft_exit {
 	struct ft_header header;
 	__u32 status; /* as wait() gives it */
@@ -254,6 +258,8 @@ struct ft_exit {
 	__u32 lost_records;
 	__u32 oom_victim;
 	__u32 entry_kept; /* user space removes the ft_process once all threads are gone */
+	__u32 unused;
+	__u64 birth; /* see struct ft_death */
 };
 
 /* ---- Crashes ---- */
@@ -279,7 +285,10 @@ struct ft_handled_fault {
 	__u32 finished;		/* its handler has returned */
 };
 
-/* What a dying process's threads have in common. header.comm is the process's name. */
+/*
+ * What a dying process's threads have in common. header.comm is the process's name. From pinned
+ * hooks, its arguments follow its cgroup, since the reader may know nothing else of it.
+ */
 struct ft_death {
 	struct ft_header header;
 	struct ft_file_id root;
@@ -290,12 +299,14 @@ struct ft_death {
 	__u64 heap_start;
 	__u64 heap_end;
 	__u64 vdso;
+	__u64 birth; /* the time of its fork, by which all hooks know it for the same process */
 	__u32 status;
 	__u32 ns_pid;
 	__u32 uid;
 	__u32 thread_count;
 	__u32 mappings_partial;
 	__u32 dumpable; /* by its own user */
+	__u32 argv_size;
 	__u32 cgroup_size;
 	char cgroup[];
 };

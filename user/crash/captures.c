@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "arch/host.h"
+#include "proc/process.h"
 #include "target/decode.h"
 
 #define MAX_HISTORY_COPIES 64
@@ -30,6 +31,7 @@ void capture_destroy(struct capture *capture)
 		strbuf_deinit(&copy->records);
 	vec_free(&capture->histories);
 	vec_free(&capture->faults);
+	vec_free(&capture->argv);
 	fatal_records_deinit(&capture->fatal);
 	map_deinit(&capture->files_by_id);
 	snapshot_deinit(&capture->snapshot);
@@ -76,9 +78,14 @@ static void add_death(struct capture *capture, const struct record *record)
 {
 	const struct ft_death *death = RECORD_AS(record, struct ft_death);
 	struct snapshot *snapshot = &capture->snapshot;
+	const char *arguments;
 
 	if (!death)
 		return;
+	arguments = death->cgroup + record_tail(record, death->cgroup, death->cgroup_size);
+	argv_split_title(arguments, record_tail(record, arguments, death->argv_size),
+			 &snapshot->arena, &capture->argv);
+	capture->birth = death->birth;
 	capture->header = death->header;
 	capture->root = death->root;
 	capture->exe = death->exe;
@@ -346,6 +353,10 @@ bool captures_read(struct captures *captures, struct ring *ring)
 		if (!capture) {
 			capture = capture_create();
 			map_put(&captures->by_process, KEY(key), capture);
+		}
+		if (!capture->held_time || capture->held_position < ring_released(ring)) {
+			capture->held_position = ring->position;
+			capture->held_time = record.header->time;
 		}
 		if (!fatal_records_add(&capture->fatal, &capture->snapshot, &record) &&
 		    record.header->type < ARRAY_SIZE(readers) && readers[record.header->type])

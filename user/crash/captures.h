@@ -20,7 +20,9 @@ struct capture {
 	struct snapshot snapshot;
 	struct ft_header header; /* of the death; its time is 0 until that has come */
 	struct ft_file_id root, exe;
-	uint64_t vdso;
+	uint64_t vdso, birth;
+	string_vec argv;		   /* as it was at the death, if the hooks are pinned */
+	uint64_t held_position, held_time; /* of its first record that the ring still has */
 	uint64_t script_mark; /* of the threads that faulted; for a kill, of the main one */
 	bool gave_up;	      /* as in struct ft_thread */
 	bool dumpable;	      /* false also if that is not known */

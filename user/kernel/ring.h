@@ -14,6 +14,8 @@ struct ring {
 	const uint64_t *producer;
 	const uint8_t *data;
 	uint64_t position, known_end, next_position;
+	bool holds;	/* what has been read stays in the kernel until ring_release() */
+	int wakeups_fd; /* only if it does */
 };
 
 enum ring_state {
@@ -35,3 +37,14 @@ void ring_deinit(struct ring *ring);
 /* The record stays valid until ring_pop(). */
 enum ring_state ring_peek(struct ring *ring, struct record *record);
 void ring_pop(struct ring *ring);
+
+/* From now on, ring_pop() leaves records in the kernel. Returns 0 or -errno. */
+int ring_hold(struct ring *ring);
+/* What to poll for new records. Call ring_end_wait() afterwards, and only then look for them. */
+int ring_wait_fd(const struct ring *ring);
+void ring_end_wait(const struct ring *ring);
+
+/* The position before which the kernel may overwrite, and at which a new reader begins. */
+uint64_t ring_released(const struct ring *ring);
+/* Moves that forward, to the start of a record. */
+void ring_release(struct ring *ring, uint64_t position);

@@ -18,6 +18,7 @@
 #define HISTORY_PROCESSES 1024
 #define MAX_WAKEUP_LEVEL (256 << 10)
 #define LIFECYCLE_RING_SIZE (2 << 20)
+#define PINNED_LIFECYCLE_RING_SIZE (8 << 20)
 #define CRASH_RING_SIZE (16 << 20)
 #define CONTROL_RING_SIZE (1 << 20)
 
@@ -34,7 +35,8 @@ static void choose_ring_sizes(const struct tracer_options *options, size_t sizes
 
 	sizes[FT_STREAM_PROBES] =
 		streams_probes ? options->probe_buffer_size : (size_t)getpagesize();
-	sizes[FT_STREAM_LIFECYCLE] = LIFECYCLE_RING_SIZE;
+	sizes[FT_STREAM_LIFECYCLE] =
+		options->pinned ? PINNED_LIFECYCLE_RING_SIZE : LIFECYCLE_RING_SIZE;
 	sizes[FT_STREAM_CRASHES] =
 		options->no_crashes ? (size_t)getpagesize() : options->crash_buffer_size ?: CRASH_RING_SIZE;
 	sizes[FT_STREAM_CONTROL] =
@@ -86,6 +88,7 @@ static void configure(struct watch_bpf *bpf, const struct tracer_options *option
 	bpf->rodata->control_wanted = options->probes || options->control;
 	bpf->rodata->probe_wakeup_level = MIN(ring_sizes[FT_STREAM_PROBES] / 4, MAX_WAKEUP_LEVEL);
 	bpf->rodata->background = options->background;
+	bpf->rodata->pinned = options->pinned;
 	bpf->rodata->lifecycle_ring_size = ring_sizes[FT_STREAM_LIFECYCLE];
 	bpf->rodata->crash_ring_size = ring_sizes[FT_STREAM_CRASHES];
 	bpf_map__set_max_entries(bpf->maps.history, MAX(MIN(history, MAX_HISTORY_ENTRIES), 1));
@@ -125,6 +128,8 @@ static int create_maps(struct tracer *tracer, const struct tracer_options *optio
 		      bpf_map__fd(tracer->bpf->maps.probe_states), 0);
 	tracer->probe_states = states == MAP_FAILED ? NULL : states;
 	result = tracer->probe_states ? new.result ?: install_rings(tracer) : -errno;
+	if (options->pinned)
+		result = result ?: ring_hold(&tracer->rings[FT_STREAM_LIFECYCLE]) ?: ring_hold(&tracer->rings[FT_STREAM_CRASHES]);
 	return result ? refusal_explain(error, -result, "set up the kernel's buffers") : 0;
 }
 

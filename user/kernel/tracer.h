@@ -22,6 +22,7 @@ struct tracer_options {
 	bool code;	 /* add the FT_CODE_ records, which say where processes have code */
 	/* Probes go only to the history, and only a crash wakes the reader at once. */
 	bool background;
+	bool pinned;	      /* the hooks are to outlive us: see pinned.h */
 	unsigned int reports; /* enum ft_reports */
 	bool output;	      /* record standard error, and look for the markers in it */
 	struct ft_marker markers[FT_MAX_MARKERS];

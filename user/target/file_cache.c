@@ -22,6 +22,7 @@ struct file_cache {
 	struct debug_search *search;
 	struct fatal_hooks *hooks; /* or NULL */
 	bool unparsed;
+	uint64_t created; /* in the kernel's time */
 	pthread_mutex_t lock;
 	struct map by_id;
 };
@@ -87,6 +88,7 @@ struct file_cache *file_cache_create(struct tracer *tracer, struct debug_search 
 
 	cache->tracer = tracer;
 	cache->unparsed = !search;
+	cache->created = tracer_now(tracer);
 	if (!tracer_identify(tracer, root, true, &id))
 		insert(cache, &id, -1, file_locate_in_root(-1, "/tmp"), FT_CACHED, NULL);
 	return cache;
@@ -213,6 +215,22 @@ struct cached_file *file_cache_acquire_root(struct file_cache *cache, pid_t tid,
 	return cached;
 }
 
+/* A root that is the same directory in another mount namespace, as most services' roots are. */
+static struct cached_file *find_similar_root(struct file_cache *cache, const struct ft_file_id *id)
+{
+	HOLD(&cache->lock);
+
+	map_for_each(entry, &cache->by_id) {
+		struct cached_file *root = entry->value;
+
+		if (root->id.inode == id->inode && root->id.device == id->device && root->fd >= 0) {
+			root->references++;
+			return root;
+		}
+	}
+	return NULL;
+}
+
 static struct cached_file *acquire_by_path(struct file_cache *cache, const struct ft_mapped *record,
 					   const char *path)
 {
@@ -220,6 +238,8 @@ static struct cached_file *acquire_by_path(struct file_cache *cache, const struc
 	struct cached_file *cached =
 		acquire_if(cache, file_locate_in_root(root ? root->fd : -1, path), &record->id);
 
+	if (!cached && !root && (root = find_similar_root(cache, &record->root)))
+		cached = acquire_if(cache, file_locate_in_root(root->fd, path), &record->id);
 	file_cache_release(cache, root);
 	return cached;
 }
@@ -258,7 +278,10 @@ struct cached_file *file_cache_acquire_mapped(struct file_cache *cache,
 		cached = acquire_if(cache, process_locate_mapping(tid, &range), &record->id);
 	if (!cached && path)
 		cached = acquire_by_path(cache, record, path) ?: acquire_by_search(cache, record);
-	file_cache_arm_hook(cache, (pid_t)record->header.pid, cached);
+	/* An older record is from an earlier daemon's hooks, and its pid may be another's by now.
+	 */
+	if (!record->header.time || record->header.time >= cache->created)
+		file_cache_arm_hook(cache, (pid_t)record->header.pid, cached);
 	return cached;
 }
 

@@ -1,12 +1,18 @@
 #include "watch/background.h"
 
+#include <inttypes.h>
 #include <libgen.h>
+#include <malloc.h>
 #include <sys/inotify.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
-#include "watch/state.h"
+#include "watch/backlog.h"
 
 #define IDLE_MS 1000
+#define SETTLING_MS 10
+/* Old hooks stay on for this long beside ours, for the deaths that were under way at our start. */
+#define OVERLAP_NS (500 * NS_PER_MS)
 /* Two watches see one death microseconds apart, but each has its own idea of the wall clock. */
 #define SAME_DEATH_NS (500 * NS_PER_MS)
 
@@ -23,6 +29,12 @@ struct background_watch {
 
 	struct background_watch *successor;
 	VEC(struct death) reported; /* by the watch before this one, as it ended */
+
+	struct pin *pin; /* or NULL */
+	VEC(struct backlog *) backlogs;
+	struct pinned_counts missed; /* by their hooks */
+	bool gap_read;
+	uint64_t since, overlap_end; /* in the kernel's time */
 };
 
 static struct background_watch *background_of(struct watch *watch)
@@ -30,18 +42,134 @@ static struct background_watch *background_of(struct watch *watch)
 	return (struct background_watch *)watch;
 }
 
-static void hand_over(struct watch *w, struct crash_job *job)
+static bool was_reported(const struct background_watch *b, struct death death)
 {
-	struct death death = { job->snapshot.pid, job->snapshot.time };
-	struct background_watch *b = background_of(w);
-
 	vec_for_each(earlier, &b->reported)
 		if (earlier->pid == death.pid &&
 		    MAX(earlier->time, death.time) - MIN(earlier->time, death.time) < SAME_DEATH_NS)
-			return crash_job_destroy(job);
+			return true;
+	return false;
+}
+
+/* Call it before the job is handed over, since it may be settled at once. */
+static void await_settling(struct background_watch *b, struct pin *pin, struct crash_job *job,
+			   const struct capture *capture, const struct ft_exit *exit)
+{
+	struct pins *pins = b->watch.options->pins;
+	struct waiting_death death = {
+		.key = pins_key(pins, exit),
+		.pin = pin,
+		.start = { .lifecycle = pin->wanted.lifecycle,
+			   .crashes = capture->held_time ? capture->held_position : UINT64_MAX },
+		.kernel_time = capture->header.time,
+		.time = job->snapshot.time,
+		.fingerprint = crash_job_fingerprint(job),
+	};
+
+	job->snapshot.id = arena_printf(&job->snapshot.arena, "%016" PRIx64, death.key);
+	pins_await(pins, &death);
+}
+
+/* The job of a death that the pin's hooks saw, or NULL if other hooks' is on its way or stored. */
+static struct crash_job *pack(struct background_watch *b, struct pin *pin, struct capture *capture,
+			      const struct watched *process, const struct ft_exit *exit)
+{
+	struct death death = { capture->snapshot.pid, capture->snapshot.time };
+	struct pins *pins = b->watch.options->pins;
+	struct crash_job *job;
+
+	if (was_reported(b, death)) {
+		if (pin)
+			pins_pass_over(pins, pins_key(pins, exit));
+		return NULL;
+	}
+	if (pin && (pin != b->pin || exit->birth <= b->overlap_end) &&
+	    pins_know(pins, pins_key(pins, exit)))
+		return NULL;
 	if (b->successor)
 		vec_push(&b->successor->reported, death);
+	job = crash_job_pack(capture, process, b->watch.tracing.cache);
+	if (pin)
+		await_settling(b, pin, job, capture, exit);
+	return job;
+}
+
+static void hand_over_from_backlog(struct watch *w, struct capture *capture,
+				   const struct watched *process, const struct ft_exit *exit)
+{
+	struct backlog *backlog = (struct backlog *)w;
+	struct background_watch *b = background_of(backlog->running);
+	struct crash_job *job = pack(b, backlog->pin, capture, process, exit);
+
+	if (!job)
+		return;
+	b->watch.capture_records_lost += job->snapshot.lost_records;
 	b->on_death(b->context, job);
+}
+
+/* Whether our hooks may have come too late for the signal, which older ones then saw. */
+static bool lacks_its_signal(const struct capture *capture, const struct ft_exit *exit)
+{
+	vec_for_each(thread, &capture->snapshot.threads)
+		if (thread->fatal.signal)
+			return false;
+	return !exit->captured ||
+	       ft_signal_in(WTERMSIG(exit->status), FT_CRASH_SIGNALS & ~FT_BIT(SIGKILL));
+}
+
+static void hand_over(struct watch *w, struct capture *capture, const struct watched *process,
+		      const struct ft_exit *exit)
+{
+	struct background_watch *b = background_of(w);
+	struct crash_job *job;
+
+	if (lacks_its_signal(capture, exit))
+		vec_for_each(backlog, &b->backlogs)
+			backlog_read(*backlog, exit->header.time);
+	job = pack(b, b->pin, capture, process, exit);
+	if (job)
+		b->on_death(b->context, job);
+	if (b->pin)
+		pins_release(w->options->pins, b->pin, w->tracing.tracer, &w->captures, false);
+}
+
+static int pin_hooks(struct background_watch *b, struct error *error)
+{
+	struct watch *w = &b->watch;
+	AUTO_VEC pin_vec earlier = {};
+	int result = pins_add(w->options->pins, w->options->pin, w->tracing.tracer, &b->pin,
+			      &earlier, error);
+
+	vec_for_each(pin, &earlier) {
+		vec_push(&b->backlogs, backlog_create(*pin, w, hand_over_from_backlog));
+		b->missed.lost_lifecycle += (*pin)->missed.lost_lifecycle;
+		b->missed.unwatched += (*pin)->missed.unwatched;
+	}
+	b->since = tracer_now(w->tracing.tracer);
+	b->overlap_end = earlier.count ? FOREVER : 0;
+	return result;
+}
+
+/* What came before our own hooks goes first, so that crashes reach the store in order. */
+static void read_gap(struct background_watch *b)
+{
+	if (b->gap_read)
+		return;
+	vec_for_each(backlog, &b->backlogs)
+		backlog_read(*backlog, b->since);
+	b->gap_read = true;
+}
+
+/* Call it when our own streams are read: of a death that both saw, we know more. */
+static void finish_backlogs(struct background_watch *b)
+{
+	if (!b->backlogs.count)
+		return;
+	vec_for_each(backlog, &b->backlogs)
+		backlog_finish(*backlog, b->since);
+	vec_free(&b->backlogs);
+	b->overlap_end = tracer_now(b->watch.tracing.tracer);
+	malloc_trim(0);
 }
 
 /* Asks to hear when a cgroup is made again, or else the parent that has gone with it. */
@@ -101,6 +229,8 @@ int watch_start(const struct watch_options *options, death_fn *on_death, void *c
 					.inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK) };
 	result = target_init(&b->watch.target, &options->target, error);
 	result = result ?: watch_begin(&b->watch, error);
+	if (!result && options->pin && options->pins)
+		result = pin_hooks(b, error);
 	if (result) {
 		destroy(b);
 		return result;
@@ -111,39 +241,69 @@ int watch_start(const struct watch_options *options, death_fn *on_death, void *c
 	return 0;
 }
 
+/* Returns whether there will soon be more to do. */
+static bool tend_pins(struct background_watch *b, enum stream_state state, uint64_t read_until)
+{
+	struct watch *w = &b->watch;
+	bool unsettled;
+
+	if (!w->options->pins)
+		return false;
+	if (state == STREAM_CAUGHT_UP && read_until > b->since + OVERLAP_NS)
+		finish_backlogs(b);
+	unsettled = pins_tidy(w->options->pins);
+	if (b->pin)
+		pins_release(w->options->pins, b->pin, w->tracing.tracer, &w->captures, !unsettled);
+	return unsettled || b->backlogs.count;
+}
+
 void watch_step(struct watch *w, int fd)
 {
-	int inotify_fd = background_of(w)->inotify_fd;
+	struct background_watch *b = background_of(w);
 	enum stream_state state;
 	char events[4096];
+	uint64_t now;
 
-	if (watch_advance(w, tracer_now(w->tracing.tracer), &state))
+	read_gap(b);
+	now = tracer_now(w->tracing.tracer);
+	if (watch_advance(w, now, &state))
 		follow_cgroups(w);
-	watch_wait(w, state, (int[]){ fd, inotify_fd }, IDLE_MS);
-	if (read(inotify_fd, events, sizeof(events)) > 0)
+	watch_wait(w, state, (int[]){ fd, b->inotify_fd },
+		   tend_pins(b, state, now) ? SETTLING_MS : IDLE_MS);
+	if (read(b->inotify_fd, events, sizeof(events)) > 0)
 		follow_cgroups(w);
 }
 
 struct watch_counts watch_counts(const struct watch *w)
 {
-	struct watch_counts counts = { .unwatched = tracer_unwatched_processes(w->tracing.tracer),
+	const struct pinned_counts *missed = &((const struct background_watch *)w)->missed;
+	struct watch_counts counts = { .unwatched = tracer_unwatched_processes(w->tracing.tracer) +
+						    missed->unwatched,
 				       .unhooked = w->unhooked_exits,
 				       .processes = w->tracing.processes.by_pid.count };
 
 	for (enum ft_stream stream = 0; stream < FT_STREAM_CONTROL; stream++)
 		counts.lost[stream] = tracer_lost(w->tracing.tracer, stream);
+	counts.lost[FT_STREAM_LIFECYCLE] += missed->lost_lifecycle;
 	counts.lost[FT_STREAM_CRASHES] += w->capture_records_lost;
 	return counts;
 }
 
 struct watch_counts watch_stop(struct watch *w, struct watch *successor)
 {
+	struct background_watch *b = background_of(w);
 	struct watch_counts counts;
 
-	background_of(w)->successor = background_of(successor);
+	b->successor = background_of(successor);
+	read_gap(b);
 	/* With the hooks still on, so that no capture is cut short; a successor has the rest. */
 	watch_drain(w, &(struct error){});
+	finish_backlogs(b);
+	if (b->pin)
+		pins_release(w->options->pins, b->pin, w->tracing.tracer, &w->captures, true);
+	if (b->pin && successor)
+		pins_retire(b->pin, tracer_now(w->tracing.tracer));
 	counts = watch_counts(w);
-	destroy(background_of(w));
+	destroy(b);
 	return counts;
 }

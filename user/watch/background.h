@@ -6,6 +6,7 @@
 #pragma once
 
 #include "crash/crash_job.h"
+#include "watch/pins.h"
 #include "watch/watch.h"
 
 typedef void death_fn(void *context, struct crash_job *job);
@@ -17,7 +18,7 @@ struct watch_counts {
 
 struct watch;
 
-/* Of the options, only the target, specs, history and crash buffer count. They must outlive it. */
+/* The options must outlive it. No death is handed over before its first step. */
 int watch_start(const struct watch_options *options, death_fn *on_death, void *context,
 		struct watch **watch, struct error *error);
 
@@ -27,6 +28,7 @@ struct watch_counts watch_counts(const struct watch *watch);
 
 /*
  * Hands over the deaths that are still in the streams, and ends the watch. A successor, which is
- * already running, then leaves out the deaths that both have seen. Returns the last counts.
+ * already running, then leaves out the deaths that both have seen. With none, pinned hooks stay on.
+ * Returns the last counts.
  */
 struct watch_counts watch_stop(struct watch *watch, struct watch *successor);

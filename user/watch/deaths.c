@@ -11,18 +11,21 @@
 #include "watch/state.h"
 
 #define STRAGGLER_WAIT_NS (2 * NS_PER_SECOND)
+#define LONG_AGO_NS (60 * NS_PER_SECOND)
 #define STRAGGLER_POLL_US 200
 #define TEARDOWN_WAIT_MS 200
 
 /* The first thread to see that all are exiting announces it, while others may still be copying. */
-static void wait_for_threads(struct watch *w, const struct ft_exit *exit)
+void deaths_wait_for_threads(struct watch *w, struct ring *crashes, const struct ft_exit *exit)
 {
 	uint64_t deadline = monotonic_ns() + STRAGGLER_WAIT_NS;
+	/* So long after it, a live process with its pid is another. */
+	bool long_ago = tracer_now(w->tracing.tracer) > exit->header.time + LONG_AGO_NS;
 
 	for (;; usleep(STRAGGLER_POLL_US)) {
-		bool gone = !exit->entry_kept || process_has_ended((pid_t)exit->header.pid, 0);
-		bool drained = captures_read(&w->captures,
-					     tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES));
+		bool gone = !exit->entry_kept || long_ago ||
+			    process_has_ended((pid_t)exit->header.pid, 0);
+		bool drained = captures_read(&w->captures, crashes);
 		const struct capture *capture = captures_find(&w->captures, &exit->header);
 		bool all = capture && capture->header.time &&
 			   capture->snapshot.threads.count >= capture->snapshot.thread_count;
@@ -181,7 +184,7 @@ static void complete_snapshot(struct watch *w, struct capture *capture,
 	add_semaphores(w, snapshot);
 }
 
-static bool may_be_crash(const struct watch *w, const struct capture *capture,
+bool deaths_may_be_crash(const struct watch *w, const struct capture *capture,
 			 const struct ft_exit *exit)
 {
 	vec_for_each(thread, &capture->snapshot.threads)
@@ -229,6 +232,25 @@ static void count_unhooked_exit(struct watch *w, const struct watched *process,
 	       w->on_death ? "set [watch] output or all" : "leave out --no-output");
 }
 
+void deaths_hand_over(struct watch *w, struct capture *capture, const struct watched *process,
+		      const struct ft_exit *exit)
+{
+	complete_snapshot(w, capture, process, exit);
+	w->on_death(w, capture, process, exit);
+}
+
+struct ft_exit deaths_exit_of(const struct capture *capture)
+{
+	struct ft_exit exit = { .header = capture->header,
+				.status = capture->snapshot.wait_status,
+				.captured = 1,
+				.entry_kept = 1,
+				.birth = capture->birth };
+
+	exit.header.tid = exit.header.pid;
+	return exit;
+}
+
 void deaths_handle_exit(struct watch *w, const struct ft_exit *exit)
 {
 	pid_t pid = (pid_t)exit->header.pid;
@@ -242,17 +264,16 @@ void deaths_handle_exit(struct watch *w, const struct ft_exit *exit)
 	if (event.signal)
 		event.sender = watched_sender(process, event.signal);
 	if (exit->captured)
-		wait_for_threads(w, exit);
+		deaths_wait_for_threads(w, tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES), exit);
 	count_unhooked_exit(w, process, exit);
 	capture = captures_take(&w->captures, &exit->header);
 	capture->snapshot.lost_records = remove_from_kernel(w, exit);
 	/* What is missing may be all that showed it to be a crash. */
 	w->capture_records_lost += capture->snapshot.lost_records;
 	stream_write_lost(w, FT_STREAM_CRASHES, capture->snapshot.lost_records);
-	if (may_be_crash(w, capture, exit) && w->on_death) {
-		complete_snapshot(w, capture, process, exit);
-		w->on_death(w, crash_job_pack(capture, process, w->tracing.cache));
-	} else if (may_be_crash(w, capture, exit)) {
+	if (deaths_may_be_crash(w, capture, exit) && w->on_death) {
+		deaths_hand_over(w, capture, process, exit);
+	} else if (deaths_may_be_crash(w, capture, exit)) {
 		/* Let it free its memory first, so that our analysis does not delay its restart. */
 		process_has_ended(pid, TEARDOWN_WAIT_MS);
 		complete_snapshot(w, capture, process, exit);
@@ -274,8 +295,7 @@ bool deaths_handle_unannounced(struct watch *w)
 		const struct capture *capture = entry->value;
 
 		if (capture->header.time && process_has_ended((pid_t)capture->header.pid, 0))
-			vec_push(&exits, { capture->header, capture->snapshot.wait_status, 1,
-					   .entry_kept = 1 });
+			vec_push(&exits, deaths_exit_of(capture));
 	}
 	map_for_each(entry, &w->tracing.processes.by_pid)
 		if (process_has_ended(((struct watched *)entry->value)->pid, 0))
@@ -283,10 +303,8 @@ bool deaths_handle_unannounced(struct watch *w)
 	/* A process that has ended has written its exit, if it could: read those first. */
 	if (ring_peek(lifecycle, &record) != RING_EMPTY)
 		return false;
-	vec_for_each(exit, &exits) {
-		exit->header.tid = exit->header.pid;
+	vec_for_each(exit, &exits)
 		deaths_handle_exit(w, exit);
-	}
 	vec_for_each(pid, &gone)
 		processes_end(&w->tracing.processes, *pid, w->position);
 	return true;

@@ -10,6 +10,12 @@
 #include "target/tracing.h"
 #include "watch/watch.h"
 
+struct watch;
+
+/* The capture's snapshot is complete, and may be moved out of it. */
+typedef void watch_death_fn(struct watch *watch, struct capture *capture,
+			    const struct watched *process, const struct ft_exit *exit);
+
 struct watch {
 	const struct watch_options *options;
 	struct target target;
@@ -29,8 +35,8 @@ struct watch {
 	uint64_t next_upkeep, lifecycle_lost;
 	int searches_left; /* for processes whose exit record may have been lost */
 
-	/* If this is set, nothing is written or analysed. It takes over each possible crash. */
-	void (*on_death)(struct watch *watch, struct crash_job *job);
+	/* If this is set, nothing is written or analysed. It gets each possible crash. */
+	watch_death_fn *on_death;
 };
 
 enum stream_state {
@@ -60,6 +66,8 @@ static inline uint64_t watch_wall_time(const struct watch *watch, uint64_t kerne
 
 /* Writes a batch of the records that are no later than `until`, in order. */
 enum stream_state stream_advance(struct watch *watch, uint64_t until);
+/* Takes one record of the lifecycle stream. */
+void stream_take_lifecycle(struct watch *watch, const struct record *record);
 /* Gives an event, whose time is the kernel's, its place and its wall-clock time, and writes it. */
 void stream_write(struct watch *watch, struct event *event);
 void stream_write_lost(struct watch *watch, enum ft_stream stream, uint64_t count);
@@ -71,3 +79,12 @@ void stream_write_losses(struct watch *watch);
 void deaths_handle_exit(struct watch *watch, const struct ft_exit *exit);
 /* Does the same for processes whose exit record was lost. False if it has to be tried again. */
 bool deaths_handle_unannounced(struct watch *watch);
+
+/* The steps of deaths_handle_exit(), for a watch that reads other rings than its tracer's. */
+void deaths_wait_for_threads(struct watch *watch, struct ring *crashes, const struct ft_exit *exit);
+bool deaths_may_be_crash(const struct watch *watch, const struct capture *capture,
+			 const struct ft_exit *exit);
+void deaths_hand_over(struct watch *watch, struct capture *capture, const struct watched *process,
+		      const struct ft_exit *exit);
+/* In place of one that was lost. The capture must have its header. */
+struct ft_exit deaths_exit_of(const struct capture *capture);

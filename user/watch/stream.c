@@ -144,7 +144,7 @@ static void on_signal(struct watch *w, struct watched *process, const struct rec
 	write_and_remember(w, process, &event);
 }
 
-static void on_lifecycle(struct watch *w, const struct record *record)
+void stream_take_lifecycle(struct watch *w, const struct record *record)
 {
 	const struct ft_header *header = record->header;
 	struct watched *process = processes_apply(&w->tracing.processes, record);
@@ -187,7 +187,7 @@ enum stream_state stream_advance(struct watch *w, uint64_t until)
 			on_probe(w, &probe);
 			ring_pop(probes);
 		} else if (next == other_time) {
-			on_lifecycle(w, &other);
+			stream_take_lifecycle(w, &other);
 			ring_pop(lifecycle);
 		} else {
 			on_arming(w, &w->arming_events.items->event);

@@ -92,6 +92,7 @@ int watch_begin(struct watch *w, struct error *error)
 		.history_size = options->history_size,
 		.probes = arms_each_process(options) || options->prearm.count,
 		.background = w->on_death,
+		.pinned = options->pin && options->pins,
 		.output = options->records_output,
 		.reports = options->reports,
 		/* To the daemon, no probes are only the default. */
@@ -152,14 +153,16 @@ void watch_wait(struct watch *w, enum stream_state state, const int fds[2], int 
 		{ fds[1], POLLIN },
 		{ w->armer ? armer_events_fd(w->armer) : -1, POLLIN },
 		{ tracer_ring(w->tracing.tracer, FT_STREAM_PROBES)->fd, POLLIN },
-		{ tracer_ring(w->tracing.tracer, FT_STREAM_LIFECYCLE)->fd, POLLIN },
-		{ tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES)->fd, POLLIN },
+		{ ring_wait_fd(tracer_ring(w->tracing.tracer, FT_STREAM_LIFECYCLE)), POLLIN },
+		{ ring_wait_fd(tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES)), POLLIN },
 	};
 
 	if (state == STREAM_BLOCKED)
 		usleep(BLOCKED_SLEEP_US);
 	else if (state == STREAM_CAUGHT_UP && !w->arming_events.count)
 		poll_or_pause(all, ARRAY_SIZE(all), timeout_ms);
+	ring_end_wait(tracer_ring(w->tracing.tracer, FT_STREAM_LIFECYCLE));
+	ring_end_wait(tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES));
 }
 
 int watch_drain(struct watch *w, struct error *error)

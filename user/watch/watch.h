@@ -18,7 +18,8 @@ struct watch_options {
 	unsigned int history_size;
 	string_vec debug_directories;
 	const char *save_directory;
-	const char *pin; /* a folder on a bpffs, or NULL */
+	const char *pin;   /* a folder on a bpffs, or NULL */
+	struct pins *pins; /* the daemon's, which keep the hooks there */
 	bool fail_on_crash;
 };
 
