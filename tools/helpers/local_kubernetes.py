@@ -47,12 +47,14 @@ class Kubernetes:
         )
 
     def launch(self, name: str, options: dict[str, object]) -> None:
-        """With no environment, which might name a proxy or another cluster."""
+        """Without our environment, which might name a proxy or another cluster."""
         if name in self.processes:
             return
         command = [str(self.programs / name), *(f"--{key}={to}" for key, to in options.items())]
         with open(self.home / f"{name}.log", "ab") as log:
-            self.processes[name] = subprocess.Popen(command, env={}, stdout=log, stderr=log)
+            self.processes[name] = subprocess.Popen(
+                command, env={"HOME": str(self.home)}, stdout=log, stderr=log
+            )
 
     def start(self) -> None:
         etcd, peer = (f"http://127.0.0.1:{port}" for port in (self.etcd_port, self.peer_port))
@@ -79,6 +81,7 @@ class Kubernetes:
                 "tls-private-key-file": self.key,
                 "token-auth-file": self.home / "tokens",
                 "authorization-mode": "RBAC",
+                "event-ttl": "48h",
                 "allow-privileged": "true",
                 "service-cluster-ip-range": "10.0.0.0/24",
                 "service-account-issuer": self.url,
