@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from daemons import FAULTTRACED, Daemon, free_ports, run_in
-from harness import TIMEOUT, build, eventually, functions, run, trace
+from harness import TIMEOUT, build, copy, eventually, functions, run, trace
 from own_network import own_network
 from test_debug_info import assert_full_frames, section_place, split
 
@@ -23,10 +23,14 @@ pytest_plugins = ["daemon_fixtures"]
 DIRECT = ["env", "no_proxy=*"]
 
 
+def build_id_of(path):
+    return re.search(r"Build ID: (\w+)", run("eu-readelf", "-n", path)).group(1)
+
+
 class Stripped:
     def __init__(self, program, directory):
         self.path, self.debug = split(program, directory)
-        self.id = re.search(r"Build ID: (\w+)", run("readelf", "-n", self.path)).group(1)
+        self.id = build_id_of(self.path)
 
 
 @pytest.fixture
@@ -99,18 +103,22 @@ def crash(running, program):
 
 
 def test_real_server_gives_names_and_lines_and_the_cache_outlives_it(asking, program, cache):
+    # As in distributions, a part is in a second file, which the worker's user cannot open.
+    twin = copy(program.debug, program.debug.parent, "twin")
+    run("dwz", "-m", program.debug.parent / "shared", program.debug, twin)
     with own_network():
         url = "http://127.0.0.1:8002"
         command = ["debuginfod", "-p", "8002", "-d", ":memory:", "-F", program.debug.parent]
         real = subprocess.Popen(command, stderr=subprocess.DEVNULL)
 
-        def has_scanned():
+        def has_scanned(path):
             with suppress(OSError), closing(HTTPConnection("127.0.0.1", 8002)) as connection:
-                connection.request("GET", f"/buildid/{program.id}/debuginfo")
+                connection.request("GET", f"/buildid/{build_id_of(path)}/debuginfo")
                 return connection.getresponse().status == 200
 
         try:
-            eventually(has_scanned, "debuginfod has the file")
+            for path in program.debug, program.debug.parent / "shared":
+                eventually(lambda: has_scanned(path), f"debuginfod has {path}")
             running = asking(url)
             first = crash(running, program)
         finally:
@@ -118,7 +126,7 @@ def test_real_server_gives_names_and_lines_and_the_cache_outlives_it(asking, pro
             real.wait()
         assert_full_frames(first)
         assert first["notes"] == [] and "warning" not in running.log()
-        assert cache.stat().st_mode & 0o777 == 0o700
+        assert cache.stat().st_mode & 0o777 == 0o700 and len(list(cache.glob("*.debuginfod"))) >= 2
         assert running.stop() == 0
         assert_full_frames(crash(running.start(), program))
 

@@ -309,6 +309,13 @@ def test_retry_after_is_obeyed_and_no_wrong_answer_counts(node, sending, canned)
     assert "answered 429" in running.log() and "SECRET" not in running.log()
 
 
+def test_many_events_are_paced(node, sending, canned):
+    running, began = sending(canned.url, "token"), time.monotonic()
+    running.crash(crashers(), "bugs", 32, count=32, cgroup=node.add().cgroup)
+    settled(running)
+    assert len(canned.cluster.created) == 32 and canned.times[-1] - began >= (32 - 25) / 5
+
+
 def test_stale_backlog_makes_no_events(node, sending, canned):
     running = sending(f"http://127.0.0.1:{free_ports(1)[0]}", "token")
     loop(running, node.add(pod="old"), 3)

@@ -217,7 +217,8 @@ static enum export_reply send_events(struct exporter *exporter, struct export_it
 
 		if (is_done(e, &items[i]))
 			continue;
-		for (size_t k = i; k < count; k++)
+		vec_push(&same, &items[i]);
+		for (size_t k = i + 1; k < count; k++)
 			if (!is_done(e, &items[k]) &&
 			    kubernetes_event_is_same(items[i].text, items[k].text))
 				vec_push(&same, &items[k]);
