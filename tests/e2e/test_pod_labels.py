@@ -129,6 +129,7 @@ def test_cgroup_that_is_named_after_another_pod_gets_none_of_its_labels(daemon, 
     assert running.sql("SELECT container, pod FROM crashes") == [(own.id, own.uid)]
     assert labels_in(running, unseen.cgroup / copied) == only(FROM_THE_LOGS, unseen)
     assert labels_in(running, node.cgroup / "user@1000.service" / copied) == {}
+    assert [crash["pod"] for crash in running.ask("list")] == [None, unseen.uid, own.uid]
 
     # Of a path that is too deep or too long only the end is copied, which is then the other's.
     running.reload(watch={"cgroup": own.cgroup / copied})
@@ -159,8 +160,8 @@ def test_pods_own_annotations_and_bad_files_change_no_name(daemon, node):
 
 
 def test_node_that_is_a_container_has_paths_that_begin_at_its_cgroup(daemon, node):
-    added = node.add()
-    running = daemon(kubernetes=node.section, wrapper=["unshare", "-p", "--kill-child", "--mount-proc"])
+    added, alone = node.add(), ["unshare", "--pid", "--kill-child", "--mount-proc"]
+    running = daemon(kubernetes=node.section, wrapper=alone)
     inside = node.cgroup / f"docker-{'a' * 64}.scope" / added.cgroup.relative_to(node.hierarchy)
     inside.mkdir(parents=True)
     join = ["nsenter", f"--pid=/proc/{running.process.pid}/ns/pid_for_children"]

@@ -9,6 +9,7 @@
 #define UUID_SIZE 36
 #define STATIC_POD_ID_SIZE 32
 #define PLACE_WIDTH 80
+#define CONTAINERD_UNIT "/system.slice/containerd.service/"
 
 const char *labels_find(const struct crash_meta *meta, const char *key)
 {
@@ -98,7 +99,7 @@ void labels_from_cgroup(const char *cgroup, struct arena *arena, struct crash_me
 		if (is_unit(name))
 			meta->unit = name + (name[0] == '_');
 		meta->container = container_in(name, arena) ?: meta->container;
-		meta->pod = meta->pod ?: pod_in(name, arena);
+		meta->pod = pod_in(name, arena) ?: meta->pod;
 	}
 }
 
@@ -106,6 +107,9 @@ void labels_trusted_ids(const char *cgroup, struct arena *arena, struct containe
 {
 	char *rest = arena_strdup(arena, cgroup);
 
+	/* Without systemd's cgroup driver, containerd may put containers inside its own unit. */
+	if (starts_with(rest, CONTAINERD_UNIT))
+		rest += strlen(CONTAINERD_UNIT);
 	for (const char *name; (name = strsep(&rest, "/"));) {
 		names->id = container_id_in(name, arena);
 		names->pod_uid = names->pod_uid ?: pod_in(name, arena);
@@ -130,10 +134,9 @@ void labels_from_container(const struct container_names *names, struct arena *ar
 	array_for_each(label, all)
 		if (label->value)
 			known[meta->label_count++] = *label;
-	if (names->id && names->pod_uid) {
+	meta->pod = names->pod_uid;
+	if (names->id && names->pod_uid)
 		meta->container = names->id;
-		meta->pod = names->pod_uid;
-	}
 }
 
 void labels_from_code(const struct report *report, struct crash_meta *meta)

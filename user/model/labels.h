@@ -15,7 +15,7 @@
 /* The value of the label with that key, or NULL. `meta` may be NULL. */
 const char *labels_find(const struct crash_meta *meta, const char *key);
 
-/* The innermost systemd unit and container, and the outermost pod, that a cgroup's path shows. */
+/* The innermost systemd unit, and the container and pod, that a cgroup's path shows. */
 void labels_from_cgroup(const char *cgroup, struct arena *arena, struct crash_meta *meta);
 
 /* The container that a process runs in. What is not known is NULL. */
