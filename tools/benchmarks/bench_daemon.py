@@ -1,4 +1,4 @@
-"""What faulttraced costs a host, how it takes a storm, and how large and fast the fleet is."""
+"""What faulttraced costs a host, how it takes a storm, and the fleet's rows and inserts."""
 
 import json
 import os
@@ -18,20 +18,6 @@ SLEEPERS = 300
 SPAWNS = 300
 SPAWN_ROUNDS = 5  # times as many: a difference of a few percent needs them
 STORM = 10_000
-FLEET_ROWS = 5_000_000
-FLEET_HOSTS = 100_000
-FLEET_BUGS = 2000
-# Thirty days, in which a few bugs make most of the crashes. `top` reads no report.
-SYNTHETIC_ROWS = """INSERT INTO large.crashes_shard
-(time, time_ns, id, version, first_ns, count, signature, kind, host, exe, unit, build_id, function)
-SELECT toDateTime(intDiv(ns, 1000000000)), ns, lower(hex(intHash64(number))), 1, ns, 1,
-  concat('v1-', lower(hex(intHash64(bug)))), 'null-dereference',
-  concat('host-', toString(intHash32(number) % {hosts}), '.example.com'),
-  concat('/usr/bin/program-', toString(bug % 300)), concat(toString(bug % 300), '.service'),
-  lower(hex(SHA1(toString(intDiv(number, 500000))))), concat('function_', toString(bug))
-FROM (SELECT number, toUInt64({start} + number * {step}) AS ns,
-  toUInt64(pow({bugs} + 1, (intHash64(number) % 100000) / 100000)) AS bug
-  FROM numbers({rows}) WHERE number % 2 = {shard})"""
 
 
 def cpu_seconds(pid: int) -> float:
@@ -152,39 +138,6 @@ def insert_rates(cluster: Cluster) -> None:
         print(f"  {size:3} a batch: {rate:.0f} batches/s, {size * rate:.0f} rows/s")
 
 
-def time_top(cluster: Cluster) -> float:
-    command = [FAULTTRACE, "crashes", "top", "--json", "--fleet", cluster.url, "--database=large"]
-    start = time.monotonic()
-    lines = subprocess.run(command, check=True, capture_output=True).stdout.splitlines()
-    seconds = time.monotonic() - start
-    if sum(json.loads(line)["count"] for line in lines) != FLEET_ROWS:
-        raise SystemExit("tools/bench: top did not count every row")
-    return seconds
-
-
-def time_plain_count(cluster: Cluster) -> float:
-    start = time.monotonic()
-    cluster.shards[0].query("SELECT signature, count() FROM large.crashes FINAL GROUP BY signature")
-    return time.monotonic() - start
-
-
-def large_fleet(cluster: Cluster, rounds: int) -> None:
-    cluster.create_table("large")
-    span = 30 * 86400 * 10**9
-    for number, shard in enumerate(cluster.shards):
-        sizes = {"rows": FLEET_ROWS, "hosts": FLEET_HOSTS, "bugs": FLEET_BUGS, "shard": number}
-        shard.query(
-            SYNTHETIC_ROWS.format(start=time.time_ns() - span, step=span // FLEET_ROWS, **sizes)
-        )
-    compare(
-        f"crashes top over {FLEET_ROWS} rows of {FLEET_HOSTS} hosts and {FLEET_BUGS} signatures",
-        lambda: time_top(cluster),
-        "a bare count by signature",
-        lambda: time_plain_count(cluster),
-        min(rounds, 9),
-    )
-
-
 def run(directory: Path, rounds: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     (directory / "corpus").mkdir()
@@ -205,6 +158,5 @@ def run(directory: Path, rounds: int) -> None:
             idle(host, crashers, cluster)
             row_sizes(host, cluster)
             insert_rates(cluster)
-            large_fleet(cluster, rounds)
         finally:
             cluster.stop()

@@ -18,7 +18,9 @@ struct answer {
 	size_t shown;
 	bool more;
 	struct map groups_shown;
-	const char *group; /* whose example is wanted: that may be from before an upgrade */
+	const char *group;  /* whose example is wanted: that may be from before an upgrade */
+	string_vec caveats; /* sentences on what the answer may lack, or have wrongly */
+	struct arena arena;
 };
 
 #define AUTO_ANSWER CLEANUP(answer_deinit) struct answer
@@ -27,6 +29,28 @@ static void answer_deinit(struct answer *a)
 {
 	output_close(&a->output);
 	map_deinit(&a->groups_shown);
+	vec_free(&a->caveats);
+	arena_deinit(&a->arena);
+}
+
+static int add_doubts(struct answer *a, struct error *error)
+{
+	CLEANUP(crash_doubts_deinit) struct crash_doubts doubts = {};
+	const struct question *q = a->question;
+	int result =
+		q->filter.only_new ? q->source->doubts(q->source, &q->filter, &doubts, error) : 0;
+
+	doubts_describe(&doubts, q->filter.since, &a->arena, &a->caveats);
+	return result;
+}
+
+static int find_groups(struct answer *a, struct crash_groups *groups, struct error *error)
+{
+	const struct question *q = a->question;
+	int result = q->source->top(q->source, &q->filter, q->limit, groups, error);
+
+	gaps_describe(groups, &a->arena, &a->caveats);
+	return result || !groups->groups.count ? result : add_doubts(a, error);
 }
 
 static int open_output(struct answer *a, struct error *error)
@@ -69,6 +93,7 @@ static int put_html_example(struct answer *a, const struct crash_group *group, s
 	filter.signature = a->group = group->signature;
 	filter.since = MAX(filter.since, group->last - MIN(group->last, NS_PER_HOUR));
 	filter.until = group->last + 1;
+	filter.only_new = false;
 	result = visit_newest(a->question->source, filter, put_html_report, a, error);
 	return MIN(result, 0);
 }
@@ -78,13 +103,14 @@ static int answer_in_html(struct question *q, bool listing, struct error *error)
 {
 	CLEANUP(crash_groups_deinit) struct crash_groups groups = {};
 	AUTO_ANSWER a = { q };
-	int result = q->source->top(q->source, &q->filter, q->limit, &groups, error);
+	int result = find_groups(&a, &groups, error);
 
 	result = result ?: crash_source_trends(q->source, &q->filter, &groups, error);
 	result = result ?: open_output(&a, error);
 	if (result)
 		return result;
-	crashes_html_begin(&a.output.page.text, &groups, q->source->name, strbuf_string(&q->scope));
+	crashes_html_begin(&a.output.page.text, &groups, q->source->name, strbuf_string(&q->scope),
+			   &a.caveats);
 	if (listing)
 		result = crash_source_pages(q->source, &q->filter, q->limit, put_html_report, NULL,
 					    &a, error);
@@ -139,17 +165,17 @@ int answer_list(struct question *q, struct error *error)
 		say_there_are_none(q);
 	if (!result && a.more)
 		notice("these are the newest %zu; --limit 0 lists them all", a.shown);
+	if (!result && a.shown)
+		result = add_doubts(&a, error);
+	vec_for_each(sentence, &a.caveats)
+		notice("%s", *sentence);
 	return result;
 }
 
 /* With JSON they go to stderr, so that every record is still a group. */
-static void put_gaps(struct answer *a, const struct crash_groups *groups)
+static void put_caveats(struct answer *a, const struct crash_groups *groups)
 {
-	AUTO_VEC string_vec sentences = {};
-	AUTO_ARENA arena = {};
-
-	gaps_describe(groups, &arena, &sentences);
-	vec_for_each(sentence, &sentences) {
+	vec_for_each(sentence, &a->caveats) {
 		if (a->output.json || !groups->groups.count) {
 			notice("%s", *sentence);
 			continue;
@@ -167,8 +193,7 @@ int answer_top(struct question *q, struct error *error)
 
 	if (q->html)
 		return answer_in_html(q, false, error);
-	result = q->source->top(q->source, &q->filter, q->limit, &groups, error)
-			 ?: open_output(&a, error);
+	result = find_groups(&a, &groups, error) ?: open_output(&a, error);
 	if (result)
 		return result;
 	if (!groups.groups.count)
@@ -178,7 +203,7 @@ int answer_top(struct question *q, struct error *error)
 	vec_for_each(group, &groups.groups)
 		if (q->output.json)
 			group_to_json(&a.output.page.text, group);
-	put_gaps(&a, &groups);
+	put_caveats(&a, &groups);
 	return output_flush(&a.output, 0, error);
 }
 
@@ -267,7 +292,8 @@ int answer_show(struct question *q, struct error *error)
 		output_crash(&a.output, crash.report);
 		return output_flush(&a.output, 0, error);
 	}
-	crashes_html_begin(&a.output.page.text, NULL, q->source ? q->source->name : q->which, "");
+	crashes_html_begin(&a.output.page.text, NULL, q->source ? q->source->name : q->which, "",
+			   &a.caveats);
 	crashes_html_report(&a.output.page.text, crash.report, true, true);
 	crashes_html_end(&a.output.page.text);
 	return output_flush(&a.output, 0, error);

@@ -1,15 +1,14 @@
-/* faulttrace crashes: its options, and init. */
+/* faulttrace crashes: its options. */
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/crashes_answers.h"
+#include "cli/crashes_upkeep.h"
 #include "cli/options.h"
 #include "fleet/fleet_source.h"
-#include "fleet/table.h"
 #include "model/dates.h"
 #include "store/directory.h"
 #include "store/folder_source.h"
@@ -27,6 +26,7 @@ static const char usage[] =
 	"       faulttrace crashes show ID [SOURCE]           its report\n"
 	"       faulttrace crashes export ID [SOURCE] -o CORE a small core, for: gdb PROGRAM CORE\n"
 	"       faulttrace crashes init --fleet URL...        create the fleet's table\n"
+	"       faulttrace crashes expire --fleet URL...      drop its months before --until\n"
 	"\n"
 	"ID is the start of an id, or of a signature for its newest sample, or a file from "
 	"--save.\n"
@@ -34,17 +34,21 @@ static const char usage[] =
 	"Source (by default the store in " STORE_DEFAULT_PATH "):\n"
 	"  --store DIR              a store of faulttraced's, or a folder from --save\n"
 	"  DIR                      the same, for top and list\n"
-	"  --fleet URL              ClickHouse's HTTP interface; for init, once for each server\n"
+	"  --fleet URL              ClickHouse's HTTP interface; to init or expire, each server\n"
 	"  --credentials-file FILE  holds USER:PASSWORD\n"
 	"  --ca-file FILE           the authority to trust for HTTPS\n"
 	"  --database NAME          (default " FLEET_DEFAULT_DATABASE ")\n"
 	"  --cluster NAME           for init: shard the table over this cluster\n"
+	"  --dry-run                for expire: only say what would be dropped\n"
 	"\n"
 	"Filters:\n"
 	"  --since TIME, --until TIME   2h, '3 days ago', yesterday, 2026-03-01, RFC 3339, "
 	"@SECONDS\n"
 	"  --exe PATH|NAME  --unit UNIT  --host HOST  --kind KIND  --pod UID\n"
 	"  --signature PREFIX  --container PREFIX\n"
+	"  --new                    only signatures that were first seen after --since\n"
+	"  --not-kind KIND          leave out this kind (repeatable)\n"
+	"  --label KEY=VALUE        such as k8s.namespace.name=shop (repeatable)\n"
 	"\n"
 	"Output:\n"
 	"  --json                   write JSON Lines\n"
@@ -63,6 +67,7 @@ enum {
 	OPTION_DATABASE,
 	OPTION_CLUSTER,
 	OPTION_HTML,
+	OPTION_DRY_RUN,
 	OPTION_LIMIT,
 	OPTION_SINCE, /* the filters, from here on */
 	OPTION_UNTIL,
@@ -73,6 +78,9 @@ enum {
 	OPTION_SIGNATURE,
 	OPTION_CONTAINER,
 	OPTION_POD,
+	OPTION_NEW,
+	OPTION_NOT_KIND,
+	OPTION_LABEL,
 	OPTION_END,
 };
 
@@ -98,26 +106,32 @@ static const struct option long_options[] = {
 	{ "signature", required_argument, NULL, OPTION_SIGNATURE },
 	{ "container", required_argument, NULL, OPTION_CONTAINER },
 	{ "pod", required_argument, NULL, OPTION_POD },
+	{ "new", no_argument, NULL, OPTION_NEW },
+	{ "not-kind", required_argument, NULL, OPTION_NOT_KIND },
+	{ "label", required_argument, NULL, OPTION_LABEL },
+	{ "dry-run", no_argument, NULL, OPTION_DRY_RUN },
 	{},
 };
 
 static const struct verb {
 	const char *name;
 	bool names_a_crash;
-	int (*answer)(struct question *question, struct error *error); /* NULL for init */
+	int (*answer)(struct question *question, struct error *error);
+	int (*upkeep)(const struct upkeep *upkeep, struct error *error);
 } verbs[] = {
-	{ "list", false, answer_list },
-	{ "top", false, answer_top },
-	{ "show", true, answer_show },
-	{ "export", true, answer_export },
-	{ "init" },
+	{ "list", false, answer_list },	   { "top", false, answer_top },
+	{ "show", true, answer_show },	   { "export", true, answer_export },
+	{ "init", .upkeep = upkeep_init }, { "expire", .upkeep = upkeep_expire },
 };
 
 struct arguments {
 	const struct verb *verb;
 	struct question question;
 	const char *values[OPTION_END - OPTION_OWN]; /* of the options that take one, once */
-	string_vec urls;
+	string_vec urls, not_kinds;
+	VEC(struct crash_label) labels;
+	size_t filters; /* how many were given */
+	bool only_new, dry_run;
 	bool bare_directory; /* the store was given with no --store */
 	struct arena arena;
 };
@@ -131,21 +145,59 @@ static void arguments_deinit(struct arguments *a)
 	debug_search_deinit(&a->question.search);
 	strbuf_deinit(&a->question.scope);
 	vec_free(&a->urls);
+	vec_free(&a->not_kinds);
+	vec_free(&a->labels);
 	arena_deinit(&a->arena);
+}
+
+static const char *lower_case(const char *text, struct arena *arena)
+{
+	char *copy = arena_strdup(arena, text);
+
+	for (char *at = copy; at && *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return copy;
+}
+
+static int take_label(struct arguments *a, const char *text, struct error *error)
+{
+	const char *equals = strchr(text, '=');
+
+	if (!equals || equals == text || !equals[1]) {
+		error_set(error, EINVAL, "--label needs KEY=VALUE, not '%s'", text);
+		error_hint(error,
+			   "such as k8s.namespace.name=shop; list --json has each crash's labels");
+		return -EINVAL;
+	}
+	vec_push(&a->labels,
+		 { .key = arena_copy(&a->arena, text, equals - text), .value = equals + 1 });
+	return 0;
 }
 
 static int take_value(struct arguments *a, const struct option *option, struct error *error)
 {
 	const char **value = &a->values[option->val - OPTION_OWN];
-	struct strbuf *scope = &a->question.scope;
 
 	if (*value)
 		return error_set(error, EINVAL, "--%s can be given only once", option->name);
 	if (!optarg[0])
 		return error_set(error, EINVAL, "--%s needs a value", option->name);
 	*value = optarg;
-	if (option->val >= OPTION_SINCE)
-		strbuf_printf(scope, "%s--%s %s", scope->size ? " " : "", option->name, optarg);
+	return 0;
+}
+
+static int take_filter(struct arguments *a, const struct option *option, struct error *error)
+{
+	strbuf_printf(&a->question.scope, "%s--%s%s%s", a->filters++ ? " " : "", option->name,
+		      option->has_arg ? " " : "", option->has_arg ? optarg : "");
+	if (option->val == OPTION_LABEL)
+		return take_label(a, optarg, error);
+	if (option->val == OPTION_NEW)
+		a->only_new = true;
+	else if (option->val == OPTION_NOT_KIND)
+		vec_push(&a->not_kinds, lower_case(optarg, &a->arena));
+	else
+		return take_value(a, option, error);
 	return 0;
 }
 
@@ -167,6 +219,10 @@ static int take_options(struct arguments *a, int argc, char **argv, struct error
 			result = options_debug_directory(optarg, &q->search.directories, error);
 		else if (option == OPTION_FLEET)
 			vec_push(&a->urls, optarg);
+		else if (option == OPTION_DRY_RUN)
+			a->dry_run = true;
+		else if (option >= OPTION_SINCE)
+			result = take_filter(a, &long_options[index], error);
 		else if (option >= OPTION_OWN)
 			result = take_value(a, &long_options[index], error);
 		else
@@ -185,7 +241,7 @@ static int take_time(const char *flag, const char *text, uint64_t *time, struct 
 	return -EINVAL;
 }
 
-static int check_kind(const char *text, struct error *error)
+static int check_kind(const char *flag, const char *text, struct error *error)
 {
 	const char *nearest = NULL;
 
@@ -195,19 +251,10 @@ static int check_kind(const char *text, struct error *error)
 		if (strstr(cause_kind_name(kind), text) ||
 		    edit_distance(text, cause_kind_name(kind)) <= MAX_TYPO_DISTANCE)
 			nearest = cause_kind_name(kind);
-	error_set(error, EINVAL, "--kind needs a kind of cause, not '%s'", text);
+	error_set(error, EINVAL, "%s needs a kind of cause, not '%s'", flag, text);
 	error_hint(error, nearest ? "did you mean %s?" : "such as %s",
 		   nearest ?: "null-dereference");
 	return -EINVAL;
-}
-
-static const char *lower_case(const char *text, struct arena *arena)
-{
-	char *copy = arena_strdup(arena, text);
-
-	for (char *at = copy; at && *at; at++)
-		*at = (char)tolower((unsigned char)*at);
-	return copy;
 }
 
 /* Crashes have the path of the file itself, while a user knows a link to it, such as python3. */
@@ -237,7 +284,17 @@ static int make_filter(struct arguments *a, struct error *error)
 					 .kind = lower_case(VALUE(a, KIND), &a->arena),
 					 .pod = VALUE(a, POD),
 					 .signature = signature,
-					 .container = VALUE(a, CONTAINER) };
+					 .container = VALUE(a, CONTAINER),
+					 .not_kinds = a->not_kinds.items,
+					 .not_kind_count = a->not_kinds.count,
+					 .labels = a->labels.items,
+					 .label_count = a->labels.count,
+					 .only_new = a->only_new };
+	if (a->only_new && !VALUE(a, SINCE)) {
+		error_set(error, EINVAL, "--new needs --since, to say what counts as new");
+		error_hint(error, "give the time of the deploy, as in: --new --since 14:00");
+		return -EINVAL;
+	}
 	if (filter->exe)
 		filter->exe_target = resolve_program(filter->exe, &a->arena);
 	result = take_time("--since", VALUE(a, SINCE), &filter->since, error)
@@ -245,7 +302,28 @@ static int make_filter(struct arguments *a, struct error *error)
 	if (!result && VALUE(a, UNTIL) && filter->until <= filter->since)
 		return error_set(error, EINVAL, "--until %s is not after --since %s",
 				 VALUE(a, UNTIL), VALUE(a, SINCE) ?: "1970");
-	return result ?: check_kind(filter->kind, error);
+	vec_for_each(kind, &a->not_kinds)
+		result = result ?: check_kind("--not-kind", *kind, error);
+	return result ?: check_kind("--kind", filter->kind, error);
+}
+
+/* It cannot be undone, so it takes nothing that it would not heed. */
+static int check_expiry(const struct arguments *a, struct error *error)
+{
+	const struct question *q = &a->question;
+
+	if (a->verb->upkeep != upkeep_expire)
+		return a->dry_run ? error_set(error, EINVAL, "--dry-run is for expire") : 0;
+	if (!VALUE(a, UNTIL) || a->filters > 1 || VALUE(a, LIMIT)) {
+		error_set(error, EINVAL, "expire needs --until TIME, and takes no other filter");
+		error_hint(error, "it drops whole months; to keep at least 90 days: --until 90d");
+		return -EINVAL;
+	}
+	if (q->filter.until > clock_ns(CLOCK_REALTIME))
+		return error_set(error, EINVAL, "--until %s is in the future", VALUE(a, UNTIL));
+	if (q->output.json || q->html || q->output.path)
+		return error_set(error, EINVAL, "expire has no --json, --html or -o");
+	return 0;
 }
 
 static bool names_a_file(const struct arguments *a)
@@ -259,19 +337,19 @@ static bool names_a_file(const struct arguments *a)
 
 static int check_source(struct arguments *a, struct error *error)
 {
-	bool init = !a->verb->answer;
+	bool upkeep = a->verb->upkeep, init = a->verb->upkeep == upkeep_init;
 	int result = 0;
 
 	if (VALUE(a, STORE) && a->urls.count)
 		return error_set(error, EINVAL, "give --store or --fleet, not both");
 	if (!a->urls.count &&
-	    (init || VALUE(a, CREDENTIALS_FILE) || VALUE(a, CA_FILE) || VALUE(a, DATABASE)))
+	    (upkeep || VALUE(a, CREDENTIALS_FILE) || VALUE(a, CA_FILE) || VALUE(a, DATABASE)))
 		return error_set(error, EINVAL, "that needs --fleet URL");
-	if (!init && (a->urls.count > 1 || VALUE(a, CLUSTER)))
+	if (!upkeep && (a->urls.count > 1 || VALUE(a, CLUSTER)))
 		return error_set(error, EINVAL,
-				 "--cluster and several --fleet are for init; any one server of a "
-				 "cluster answers for all");
-	if (a->urls.count > 1 && !VALUE(a, CLUSTER))
+				 "--cluster and several --fleet are for init and expire; any one "
+				 "server of a cluster answers for all");
+	if (init && a->urls.count > 1 && !VALUE(a, CLUSTER))
 		return error_set(error, EINVAL, "several servers need --cluster NAME");
 	vec_for_each(url, &a->urls)
 		result = result ?: endpoint_check_url(*url, error);
@@ -329,7 +407,8 @@ static int parse(struct arguments *a, int argc, char **argv, struct error *error
 		if (streq(argv[optind], verb->name))
 			a->verb = verb;
 	if (!a->verb)
-		return error_set(error, EINVAL, "crashes needs top, list, init, show or export");
+		return error_set(error, EINVAL,
+				 "crashes needs top, list, init, show or export, or expire");
 	q->which = argv[optind + 1];
 	if (a->verb->names_a_crash && (argc - optind != 2 || !q->which[0]))
 		return error_set(error, EINVAL, "crashes %s needs one FILE or ID", a->verb->name);
@@ -339,32 +418,16 @@ static int parse(struct arguments *a, int argc, char **argv, struct error *error
 		result = options_number("--limit", VALUE(a, LIMIT), 0, UINT32_MAX, &limit, error);
 	q->limit = limit ?: SIZE_MAX;
 	q->fleet = a->urls.count;
-	return result ?: check_source(a, error) ?: check_output(a, error) ?: make_filter(a, error);
+	result = result ?: check_source(a, error) ?: check_output(a, error);
+	return result ?: make_filter(a, error) ?: check_expiry(a, error);
 }
 
-static struct endpoint server_options(const struct arguments *a, const char *url)
+static struct endpoint server_options(const struct arguments *a)
 {
-	return (struct endpoint){ url, VALUE(a, DATABASE), VALUE(a, CREDENTIALS_FILE),
-				  VALUE(a, CA_FILE) };
-}
-
-static int init_server(const struct arguments *a, const char *url, bool last, struct error *error)
-{
-	struct endpoint options = server_options(a, url);
-	struct clickhouse *client = NULL;
-	int result = clickhouse_create(&options, NULL, &client, error)
-			     ?: fleet_table_create(client, VALUE(a, CLUSTER), error);
-
-	if (!result)
-		printf("%s has %s." FLEET_TABLE "\n", clickhouse_name(client),
-		       clickhouse_database(client));
-	if (!result && last) {
-		result = fleet_table_verify(client, error);
-		error->hints[0] = '\0';
-		error_hint(error, "give a --fleet URL for every server of the cluster");
-	}
-	clickhouse_destroy(client);
-	return result;
+	return (struct endpoint){ .url = a->urls.items[0],
+				  .database = VALUE(a, DATABASE),
+				  .credentials_file = VALUE(a, CREDENTIALS_FILE),
+				  .ca_file = VALUE(a, CA_FILE) };
 }
 
 /* A job in which nothing crashed leaves its folder empty, and that is no mistake. */
@@ -380,18 +443,20 @@ static int run(struct arguments *a, struct error *error)
 {
 	struct question *q = &a->question;
 	size_t unreadable = 0;
-	int result = 0;
+	int result;
 
-	if (!a->verb->answer) {
-		vec_for_each(url, &a->urls)
-			result = result ?: init_server(a, *url, url == vec_last(&a->urls), error);
-		return result;
-	}
+	if (a->verb->upkeep)
+		return a->verb->upkeep(&(struct upkeep){ .endpoint = server_options(a),
+							 .urls = &a->urls,
+							 .cluster = VALUE(a, CLUSTER),
+							 .until = q->filter.until,
+							 .dry_run = a->dry_run },
+				       error);
 	if (names_a_file(a))
 		return a->verb->answer(q, error);
 	q->which = lower_case(q->which, &a->arena);
 	if (q->fleet) {
-		struct endpoint options = server_options(a, a->urls.items[0]);
+		struct endpoint options = server_options(a);
 
 		result = fleet_source_open(&options, &q->source, error);
 	} else if (names_a_folder(a)) {

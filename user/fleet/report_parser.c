@@ -19,7 +19,8 @@
 /* clang-format off */
 #define JANSSON(X) \
 	X(json_loadb) X(json_delete) X(json_object_get) X(json_array_size) X(json_array_get) \
-	X(json_string_value) X(json_string_length) X(json_integer_value) X(json_real_value)
+	X(json_string_value) X(json_string_length) X(json_integer_value) X(json_real_value) \
+	X(json_object_iter) X(json_object_iter_next) X(json_object_iter_key) X(json_object_iter_value)
 /* clang-format on */
 
 struct report_parser {
@@ -367,4 +368,26 @@ bool report_parse(struct report_parser *p, const char *json, size_t size,
 	if (record)
 		p->api.json_delete(record);
 	return valid;
+}
+
+void report_parse_labels(struct report_parser *p, const char *json, size_t size,
+			 struct stored_crash *crash)
+{
+	json_t *object = size > MAX_RECORD_SIZE ? NULL : p->api.json_loadb(json, size, 0, NULL);
+	struct arena *arena = &crash->snapshot.arena;
+	AUTO_VEC VEC(struct crash_label) labels = {};
+
+	for (void *at = p->api.json_object_iter(object); at;
+	     at = p->api.json_object_iter_next(object, at)) {
+		const char *value = p->api.json_string_value(p->api.json_object_iter_value(at));
+
+		if (value)
+			vec_push(&labels,
+				 { .key = arena_strdup(arena, p->api.json_object_iter_key(at)),
+				   .value = arena_strdup(arena, value) });
+	}
+	crash->meta.labels = arena_copy(arena, labels.items, labels.count * sizeof(*labels.items));
+	crash->meta.label_count = labels.count;
+	if (object)
+		p->api.json_delete(object);
 }

@@ -5,21 +5,18 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "fleet/summary.h"
 #include "model/excerpt.h"
 #include "model/labels.h"
 #include "model/records_json.h"
 #include "model/signals.h"
 
-#define SHARD_TABLE FLEET_TABLE "_shard"
-
-#define FORMER_COLUMN FLEET_FORMER " String DEFAULT " FLEET_FORMER_IN_REPORT
-
-/* Only what ClickHouse 18.16 and the current versions both have. */
+/* Those of the first release. Only what ClickHouse 18.16 and the current versions both have. */
 #define COLUMNS                                                                             \
 	"(time DateTime, time_ns UInt64, id String, version UInt8, first_ns UInt64, "       \
 	"count UInt64, sample UInt8, signature String, kind String, signal String, "        \
 	"host String, boot String, exe String, unit String, container String, pod String, " \
-	"module String, build_id String, function String, report String, " FORMER_COLUMN ")"
+	"module String, build_id String, function String, report String)"
 
 #define STORAGE                                                                  \
 	"ReplacingMergeTree PARTITION BY toYYYYMM(time) ORDER BY (time_ns, id) " \
@@ -39,69 +36,66 @@ static int check_cluster(struct clickhouse *client, const char *quoted, struct e
 	return -ENOENT;
 }
 
-static int check_layout(struct clickhouse *client, bool sharded, struct error *error)
+static int check_layout(const struct fleet_server *server, bool sharded, struct error *error)
 {
-	AUTO_STRBUF engine = {};
-	int result = clickhouse_query(
-		client, &engine, error,
-		"SELECT engine FROM system.tables WHERE database = '%s' AND name = '%s'",
-		clickhouse_database(client), FLEET_TABLE);
-
-	if (result || !engine.size || starts_with(strbuf_string(&engine), "Distributed") == sharded)
-		return result;
+	if (!server->has_table || server->sharded == sharded)
+		return 0;
 	error_set(error, EEXIST, "%s already has %s." FLEET_TABLE ", made for %s",
-		  clickhouse_name(client), clickhouse_database(client),
+		  clickhouse_name(server->client), server->database,
 		  sharded ? "one server" : "a cluster");
 	error_hint(error, "%s --cluster, or give another --database",
 		   sharded ? "leave out" : "give");
 	return -EEXIST;
 }
 
-/* For a table that the first release made. 18.16 has no ADD COLUMN IF NOT EXISTS. */
-static int add_new_columns(struct clickhouse *client, const char *table, struct error *error)
+/* A new table gets its later columns just as an old one does. */
+static int create_table(const struct fleet_server *server, const char *table, const char *engine,
+			struct error *error)
 {
-	const char *database = clickhouse_database(client);
-	AUTO_STRBUF answer = {};
-	int result = clickhouse_query(client, &answer, error,
-				      "SELECT name FROM system.columns WHERE database = '%s' AND "
-				      "table = '%s' AND name = '" FLEET_FORMER "'",
-				      database, table);
+	static const char *const later_columns[][2] = {
+		{ FLEET_FORMER, "String DEFAULT " FLEET_FORMER_IN_REPORT },
+		{ FLEET_LABELS, "String DEFAULT " FLEET_LABELS_IN_REPORT },
+		{ FLEET_IMAGE, "String DEFAULT " FLEET_IMAGE_IN_REPORT },
+	};
+	int result = fleet_server_run(server, error,
+				      "CREATE TABLE IF NOT EXISTS %s.%s " COLUMNS " ENGINE = %s",
+				      server->database, table, engine);
 
-	if (result || answer.size)
-		return result;
-	return clickhouse_query(client, &answer, error,
-				"ALTER TABLE %s.%s ADD COLUMN " FORMER_COLUMN, database, table);
+	array_for_each(column, later_columns)
+		result = result
+				 ?: fleet_server_add_column(server, table, (*column)[0],
+							    (*column)[1], error);
+	return result;
+}
+
+/* By id, so that a row that is sent again goes to the shard that has it. */
+static int create_distributed(const struct fleet_server *server, struct error *error)
+{
+	AUTO_FREE char *engine = must_printf("Distributed(%s, '%s', '%s', cityHash64(id))",
+					     server->cluster, server->database, server->table);
+
+	return create_table(server, FLEET_TABLE, engine, error);
 }
 
 int fleet_table_create(struct clickhouse *client, const char *cluster, struct error *error)
 {
-	const char *database = clickhouse_database(client);
-	AUTO_STRBUF answer = {};
+	struct fleet_server server;
 	AUTO_STRBUF quoted = {};
-	int result = clickhouse_ping(client, error);
+	int result = fleet_server_find(client, &server, error);
 
 	clickhouse_quote(&quoted, cluster ?: "");
+	server.cluster = strbuf_string(&quoted);
 	if (!result && cluster)
-		result = check_cluster(client, strbuf_string(&quoted), error);
-	result = result ?: check_layout(client, cluster, error);
-	if (!result)
-		result = clickhouse_query(client, &answer, error,
-					  "CREATE DATABASE IF NOT EXISTS %s", database);
-	if (!result)
-		result = clickhouse_query(client, &answer, error,
-					  "CREATE TABLE IF NOT EXISTS %s.%s " COLUMNS
-					  " ENGINE = " STORAGE,
-					  database, cluster ? SHARD_TABLE : FLEET_TABLE);
-	result = result ?: add_new_columns(client, cluster ? SHARD_TABLE : FLEET_TABLE, error);
-	if (result || !cluster)
-		return result;
-	/* By id, so that a row that is sent again goes to the shard that has it. */
-	return clickhouse_query(client, &answer, error,
-				"CREATE TABLE IF NOT EXISTS %s." FLEET_TABLE " " COLUMNS
-				" ENGINE = Distributed(%s, '%s', '" SHARD_TABLE
-				"', cityHash64(id))",
-				database, quoted.data, database)
-		       ?: add_new_columns(client, FLEET_TABLE, error);
+		result = check_cluster(client, server.cluster, error);
+	result = result ?: check_layout(&server, cluster, error);
+	fleet_server_set_sharded(&server, cluster);
+	result = result
+			 ?: fleet_server_run(&server, error, "CREATE DATABASE IF NOT EXISTS %s",
+					     server.database);
+	result = result ?: create_table(&server, server.table, STORAGE, error);
+	if (!result && cluster)
+		result = create_distributed(&server, error);
+	return result ?: summary_create(&server, error);
 }
 
 int fleet_table_verify(struct clickhouse *client, struct error *error)
@@ -114,6 +108,16 @@ int fleet_table_verify(struct clickhouse *client, struct error *error)
 				clickhouse_database(client));
 }
 
+/* The record ends with the labels, since an older table has no other place for them. */
+static void write_record(struct strbuf *record, const struct report *excerpt,
+			 const struct crash_meta *meta)
+{
+	report_to_json(record, excerpt);
+	record->size -= strlen("}\n");
+	labels_to_json(record, FLEET_LABELS, meta);
+	json_close(record, '}');
+}
+
 void fleet_table_row(struct strbuf *out, const struct stored_crash *crash, unsigned int parts)
 {
 	CLEANUP(stored_crash_deinit) struct stored_crash excerpt = {};
@@ -121,10 +125,12 @@ void fleet_table_row(struct strbuf *out, const struct stored_crash *crash, unsig
 	const struct crash_meta *meta = &crash->meta;
 	const struct report *report = &crash->report;
 	AUTO_STRBUF record = {};
+	AUTO_STRBUF labels = {};
 
 	excerpt_for_fleet(report, parts, &excerpt);
 	excerpt.report.meta = NULL; /* the columns have it */
-	report_to_json(&record, &excerpt.report);
+	write_record(&record, &excerpt.report, meta);
+	labels_to_json(&labels, NULL, meta);
 	json_open(out, NULL, '{');
 	json_uint(out, "time", snapshot->time / NS_PER_SECOND);
 	json_uint(out, "time_ns", snapshot->time);
@@ -145,9 +151,11 @@ void fleet_table_row(struct strbuf *out, const struct stored_crash *crash, unsig
 	json_string(out, "unit", meta->unit ?: "");
 	json_string(out, "container", meta->container ?: "");
 	json_string(out, "pod", meta->pod ?: "");
+	json_bytes(out, FLEET_LABELS, labels.data, labels.size);
+	json_string(out, FLEET_IMAGE, labels_find(meta, LABEL_IMAGE) ?: "");
 	json_string(out, "module", meta->module ?: "");
 	json_string(out, "build_id", meta->build_id ?: "");
 	json_string(out, "function", labels_place(report, &excerpt.report.arena) ?: "");
-	json_bytes(out, "report", record.data, record.size - strlen("\n"));
+	json_bytes(out, "report", record.data, record.size);
 	json_end_record(out);
 }

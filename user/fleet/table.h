@@ -9,13 +9,18 @@
 
 #include "fleet/clickhouse.h"
 #include "model/crash_query.h"
+#include "model/labels.h"
 
 #define FLEET_TABLE "crashes"
-#define FLEET_VERSION 1
+#define FLEET_VERSION 2
 
-/* A column that the first release's table lacks, and the same value from a column that it has. */
+/* Columns that the first release's table lacks, and the same values from a column that it has. */
 #define FLEET_FORMER "former_signature"
 #define FLEET_FORMER_IN_REPORT "extract(report, '\"former_signatures\":.\"([^\"]+)\"')"
+#define FLEET_LABELS "labels"
+#define FLEET_LABELS_IN_REPORT "extract(report, ',\"labels\":([{].*[}])[}]$')"
+#define FLEET_IMAGE "image"
+#define FLEET_IMAGE_IN_REPORT "visitParamExtractString(report, '" LABEL_IMAGE "')"
 
 /* Makes what is missing on one server: of a cluster, or with NULL by itself. */
 int fleet_table_create(struct clickhouse *client, const char *cluster, struct error *error);

@@ -9,6 +9,13 @@
 #define EQUAL "$ = ?"
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
+bool crash_filter_is_empty(const struct crash_filter *f)
+{
+	return !(f->since || f->until || f->exe || f->unit || f->host || f->kind || f->pod ||
+		 f->signature || f->container || f->id || f->not_kind_count || f->label_count ||
+		 f->samples_only || f->after_time);
+}
+
 void stored_crash_deinit(struct stored_crash *crash)
 {
 	report_deinit(&crash->report);
@@ -38,8 +45,62 @@ void stored_crash_finish(struct stored_crash *crash)
 	crash->report.meta = &crash->meta;
 }
 
+void crash_group_saw(struct crash_group *group, const char *build_id, const char *image,
+		     uint64_t first, uint64_t last)
+{
+	if (build_id)
+		vec_push(&group->builds, { .name = build_id, .first = first, .last = last });
+	if (image)
+		vec_push(&group->images, { .name = image, .first = first, .last = last });
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(((const struct sighting *)a)->name, ((const struct sighting *)b)->name);
+}
+
+static int latest_first(const void *a, const void *b)
+{
+	const struct sighting *one = a, *other = b;
+
+	return one->last == other->last ? by_name(a, b) : one->last > other->last ? -1 : 1;
+}
+
+static void merge_sightings(sighting_vec *sightings)
+{
+	struct sighting *kept = sightings->items;
+
+	if (!sightings->count)
+		return;
+	vec_sort(sightings, by_name);
+	vec_for_each(each, sightings) {
+		if (by_name(kept, each))
+			*++kept = *each;
+		kept->first = MIN(kept->first, each->first);
+		kept->last = MAX(kept->last, each->last);
+	}
+	sightings->count = kept - sightings->items + 1;
+	vec_sort(sightings, latest_first);
+}
+
+void crash_group_finish(struct crash_group *group)
+{
+	merge_sightings(&group->builds);
+	merge_sightings(&group->images);
+}
+
+void crash_doubts_deinit(struct crash_doubts *doubts)
+{
+	vec_free(&doubts->splits);
+	arena_deinit(&doubts->arena);
+}
+
 void crash_groups_deinit(struct crash_groups *groups)
 {
+	vec_for_each(group, &groups->groups) {
+		vec_free(&group->builds);
+		vec_free(&group->images);
+	}
 	vec_free(&groups->groups);
 	vec_free(&groups->gaps);
 	arena_deinit(&groups->arena);
@@ -207,6 +268,15 @@ static void require_signature(struct condition *c, const char *prefix,
 	strbuf_puts(c->sql, related.count ? "))" : ")");
 }
 
+static void require_label(struct condition *c, const struct crash_label *label)
+{
+	strbuf_puts(c->sql, " AND ");
+	c->dialect->label_test(
+		c->sql, c->dialect->labels,
+		&(struct crash_label){ .key = label_text(label->key, &c->arena),
+				       .value = label_text(label->value, &c->arena) });
+}
+
 char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_dialect *dialect,
 			  const struct lineage *lineage)
 {
@@ -227,7 +297,11 @@ char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_di
 	require_program(&c, filter);
 	require(&c, "host", EQUAL, filter->host);
 	require(&c, "kind", EQUAL, filter->kind);
+	for (size_t i = 0; i < filter->not_kind_count; i++)
+		require(&c, "kind", "$ != ?", filter->not_kinds[i]);
 	require(&c, "pod", EQUAL, filter->pod);
+	for (size_t i = 0; i < filter->label_count; i++)
+		require_label(&c, &filter->labels[i]);
 	if (filter->signature)
 		require_signature(&c, filter->signature, lineage);
 	require(&c, "container", prefix, filter->container);

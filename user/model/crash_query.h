@@ -16,12 +16,19 @@ struct crash_filter {
 	const char *exe_target; /* the file that exe leads to on this host, which matches too */
 	const char *unit, *host, *kind, *pod;
 	const char *signature, *container, *id; /* prefixes */
+	const char *const *not_kinds;
+	const struct crash_label *labels; /* a crash must have them all */
+	size_t not_kind_count, label_count;
+	bool only_new; /* only groups with no crash before `since`, whatever the other filters */
 	bool samples_only;
 
 	/* Only those that come after this one, in the order that they are listed. */
 	uint64_t after_time;
 	const char *after_id;
 };
+
+/* Whether every crash matches it. */
+bool crash_filter_is_empty(const struct crash_filter *filter);
 
 /* A crash with all that it points to. It is empty when zeroed, and must not be moved. */
 struct stored_crash {
@@ -56,14 +63,29 @@ struct group_member {
 	const char *id, *host, *kind, *exe, *unit, *function, *module, *build_id;
 };
 
+/* A build or an image, with the first and the last of a group's crashes in it. */
+struct sighting {
+	const char *name;
+	uint64_t first, last;
+};
+
+typedef VEC(struct sighting) sighting_vec;
+
 /* The crashes that match a filter, and have one signature or one that it is heir to. */
 struct crash_group {
 	const char *signature;
 	uint64_t count, hosts, first, last;
 	struct group_member newest;
 	struct group_member earliest; /* of all with the signature, whatever the filter */
+	sighting_vec builds, images;  /* the most recently seen first */
 	uint64_t trend[TREND_BUCKETS];
 };
+
+/* Notes crashes in a build and an image, either of which may be NULL. Names are not copied. */
+void crash_group_saw(struct crash_group *group, const char *build_id, const char *image,
+		     uint64_t first, uint64_t last);
+/* Call it after the last of those. */
+void crash_group_finish(struct crash_group *group);
 
 #define GAP_OPEN UINT64_MAX
 
@@ -93,6 +115,16 @@ void crash_groups_deinit(struct crash_groups *groups);
 void crash_groups_count(struct crash_groups *groups, const char *signature, uint64_t bucket,
 			uint64_t count);
 
+/* Why a group that seems new may not be. Empty when zeroed. */
+struct crash_doubts {
+	struct arena arena;
+	bool no_past;	    /* the source knows of no crash before `since` */
+	uint64_t forgotten; /* earlier crashes that a store has lost, with their signatures */
+	string_vec splits;  /* new signatures that share a former one, which is not new */
+};
+
+void crash_doubts_deinit(struct crash_doubts *doubts);
+
 /* The crash lasts only for the call, which returns 0 or -errno. */
 typedef int crash_visitor(void *context, struct stored_crash *crash, struct error *error);
 
@@ -106,6 +138,9 @@ struct crash_source {
 	/* The newest first, and by id among equals. Visits up to limit, and returns how many. */
 	int (*list)(struct crash_source *source, const struct crash_filter *filter, int limit,
 		    crash_visitor *visit, void *context, struct error *error);
+	/* For a filter with only_new. */
+	int (*doubts)(struct crash_source *source, const struct crash_filter *filter,
+		      struct crash_doubts *doubts, struct error *error);
 	void (*close)(struct crash_source *source);
 };
 
@@ -127,9 +162,14 @@ struct sql_dialect {
 	const char *prefix_test, *suffix_test; /* with a $ for the column, and a ? for the text */
 	void (*quote)(struct strbuf *sql, const char *text);
 	const char *comm_test; /* of the process's name, or NULL if that would be too slow */
+	const char *labels;    /* where the other labels are, for label_test */
+	void (*label_test)(struct strbuf *sql, const char *labels, const struct crash_label *label);
 };
 
-/* The filter as an expression, for the caller to free. Only a signature needs the lineage. */
+/*
+ * The filter as an expression, for the caller to free. Only a signature needs the lineage. It
+ * leaves out only_new, which each source adds in its own way.
+ */
 char *crash_filter_to_sql(const struct crash_filter *filter, const struct sql_dialect *dialect,
 			  const struct lineage *lineage);
 

@@ -286,12 +286,31 @@ static void put_identity(struct strbuf *out, const struct report *report)
 	json_string(out, "cgroup", snapshot->cgroup);
 }
 
+void label_to_json(struct strbuf *out, const struct crash_label *label)
+{
+	AUTO_STRBUF value = {};
+
+	/* The writer does not escape a member's name, so both are written as values. */
+	json_string(out, NULL, label->key);
+	json_string(&value, NULL, label->value);
+	strbuf_printf(out, ":%s", strbuf_string(&value));
+}
+
+void labels_to_json(struct strbuf *out, const char *name, const struct crash_meta *meta)
+{
+	json_open(out, name, '{');
+	for (size_t i = 0; i < meta->label_count; i++)
+		label_to_json(out, &meta->labels[i]);
+	json_close(out, '}');
+}
+
 static void put_meta(struct strbuf *out, const struct crash_meta *meta)
 {
 	json_string(out, "boot", meta->boot);
 	json_string(out, "unit", meta->unit);
 	json_string(out, "container", meta->container);
 	json_string(out, "pod", meta->pod);
+	labels_to_json(out, "labels", meta);
 	json_string(out, "module", meta->module);
 	json_string(out, "build_id", meta->build_id);
 	json_uint(out, "count", meta->count);
@@ -454,6 +473,14 @@ void report_to_json(struct strbuf *out, const struct report *report)
 	json_end_record(out);
 }
 
+static void put_sightings(struct strbuf *out, const char *name, const sighting_vec *sightings)
+{
+	json_open(out, name, '[');
+	vec_for_each(sighting, sightings)
+		json_string(out, NULL, sighting->name);
+	json_close(out, ']');
+}
+
 void group_to_json(struct strbuf *out, const struct crash_group *group)
 {
 	open_record(out, "group", group->last);
@@ -472,5 +499,7 @@ void group_to_json(struct strbuf *out, const struct crash_group *group)
 	json_time(out, "first_seen", group->earliest.time);
 	json_string(out, "first_host", group->earliest.host);
 	json_string(out, "first_build_id", group->earliest.build_id);
+	put_sightings(out, "builds", &group->builds);
+	put_sightings(out, "images", &group->images);
 	json_end_record(out);
 }

@@ -10,6 +10,7 @@
 #define PROGRAM_WIDTH 16
 #define KIND_WIDTH 19
 #define SHOWN_TIMES_DOWN 3
+#define SHOWN_NAMES 3
 
 enum {
 	COLUMN_TIME = 17,
@@ -26,6 +27,43 @@ static void put_cell(struct page *page, size_t *column, size_t width, enum style
 	page_tab(page, *column);
 	page_put(page, style, "%s", text ?: "-");
 	*column += width + 1;
+}
+
+static const char *name_and_id(const char *name, const char *id, struct arena *arena)
+{
+	return name && id ? arena_printf(arena, "%s (%s)", name, id) : name ?: id;
+}
+
+void container_facts(const struct crash_meta *meta, struct arena *arena,
+		     struct crash_label facts[CONTAINER_FACTS])
+{
+	const char *const pairs[CONTAINER_FACTS][2] = {
+		{ "namespace", labels_find(meta, LABEL_NAMESPACE) },
+		{ "pod", name_and_id(labels_find(meta, LABEL_POD_NAME), meta->pod, arena) },
+		{ "container",
+		  name_and_id(labels_find(meta, LABEL_CONTAINER_NAME), meta->container, arena) },
+		{ "image", labels_find(meta, LABEL_IMAGE) },
+	};
+
+	for (size_t i = 0; i < CONTAINER_FACTS; i++)
+		facts[i] = (struct crash_label){ .key = pairs[i][0], .value = pairs[i][1] };
+}
+
+/* NAMESPACE/POD/CONTAINER and the image, or else the unit: a container's only repeats its id. */
+static void put_workload(struct page *page, const struct crash_meta *meta)
+{
+	const char *namespace = labels_find(meta, LABEL_NAMESPACE);
+	const char *pod = labels_find(meta, LABEL_POD_NAME);
+	const char *container = labels_find(meta, LABEL_CONTAINER_NAME);
+	const char *image = labels_find(meta, LABEL_IMAGE);
+
+	if (namespace || pod || container)
+		page_put(page, STYLE_DIM, "  %s/%s/%s", namespace ?: "?", pod ?: "?",
+			 container ?: "?");
+	else if (meta->unit)
+		page_put(page, STYLE_DIM, "  %s", meta->unit);
+	if (image)
+		page_put(page, STYLE_DIM, "  %s", image);
 }
 
 void crash_line_heading(struct page *page, bool hosts)
@@ -57,8 +95,7 @@ void crash_line(struct page *page, const struct report *report, bool hosts)
 		 snapshot->exe && !page->verbose ? base_name(snapshot->exe) : snapshot->exe);
 	put_cell(page, &column, KIND_WIDTH, STYLE_PLAIN, cause_kind_name(report->cause.kind));
 	put_cell(page, &column, 0, STYLE_PLAIN, labels_place(report, &arena));
-	if (meta->unit)
-		page_put(page, STYLE_DIM, "  %s", meta->unit);
+	put_workload(page, meta);
 	if (meta->count > 1)
 		page_put(page, STYLE_WARNING, "  (last of %" PRIu64 ")", meta->count);
 	if (!meta->sample)
@@ -81,6 +118,23 @@ static void put_sighting(struct page *page, const char *lead, uint64_t time, con
 	page_put(page, STYLE_PLAIN, "%.*s", page->verbose ? INT32_MAX : SHORT_BUILD_ID, build_id);
 }
 
+static void put_names(struct page *page, const char *noun, const sighting_vec *sightings, int width)
+{
+	size_t shown = page->verbose ? sightings->count : MIN(sightings->count, SHOWN_NAMES);
+
+	if (!shown)
+		return;
+	page_tab(page, COLUMN_SIGNATURE);
+	page_put(page, STYLE_DIM, "%s%s", noun, plural(sightings->count));
+	page_tab(page, COLUMN_SIGNATURE + strlen("first seen "));
+	for (size_t i = 0; i < shown; i++)
+		page_put(page, STYLE_PLAIN, "%s%.*s", i ? ", " : "",
+			 page->verbose ? INT32_MAX : width, sightings->items[i].name);
+	if (shown < sightings->count)
+		page_put(page, STYLE_DIM, " and %zu more", sightings->count - shown);
+	page_end_line(page);
+}
+
 static void put_history(struct page *page, const struct crash_group *group, bool hosts)
 {
 	const struct group_member *first = &group->earliest, *last = &group->newest;
@@ -97,6 +151,10 @@ static void put_history(struct page *page, const struct crash_group *group, bool
 		page_put(page, STYLE_PLAIN, "; %" PRIu64 " host%s", group->hosts,
 			 plural(group->hosts));
 	page_end_line(page);
+	/* A lone build is usually on those lines already. */
+	if (group->builds.count > 1 || !last->build_id)
+		put_names(page, "build", &group->builds, SHORT_BUILD_ID);
+	put_names(page, "image", &group->images, INT32_MAX);
 }
 
 static const char *describe_gap(const struct crash_gap *gap, struct arena *arena)
@@ -148,6 +206,36 @@ void gaps_describe(const struct crash_groups *groups, struct arena *arena, strin
 		if (gap->kind == GAP_REMOVED ||
 		    (gap->kind == GAP_DOWN && down-- <= SHOWN_TIMES_DOWN))
 			vec_push(sentences, describe_gap(gap, arena));
+}
+
+void doubts_describe(const struct crash_doubts *doubts, uint64_t since, struct arena *arena,
+		     string_vec *sentences)
+{
+	struct date_text start = date_text(since, false);
+	size_t splits = doubts->splits.count;
+	AUTO_STRBUF names = {};
+
+	if (doubts->forgotten)
+		vec_push(sentences,
+			 arena_printf(arena,
+				      "Some may be older than %s: the store has lost %" PRIu64
+				      " crash%s, with their signatures",
+				      start.text, doubts->forgotten,
+				      doubts->forgotten == 1 ? "" : "es"));
+	else if (doubts->no_past)
+		vec_push(sentences,
+			 arena_printf(arena,
+				      "No crash from before %s is known, so every group is new",
+				      start.text));
+	if (!splits)
+		return;
+	for (size_t i = 0; i < MIN(splits, SHOWN_NAMES); i++)
+		strbuf_printf(&names, "%s%s", i ? ", " : "", doubts->splits.items[i]);
+	if (splits > SHOWN_NAMES)
+		strbuf_printf(&names, " and %zu more", splits - SHOWN_NAMES);
+	vec_push(sentences,
+		 arena_printf(arena, "%s may be older: an upgrade split %s from an older group",
+			      strbuf_string(&names), splits == 1 ? "it" : "each"));
 }
 
 void groups_text(struct page *page, const struct crash_groups *groups, bool hosts)

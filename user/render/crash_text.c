@@ -8,6 +8,7 @@
 #include "model/dates.h"
 #include "model/signals.h"
 #include "render/backtrace_text.h"
+#include "render/crash_tables.h"
 #include "render/crash_timeline.h"
 #include "render/event_text.h"
 
@@ -229,6 +230,7 @@ static void put_sender(struct page *page, const struct report *report)
 static void put_meta(struct page *page, const struct report *report)
 {
 	const struct crash_meta *meta = report->meta;
+	struct crash_label facts[CONTAINER_FACTS];
 	AUTO_ARENA arena = {};
 
 	put_label(page, "id", report->snapshot->id);
@@ -244,8 +246,9 @@ static void put_meta(struct page *page, const struct report *report)
 	put_label(page, "host", report->snapshot->host);
 	put_label(page, "boot", meta->boot);
 	put_label(page, "unit", meta->unit);
-	put_label(page, "container", meta->container);
-	put_label(page, "pod", meta->pod);
+	container_facts(meta, &arena, facts);
+	array_for_each(fact, facts)
+		put_label(page, fact->key, fact->value);
 }
 
 void crash_footer_text(struct page *page, const struct report *report)

@@ -11,6 +11,7 @@
 
 #define SHORT_BUILD_ID 12
 #define SHOWN_FRAMES 24
+#define SHOWN_NAMES 3
 #define CHART_HEIGHT 100.0
 
 static const char head[] =
@@ -41,6 +42,7 @@ static const char head[] =
 	"th{text-align:left;font-size:12px;font-weight:600;white-space:nowrap}\n"
 	".groups th,.groups td{padding:9px 14px}.groups td{border-top:1px solid var(--rule)}\n"
 	".groups td:nth-child(3){min-width:260px}.when,.number{white-space:nowrap}\n"
+	".groups td:nth-child(7){min-width:200px}.more>summary{font-size:12px;color:var(--dim)}\n"
 	".number{text-align:right;font-variant-numeric:tabular-nums}\n"
 	".kind{background:var(--tint);color:var(--bar);border-radius:4px;padding:1px 7px;"
 	"font-size:12px;font-weight:600;white-space:nowrap}\n"
@@ -166,6 +168,24 @@ static void put_sighting(struct strbuf *out, uint64_t time, const struct group_m
 	put(out, "</td>");
 }
 
+/* All but the latest few are folded away. */
+static void put_names(struct strbuf *out, const char *noun, const sighting_vec *sightings,
+		      int width)
+{
+	AUTO_ARENA arena = {};
+
+	vec_for_each(each, sightings) {
+		if (each - sightings->items == SHOWN_NAMES)
+			put(out, "<details class=\"more\"><summary>$ more</summary>",
+			    grouped(sightings->count - SHOWN_NAMES, &arena));
+		put(out, "<small title=\"$, from $ to $\">$ <code>$</code></small>", each->name,
+		    date_text(each->first, false).text, date_text(each->last, false).text, noun,
+		    arena_printf(&arena, "%.*s", width, each->name));
+	}
+	if (sightings->count > SHOWN_NAMES)
+		put(out, "</details>");
+}
+
 static void put_group(struct strbuf *out, const struct crash_groups *groups,
 		      const struct crash_group *group)
 {
@@ -183,13 +203,15 @@ static void put_group(struct strbuf *out, const struct crash_groups *groups,
 	    newest->unit ? " · " : "", newest->unit, grouped(group->hosts, &arena));
 	put_sighting(out, group->earliest.time, &group->earliest);
 	put_sighting(out, group->last, newest);
-	put(out, "</tr>\n");
+	put(out, "<td>");
+	put_names(out, "image", &group->images, INT32_MAX);
+	put_names(out, "build", &group->builds, SHORT_BUILD_ID);
+	put(out, "</td></tr>\n");
 }
 
 void crashes_html_begin(struct strbuf *out, const struct crash_groups *groups, const char *source,
-			const char *scope)
+			const char *scope, const string_vec *caveats)
 {
-	AUTO_VEC string_vec gaps = {};
 	AUTO_ARENA arena = {};
 
 	strbuf_puts(out, head);
@@ -198,15 +220,15 @@ void crashes_html_begin(struct strbuf *out, const struct crash_groups *groups, c
 	    date_text(clock_ns(CLOCK_REALTIME), true).text);
 	if (!groups)
 		return;
-	gaps_describe(groups, &arena, &gaps);
-	vec_for_each(sentence, &gaps)
+	vec_for_each(sentence, caveats)
 		put(out, "<p><b>$.</b></p>\n", *sentence);
 	if (!groups->groups.count)
 		return put(out, "<section class=\"card overview\">No crashes.</section>\n");
 	put_overview(out, groups);
 	put(out, "<h2>Groups</h2>\n<div class=\"card scroll\"><table class=\"groups\"><tr>"
 		 "<th class=\"number\">Crashes</th><th>Trend</th><th>What</th>"
-		 "<th class=\"number\">Hosts</th><th>First seen</th><th>Last seen</th></tr>\n");
+		 "<th class=\"number\">Hosts</th><th>First seen</th><th>Last seen</th>"
+		 "<th>Seen in</th></tr>\n");
 	vec_for_each(group, &groups->groups)
 		put_group(out, groups, group);
 	put(out, "</table></div>\n");
@@ -251,6 +273,12 @@ static void put_frames(struct strbuf *out, const struct backtrace *backtrace)
 		put(out, "<small>The stack is cut short: $</small>", backtrace->incomplete);
 }
 
+static void put_label(struct strbuf *out, const char *name, const char *value)
+{
+	if (value)
+		put(out, "<dt>$</dt><dd><code>$</code></dd>", name, value);
+}
+
 static void put_labels(struct strbuf *out, const struct report *report)
 {
 	const struct crash_meta *meta = report->meta ?: &(struct crash_meta){};
@@ -268,15 +296,16 @@ static void put_labels(struct strbuf *out, const struct report *report)
 		{ "build", meta->build_id },
 		{ "host", snapshot->host },
 		{ "unit", meta->unit },
-		{ "container", meta->container },
-		{ "pod", meta->pod },
-		{ "stands for", meta->count > 1 ? grouped(meta->count, &arena) : NULL },
 	};
+	struct crash_label facts[CONTAINER_FACTS];
 
+	container_facts(meta, &arena, facts);
 	put(out, "<dl>");
 	array_for_each(label, labels)
-		if ((*label)[1])
-			put(out, "<dt>$</dt><dd><code>$</code></dd>", (*label)[0], (*label)[1]);
+		put_label(out, (*label)[0], (*label)[1]);
+	array_for_each(fact, facts)
+		put_label(out, fact->key, fact->value);
+	put_label(out, "stands for", meta->count > 1 ? grouped(meta->count, &arena) : NULL);
 	put(out, "</dl>");
 }
 

@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 
 #include "base/map.h"
+#include "model/labels.h"
 #include "store/crash_file.h"
 #include "store/directory.h"
 #include "store/rows.h"
@@ -48,6 +49,17 @@ struct listing {
 	void *context;
 };
 
+static const struct crash_label *copy_labels(const struct crash_meta *meta, struct arena *arena)
+{
+	struct crash_label *copy = arena_alloc(arena, meta->label_count * sizeof(*copy));
+
+	for (size_t i = 0; i < meta->label_count; i++) {
+		copy[i].key = arena_strdup(arena, meta->labels[i].key);
+		copy[i].value = arena_strdup(arena, meta->labels[i].value);
+	}
+	return copy;
+}
+
 static int visit_file(void *context, struct stored_crash *row, struct error *error)
 {
 	const struct listing *listing = context;
@@ -62,6 +74,8 @@ static int visit_file(void *context, struct stored_crash *row, struct error *err
 	*meta = (struct crash_meta){ .unit = arena_strdup(arena, row->meta.unit),
 				     .container = arena_strdup(arena, row->meta.container),
 				     .pod = arena_strdup(arena, row->meta.pod),
+				     .labels = copy_labels(&row->meta, arena),
+				     .label_count = row->meta.label_count,
 				     .module = arena_strdup(arena, row->meta.module),
 				     .build_id = arena_strdup(arena, row->meta.build_id),
 				     .count = 1,
@@ -81,6 +95,14 @@ static int list(struct crash_source *source, const struct crash_filter *filter, 
 	return index->list(index, filter, limit, visit_file, &listing, error);
 }
 
+static int find_doubts(struct crash_source *source, const struct crash_filter *filter,
+		       struct crash_doubts *doubts, struct error *error)
+{
+	struct crash_source *index = downcast(source)->index;
+
+	return index->doubts(index, filter, doubts, error);
+}
+
 static void close_source(struct crash_source *source)
 {
 	struct folder_source *folder = downcast(source);
@@ -96,11 +118,15 @@ static int add_file(struct folder_source *folder, struct db *db, char *path, str
 {
 	CLEANUP(stored_crash_deinit) struct stored_crash crash = {};
 	int result = crash_file_load(path, &crash.snapshot, &crash.report, error);
+	struct container_names names = {};
 	struct store_entry *entry;
 
 	if (result)
 		return result;
 	entry = store_entry_create(&crash.report, NULL);
+	/* Only the daemon asks a container's runtime for its names, so a file has just the ids. */
+	labels_trusted_ids(crash.snapshot.cgroup, &crash.snapshot.arena, &names);
+	store_entry_set_container(entry, &names);
 	if (!map_get(&folder->paths, entry->id, strlen(entry->id))) {
 		map_put(&folder->paths, entry->id, strlen(entry->id), path);
 		rows_insert(db, entry, NULL);
@@ -170,7 +196,12 @@ int folder_source_open(const char *directory, struct crash_source **source, size
 	int result = db_open(NULL, true, &db, error);
 
 	folder->source = (struct crash_source){
-		.name = directory, .top = top, .trends = trends, .list = list, .close = close_source
+		.name = directory,
+		.top = top,
+		.trends = trends,
+		.list = list,
+		.doubts = find_doubts,
+		.close = close_source,
 	};
 	folder->index = store_source_over(db, directory);
 	result = result ?: add_files(folder, db, unreadable, error);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "model/labels.h"
 #include "store/directory.h"
 #include "store/gaps.h"
 #include "store/schema.h"
@@ -14,13 +15,28 @@ struct store_source {
 	struct lineage lineage; /* read when it is first needed */
 };
 
+/* The process's name is in that table too, but is none of a crash's `labels`. */
+static void put_label_test(struct strbuf *sql, const char *table, const struct crash_label *label)
+{
+	strbuf_printf(sql,
+		      "EXISTS (SELECT 1 FROM %s WHERE seq = crashes.seq AND key != '" COMM_LABEL
+		      "' AND key = ",
+		      table);
+	db_quote(sql, label->key);
+	strbuf_puts(sql, " AND value = ");
+	db_quote(sql, label->value);
+	strbuf_putc(sql, ')');
+}
+
 static const struct sql_dialect dialect = {
-	"time",
-	"($ >= ? AND $ < ? || x'ff')",
-	"substr($, -length(?)) = ?",
-	db_quote,
-	"EXISTS (SELECT 1 FROM labels WHERE seq = crashes.seq AND key = '" COMM_LABEL
-	"' AND value = ?)",
+	.time_column = "time",
+	.prefix_test = "($ >= ? AND $ < ? || x'ff')",
+	.suffix_test = "substr($, -length(?)) = ?",
+	.quote = db_quote,
+	.comm_test = "EXISTS (SELECT 1 FROM labels WHERE seq = crashes.seq AND key = '" COMM_LABEL
+		     "' AND value = ?)",
+	.labels = "labels",
+	.label_test = put_label_test,
 };
 
 static struct db *db_of(struct crash_source *source)
@@ -35,10 +51,12 @@ static struct db *db_of(struct crash_source *source)
 #define IN_GROUP                                                                                 \
 	"signature IN (SELECT ?1 UNION SELECT former FROM successors AS s WHERE signature = ?1 " \
 	"AND (SELECT count(*) FROM successors WHERE former = s.former) = 1)"
+#define OLD_GROUPS "(SELECT " GROUP " FROM crashes WHERE first < %" PRIu64 ")"
 
 static char *where_of(struct crash_source *source, const struct crash_filter *filter)
 {
 	struct lineage *lineage = &((struct store_source *)source)->lineage;
+	AUTO_FREE char *where = NULL;
 
 	if (filter->signature && !lineage->finished) {
 		AUTO_ROWS rows = db_query_once(db_of(source),
@@ -49,7 +67,10 @@ static char *where_of(struct crash_source *source, const struct crash_filter *fi
 			lineage_add(lineage, db_text(&rows, 0) ?: "", db_text(&rows, 1));
 		lineage_finish(lineage);
 	}
-	return crash_filter_to_sql(filter, &dialect, lineage);
+	where = crash_filter_to_sql(filter, &dialect, lineage);
+	return filter->only_new
+		       ? must_printf("%s AND " GROUP " NOT IN " OLD_GROUPS, where, filter->since)
+		       : must_strdup(where);
 }
 
 #define SELECT_MEMBER \
@@ -86,6 +107,29 @@ static void count_groups(struct db *db, const char *where, size_t limit,
 	}
 }
 
+static void read_sightings(struct db *db, const char *where, struct crash_groups *groups)
+{
+	AUTO_ROWS rows =
+		db_query_once(db,
+			      "SELECT " GROUP ", build_id, (SELECT value FROM labels WHERE "
+			      "seq = crashes.seq AND key = '" LABEL_IMAGE "'), min(first), "
+			      "max(time) FROM crashes WHERE %s GROUP BY 1, 2, 3",
+			      where);
+	AUTO_MAP shown = {};
+
+	vec_for_each(group, &groups->groups)
+		map_put(&shown, group->signature, strlen(group->signature), group);
+	while (db_next(&rows)) {
+		const char *signature = db_text(&rows, 0) ?: "";
+		struct crash_group *group = map_get(&shown, signature, strlen(signature));
+
+		if (group)
+			crash_group_saw(group, arena_strdup(&groups->arena, db_text(&rows, 1)),
+					arena_strdup(&groups->arena, db_text(&rows, 2)),
+					db_uint(&rows, 3), db_uint(&rows, 4));
+	}
+}
+
 static int top(struct crash_source *source, const struct crash_filter *filter, size_t limit,
 	       struct crash_groups *groups, struct error *error)
 {
@@ -94,8 +138,10 @@ static int top(struct crash_source *source, const struct crash_filter *filter, s
 
 	db_run(db, "BEGIN", "");
 	count_groups(db, where, limit, groups);
+	read_sightings(db, where, groups);
 	gaps_read(db, filter, store_directory_is_in_use(source->name), groups);
 	vec_for_each(group, &groups->groups) {
+		crash_group_finish(group);
 		read_member(db_query(db, SELECT_MEMBER "WHERE " IN_GROUP " AND time = ?2", "ti",
 				     group->signature, group->last),
 			    &groups->arena, &group->newest);
@@ -141,6 +187,29 @@ static int list(struct crash_source *source, const struct crash_filter *filter, 
 	return result ?: db_result(db_of(source), error) ?: count;
 }
 
+static int find_doubts(struct crash_source *source, const struct crash_filter *filter,
+		       struct crash_doubts *doubts, struct error *error)
+{
+	CLEANUP(crash_groups_deinit) struct crash_groups past = {};
+	struct db *db = db_of(source);
+	AUTO_ROWS splits =
+		db_query_once(db,
+			      "WITH old AS " OLD_GROUPS " SELECT DISTINCT signature FROM "
+			      "successors WHERE former IN old AND signature NOT IN old "
+			      "ORDER BY 1",
+			      filter->since);
+
+	while (db_next(&splits))
+		vec_push(&doubts->splits, arena_strdup(&doubts->arena, db_text(&splits, 0) ?: ""));
+	doubts->no_past =
+		!db_number(db, "SELECT 1 FROM crashes WHERE first < ? LIMIT 1", "i", filter->since);
+	gaps_read(db, &(struct crash_filter){}, true, &past);
+	vec_for_each(gap, &past.gaps)
+		if (gap->kind != GAP_DOWN && gap->first < filter->since)
+			doubts->forgotten += gap->count;
+	return db_result(db, error);
+}
+
 static void close_source(struct crash_source *source)
 {
 	db_close(db_of(source));
@@ -171,7 +240,12 @@ struct crash_source *store_source_over(struct db *db, const char *name)
 {
 	struct store_source *made = must_calloc(1, sizeof(*made));
 
-	*made = (struct store_source){ .source = { name, top, trends, list, close_source },
+	*made = (struct store_source){ .source = { .name = name,
+						   .top = top,
+						   .trends = trends,
+						   .list = list,
+						   .doubts = find_doubts,
+						   .close = close_source },
 				       .db = db };
 	return &made->source;
 }
