@@ -25,6 +25,11 @@ def hungry(cgroup, *words):
     return f"(echo 0 >{cgroup}/cgroup.procs; exec {build('hungry.c')} {' '.join(words)})"
 
 
+def until_asleep(name):
+    """Until then the last background job is still loading, and allocates memory of its own."""
+    return f'until grep -q "({name}) S" /proc/$!/stat; do :; done'
+
+
 def kills(*scripts):
     """By the victim's name, in order."""
     found = {}
@@ -86,7 +91,7 @@ def test_sleep_is_told_the_line_of_the_script_that_grew(memory_cgroup, tmp_path)
     script.write_text(SCRIPT)
     command = f"""echo 0 >{memory_cgroup}/cgroup.procs
         choom -n 1000 sleep 600 &
-        until [ "$(cat /proc/$!/comm)" = sleep ]; do :; done
+        {until_asleep("sleep")}
         /usr/bin/python3 {script}"""
     saved = tmp_path / "saved"
     text = trace_text("sh", "-c", command, options=["--crashes-only", "--save", saved])
@@ -114,7 +119,7 @@ def test_group_kill_lowered_limit_and_whole_host(memory_cgroup, cgroup):
     total = int(re.search(r"MemTotal: +(\d+)", Path("/proc/meminfo").read_text())[1]) << 10
     lower = f"""cp /bin/sleep /tmp/lowered
         (echo 0 >{memory_cgroup}/cgroup.procs; exec /tmp/lowered 600) &
-        until [ "$(cat /proc/$!/comm)" = lowered ]; do :; done
+        {until_asleep("lowered")}
         echo 0 >{memory_cgroup}/memory.max; wait"""
     try:
         found = kills(

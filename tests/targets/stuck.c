@@ -313,7 +313,7 @@ static void mapped(void)
 static void late(void)
 {
 	getchar();
-	while (clock() < CLOCKS_PER_SEC / 5)
+	for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 5;)
 		progress++;
 	puts("waiting");
 	fflush(stdout);
