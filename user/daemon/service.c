@@ -18,6 +18,7 @@
 #include "model/dates.h"
 #include "proc/process.h"
 #include "store/directory.h"
+#include "store/gaps.h"
 #include "target/run_signals.h"
 #include "watch/background.h"
 
@@ -37,6 +38,7 @@ struct service {
 	struct config *config;
 	struct config *watch_config; /* which the watch points into; it may be an earlier one */
 	struct metrics metrics;
+	struct pins *pins;
 	struct store_writer *writer;
 	struct analyser *analyser;
 	struct parts parts;
@@ -112,7 +114,10 @@ static void switch_over(struct service *s, struct config *config, const struct p
 {
 	struct parts old = s->parts;
 	struct error error;
+	uint64_t lost;
 
+	if (pins_claim_gap(s->pins, config->store.path, &lost))
+		gaps_mark_pinned(next->store, lost);
 	s->parts = *next;
 	config_release(s->config);
 	s->config = config;
@@ -142,6 +147,7 @@ static int apply(struct service *s, struct config *config, struct error *error)
 	struct parts next = s->parts;
 	int result = start_outputs(s, config, &next, error);
 
+	config->watch.pins = s->pins;
 	if (!result && (!s->config || !config_same_section(s->config, config, "watch")))
 		result = watch_start(&config->watch, analyser_submit, s->analyser, &next.watch,
 				     error);
@@ -223,6 +229,7 @@ static uint64_t stop(struct service *s)
 		publish_counts(s, watch_stop(s->parts.watch, NULL));
 	analyser_stop(s->analyser);
 	lost = store_writer_stop(s->writer);
+	pins_destroy(s->pins);
 	deliveries_stop(&s->parts.deliveries, &(struct deliveries){}, true);
 	stop_parts(&s->parts, &(struct parts){});
 	metrics_deinit(&s->metrics);
@@ -234,14 +241,14 @@ static uint64_t stop(struct service *s)
 int service_run(struct config *config, struct error *error)
 {
 	AUTO_CLOSE int signal_fd = run_signals_catch_with_hangup(error);
-	struct service s = {};
+	struct service s = { .pins = pins_create() };
 	uint64_t microseconds, lost;
 	int result = MIN(signal_fd, 0);
 
 	journal_never_wait();
 	metrics_init(&s.metrics);
 	result = result ?: feature_check_privilege(error);
-	result = result ?: store_writer_start(&s.metrics, &s.writer, error);
+	result = result ?: store_writer_start(&s.metrics, s.pins, &s.writer, error);
 	result = result ?: analyser_start(s.writer, &s.metrics, &s.analyser, error);
 	if (result)
 		config_release(config);

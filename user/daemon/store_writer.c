@@ -14,6 +14,7 @@
 struct store_writer {
 	struct task task;
 	struct metrics *metrics;
+	struct pins *pins;
 	store_entry_vec arrived;
 	size_t arrived_weight;
 	uint64_t ignored_kinds;
@@ -45,6 +46,16 @@ void store_writer_ignore(struct store_writer *s, uint64_t kinds)
 	s->ignored_kinds = kinds;
 }
 
+void store_writer_settle(struct store_writer *s, const char *id, uint64_t count, uint64_t first)
+{
+	pins_settle(s->pins, id, count, first);
+}
+
+static void settle(struct store_writer *s, const struct store_entry *entry)
+{
+	store_writer_settle(s, entry->id, entry->meta.count, entry->meta.first);
+}
+
 void store_writer_submit(struct store_writer *s, struct store_entry *entry, bool may_wait)
 {
 	HOLD(&s->task.lock);
@@ -52,6 +63,7 @@ void store_writer_submit(struct store_writer *s, struct store_entry *entry, bool
 	if (!entry->spooled && (s->ignored_kinds >> entry->kind & 1)) {
 		metrics_add(s->metrics, METRIC_IGNORED, entry->meta.count);
 		metrics_count_crash(s->metrics, entry);
+		settle(s, entry);
 		return store_entry_destroy(entry);
 	}
 	while (may_wait && s->arrived_weight > MAX_QUEUE_BYTES / 2)
@@ -59,6 +71,7 @@ void store_writer_submit(struct store_writer *s, struct store_entry *entry, bool
 	if (s->arrived_weight > MAX_QUEUE_BYTES) {
 		metrics_count_crash(s->metrics, entry);
 		metrics_add(s->metrics, METRIC_DROPPED, entry->meta.count);
+		settle(s, entry);
 		return store_entry_destroy(entry);
 	}
 	if (entry->sample.size && count_samples(&s->arrived, entry->signature) >= GROUP_SAMPLES)
@@ -92,6 +105,7 @@ static void announce(struct store_writer *s, struct store_entry *entry, bool on_
 	metrics_count_crash(s->metrics, entry);
 	metrics_add(s->metrics, METRIC_JOURNAL_DROPPED,
 		    !journal_crash(&s->journal, entry, on_disk));
+	settle(s, entry);
 }
 
 static void forget(struct store_writer *s, struct store_entry *entry)
@@ -227,11 +241,13 @@ static void *run(void *context)
 	return NULL;
 }
 
-int store_writer_start(struct metrics *metrics, struct store_writer **writer, struct error *error)
+int store_writer_start(struct metrics *metrics, struct pins *pins, struct store_writer **writer,
+		       struct error *error)
 {
 	struct store_writer *s = *writer = must_calloc(1, sizeof(*s));
 
 	s->metrics = metrics;
+	s->pins = pins;
 	pthread_mutex_init(&s->writing, NULL);
 	return task_start(&s->task, "store-writer", run, s, error);
 }
