@@ -60,6 +60,16 @@ groups:
         annotations:
           summary: 'The fleet lacks crashes from {{ $labels.instance }}'
 
+      - alert: FaulttraceExportStuck
+        expr: >-
+          faulttrace_export_refused_crashes{destination!="fleet"} > 0
+          or (faulttrace_export_waiting_crashes{destination!="fleet"} > 0
+              and increase(faulttrace_export_errors_total[5m]) > 0)
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: '[{{ $labels.destination }}] lacks crashes from {{ $labels.instance }}'
+
       - alert: FaulttraceConfigRejected
         expr: faulttrace_config_last_reload_successful == 0
         for: 10m
