@@ -259,6 +259,7 @@ static void wire_job(struct wire *w, struct crash_job *job)
 	wire_id(w, &job->root);
 	ARCHIVE(&w->archive, job->vdso);
 	ARCHIVE(&w->archive, job->dumpable);
+	archive_optional_string(&w->archive, &job->note);
 	wire_fd(w, &job->root_fd);
 	wire_fd(w, &job->perf_map_fd);
 }

@@ -24,6 +24,7 @@ struct crash_job {
 	uint64_t vdso;
 	uint64_t script_mark; /* as in struct capture; only for the fingerprint */
 	bool dumpable;
+	const char *note;	  /* for its report, or NULL */
 	int root_fd, perf_map_fd; /* or -1 */
 };
 

@@ -91,6 +91,13 @@ static void submit_duplicates(struct analyser *a, const struct job *job,
 	}
 }
 
+static void settle_unstored(struct analyser *a, const struct job *job)
+{
+	store_writer_settle(a->writer, job->crash->snapshot.id, 1, 0);
+	vec_for_each(duplicate, &job->duplicates)
+		store_writer_settle(a->writer, duplicate->id, duplicate->count, duplicate->first);
+}
+
 /* An empty answer is a death that was no crash. False if the answer makes no sense. */
 static bool submit_answer(struct analyser *a, const struct job *job, const struct strbuf *answer,
 			  const char *problem, bool may_wait)
@@ -102,12 +109,16 @@ static bool submit_answer(struct analyser *a, const struct job *job, const struc
 	struct store_entry *entry;
 	AUTO_ARENA arena = {};
 
-	if (!answer->size)
+	if (!answer->size) {
+		settle_unstored(a, job);
 		return true;
+	}
 	if (!crash_decode(CRASH_FILE_VERSION, answer->data, answer->size, &crash.snapshot,
 			  &crash.report))
 		return false;
 	restore_identity(&job->crash->snapshot, &crash.snapshot);
+	if (job->crash->note)
+		vec_push(&crash.report.notes, job->crash->note);
 	if (problem) {
 		metrics_add(a->metrics, METRIC_UNANALYSED, 1);
 		vec_push(&crash.report.notes,
@@ -134,8 +145,10 @@ static void submit_without_files(struct analyser *a, const struct job *job, cons
 	AUTO_STRBUF answer = {};
 
 	crash_job_analyse_blindly(job->crash, &answer);
-	if (!submit_answer(a, job, &answer, problem, may_wait))
-		metrics_add(a->metrics, METRIC_DROPPED, 1);
+	if (submit_answer(a, job, &answer, problem, may_wait))
+		return;
+	metrics_add(a->metrics, METRIC_DROPPED, 1);
+	settle_unstored(a, job);
 }
 
 /* problem is NULL to give the worker the files, or else the reason not to. */

@@ -103,6 +103,7 @@ static void hand_over_from_backlog(struct watch *w, struct capture *capture,
 
 	if (!job)
 		return;
+	job->note = backlog->note;
 	b->watch.capture_records_lost += job->snapshot.lost_records;
 	b->on_death(b->context, job);
 }
