@@ -94,7 +94,8 @@ struct crash_gap {
 	enum {
 		GAP_EVICTED,
 		GAP_REMOVED,
-		GAP_DOWN
+		GAP_DOWN,
+		GAP_PINNED, /* down, with hooks that went on; count is what they had no room for */
 	} kind;
 	uint64_t first, last; /* last is GAP_OPEN if it goes on */
 	uint64_t count;

@@ -173,6 +173,15 @@ static const char *describe_gap(const struct crash_gap *gap, struct arena *arena
 			gap->count, crashes,
 			gap->first ? arena_printf(arena, " from %s to %s", first.text, last.text)
 				   : "");
+	if (gap->kind == GAP_PINNED)
+		return arena_printf(
+			arena,
+			"The daemon was down from about %s to %s. Its pinned hooks kept deaths "
+			"by a signal%s; panics and exceptions may be missing",
+			first.text, last.text,
+			gap->count ? arena_printf(arena, ", but had no room for up to %" PRIu64,
+						  gap->count)
+				   : "");
 	if (gap->last == GAP_OPEN)
 		return arena_printf(arena,
 				    "The daemon is down, and has seen no crashes since about %s",
@@ -181,13 +190,18 @@ static const char *describe_gap(const struct crash_gap *gap, struct arena *arena
 			    first.text, last.text);
 }
 
+static bool is_time_down(const struct crash_gap *gap)
+{
+	return gap->kind == GAP_DOWN || gap->kind == GAP_PINNED;
+}
+
 void gaps_describe(const struct crash_groups *groups, struct arena *arena, string_vec *sentences)
 {
 	struct crash_gap evicted = { .kind = GAP_EVICTED, .first = UINT64_MAX };
 	size_t down = 0;
 
 	vec_for_each(gap, &groups->gaps) {
-		down += gap->kind == GAP_DOWN;
+		down += is_time_down(gap);
 		if (gap->kind != GAP_EVICTED)
 			continue;
 		evicted.first = MIN(evicted.first, gap->first);
@@ -203,8 +217,7 @@ void gaps_describe(const struct crash_groups *groups, struct arena *arena, strin
 				 "The daemon was down at least %zu times; these are the last %d",
 				 down, SHOWN_TIMES_DOWN));
 	vec_for_each(gap, &groups->gaps)
-		if (gap->kind == GAP_REMOVED ||
-		    (gap->kind == GAP_DOWN && down-- <= SHOWN_TIMES_DOWN))
+		if (gap->kind == GAP_REMOVED || (is_time_down(gap) && down-- <= SHOWN_TIMES_DOWN))
 			vec_push(sentences, describe_gap(gap, arena));
 }
 

@@ -1,5 +1,6 @@
 #include "store/gaps.h"
 
+#include "base/lock.h"
 #include "base/text.h"
 #include "model/dates.h"
 
@@ -9,6 +10,7 @@ static const char *const kind_names[] = {
 	[GAP_EVICTED] = "evicted",
 	[GAP_REMOVED] = "removed",
 	[GAP_DOWN] = "down",
+	[GAP_PINNED] = "pinned",
 };
 
 void gaps_record(struct db *db, struct crash_gap gap)
@@ -33,6 +35,14 @@ void gaps_record(struct db *db, struct crash_gap gap)
 	       "DELETE FROM gaps WHERE rowid IN (SELECT rowid FROM gaps WHERE kind = ? "
 	       "ORDER BY last DESC LIMIT -1 OFFSET ?)",
 	       "ti", kind, ROWS_OF_A_KIND);
+}
+
+void gaps_mark_pinned(struct store *store, uint64_t lost_crashes)
+{
+	HOLD(&store->lock);
+
+	store->pending_gap.kind = GAP_PINNED;
+	store->pending_gap.count = lost_crashes;
 }
 
 uint64_t gaps_watched_until(struct db *db)

@@ -205,7 +205,8 @@ static int find_doubts(struct crash_source *source, const struct crash_filter *f
 		!db_number(db, "SELECT 1 FROM crashes WHERE first < ? LIMIT 1", "i", filter->since);
 	gaps_read(db, &(struct crash_filter){}, true, &past);
 	vec_for_each(gap, &past.gaps)
-		if (gap->kind != GAP_DOWN && gap->first < filter->since)
+		if ((gap->kind == GAP_EVICTED || gap->kind == GAP_REMOVED) &&
+		    gap->first < filter->since)
 			doubts->forgotten += gap->count;
 	return db_result(db, error);
 }
