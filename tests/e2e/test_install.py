@@ -26,7 +26,7 @@ COMMANDS = [
 # A line so far, and all that may complete it in a directory with file.txt and folder.
 COMPLETIONS = {
     "faulttrace pro": {"profile"},
-    "faulttrace crashes ": {"top", "list", "show", "export", "init"},
+    "faulttrace crashes ": {"top", "list", "show", "export", "init", "expire"},
     "faulttrace crashes show fi": {"file.txt"},
     "faulttrace crashes top --kind null-": {"null-dereference", "null-call"},
     "faulttrace profile --format ": {"top", "folded", "pprof", "html"},

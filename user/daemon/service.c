@@ -116,7 +116,8 @@ static void switch_over(struct service *s, struct config *config, const struct p
 	struct error error;
 	uint64_t lost;
 
-	pins_claim_gap(s->pins, config->store.path, &lost);
+	if (pins_claim_gap(s->pins, config->store.path, &lost))
+		gaps_mark_pinned(next->store, lost);
 	s->parts = *next;
 	config_release(s->config);
 	s->config = config;
