@@ -8,6 +8,7 @@ import pytest
 
 from harness import MACHINE, ROOT, TIMEOUT, Trace, build, parse_records, run
 
+pytest_plugins = ["daemon_fixtures", "pin_fixtures"]
 pytestmark = pytest.mark.release_only
 
 NAMES = ("faulttrace", "faulttraced")
@@ -76,7 +77,7 @@ def test_libraries_that_are_loaded_on_first_use_are_declared(built):
     assert "libcurl4" in wanted
     assert {"cpp", *wanted} <= related(tracer, "Depends", "Recommends", "Suggests")
     assert not {"libcurl4", "libdebuginfod1"} & related(tracer, "Depends", "Recommends")
-    # The daemon's worker has no network, and so no use for debuginfod.
+    # The daemon downloads with libcurl, and so has no use for libdebuginfod.
     wanted = loaded(daemon / "usr/sbin/faulttraced") - {"libdebuginfod1"}
     assert "libsqlite3-0" in wanted and wanted <= related(daemon, "Depends")
 
@@ -103,5 +104,27 @@ def test_daemon_is_not_enabled_by_installing_and_only_a_purge_deletes_crashes(bu
     script("prerm", "remove")
     script("postrm", "upgrade")
     assert len(list(store.iterdir())) == 4
+    cache = tmp_path / "var/cache/faulttrace"
+    cache.mkdir(parents=True)
+    (cache / "0123.debuginfod").touch()
     script("postrm", "purge")
+    assert not cache.exists()
     assert [path.name for path in store.iterdir()] == ["operators-copy.db"]
+
+
+def test_removal_takes_the_pins_and_an_upgrade_leaves_them(built, pinned, bpffs, public_dir):
+    def postrm(action):
+        script = built / "faulttraced/DEBIAN/postrm"
+        settings = {"DPKG_ROOT": str(public_dir), "DPKG_MAINTSCRIPT_PACKAGE": "faulttraced"}
+        run(*bpffs.wrapper, script, action, env={**os.environ, **settings})
+
+    pinned().stop()
+    usual = public_dir / "sys/fs/bpf/faulttraced"
+    usual.mkdir(parents=True)
+    config = public_dir / "etc/faulttrace/faulttraced.conf"
+    config.parent.mkdir(parents=True)
+    config.write_text(f'[watch]\r\n Pin = "/{bpffs.pin.relative_to(public_dir)}" ; moved\r\n')
+    postrm("upgrade")
+    assert bpffs.entries("*-hook-*") and usual.exists()
+    postrm("remove")
+    assert not bpffs.seen(bpffs.pin).exists() and not usual.exists()

@@ -26,7 +26,7 @@ def boot_systemd():
     (UNITS / "basic.target").write_text("[Unit]\nWants=sysinit.target\nAfter=sysinit.target\n")
     for name in ("systemd-journald.service", "systemd-journald.socket"):
         shutil.copy(f"/lib/systemd/system/{name}", UNITS)
-    for place in ("/var/lib", "/var/log", "/var/tmp"):
+    for place in ("/var/cache", "/var/lib", "/var/log", "/var/tmp"):
         run("mount", "-t", "tmpfs", "-o", "mode=755", "none", place)
     Path("/run/init").write_text(INIT)
     Path("/run/init").chmod(0o755)
@@ -94,6 +94,17 @@ def test_unit_watches_the_whole_host_and_names_the_crashing_service(start):
     assert "text" in [event.get("name") for event in crashes("list", "--exe=shop")[0]["timeline"]]
     assert Path("/var/lib/faulttrace/crashes.db").group() == "adm"
     assert Path("/proc/sys/kernel/core_pattern").read_text() == pattern
+    check_death_while_stopped()
+
+
+def check_death_while_stopped():
+    subprocess.run(["systemctl", "start", "--wait", "shop"])
+    Path("/run/faulttraced.conf").write_text((ROOT / "deploy/faulttraced.conf").read_text())
+    run("systemctl", "start", "faulttraced")
+    hooks = Path("/sys/fs/bpf/faulttraced")
+    eventually(lambda: not list(hooks.glob("faulttrace-1-*")), "the old hooks are read and gone")
+    late, early = crashes("list", "--unit", "shop")
+    assert late["signature"] == early["signature"] and "fail" in functions(late)
 
 
 def has_breakpoint(pid):
