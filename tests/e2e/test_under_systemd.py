@@ -83,6 +83,7 @@ def test_unit_watches_the_whole_host_and_names_the_crashing_service(start):
     run("systemctl", "reload", "faulttraced")
     reloaded = "faulttrace_config_reloads_total 1\n"
     eventually(lambda: reloaded in fetch("http://127.0.0.1:9465/metrics")[1], "it has reloaded")
+    good = Path("/run/faulttraced.conf").read_text()
     Path("/run/faulttraced.conf").write_text("bad")
     assert subprocess.run(["systemctl", "reload", "faulttraced"]).returncode
     rejected = "faulttrace_config_last_reload_successful 0\n"
@@ -94,12 +95,14 @@ def test_unit_watches_the_whole_host_and_names_the_crashing_service(start):
     assert "text" in [event.get("name") for event in crashes("list", "--exe=shop")[0]["timeline"]]
     assert Path("/var/lib/faulttrace/crashes.db").group() == "adm"
     assert Path("/proc/sys/kernel/core_pattern").read_text() == pattern
+    Path("/run/faulttraced.conf").write_text(good)
     check_death_while_stopped()
 
 
 def check_death_while_stopped():
-    subprocess.run(["systemctl", "start", "--wait", "shop"])
-    Path("/run/faulttraced.conf").write_text((ROOT / "deploy/faulttraced.conf").read_text())
+    run("systemctl", "start", "shop")
+    failed = ["systemctl", "is-failed", "--quiet", "shop"]
+    eventually(lambda: subprocess.run(failed).returncode == 0, "it has crashed again")
     run("systemctl", "start", "faulttraced")
     hooks = Path("/sys/fs/bpf/faulttraced")
     eventually(lambda: not list(hooks.glob("faulttrace-1-*")), "the old hooks are read and gone")
