@@ -83,8 +83,7 @@ def empty(request, whole_cluster):
     fleet = Fleet(whole_cluster)
     fleet.sharded = request.param == "cluster"
     fleet.shards = fleet.shards if fleet.sharded else fleet.shards[:1]
-    yield fleet
-    on_each_shard(fleet, "DROP DATABASE IF EXISTS {0}")
+    return fleet
 
 
 @pytest.fixture
@@ -130,7 +129,9 @@ def test_summary_gives_exact_counts_though_rows_come_twice(filled):
     # So many crashes have their hosts counted in another way.
     insert(filled, row("2020-04-01", "v2-a", "c", count=10**8))
     assert top(filled)["v2-a"]["hosts"] == 4
-    assert b"shop:04, shop:03, shop:02 and 1 more" in faulttrace("crashes", "top", *filled.options).stdout
+    text, page = (faulttrace("crashes", "top", *filled.options, *form) for form in ([], ["--html"]))
+    assert b"shop:04, shop:03, shop:02 and 1 more" in text.stdout
+    assert b'<summary>1 more</summary> <code title="shop:01, from 2020-01-' in page.stdout
 
 
 def test_summary_that_is_out_of_step_is_passed_over_until_init(filled):
@@ -138,6 +139,11 @@ def test_summary_that_is_out_of_step_is_passed_over_until_init(filled):
     assert top(filled, from_summary=False)["v2-a"]["hosts"] == 2
     upkeep(filled, "init")
     assert top(filled)["v2-a"]["hosts"] == 2
+
+    # As while `init` is filling it.
+    on_each_shard(filled, "ALTER TABLE {0}.crashes_summary{1} DROP COLUMN filled")
+    top(filled, from_summary=False)
+    upkeep(filled, "init")
 
     on_each_shard(filled, "DROP TABLE {0}.crashes_summary_feed")
     insert(filled, row("2020-03-25", "v2-a", "c"), row("2020-03-26", "v2-f"))
@@ -192,7 +198,7 @@ def create_first_table(fleet):
         on_each_shard(fleet, f"CREATE TABLE {{0}}.crashes ({FIRST_COLUMNS}) ENGINE = {engine}")
 
 
-def test_new_daemon_ships_to_the_first_table_and_init_loses_nothing(empty, daemon, cgroup, tmp_path):
+def test_new_daemon_ships_to_the_first_table_and_init_keeps_all(empty, daemon, cgroup, tmp_path):
     create_first_table(empty)
     node = FakeNode(tmp_path, cgroup)
     web, running = node.add(), daemon(kubernetes=node.section, fleet=empty.section)

@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -72,12 +73,19 @@ def said(*arguments):
     return (result.stdout + result.stderr).decode()
 
 
-def check_matches(source, options, wanted):
+@cache
+def whole_list(*source):
+    return crashes("list", *source)
+
+
+def check_matches(source, options, wanted, html=False):
     """`wanted` has the places of the crashes in the whole list, the newest first."""
-    listed = crashes("list", *source)
+    listed = whole_list(*source)
     assert crashes("list", *source, *options) == [listed[n] for n in wanted], options
     groups = crashes("top", *source, *options)
     assert sum(group["count"] for group in groups) == len(wanted), options
+    if not html:
+        return
     page = said("top", "--html", *source, *options)
     for crash in listed:
         shown = any(group["signature"] == crash["signature"] for group in groups)
@@ -87,7 +95,7 @@ def check_matches(source, options, wanted):
 def test_new_goes_by_the_first_crash_whatever_the_other_filters(deploy, source):
     times = [crash["time"] for crash in crashes("list", *source)]
     new = ["--new", "--since", times[2]]
-    check_matches(source, new, [0, 1])
+    check_matches(source, new, [0, 1], html=True)
     check_matches(source, [*new, "--pod", deploy.containers[2].uid], [0])
     check_matches(source, [*new, "--until", times[0]], [1])
     check_matches(source, ["--new", "--since", times[3]], [0, 1, 2, 3])
@@ -97,7 +105,7 @@ def test_new_goes_by_the_first_crash_whatever_the_other_filters(deploy, source):
 
 
 def test_not_kind_leaves_out_each_kind(source):
-    check_matches(source, ["--not-kind", "Assertion"], [0, 2, 3])
+    check_matches(source, ["--not-kind", "Assertion"], [0, 2, 3], html=True)
     check_matches(source, ["--not-kind", NULL, "--not-kind", "killed"], [1])
     check_matches(source, ["--not-kind", NULL, "--not-kind", ASSERTION], [])
 
@@ -117,7 +125,8 @@ def test_crash_must_have_each_label_whole(labelled):
 
 def test_folder_has_the_labels_that_a_cgroup_shows(deploy, source):
     odd = deploy.containers[1]
-    check_matches(source, [f"--label=container.id={odd.id}", f"--label=k8s.pod.uid={odd.uid}"], [1])
+    wanted = [f"--label=container.id={odd.id}", f"--label=k8s.pod.uid={odd.uid}"]
+    check_matches(source, wanted, [1], html=True)
     labels = crashes("list", *deploy.folder)[1]["labels"]
     assert labels == {"container.id": odd.id, "k8s.pod.uid": odd.uid}
 

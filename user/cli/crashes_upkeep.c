@@ -29,10 +29,16 @@ static int on_each_server(const struct upkeep *upkeep, server_step *step, struct
 	return 0;
 }
 
+static int init_shard(const struct upkeep *upkeep, struct clickhouse *client, bool last,
+		      struct error *error)
+{
+	return fleet_table_create(client, upkeep->cluster, FLEET_OWN_TABLE, error);
+}
+
 static int init_server(const struct upkeep *upkeep, struct clickhouse *client, bool last,
 		       struct error *error)
 {
-	int result = fleet_table_create(client, upkeep->cluster, error);
+	int result = fleet_table_create(client, upkeep->cluster, FLEET_ALL_TABLES, error);
 
 	if (!result)
 		printf("%s has %s." FLEET_TABLE "\n", clickhouse_name(client),
@@ -47,7 +53,10 @@ static int init_server(const struct upkeep *upkeep, struct clickhouse *client, b
 
 int upkeep_init(const struct upkeep *upkeep, struct error *error)
 {
-	return on_each_server(upkeep, init_server, error);
+	/* Inserts fail while a Distributed table has a column that one of its shards lacks. */
+	int result = upkeep->urls->count > 1 ? on_each_server(upkeep, init_shard, error) : 0;
+
+	return result ?: on_each_server(upkeep, init_server, error);
 }
 
 static int expire_server(const struct upkeep *upkeep, struct clickhouse *client, bool last,

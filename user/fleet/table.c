@@ -77,7 +77,8 @@ static int create_distributed(const struct fleet_server *server, struct error *e
 	return create_table(server, FLEET_TABLE, engine, error);
 }
 
-int fleet_table_create(struct clickhouse *client, const char *cluster, struct error *error)
+int fleet_table_create(struct clickhouse *client, const char *cluster, enum fleet_tables tables,
+		       struct error *error)
 {
 	struct fleet_server server;
 	AUTO_STRBUF quoted = {};
@@ -93,7 +94,9 @@ int fleet_table_create(struct clickhouse *client, const char *cluster, struct er
 			 ?: fleet_server_run(&server, error, "CREATE DATABASE IF NOT EXISTS %s",
 					     server.database);
 	result = result ?: create_table(&server, server.table, STORAGE, error);
-	if (!result && cluster)
+	if (result || tables == FLEET_OWN_TABLE)
+		return result;
+	if (cluster)
 		result = create_distributed(&server, error);
 	return result ?: summary_create(&server, error);
 }

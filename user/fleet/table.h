@@ -22,8 +22,14 @@
 #define FLEET_IMAGE "image"
 #define FLEET_IMAGE_IN_REPORT "visitParamExtractString(report, '" LABEL_IMAGE "')"
 
+enum fleet_tables {
+	FLEET_OWN_TABLE, /* only the one that holds the server's own rows */
+	FLEET_ALL_TABLES,
+};
+
 /* Makes what is missing on one server: of a cluster, or with NULL by itself. */
-int fleet_table_create(struct clickhouse *client, const char *cluster, struct error *error);
+int fleet_table_create(struct clickhouse *client, const char *cluster, enum fleet_tables tables,
+		       struct error *error);
 /* Fails unless the server can read from every shard. */
 int fleet_table_verify(struct clickhouse *client, struct error *error);
 

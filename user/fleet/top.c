@@ -1,5 +1,7 @@
 #include "fleet/top.h"
 
+#include <inttypes.h>
+
 #include "base/background.h"
 #include "fleet/summary.h"
 
@@ -9,10 +11,11 @@
 
 #define GATHER_SUMMARY_HOSTS "arrayUniq(groupArrayArray(`hostMap.key`))"
 
-/* When all groups are shown, their hosts need not wait for the counts. */
+/* The summary foretells which groups will be shown, so their hosts need not wait for the counts. */
 struct early_hosts {
 	struct background work;
 	const struct endpoint *endpoint;
+	size_t limit;
 	struct clickhouse *client;
 	struct fleet_answer answer;
 };
@@ -173,22 +176,34 @@ static char *rows_of(const struct top *top, const char *signatures, size_t count
 			   listed ? ")" : "");
 }
 
-/* If this fails, or the summary is too large for it, count_hosts() has all of them to do. */
+/* Whatever this fails to find is left to count_hosts(). */
 static void *ask_early_hosts(void *context)
 {
 	struct early_hosts *early = context;
+	AUTO_STRBUF signatures = {};
+	AUTO_ANSWER largest = {};
+	AUTO_ARENA arena = {};
 	struct error ignored;
+	uint64_t crashes = 0;
+	bool listed = early->limit < GROUPS_A_QUERY;
 
-	if (!clickhouse_create(early->endpoint, NULL, &early->client, &ignored) &&
-	    !fleet_ask(early->client, &early->answer, &ignored,
-		       "SELECT sum(crashes) FROM %s." FLEET_SUMMARY
-		       " WHERE month != 0 AND " SUMMARY_FILLED,
-		       clickhouse_database(early->client)) &&
-	    answer_number(&early->answer) <= MAX_GATHERED_HOSTS)
+	if (clickhouse_create(early->endpoint, NULL, &early->client, &ignored))
+		return NULL;
+	fleet_ask(early->client, &largest, &ignored,
+		  "SELECT signature, sum(crashes) AS total FROM %s." FLEET_SUMMARY
+		  " WHERE month != 0 GROUP BY signature ORDER BY total DESC LIMIT %" PRIu64,
+		  clickhouse_database(early->client), listed ? early->limit : (uint64_t)UINT32_MAX);
+	while (answer_has_row(&largest)) {
+		sql_list_text(&signatures, answer_text(&largest, &arena) ?: "");
+		crashes += answer_number(&largest);
+	}
+	if (crashes && crashes <= MAX_GATHERED_HOSTS)
 		fleet_ask(early->client, &early->answer, &ignored,
 			  "SELECT signature, toUInt64(" GATHER_SUMMARY_HOSTS
-			  ") FROM %s." FLEET_SUMMARY " WHERE month != 0 GROUP BY signature",
-			  clickhouse_database(early->client));
+			  ") FROM %s." FLEET_SUMMARY " WHERE month != 0 AND " SUMMARY_FILLED
+			  "%s%s%s GROUP BY signature",
+			  clickhouse_database(early->client), listed ? " AND signature IN (" : "",
+			  listed ? strbuf_string(&signatures) : "", listed ? ")" : "");
 	return NULL;
 }
 
@@ -342,7 +357,8 @@ int fleet_top(struct fleet_reader *reader, const struct crash_filter *filter, si
 	int result = 0;
 
 	top.early.endpoint = &reader->endpoint;
-	if (everything && limit == SIZE_MAX)
+	top.early.limit = limit;
+	if (everything)
 		background_start(&top.early.work, ask_early_hosts, &top.early);
 	if (!everything || !count_by_key(&top))
 		result = count_rows(&top, filter, error);

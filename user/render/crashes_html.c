@@ -42,7 +42,9 @@ static const char head[] =
 	"th{text-align:left;font-size:12px;font-weight:600;white-space:nowrap}\n"
 	".groups th,.groups td{padding:9px 14px}.groups td{border-top:1px solid var(--rule)}\n"
 	".groups td:nth-child(3){min-width:260px}.when,.number{white-space:nowrap}\n"
-	".groups td:nth-child(7){min-width:200px}.more>summary{font-size:12px;color:var(--dim)}\n"
+	".groups .seen{border-top:0;padding-top:0;font-size:12px;color:var(--dim)}\n"
+	".seen code{margin-left:8px;color:var(--ink)}"
+	".seen details:not([open]){display:inline-block;margin-left:8px}\n"
 	".number{text-align:right;font-variant-numeric:tabular-nums}\n"
 	".kind{background:var(--tint);color:var(--bar);border-radius:4px;padding:1px 7px;"
 	"font-size:12px;font-weight:600;white-space:nowrap}\n"
@@ -174,16 +176,18 @@ static void put_names(struct strbuf *out, const char *noun, const sighting_vec *
 {
 	AUTO_ARENA arena = {};
 
+	if (!sightings->count)
+		return;
+	put(out, "<div>$$", noun, plural(sightings->count));
 	vec_for_each(each, sightings) {
 		if (each - sightings->items == SHOWN_NAMES)
-			put(out, "<details class=\"more\"><summary>$ more</summary>",
+			put(out, " <details><summary>$ more</summary>",
 			    grouped(sightings->count - SHOWN_NAMES, &arena));
-		put(out, "<small title=\"$, from $ to $\">$ <code>$</code></small>", each->name,
-		    date_text(each->first, false).text, date_text(each->last, false).text, noun,
+		put(out, " <code title=\"$, from $ to $\">$</code>", each->name,
+		    date_text(each->first, false).text, date_text(each->last, false).text,
 		    arena_printf(&arena, "%.*s", width, each->name));
 	}
-	if (sightings->count > SHOWN_NAMES)
-		put(out, "</details>");
+	put(out, sightings->count > SHOWN_NAMES ? "</details></div>" : "</div>");
 }
 
 static void put_group(struct strbuf *out, const struct crash_groups *groups,
@@ -203,9 +207,12 @@ static void put_group(struct strbuf *out, const struct crash_groups *groups,
 	    newest->unit ? " · " : "", newest->unit, grouped(group->hosts, &arena));
 	put_sighting(out, group->earliest.time, &group->earliest);
 	put_sighting(out, group->last, newest);
-	put(out, "<td>");
-	put_names(out, "image", &group->images, INT32_MAX);
-	put_names(out, "build", &group->builds, SHORT_BUILD_ID);
+	put(out, "</tr>\n");
+	if (!group->images.count && !group->builds.count)
+		return;
+	put(out, "<tr><td class=\"seen\" colspan=\"2\"></td><td class=\"seen\" colspan=\"4\">");
+	put_names(out, "Image", &group->images, INT32_MAX);
+	put_names(out, "Build", &group->builds, SHORT_BUILD_ID);
 	put(out, "</td></tr>\n");
 }
 
@@ -227,8 +234,7 @@ void crashes_html_begin(struct strbuf *out, const struct crash_groups *groups, c
 	put_overview(out, groups);
 	put(out, "<h2>Groups</h2>\n<div class=\"card scroll\"><table class=\"groups\"><tr>"
 		 "<th class=\"number\">Crashes</th><th>Trend</th><th>What</th>"
-		 "<th class=\"number\">Hosts</th><th>First seen</th><th>Last seen</th>"
-		 "<th>Seen in</th></tr>\n");
+		 "<th class=\"number\">Hosts</th><th>First seen</th><th>Last seen</th></tr>\n");
 	vec_for_each(group, &groups->groups)
 		put_group(out, groups, group);
 	put(out, "</table></div>\n");
