@@ -9,6 +9,8 @@ data:
     [watch]
     all = true
     pin = /sys/fs/bpf/faulttraced
+    ; Every rollout kills whatever has not ended by itself. An OOM kill is another kind.
+    ignore = killed
 
     [store]
     path = /var/lib/faulttrace

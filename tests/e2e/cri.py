@@ -117,6 +117,9 @@ class Pod:
         self.runtime.call("StartContainer", {1: made[1].decode()})
         return made[1].decode()
 
+    def stop(self):
+        self.runtime.call("StopPodSandbox", {1: self.id})
+
     def log(self, name):
         lines = (self.logs / f"{name}.log").read_text().splitlines(keepends=True)
         return "".join(line.split(" ", 3)[-1] for line in lines)

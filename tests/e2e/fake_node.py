@@ -39,6 +39,10 @@ ANNOTATIONS = {
         "io.kubernetes.cri-o.ImageName",
     ],
 }
+TYPE = {
+    "containerd": "io.kubernetes.cri.container-type",
+    "cri-o": "io.kubernetes.cri-o.ContainerType",
+}
 LABELS = [
     "k8s.namespace.name",
     "k8s.pod.name",

@@ -50,6 +50,7 @@ def seen():
     (name, text), *_ = found["ConfigMap"]["data"].items()
     # There is no API server here, and an emulated CPU is slow.
     text = text.replace("events = true", "") + "[analysis]\ntimeout = 5m\n"
+    text = text.replace("ignore = killed", "")
     plan = {"pod": found["DaemonSet"]["spec"]["template"]["spec"], "files": {name: text}}
     unpacked = run(ROOT / "tools/helpers/unpack-debian", "bookworm", "containerd").strip()
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as path:
@@ -95,6 +96,10 @@ def test_crash_between_two_of_the_daemons_containers_is_reported_with_its_pod(se
     }
 
 
+def test_pod_that_is_stopped_has_not_crashed(seen):
+    assert seen["log"].count(" crashed: ") == len(seen["crashes"]) == 2
+
+
 def test_daemon_needs_no_more_privileges_and_ends_well(seen):
     assert "warning" not in seen["log"] and seen["log"].count("watching the whole host") == 2
-    assert seen["status"] == 0 and len(seen["crashes"]) == 2
+    assert seen["status"] == 0

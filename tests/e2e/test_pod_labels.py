@@ -12,9 +12,9 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from conftest import cgroup_mount, remove_cgroup
-from daemons import HOSTILE_TEXT, as_text, crashers, run_in
-from fake_node import ANNOTATIONS, STATE, FakeNode
-from harness import TIMEOUT, build, eventually, run
+from daemons import HOSTILE_TEXT, as_text, crashers, enter, run_in
+from fake_node import ANNOTATIONS, STATE, TYPE, FakeNode
+from harness import TIMEOUT, build, copy, eventually, run
 from test_daemon_truth import stopped
 from test_store import small_disk  # noqa: F401
 
@@ -157,6 +157,22 @@ def test_pods_own_annotations_and_bad_files_change_no_name(daemon, node):
     (node.root / STATE["containerd"] / "plain-file").touch()
     assert labels_in(running, added.cgroup) == added.labels
     assert "warning" not in running.log() and running.stop() == 0
+
+
+def test_sigkill_that_ends_a_pods_sandbox_is_no_crash(daemon, node, start):
+    sandboxes = [node.add(runtime=name, annotations={TYPE[name]: "sandbox"}) for name in TYPE]
+    ordinary, unseen = node.add(pod="ordinary"), node.add()
+    unseen.remove_state()
+    copy(build("simple.c", "-static"), node.root, "pause")
+    running = daemon(kubernetes=node.section)
+    pause = start(*enter(unseen.cgroup), "chroot", node.root, "/pause", "wait")
+    pause.process.kill()
+    pause.process.wait()
+    for container in (*sandboxes, ordinary):
+        run_in(container.cgroup, "sh", "-c", "kill -KILL $$")
+    run_in(sandboxes[0].cgroup, build("simple.c"))
+    assert running.stop() == 0
+    assert [labels for _, labels in rows(running)] == [ordinary.labels, sandboxes[0].labels]
 
 
 def test_node_that_is_a_container_has_paths_that_begin_at_its_cgroup(daemon, node):

@@ -98,6 +98,8 @@ def main(folder):
     wait_until(lambda: "crashed" in own.log("second"))
     listed = runtime.execute(daemon, "faulttrace", "crashes", "list", "--json")
     seen["crashes"] = [json.loads(line) for line in listed.splitlines()]
+    shop.stop()
+    runtime.stop(daemon)
     seen["log"] = own.log("first") + own.log("second")
     print(json.dumps(seen), flush=True)
 

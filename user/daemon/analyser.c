@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <signal.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -98,6 +99,18 @@ static void settle_unstored(struct analyser *a, const struct job *job)
 		store_writer_settle(a->writer, duplicate->id, duplicate->count, duplicate->first);
 }
 
+/*
+ * containerd ends every pod by sending SIGKILL to its sandbox. If the runtime's record was gone
+ * before we could read it, the sandbox is known by Kubernetes' own program for it.
+ */
+static bool is_end_of_pod(const struct report *report, const struct container_names *names)
+{
+	bool sandbox = names->runtime ? names->is_sandbox
+				      : names->pod_uid && streq(report->snapshot->exe, "/pause");
+
+	return sandbox && report->cause.kind == CAUSE_KILLED && report->fault.signal == SIGKILL;
+}
+
 /* An empty answer is a death that was no crash. False if the answer makes no sense. */
 static bool submit_answer(struct analyser *a, const struct job *job, const struct strbuf *answer,
 			  const char *problem, bool may_wait)
@@ -117,6 +130,11 @@ static bool submit_answer(struct analyser *a, const struct job *job, const struc
 			  &crash.report))
 		return false;
 	restore_identity(&job->crash->snapshot, &crash.snapshot);
+	names = containers_find(a->containers, job->crash->snapshot.cgroup, &arena);
+	if (is_end_of_pod(report, &names)) {
+		settle_unstored(a, job);
+		return true;
+	}
 	if (job->crash->note)
 		vec_push(&crash.report.notes, job->crash->note);
 	if (problem) {
@@ -129,7 +147,6 @@ static bool submit_answer(struct analyser *a, const struct job *job, const struc
 		excerpt_undumpable(report, &excerpt);
 		report = &excerpt.report;
 	}
-	names = containers_find(a->containers, job->crash->snapshot.cgroup, &arena);
 	entry = store_entry_create(report, a->boot.data);
 	store_entry_set_container(entry, &names);
 	crash_encode(report, &entry->sample);

@@ -299,6 +299,7 @@ static bool add_runtime_names(const struct containers *c, const char *cgroup, st
 			continue;
 		names->id = arena_copy(arena, entry->key, entry->key_size);
 		names->runtime = config->names.runtime;
+		names->is_sandbox = config->names.is_sandbox;
 		names->image = arena_strdup(arena, config->names.image);
 		names->name = arena_strdup(arena, config->names.name);
 		names->namespace = arena_strdup(arena, config->names.namespace);

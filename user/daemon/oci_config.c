@@ -29,6 +29,7 @@ const struct cri_runtime cri_containerd = {
 	.namespace = "io.kubernetes.cri.sandbox-namespace",
 	.pod = "io.kubernetes.cri.sandbox-name",
 	.pod_uid = "io.kubernetes.cri.sandbox-uid",
+	.type = "io.kubernetes.cri.container-type",
 };
 
 const struct cri_runtime cri_o = {
@@ -39,6 +40,7 @@ const struct cri_runtime cri_o = {
 	.namespace = "io.kubernetes.pod.namespace",
 	.pod = "io.kubernetes.pod.name",
 	.pod_uid = "io.kubernetes.pod.uid",
+	.type = "io.kubernetes.cri-o.ContainerType",
 };
 
 /* NULL unless it is there, and is a string that could be a name. */
@@ -72,6 +74,7 @@ int oci_config_parse(const struct cri_runtime *runtime, const struct strbuf *tex
 		names->name = text_of(&api, notes, runtime->container, arena);
 		names->namespace = text_of(&api, notes, runtime->namespace, arena);
 		names->pod_uid = text_of(&api, notes, runtime->pod_uid, arena);
+		names->is_sandbox = streq(text_of(&api, notes, runtime->type, arena), "sandbox");
 		config->cgroup =
 			text_of(&api, api.json_object_get(root, "linux"), "cgroupsPath", arena);
 	}

@@ -8,7 +8,7 @@
 struct cri_runtime {
 	const char *name;
 	const char *config; /* from the container's directory */
-	const char *image, *container, *namespace, *pod, *pod_uid;
+	const char *image, *container, *namespace, *pod, *pod_uid, *type;
 };
 
 extern const struct cri_runtime cri_containerd, cri_o;

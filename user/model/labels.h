@@ -21,6 +21,7 @@ void labels_from_cgroup(const char *cgroup, struct arena *arena, struct crash_me
 /* The container that a process runs in. What is not known is NULL. */
 struct container_names {
 	const char *id, *image, *runtime, *name, *namespace, *pod, *pod_uid;
+	bool is_sandbox; /* it only holds its pod's namespaces open */
 };
 
 /*
