@@ -17,8 +17,11 @@ CONTAINERD_STATE = "run/containerd/io.containerd.runtime.v2.task/k8s.io"
 
 def top_total(reader: str, *source: str) -> int:
     command = [reader, "crashes", "top", "--json", *source]
-    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
-    return sum(json.loads(line)["count"] for line in lines)
+    # It tells of evictions on stderr, each time.
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    return sum(json.loads(line)["count"] for line in result.stdout.splitlines())
 
 
 class Destination(ABC):

@@ -121,9 +121,11 @@ void kubernetes_event_encode(struct strbuf *out, const struct stored_crash *cras
 	AUTO_DIGEST digest = {};
 	AUTO_STRBUF members = {};
 
+	if (!uid && !namespace)
+		return;
 	if (!uid || !is_name(namespace, NAME_CHARACTERS, MAX_NAMESPACE) ||
 	    !is_name(pod, NAME_CHARACTERS ".", MAX_NAME))
-		return;
+		return strbuf_puts(out, EVENT_OF_NAMELESS_POD);
 	crash_digest_init(&digest, crash, include);
 	json_open(&members, NULL, '{');
 	put_members(&members, &digest, uid);

@@ -21,6 +21,9 @@ struct event_tally {
 	const char *id;
 };
 
+/* What is encoded of a crash in a pod whose name is not known. It cannot be decoded. */
+#define EVENT_OF_NAMELESS_POD "?"
+
 /* Writes nothing unless the crash was in a pod. `include` is enum excerpt_parts. */
 void kubernetes_event_encode(struct strbuf *out, const struct stored_crash *crash,
 			     unsigned int include);

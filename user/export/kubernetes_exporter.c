@@ -206,9 +206,13 @@ static enum export_reply send_events(struct exporter *exporter, struct export_it
 
 	map_deinit(&e->done);
 	for (size_t i = 0; i < count; i++) {
-		if (!is_older(&items[i], STALE_NS))
+		if (streq(items[i].text, EVENT_OF_NAMELESS_POD))
+			error_set(error, ENOENT,
+				  "an Event needs the pod's name, which is not known");
+		else if (is_older(&items[i], STALE_NS))
+			error_set(error, ESTALE, "a crash that is over an hour old gets no Event");
+		else
 			continue;
-		error_set(error, ESTALE, "a crash that is over an hour old gets no Event");
 		finish(e, &items[i], error);
 	}
 	for (size_t i = 0; i < count; i++) {
