@@ -271,10 +271,14 @@ def test_incompatible_pin_is_replaced_and_still_gives_names_and_signals(pinned, 
     running.crash(crashers(), "loop", 1)
 
 
-def test_removing_the_folder_ends_the_hooks_and_top_says_so(pinned, bpffs, cgroup):
+@pytest.mark.parametrize("removed", ["pin", "cgroup"])
+def test_top_claims_no_hooks_that_were_removed_or_blind(pinned, bpffs, cgroup, removed):
     running = pinned()
     running.stop()
-    run("rm", "-r", bpffs.seen(bpffs.pin))
+    if removed == "pin":
+        run("rm", "-r", bpffs.seen(bpffs.pin))
+    else:
+        cgroup.rmdir(), cgroup.mkdir()
     running.start()
     assert BLIND in gaps(running) and KEPT not in gaps(running)
 

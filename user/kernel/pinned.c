@@ -240,16 +240,22 @@ void pinned_close(struct pinned_set *set)
 	init(set, set->folder, set->number);
 }
 
-bool pinned_is_watching(const struct pinned_set *set)
+size_t pinned_count_hooks(const struct pin_folder *folder, unsigned int number)
 {
 	AUTO_VEC string_vec names = {};
 	AUTO_ARENA arena = {};
-	uint64_t hooks = 0;
+	size_t hooks = 0;
 
-	pin_folder_list(set->folder, &arena, &names);
+	pin_folder_list(folder, &arena, &names);
 	vec_for_each(name, &names)
-		hooks += starts_with(*name, entry(set->number, "hook-").text);
-	return hooks && hooks == set->label->hooks && !set->label->until;
+		hooks += starts_with(*name, entry(number, "hook-").text);
+	return hooks;
+}
+
+bool pinned_is_watching(const struct pinned_set *set)
+{
+	return set->label->hooks && !set->label->until &&
+	       set->label->hooks == pinned_count_hooks(set->folder, set->number);
 }
 
 static uint64_t take_count(const struct pinned_set *set, uint64_t offset, uint64_t *counted)

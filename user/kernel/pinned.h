@@ -15,6 +15,11 @@ struct pinned_counts {
 	uint64_t lost_lifecycle, lost_deaths, unwatched;
 };
 
+/* Hashes of the watched cgroups' paths, and of the ids by which the hooks know them. */
+struct pinned_target {
+	uint64_t paths, ids;
+};
+
 /* Every version reads this of every other. Add only at the end, where an older one has zeroes. */
 struct pinned_label {
 	uint64_t magic;
@@ -29,7 +34,9 @@ struct pinned_label {
 	uint64_t until;		      /* when they were taken away, or 0 */
 	uint64_t cut_until;	      /* captures up to this time may lack their first records */
 	uint64_t unkept_deaths;	      /* those that only the daemon's memory has */
-	uint64_t failed_readings;     /* by daemons that died before they had got to the end */
+	/* Where in it a daemon is at work, or 0; where the last one died, and how many in a row. */
+	uint64_t reading, failed_at, failures;
+	struct pinned_target target;
 };
 
 struct pinned_set {
@@ -48,14 +55,14 @@ void pinned_list(const struct pin_folder *folder, int_vec *numbers);
 /* Pins an attached tracer. Close the set even on failure, which leaves nothing pinned. */
 int pinned_create(struct pinned_set *set, const struct pin_folder *folder, unsigned int number,
 		  const struct tracer *tracer);
-/*
- * Takes over an earlier daemon's set. -EINVAL or -ENOENT if not even its exits can be read. Close
- * it even on failure.
- */
+/* Takes over an earlier daemon's set. It fails if not even its exits can be read; close it then
+ * too. */
 int pinned_open(struct pinned_set *set, const struct pin_folder *folder, unsigned int number);
 /* It stays pinned. */
 void pinned_close(struct pinned_set *set);
 
+/* How many of a set's hooks are pinned. */
+size_t pinned_count_hooks(const struct pin_folder *folder, unsigned int number);
 /* Whether all its hooks are there, and have been since it was made. */
 bool pinned_is_watching(const struct pinned_set *set);
 /* What the totals have grown by since any daemon last asked. */

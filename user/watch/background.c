@@ -134,12 +134,23 @@ static void hand_over(struct watch *w, struct capture *capture, const struct wat
 		pins_release(w->options->pins, b->pin, w->tracing.tracer, &w->captures, false);
 }
 
+static struct pinned_target identify_target(const struct target *target)
+{
+	struct pinned_target identity = {};
+
+	vec_for_each(cgroup, &target->cgroups) {
+		identity.paths += hash_bytes(HASH_SEED, cgroup->path, strlen(cgroup->path));
+		identity.ids += hash_bytes(HASH_SEED, KEY(cgroup->id));
+	}
+	return identity;
+}
+
 static int pin_hooks(struct background_watch *b, struct error *error)
 {
 	struct watch *w = &b->watch;
 	AUTO_VEC pin_vec earlier = {};
-	int result = pins_add(w->options->pins, w->options->pin, w->tracing.tracer, &b->pin,
-			      &earlier, error);
+	int result = pins_add(w->options->pins, w->options->pin, w->tracing.tracer,
+			      identify_target(&w->target), &b->pin, &earlier, error);
 
 	vec_for_each(pin, &earlier) {
 		vec_push(&b->backlogs, backlog_create(*pin, w, hand_over_from_backlog));
@@ -161,13 +172,13 @@ static void read_gap(struct background_watch *b)
 	b->gap_read = true;
 }
 
-/* Call it when our own streams are read: of a death that both saw, we know more. */
-static void finish_backlogs(struct background_watch *b)
+/* Our own streams must have been read that far: of a death that both saw, we know more. */
+static void finish_backlogs(struct background_watch *b, uint64_t until)
 {
 	if (!b->backlogs.count)
 		return;
 	vec_for_each(backlog, &b->backlogs)
-		backlog_finish(*backlog, b->since);
+		backlog_finish(*backlog, b->since, until);
 	vec_free(&b->backlogs);
 	b->overlap_end = tracer_now(b->watch.tracing.tracer);
 	malloc_trim(0);
@@ -204,6 +215,8 @@ static void follow_cgroups(struct watch *w)
 		*cgroup = again;
 		renewed = true;
 	}
+	if (renewed && background_of(w)->pin)
+		background_of(w)->pin->set.label->target = identify_target(&w->target);
 	if (renewed && tracing_enrol(&w->tracing, &w->target, &added, &error))
 		warning_print(&error);
 	if (added.count)
@@ -251,7 +264,7 @@ static bool tend_pins(struct background_watch *b, enum stream_state state, uint6
 	if (!w->options->pins)
 		return false;
 	if (state == STREAM_CAUGHT_UP && read_until > b->since + OVERLAP_NS)
-		finish_backlogs(b);
+		finish_backlogs(b, read_until);
 	unsettled = pins_tidy(w->options->pins);
 	if (b->pin)
 		pins_release(w->options->pins, b->pin, w->tracing.tracer, &w->captures, !unsettled);
@@ -293,13 +306,14 @@ struct watch_counts watch_counts(const struct watch *w)
 struct watch_counts watch_stop(struct watch *w, struct watch *successor)
 {
 	struct background_watch *b = background_of(w);
+	uint64_t now = tracer_now(w->tracing.tracer);
 	struct watch_counts counts;
 
 	b->successor = background_of(successor);
 	read_gap(b);
 	/* With the hooks still on, so that no capture is cut short; a successor has the rest. */
 	watch_drain(w, &(struct error){});
-	finish_backlogs(b);
+	finish_backlogs(b, now);
 	if (b->pin)
 		pins_release(w->options->pins, b->pin, w->tracing.tracer, &w->captures, true);
 	if (b->pin && successor)

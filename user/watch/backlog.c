@@ -1,9 +1,9 @@
 #include "watch/backlog.h"
 
-#include "proc/process.h"
 #include "target/decode.h"
 
 #define BUSY_SLEEP_US 50
+#define READING_CAPTURES 1 /* no record ends there */
 
 struct backlog *backlog_create(struct pin *pin, struct watch *running, watch_death_fn *on_death)
 {
@@ -114,7 +114,7 @@ void backlog_read(struct backlog *b, uint64_t until)
 	enum ring_state state;
 	struct record record;
 
-	set->label->failed_readings++;
+	set->label->reading = READING_CAPTURES;
 	until = MIN(until, set->label->until ?: until);
 	if (!set->exits_only)
 		captures_read(&b->watch.captures, &set->crashes);
@@ -125,31 +125,31 @@ void backlog_read(struct backlog *b, uint64_t until)
 		}
 		if (record.header->time > until)
 			break;
+		set->label->reading = set->lifecycle.next_position;
 		on_record(b, &record);
 		ring_pop(&set->lifecycle);
 	}
-	set->label->failed_readings--;
+	set->label->reading = 0;
 }
 
-void backlog_finish(struct backlog *b, uint64_t since)
+void backlog_finish(struct backlog *b, uint64_t since, uint64_t until)
 {
-	uint64_t now = tracer_now(b->watch.tracing.tracer), until = b->pin->set.label->until ?: now;
+	struct pinned_label *label = b->pin->set.label;
 	AUTO_VEC VEC(struct ft_exit) exits = {};
 
-	backlog_read(b, now);
+	backlog_read(b, until);
 	map_for_each(entry, &b->watch.captures.by_process) {
 		const struct capture *capture = entry->value;
-		uint64_t time = capture->header.time;
 
-		if (time && time <= until &&
-		    (time <= since || process_has_ended((pid_t)capture->header.pid, 0)))
+		if (capture->header.time &&
+		    capture->header.time <= MIN(since, label->until ?: since))
 			vec_push(&exits, deaths_exit_of(capture));
 	}
-	b->pin->set.label->failed_readings++;
+	label->reading = READING_CAPTURES;
 	vec_for_each(exit, &exits)
 		on_exit_record(b, exit);
-	b->pin->set.label->failed_readings--;
-	pins_retire(b->pin, now);
+	label->reading = 0;
+	pins_retire(b->pin, until);
 	captures_deinit(&b->watch.captures);
 	processes_deinit(&b->watch.tracing.processes);
 	free(b);

@@ -19,7 +19,7 @@ struct backlog *backlog_create(struct pin *pin, struct watch *running, watch_dea
 /* Hands over the deaths up to that time of the kernel's. */
 void backlog_read(struct backlog *backlog, uint64_t until);
 /*
- * Hands over those whose exit was lost, or began before the running watch did at `since`. Then it
- * retires the pin, and frees the backlog.
+ * The same, and those from before the running watch began, at `since`, whose exit was lost or is
+ * yet to come. Then it retires the pin, and frees the backlog.
  */
-void backlog_finish(struct backlog *backlog, uint64_t since);
+void backlog_finish(struct backlog *backlog, uint64_t since, uint64_t until);

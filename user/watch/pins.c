@@ -42,7 +42,7 @@ struct pins {
 	uint64_t boot;
 	pin_vec all;
 	struct pin *newest; /* or NULL */
-	bool gap_was_watched, gap_claimed;
+	bool gap_was_watched, gap_has_hole, gap_claimed;
 	uint64_t lost_deaths;
 
 	pthread_mutex_t lock; /* guards these two, the logs, and each pin's count of deaths */
@@ -305,40 +305,68 @@ static void count_missed(struct pins *pins, struct pin *pin)
 		       pin->place->folder.path, pin->missed.lost_deaths);
 }
 
-/* NULL if it cannot be read, and has been removed. */
+static uint64_t count_failures(struct pinned_label *label)
+{
+	if (label->reading)
+		label->failures = label->reading == label->failed_at ? label->failures + 1 : 1;
+	label->failed_at = label->reading ?: label->failed_at;
+	label->reading = 0;
+	return label->failures;
+}
+
+/* NULL if there is nothing in it that we can read. */
 static struct pin *take_over(struct pins *pins, struct pin_place *place, unsigned int number,
 			     bool too_many)
 {
 	const char *path = place->folder.path;
 	struct pinned_set set;
-	struct pin *pin;
+	int result = pinned_open(&set, &place->folder, number);
+	uint64_t failures = result ? 0 : count_failures(set.label);
+	/* A daemon was killed as it made or removed it. */
+	bool unused =
+		result == -ENOENT && !set.label && !pinned_count_hooks(&place->folder, number);
 
-	if (pinned_open(&set, &place->folder, number) || too_many ||
-	    set.label->failed_readings >= 2UL * MAX_FAILED_READINGS) {
-		notice("the pin in %s is incompatible or incomplete, and has been replaced; any "
-		       "crashes that it held are lost",
-		       path);
+	if (result || too_many || failures >= 2UL * MAX_FAILED_READINGS) {
 		pinned_close(&set);
+		pins->gap_has_hole |= !unused;
+		if (result == -EMFILE || result == -ENOMEM) {
+			notice("cannot read the pin in %s: %s; it is left for the next start", path,
+			       strerror(-result));
+			return NULL;
+		}
+		if (!unused)
+			notice("the pin in %s is incompatible or damaged, and has been replaced; "
+			       "any crashes that it held are lost",
+			       path);
 		pinned_remove(&place->folder, number);
 		return NULL;
 	}
-	set.exits_only |= set.label->failed_readings >= MAX_FAILED_READINGS;
+	set.exits_only |= failures >= MAX_FAILED_READINGS;
 	if (set.exits_only)
 		notice("the pin in %s is incompatible, and has been replaced; the crashes that it "
 		       "held have only their names and signals",
 		       path);
-	pin = use_set(pins, place, &set);
-	count_missed(pins, pin);
-	return pin;
+	return use_set(pins, place, &set);
 }
 
-int pins_add(struct pins *pins, const char *path, struct tracer *tracer, struct pin **own,
-	     pin_vec *earlier, struct error *error)
+static void judge_coverage(struct pins *pins, const struct pin *earlier, struct pinned_target ours)
+{
+	struct pinned_target theirs = earlier->set.label->target;
+
+	pins->gap_was_watched |= pinned_is_watching(&earlier->set);
+	if (theirs.paths != ours.paths || theirs.ids == ours.ids)
+		return;
+	notice("a watched cgroup was made again while no daemon was running, so the pinned hooks "
+	       "missed its crashes");
+	pins->gap_has_hole = true;
+}
+
+int pins_add(struct pins *pins, const char *path, struct tracer *tracer,
+	     struct pinned_target target, struct pin **own, pin_vec *earlier, struct error *error)
 {
 	AUTO_VEC int_vec numbers = {};
 	struct pin_place *place;
 	struct pinned_set set;
-	bool all_read = true, watched = false;
 	int result = find_place(pins, path, &place, &numbers, error);
 
 	if (result)
@@ -349,18 +377,18 @@ int pins_add(struct pins *pins, const char *path, struct tracer *tracer, struct 
 		pins_tidy(pins);
 		return explain(error, result, path);
 	}
+	set.label->target = target;
 	pins->newest = *own = use_set(pins, place, &set);
 	for (size_t i = 0; i < numbers.count; i++) {
 		struct pin *pin = take_over(pins, place, numbers.items[i],
 					    numbers.count - i > MAX_EARLIER_SETS);
 
-		all_read &= pin != NULL;
 		if (!pin)
 			continue;
-		watched |= pinned_is_watching(&pin->set);
+		count_missed(pins, pin);
+		judge_coverage(pins, pin, target);
 		vec_push(earlier, pin);
 	}
-	pins->gap_was_watched = watched && all_read;
 	return 0;
 }
 
@@ -375,7 +403,7 @@ bool pins_claim_gap(struct pins *pins, const char *store_path, uint64_t *lost_de
 	same = pins->newest->place->log->store == store;
 	pins->newest->place->log->store = store;
 	*lost_deaths = pins->lost_deaths;
-	return first && same && pins->gap_was_watched;
+	return first && same && pins->gap_was_watched && !pins->gap_has_hole;
 }
 
 void pins_retire(struct pin *pin, uint64_t now)

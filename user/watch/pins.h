@@ -51,8 +51,8 @@ struct pin {
 typedef VEC(struct pin *) pin_vec;
 
 /* Pins a tracer in a folder, and appends the sets that earlier daemons left there, oldest first. */
-int pins_add(struct pins *pins, const char *path, struct tracer *tracer, struct pin **own,
-	     pin_vec *earlier, struct error *error);
+int pins_add(struct pins *pins, const char *path, struct tracer *tracer,
+	     struct pinned_target target, struct pin **own, pin_vec *earlier, struct error *error);
 /* Takes its hooks away. pins_tidy() removes and frees it once none of its deaths waits. */
 void pins_retire(struct pin *pin, uint64_t now);
 /* Returns whether any death is waiting. */
