@@ -37,6 +37,7 @@ def bpffs(public_dir):
 @pytest.fixture
 def pinned(bpffs, daemon):
     def start(watch={}, **sections):
+        sections.setdefault("analysis", {"timeout": "5m"})
         return daemon(wrapper=bpffs.wrapper, watch={"pin": bpffs.pin, **watch}, **sections)
 
     return start

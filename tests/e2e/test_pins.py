@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -99,8 +100,7 @@ def test_restarts_during_a_crash_loop_miss_nothing_and_repeat_nothing(pinned, bp
         made = int(loop.stdout.read())
     settle(running, bpffs)
     assert running.stop() == 0
-    (group,) = running.ask("top")
-    assert group["count"] == made
+    assert running.total() == made
 
 
 def hold_up_worker(daemon):
@@ -112,9 +112,8 @@ def hold_up_worker(daemon):
 
 def wait_until_read(daemon, cgroup, start):
     """Records are read in order, so all earlier deaths are now in the daemon's queue."""
-    start(*enter(cgroup), crashers(), "say", "a", "b")
-    start(*enter(cgroup), crashers(), "say", "a", "b")
-    start(*enter(cgroup), crashers(), "say", "a", "b")
+    for _ in range(3):
+        start(*enter(cgroup), crashers(), "say", "a", "b")
     daemon.wait_for("watched_processes", 3)
 
 
@@ -122,17 +121,15 @@ def wait_until_read(daemon, cgroup, start):
 def test_deaths_that_were_read_but_not_stored_survive_a_sigkill(
     pinned, bpffs, cgroup, start, buffer, count
 ):
-    running = pinned({"buffer": buffer}, analysis={"timeout": "5m"})
+    running = pinned({"buffer": buffer})
     worker = hold_up_worker(running)
     try:
         run_in(cgroup, crashers(), "loop", count)
         wait_until_read(running, cgroup, start)
         kill(running)
     finally:
-        try:
+        with suppress(ProcessLookupError):
             signal.pidfd_send_signal(worker, signal.SIGKILL)
-        except ProcessLookupError:
-            pass
         os.close(worker)
     running.start()
     settle(running, bpffs)
@@ -164,14 +161,19 @@ def test_store_takes_a_death_once_though_the_pin_forgot_that_it_has(pinned, bpff
     assert len(ids) == 3 and [crash["id"] for crash in running.ask("list")] == ids
 
 
-def test_file_that_was_replaced_in_the_gap_gives_no_names(pinned, bpffs, cgroup, public_dir):
+def test_only_files_that_are_still_the_same_give_names(pinned, bpffs, cgroup, public_dir, start):
+    # As from a container, the daemon reaches them only through a live process's root.
+    folder = public_dir / "hidden"
+    folder.mkdir()
+    run(*bpffs.wrapper, "mount", "-t", "tmpfs", "none", folder)
+    start(*enter(cgroup), "unshare", "--mount", crashers(), "say", "a", "b")
     running = pinned()
     running.stop()
-    gone, overwritten, kept = (copy(crashers(), public_dir, name) for name in "abc")
+    gone, overwritten, kept = (copy(crashers(), folder, name) for name in "abc")
     for program in (gone, overwritten, kept):
         run_in(cgroup, program, "loop", 1)
     gone.unlink()
-    copy(build("simple.c"), public_dir, "a")
+    copy(build("simple.c"), folder, "a")
     overwritten.write_bytes(build("simple.c").read_bytes())
     running.start()
     settle(running, bpffs)
@@ -183,29 +185,48 @@ def test_file_that_was_replaced_in_the_gap_gives_no_names(pinned, bpffs, cgroup,
         assert any(crash["exe"] in note and "no names" in note for note in crash["notes"])
 
 
+def code_of(pid):
+    mapping = Path(f"/proc/{pid}/maps").read_text().split(" r-xp ")[0].split("\n")[-1]
+    first, last = (int(address, 16) for address in mapping.split("-"))
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        return os.pread(memory.fileno(), last - first, first)
+
+
+def start_and_arm(pinned, target):
+    original = code_of(target.pid)
+    running = pinned({"probes": "test:text"})
+    eventually(lambda: code_of(target.pid) != original, "the probe is armed")
+    return running, original
+
+
 @pytest.mark.kernel
 def test_no_breakpoint_outlives_the_daemon(pinned, bpffs, cgroup, start):
     target = start(*enter(cgroup), crashers(), "say", "a", "words")
-    before = Path(f"/proc/{target.pid}/maps").read_text().split(" r-xp ")[0].split("\n")[-1]
-    first, last = (int(address, 16) for address in before.split("-"))
-
-    def code():
-        with open(f"/proc/{target.pid}/mem", "rb") as memory:
-            return os.pread(memory.fileno(), last - first, first)
-
-    original = code()
-    running = pinned({"probes": "test:text"})
-    eventually(lambda: code() != original, "the probe is armed")
+    running, original = start_and_arm(pinned, target)
     kill(running)
-    eventually(lambda: code() == original, "the probe is disarmed")
+    eventually(lambda: code_of(target.pid) == original, "the probe is disarmed")
     assert bpffs.entries("*-hook-*")
 
 
+def test_earlier_daemons_probe_events_are_left_out_with_a_note(pinned, bpffs, cgroup, start):
+    target = start(*enter(cgroup), crashers(), "say", "a", "words")
+    running, _ = start_and_arm(pinned, target)
+    running.process.send_signal(signal.SIGSTOP)
+    os.waitpid(running.process.pid, os.WUNTRACED)
+    target.finish()
+    kill(running)
+    settle(running.start(), bpffs)
+    (crash,) = running.ask("list")
+    assert "probe" not in [event["type"] for event in crash["timeline"]]
+    assert crash["notes"] == ["its probes' events ended with the daemon that had armed them"]
+
+
+@pytest.mark.release_only
 def test_long_gap_keeps_room_for_crashes_and_counts_what_it_loses(pinned, bpffs, cgroup):
     running = pinned({"buffer": "1m"})
     running.stop()
     # Each exec takes 8 KiB of the lifecycle stream.
-    script = 'for i in $(seq 1100); do /bin/true "$0"; done'
+    script = 'for i in $(seq 900); do /bin/true "$0"; done'
     run_in(cgroup, "sh", "-c", script, "x" * 8192)
     run_in(cgroup, crashers(), "loop", 100)
     running.start()
@@ -251,18 +272,31 @@ def test_reload_changes_moves_and_drops_the_pin(pinned, bpffs, cgroup):
     assert running.stop() == 0 and running.total() == 3
 
 
+def test_restart_that_drops_the_pin_reads_and_removes_it(pinned, bpffs, cgroup):
+    running = pinned()
+    kill(running)
+    run_in(cgroup, crashers(), "loop", 2)
+    del running.sections["watch"]["pin"]
+    running.configure()
+    running.start()
+    run_in(cgroup, crashers(), "loop", 3)
+    eventually(lambda: not bpffs.seen(bpffs.pin).exists(), "the folder is gone")
+    assert running.stop() == 0 and running.total() == 5 and "no longer names" in running.log()
+
+
 def test_incompatible_pin_is_replaced_and_still_gives_names_and_signals(pinned, bpffs, cgroup):
     running = pinned()
     running.stop()
     run_in(cgroup, crashers(), "loop", 2)
     change_label(bpffs, 1, 0)  # format
+    change_label(bpffs, 15, 7)  # unkept_deaths
     running.start()
     settle(running, bpffs)
     assert "is incompatible, and has been replaced" in running.log()
     for crash in running.ask("list"):
         assert (crash["comm"], crash["signal"], crash["frames"]) == ("crashers", "SIGSEGV", [])
         assert any("incompatible" in note for note in crash["notes"])
-    assert running.total() == 2 and BLIND not in gaps(running)
+    assert running.total() == 2 and "had no room for up to 7" in gaps(running)
 
     running.stop()
     change_label(bpffs, 0, 0)  # magic

@@ -33,7 +33,6 @@ struct background_watch {
 	struct pin *pin; /* or NULL */
 	VEC(struct backlog *) backlogs;
 	struct pinned_counts missed; /* by their hooks */
-	bool gap_read;
 	uint64_t since, overlap_end; /* in the kernel's time */
 };
 
@@ -76,21 +75,23 @@ static struct crash_job *pack(struct background_watch *b, struct pin *pin, struc
 {
 	struct death death = { capture->snapshot.pid, capture->snapshot.time };
 	struct pins *pins = b->watch.options->pins;
+	bool others_may_have_it = pin != b->pin || exit->birth <= b->overlap_end;
+	uint64_t key = pins_key(pins, exit);
 	struct crash_job *job;
 
 	if (was_reported(b, death)) {
-		if (pin)
-			pins_pass_over(pins, pins_key(pins, exit));
+		pins_pass_over(pins, key);
 		return NULL;
 	}
-	if (pin && (pin != b->pin || exit->birth <= b->overlap_end) &&
-	    pins_know(pins, pins_key(pins, exit)))
+	if (others_may_have_it && pins_know(pins, key))
 		return NULL;
 	if (b->successor)
 		vec_push(&b->successor->reported, death);
 	job = crash_job_pack(capture, process, b->watch.tracing.cache);
 	if (pin)
 		await_settling(b, pin, job, capture, exit);
+	else if (others_may_have_it)
+		pins_pass_over(pins, key);
 	return job;
 }
 
@@ -145,31 +146,18 @@ static struct pinned_target identify_target(const struct target *target)
 	return identity;
 }
 
-static int pin_hooks(struct background_watch *b, struct error *error)
-{
-	struct watch *w = &b->watch;
-	AUTO_VEC pin_vec earlier = {};
-	int result = pins_add(w->options->pins, w->options->pin, w->tracing.tracer,
-			      identify_target(&w->target), &b->pin, &earlier, error);
-
-	vec_for_each(pin, &earlier) {
-		vec_push(&b->backlogs, backlog_create(*pin, w, hand_over_from_backlog));
-		b->missed.lost_lifecycle += (*pin)->missed.lost_lifecycle;
-		b->missed.unwatched += (*pin)->missed.unwatched;
-	}
-	b->since = tracer_now(w->tracing.tracer);
-	b->overlap_end = earlier.count ? FOREVER : 0;
-	return result;
-}
-
 /* What came before our own hooks goes first, so that crashes reach the store in order. */
 static void read_gap(struct background_watch *b)
 {
-	if (b->gap_read)
-		return;
-	vec_for_each(backlog, &b->backlogs)
-		backlog_read(*backlog, b->since);
-	b->gap_read = true;
+	AUTO_VEC pin_vec earlier = pins_take_earlier(b->watch.options->pins);
+
+	vec_for_each(pin, &earlier) {
+		b->overlap_end = FOREVER;
+		b->missed.lost_lifecycle += (*pin)->missed.lost_lifecycle;
+		b->missed.unwatched += (*pin)->missed.unwatched;
+		vec_push(&b->backlogs, backlog_create(*pin, &b->watch, hand_over_from_backlog));
+		backlog_read(*vec_last(&b->backlogs), b->since);
+	}
 }
 
 /* Our own streams must have been read that far: of a death that both saw, we know more. */
@@ -243,12 +231,14 @@ int watch_start(const struct watch_options *options, death_fn *on_death, void *c
 					.inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK) };
 	result = target_init(&b->watch.target, &options->target, error);
 	result = result ?: watch_begin(&b->watch, error);
-	if (!result && options->pin && options->pins)
-		result = pin_hooks(b, error);
+	result = result
+			 ?: pins_add(options->pins, options->pin, b->watch.tracing.tracer,
+				     identify_target(&b->watch.target), &b->pin, error);
 	if (result) {
 		destroy(b);
 		return result;
 	}
+	b->since = tracer_now(b->watch.tracing.tracer);
 	*watch = &b->watch;
 	vec_for_each(path, &options->target.cgroups)
 		await_return(*watch, *path);
@@ -261,8 +251,6 @@ static bool tend_pins(struct background_watch *b, enum stream_state state, uint6
 	struct watch *w = &b->watch;
 	bool unsettled;
 
-	if (!w->options->pins)
-		return false;
 	if (state == STREAM_CAUGHT_UP && read_until > b->since + OVERLAP_NS)
 		finish_backlogs(b, read_until);
 	unsettled = pins_tidy(w->options->pins);
@@ -310,7 +298,8 @@ struct watch_counts watch_stop(struct watch *w, struct watch *successor)
 	struct watch_counts counts;
 
 	b->successor = background_of(successor);
-	read_gap(b);
+	if (!successor)
+		read_gap(b);
 	/* With the hooks still on, so that no capture is cut short; a successor has the rest. */
 	watch_drain(w, &(struct error){});
 	finish_backlogs(b, now);

@@ -7,10 +7,8 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/text.h"
+#include "watch/pin_place.h"
 
-#define LOG_NAME "settled"
-#define LOG_MAGIC 0x31676f6c746c6166ULL
-#define LOG_KEYS (1 << 17) /* more than a lifecycle ring has room for exits */
 /* A daemon that keeps dying must not fill the kernel with sets, nor die of one set for ever. */
 #define MAX_EARLIER_SETS 16
 #define MAX_FAILED_READINGS 3
@@ -22,31 +20,18 @@
 #define HELD_CRASH_EIGHTHS 3
 #define HELD_LIFECYCLE_EIGHTHS 2
 
-/* Every version reads this of every other. */
-struct settled_log {
-	uint64_t magic;
-	uint64_t store; /* a hash of its path */
-	uint64_t count; /* ever */
-	uint64_t keys[LOG_KEYS];
-};
-
-struct pin_place {
-	struct pin_folder folder;
-	struct pinned_memory memory;
-	struct settled_log *log;
-	unsigned int last_number;
-	size_t users;
-};
-
 struct pins {
 	uint64_t boot;
 	pin_vec all;
 	struct pin *newest; /* or NULL */
-	bool gap_was_watched, gap_has_hole, gap_claimed;
+	pin_vec earlier;    /* taken over, and yet to be given to a watch */
+	struct pinned_target target;
+	char *store_path; /* or NULL */
+	bool gap_was_watched, gap_has_hole;
 	uint64_t lost_deaths;
 
 	pthread_mutex_t lock; /* guards these two, the logs, and each pin's count of deaths */
-	VEC(struct pin_place *) places;
+	pin_place_vec places;
 	struct map waiting;
 };
 
@@ -70,13 +55,9 @@ bool pins_know(struct pins *pins, uint64_t key)
 {
 	HOLD(&pins->lock);
 
-	vec_for_each(place, &pins->places) {
-		const struct settled_log *log = (*place)->log;
-
-		for (size_t i = 0, count = MIN(log->count, LOG_KEYS); i < count; i++)
-			if (log->keys[i] == key)
-				return true;
-	}
+	vec_for_each(place, &pins->places)
+		if (pin_place_has_logged(*place, key))
+			return true;
 	return map_get(&pins->waiting, KEY(key));
 }
 
@@ -95,12 +76,8 @@ void pins_await(struct pins *pins, const struct waiting_death *death)
 
 static void log_key(struct pins *pins, uint64_t key)
 {
-	vec_for_each(place, &pins->places) {
-		struct settled_log *log = (*place)->log;
-
-		log->keys[log->count % LOG_KEYS] = key;
-		__atomic_add_fetch(&log->count, 1, __ATOMIC_RELEASE);
-	}
+	vec_for_each(place, &pins->places)
+		pin_place_log(*place, key);
 }
 
 void pins_pass_over(struct pins *pins, uint64_t key)
@@ -215,69 +192,21 @@ void pins_release(struct pins *pins, struct pin *pin, struct tracer *tracer,
 	pinned_take_counts(&pin->set); /* the watch shows them */
 }
 
-static int explain(struct error *error, int result, const char *path)
-{
-	error_set_errno(error, -result, "[watch] pin: cannot keep the hooks in %s", path);
-	if (result == -EEXIST)
-		error_hint(error, "something else there is named faulttrace-*; name a new folder");
-	return result;
-}
-
-/* Without the log, the store still knows the ids of all but a long loop's crashes. */
-static int open_log(struct pin_place *place)
-{
-	const uint64_t magic = LOG_MAGIC;
-	int result = pinned_memory_open(&place->memory, &place->folder, LOG_NAME);
-
-	if (!result && place->memory.size == sizeof(*place->log) &&
-	    !memcmp(place->memory.bytes, KEY(magic)))
-		return 0;
-	if (result == -EMFILE || result == -ENOMEM)
-		return result;
-	pinned_memory_close(&place->memory);
-	pin_folder_remove(&place->folder, LOG_NAME);
-	return pinned_memory_create(&place->memory, &place->folder, LOG_NAME, sizeof(*place->log),
-				    KEY(magic));
-}
-
-static void close_place(struct pin_place *place)
-{
-	AUTO_VEC int_vec numbers = {};
-
-	pinned_list(&place->folder, &numbers);
-	if (!numbers.count)
-		pin_folder_remove(&place->folder, LOG_NAME);
-	pinned_memory_close(&place->memory);
-	pin_folder_close(&place->folder);
-	free(place);
-}
-
-/* Lists the sets that are there if the folder is new to us. */
-static int find_place(struct pins *pins, const char *path, struct pin_place **found,
-		      int_vec *numbers, struct error *error)
+static int find_place(struct pins *pins, const char *path, struct pin_place **place,
+		      struct error *error)
 {
 	HOLD(&pins->lock);
-	struct pin_place *place;
 	int result;
 
 	vec_for_each(known, &pins->places) {
-		*found = *known;
+		*place = *known;
 		if (pin_folder_is_at(&(*known)->folder, path))
 			return 0;
 	}
-	*found = place = must_calloc(1, sizeof(*place));
-	result = pin_folder_open(&place->folder, path, error);
-	if (!result && (result = open_log(place)))
-		explain(error, result, path);
-	if (result) {
-		close_place(place);
-		return result;
-	}
-	place->log = place->memory.bytes;
-	pinned_list(&place->folder, numbers);
-	place->last_number = numbers->count ? *vec_last(numbers) : 0;
-	vec_push(&pins->places, place);
-	return 0;
+	result = pin_place_open(path, place, error);
+	if (!result)
+		vec_push(&pins->places, *place);
+	return result;
 }
 
 static struct pin *use_set(struct pins *pins, struct pin_place *place, const struct pinned_set *set)
@@ -349,9 +278,9 @@ static struct pin *take_over(struct pins *pins, struct pin_place *place, unsigne
 	return use_set(pins, place, &set);
 }
 
-static void judge_coverage(struct pins *pins, const struct pin *earlier, struct pinned_target ours)
+static void judge_coverage(struct pins *pins, const struct pin *earlier)
 {
-	struct pinned_target theirs = earlier->set.label->target;
+	struct pinned_target theirs = earlier->set.label->target, ours = pins->target;
 
 	pins->gap_was_watched |= pinned_is_watching(&earlier->set);
 	if (theirs.paths != ours.paths || theirs.ids == ours.ids)
@@ -361,47 +290,92 @@ static void judge_coverage(struct pins *pins, const struct pin *earlier, struct 
 	pins->gap_has_hole = true;
 }
 
-int pins_add(struct pins *pins, const char *path, struct tracer *tracer,
-	     struct pinned_target target, struct pin **own, pin_vec *earlier, struct error *error)
+static void take_over_all(struct pins *pins, struct pin_place *place)
 {
-	AUTO_VEC int_vec numbers = {};
-	struct pin_place *place;
-	struct pinned_set set;
-	int result = find_place(pins, path, &place, &numbers, error);
-
-	if (result)
-		return result;
-	result = pinned_create(&set, &place->folder, ++place->last_number, tracer);
-	if (result) {
-		pinned_close(&set);
-		pins_tidy(pins);
-		return explain(error, result, path);
-	}
-	set.label->target = target;
-	pins->newest = *own = use_set(pins, place, &set);
-	for (size_t i = 0; i < numbers.count; i++) {
-		struct pin *pin = take_over(pins, place, numbers.items[i],
-					    numbers.count - i > MAX_EARLIER_SETS);
+	for (size_t i = 0; i < place->found.count; i++) {
+		struct pin *pin = take_over(pins, place, place->found.items[i],
+					    place->found.count - i > MAX_EARLIER_SETS);
 
 		if (!pin)
 			continue;
 		count_missed(pins, pin);
-		judge_coverage(pins, pin, target);
-		vec_push(earlier, pin);
+		judge_coverage(pins, pin);
+		vec_push(&pins->earlier, pin);
 	}
+	place->found.count = 0;
+}
+
+int pins_add(struct pins *pins, const char *path, struct tracer *tracer,
+	     struct pinned_target target, struct pin **own, struct error *error)
+{
+	struct pin_place *place = NULL;
+	struct pinned_set set;
+	int result = path ? find_place(pins, path, &place, error) : 0;
+
+	pins->target = target;
+	if (result || !path)
+		return result;
+	result = pinned_create(&set, &place->folder, ++place->last_number, tracer);
+	if (result) {
+		pin_place_explain(place, result, error);
+		pinned_close(&set);
+		pins_tidy(pins);
+		return result;
+	}
+	set.label->target = target;
+	pins->newest = *own = use_set(pins, place, &set);
+	take_over_all(pins, place);
 	return 0;
+}
+
+pin_vec pins_take_earlier(struct pins *pins)
+{
+	pin_vec earlier = pins->earlier;
+
+	pins->earlier = (pin_vec){};
+	return earlier;
+}
+
+/* Those that the store's last daemon had, unless another store's daemon has had them since. */
+static void take_over_former_places(struct pins *pins, const char *store_path, uint64_t store)
+{
+	AUTO_VEC string_vec paths = {};
+	AUTO_ARENA arena = {};
+
+	pin_places_recall(store_path, &arena, &paths);
+	vec_for_each(path, &paths) {
+		struct pin_place *place;
+		struct error error;
+		int result =
+			access(*path, F_OK) ? -ENOENT : find_place(pins, *path, &place, &error);
+
+		if (!result && place->found.count && place->log->store == store) {
+			notice("[watch] pin no longer names %s; its hooks are being removed",
+			       *path);
+			take_over_all(pins, place);
+		} else if (result && result != -ENOENT && result != -EWOULDBLOCK) {
+			error_hint(&error,
+				   "an earlier daemon left its hooks there; remove them by hand");
+			warning_print(&error);
+		}
+	}
+	pins_tidy(pins);
 }
 
 bool pins_claim_gap(struct pins *pins, const char *store_path, uint64_t *lost_deaths)
 {
 	uint64_t store = hash_bytes(HASH_SEED, store_path, strlen(store_path));
-	bool first = !pins->gap_claimed, same;
+	bool first = !pins->store_path, same = false;
 
-	pins->gap_claimed = true;
-	if (!pins->newest)
-		return false;
-	same = pins->newest->place->log->store == store;
-	pins->newest->place->log->store = store;
+	if (first)
+		take_over_former_places(pins, store_path, store);
+	free(pins->store_path);
+	pins->store_path = must_strdup(store_path);
+	vec_for_each(place, &pins->places) {
+		same |= (*place)->log->store == store;
+		(*place)->log->store = store;
+	}
+	pin_places_remember(&pins->places, store_path);
 	*lost_deaths = pins->lost_deaths;
 	return first && same && pins->gap_was_watched && !pins->gap_has_hole;
 }
@@ -436,8 +410,10 @@ bool pins_tidy(struct pins *pins)
 	for (size_t i = pins->places.count; i--;) {
 		if (pins->places.items[i]->users)
 			continue;
-		close_place(pins->places.items[i]);
+		pin_place_close(pins->places.items[i]);
 		vec_erase(&pins->places, i, 1);
+		if (pins->store_path)
+			pin_places_remember(&pins->places, pins->store_path);
 	}
 	return pins->waiting.count;
 }
@@ -450,11 +426,16 @@ void pins_destroy(struct pins *pins)
 		settle(pins, entry->value);
 	if (pins->newest)
 		release(pins, pins->newest, (struct ring_positions){});
+	pins_tidy(pins);
+	/* What is left stays pinned, and so stays in the store's list. */
+	free(pins->store_path);
+	pins->store_path = NULL;
 	while (pins->all.count)
 		close_pin(pins, 0);
 	pins_tidy(pins);
 	map_deinit(&pins->waiting);
 	vec_free(&pins->places);
 	vec_free(&pins->all);
+	vec_free(&pins->earlier);
 	free(pins);
 }

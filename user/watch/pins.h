@@ -25,8 +25,9 @@ void pins_destroy(struct pins *pins);
 void pins_settle(struct pins *pins, const char *id, uint64_t count, uint64_t first);
 
 /*
- * Says which store takes the deaths from now on. The first time, it returns whether hooks were
- * watching for that same store while no daemon was, and then how many deaths they could not keep.
+ * Says which store takes the deaths from now on. The first time, which is before the watch's first
+ * step, it takes over any folder that this store's last daemon had. It then returns whether hooks
+ * were watching for the store while no daemon was, and how many deaths they could not keep.
  */
 bool pins_claim_gap(struct pins *pins, const char *store_path, uint64_t *lost_deaths);
 
@@ -50,9 +51,11 @@ struct pin {
 
 typedef VEC(struct pin *) pin_vec;
 
-/* Pins a tracer in a folder, and appends the sets that earlier daemons left there, oldest first. */
+/* Pins a tracer in a folder, unless that is NULL, and takes over the sets that are there. */
 int pins_add(struct pins *pins, const char *path, struct tracer *tracer,
-	     struct pinned_target target, struct pin **own, pin_vec *earlier, struct error *error);
+	     struct pinned_target target, struct pin **own, struct error *error);
+/* The sets that have been taken over from earlier daemons, once. The caller frees the vector. */
+pin_vec pins_take_earlier(struct pins *pins);
 /* Takes its hooks away. pins_tidy() removes and frees it once none of its deaths waits. */
 void pins_retire(struct pin *pin, uint64_t now);
 /* Returns whether any death is waiting. */

@@ -92,7 +92,7 @@ int watch_begin(struct watch *w, struct error *error)
 		.history_size = options->history_size,
 		.probes = arms_each_process(options) || options->prearm.count,
 		.background = w->on_death,
-		.pinned = options->pin && options->pins,
+		.pinned = options->pin,
 		.output = options->records_output,
 		.reports = options->reports,
 		/* To the daemon, no probes are only the default. */
