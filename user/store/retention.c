@@ -21,9 +21,15 @@
 	"(SELECT count(*) FROM exporters WHERE taken >= c.seq) || " \
 	"quote((SELECT group_concat(exporter) FROM outbox WHERE seq = c.seq))"
 
+/* An Event is of one pod and container, so a row must keep those until its Event is written. */
+#define POD_TO_TELL                                                                     \
+	"quote((SELECT group_concat(key || quote(value)) FROM labels, exporters WHERE " \
+	"seq = c.seq AND key GLOB 'k8s.*' AND name = 'kubernetes' AND taken < c.seq))"
+
 /* The rows that may be folded, newest first. Those of one bucket and kind become one tally. */
 #define FOLDABLE(excluded, bucket)                                                                \
-	"SELECT seq, " DELIVERY_STATE " || kind || " bucket " AS bucket FROM crashes AS c WHERE " \
+	"SELECT seq, " DELIVERY_STATE " || " POD_TO_TELL " || kind || " bucket                    \
+	" AS bucket FROM crashes AS c WHERE "                                                     \
 	"signature = ?1 AND seq NOT IN (" excluded ") AND NOT sample AND ?3 AND time <= (SELECT " \
 	"time FROM crashes WHERE signature = ?1 ORDER BY time DESC LIMIT 1 OFFSET ?2) "           \
 	"ORDER BY bucket, time DESC"
