@@ -150,8 +150,9 @@ int reader_read_history(struct fleet_reader *reader, struct error *error)
 		"SELECT signature, " FLEET_FORMER ", cityHash64(signature), sumIf(crashes, kept), "
 		"min(" EARLIEST "), argMin(finalizeAggregation(earliest_row), " EARLIEST "), "
 		"argMin(first_host, " EARLIEST "), argMin(first_module, " EARLIEST "), "
-		"argMin(build_id, " EARLIEST ") FROM %s." FLEET_SUMMARY " WHERE " SUMMARY_FILLED
-		" GROUP BY signature, " FLEET_FORMER ", month != 0 AS kept",
+		"argMin(build, " EARLIEST ") FROM %s." FLEET_SUMMARY
+		" WHERE by_build = 0 AND " SUMMARY_FILLED " GROUP BY signature, " FLEET_FORMER
+		", month != 0 AS kept",
 		reader->database);
 	if (!reader->has_summary)
 		result = fleet_ask(reader->client, &answer, error,
@@ -186,7 +187,7 @@ static void require_new(const struct fleet_reader *reader, uint64_t since, struc
 		sql,
 		" AND signature GLOBAL NOT IN (SELECT DISTINCT signature FROM %s.%s < %" PRIu64 ")",
 		reader->database,
-		reader->has_summary ? FLEET_SUMMARY " WHERE " EARLIEST
+		reader->has_summary ? FLEET_SUMMARY " WHERE by_build = 0 AND " EARLIEST
 				    : FLEET_TABLE " WHERE first_ns",
 		since);
 	/* While a fleet is upgraded, either of a pair may be seen first. Only the other is needed.

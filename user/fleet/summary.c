@@ -6,32 +6,38 @@
 #include "fleet/answer.h"
 #include "model/dates.h"
 
-#define KEY_COLUMNS "month, signature, " FLEET_FORMER ", build_id, image, first_host, first_module"
+#define KEY_COLUMNS                                                                     \
+	"month, by_build, signature, " FLEET_FORMER ", build, image_name, first_host, " \
+						    "first_module"
 
 /* `earliest_row` is the time_ns of the row with the `earliest` crash, which may be a tally. */
-#define COLUMNS                                                                      \
-	"month UInt32, signature String, " FLEET_FORMER " String, build_id String, " \
-	"image String, first_host String, first_module String, crashes UInt64, "     \
-	"earliest AggregateFunction(min, UInt64), "                                  \
-	"earliest_row AggregateFunction(argMin, UInt64, UInt64), "                   \
+#define COLUMNS                                                                                   \
+	"month UInt32, by_build UInt8, signature String, " FLEET_FORMER " String, build String, " \
+	"image_name String, first_host String, first_module String, crashes UInt64, "             \
+	"earliest AggregateFunction(min, UInt64), "                                               \
+	"earliest_row AggregateFunction(argMin, UInt64, UInt64), "                                \
 	"latest AggregateFunction(max, UInt64), hostMap Nested(key UInt64, batches UInt64)"
 
 /*
  * This engine merges a Nested column whose name ends in Map into sorted arrays of distinct keys.
  * Those are several times faster to read than the state of uniqExact(), which is a hash table.
  */
-#define STORAGE "SummingMergeTree PARTITION BY month ORDER BY (" KEY_COLUMNS ")"
+#define STORAGE                                                      \
+	"SummingMergeTree PARTITION BY month ORDER BY (" KEY_COLUMNS \
+	") SETTINGS index_granularity = 256"
 
 #define TOTALS                                                    \
 	"sum(count) AS crashes, minState(first_ns) AS earliest, " \
 	"argMinState(time_ns, first_ns) AS earliest_row, maxState(time_ns) AS latest"
 
-#define SUMMARISE                                                                          \
-	"SELECT toYYYYMM(time) AS month, signature, " FLEET_FORMER ", build_id, image, "   \
-	"'' AS first_host, '' AS first_module, " TOTALS ", "                               \
-	"arraySort(groupUniqArray(cityHash64(host))) AS `hostMap.key`, "                   \
-	"arrayMap(each -> toUInt64(1), `hostMap.key`) AS `hostMap.batches` FROM %s.%s %s " \
-	"GROUP BY month, signature, " FLEET_FORMER ", build_id, image"
+/* Each crash counts in a row of each sort. */
+#define SUMMARISE                                                                                 \
+	"SELECT toYYYYMM(time) AS month, arrayJoin([0, 1]) AS by_build, signature, " FLEET_FORMER \
+	", if(by_build, build_id, '') AS build, if(by_build, image, '') AS image_name, "          \
+	"'' AS first_host, '' AS first_module, " TOTALS ", "                                      \
+	"arraySort(groupUniqArrayIf(cityHash64(host), NOT by_build)) AS `hostMap.key`, "          \
+	"arrayMap(each -> toUInt64(1), `hostMap.key`) AS `hostMap.batches` FROM %s.%s %s "        \
+	"GROUP BY month, by_build, signature, " FLEET_FORMER ", build, image_name"
 
 static const char *local_name(const struct fleet_server *server)
 {
@@ -98,15 +104,16 @@ static int fill(const struct fleet_server *server, struct error *error)
 	bool filled = false;
 	int result = fleet_server_has_column(server, name, SUMMARY_FILLED, &filled, error);
 
-	result = result
-			 ?: fleet_ask(
-				    server->client, &months, error,
-				    "SELECT toUInt64(month) FROM (SELECT toYYYYMM(time) AS month, "
-				    "toInt64(sum(count)) AS excess FROM %s.%s GROUP BY month UNION "
-				    "ALL SELECT month, -toInt64(sum(crashes)) AS excess FROM %s.%s "
-				    "WHERE month != 0 GROUP BY month) GROUP BY month %s",
-				    database, server->table, database, name,
-				    filled ? "HAVING sum(excess) != 0" : "");
+	result =
+		result
+			?: fleet_ask(
+				   server->client, &months, error,
+				   "SELECT toUInt64(month) FROM (SELECT toYYYYMM(time) AS month, "
+				   "toInt64(sum(count)) AS excess FROM %s.%s GROUP BY month UNION "
+				   "ALL SELECT month, -toInt64(sum(crashes)) AS excess FROM %s.%s "
+				   "WHERE " SUMMARY_SIGNATURES " GROUP BY month) GROUP BY month %s",
+				   database, server->table, database, name,
+				   filled ? "HAVING sum(excess) != 0" : "");
 	if (!result && filled && answer_has_row(&months))
 		result = fleet_server_run(server, error,
 					  "ALTER TABLE %s.%s DROP COLUMN " SUMMARY_FILLED, database,
@@ -184,7 +191,8 @@ int summary_expire(const struct fleet_server *server, unsigned int month, struct
 		return result;
 	result = fleet_server_run(
 		server, error,
-		"INSERT INTO %s.%s SELECT toUInt32(0) AS month, signature, " FLEET_FORMER
+		"INSERT INTO %s.%s SELECT toUInt32(0) AS month, toUInt8(0) AS by_build, "
+		"signature, " FLEET_FORMER
 		", argMin(build_id, first_ns) AS first_build, '' AS no_image, "
 		"argMin(host, first_ns), argMin(module, first_ns), " TOTALS
 		", emptyArrayUInt64() AS no_keys, emptyArrayUInt64() AS no_batches FROM %s.%s "

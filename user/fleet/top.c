@@ -165,13 +165,14 @@ static void keep_most_frequent(struct top *top, size_t limit)
 		map_put(&top->shown, group->signature, strlen(group->signature), group);
 }
 
-/* The FROM and WHERE for the rows of `count` groups, in which `bug` is a row's group. */
-static char *rows_of(const struct top *top, const char *signatures, size_t count)
+/* The FROM and WHERE for the rows of `count` groups, in which `bug` is a row's group. `sort` is the
+ * condition if they are the summary's. */
+static char *rows_of(const struct top *top, const char *sort, const char *signatures, size_t count)
 {
 	bool listed = count < MIN(top->groups->all_groups, GROUPS_A_QUERY);
 
 	return must_printf("FROM %s.%s WHERE %s%s%s%s", top->reader->database,
-			   top->where ? FLEET_TABLE : FLEET_SUMMARY, top->where ?: "month != 0",
+			   top->where ? FLEET_TABLE : FLEET_SUMMARY, top->where ?: sort,
 			   listed ? " AND bug IN (" : "", listed ? signatures : "",
 			   listed ? ")" : "");
 }
@@ -191,7 +192,8 @@ static void *ask_early_hosts(void *context)
 		return NULL;
 	fleet_ask(early->client, &largest, &ignored,
 		  "SELECT signature, sum(crashes) AS total FROM %s." FLEET_SUMMARY
-		  " WHERE month != 0 GROUP BY signature ORDER BY total DESC LIMIT %" PRIu64,
+		  " WHERE " SUMMARY_SIGNATURES
+		  " GROUP BY signature ORDER BY total DESC LIMIT %" PRIu64,
 		  clickhouse_database(early->client), listed ? early->limit : (uint64_t)UINT32_MAX);
 	while (answer_has_row(&largest)) {
 		sql_list_text(&signatures, answer_text(&largest, &arena) ?: "");
@@ -200,8 +202,8 @@ static void *ask_early_hosts(void *context)
 	if (crashes && crashes <= MAX_GATHERED_HOSTS)
 		fleet_ask(early->client, &early->answer, &ignored,
 			  "SELECT signature, toUInt64(" GATHER_SUMMARY_HOSTS
-			  ") FROM %s." FLEET_SUMMARY " WHERE month != 0 AND " SUMMARY_FILLED
-			  "%s%s%s GROUP BY signature",
+			  ") FROM %s." FLEET_SUMMARY " WHERE " SUMMARY_SIGNATURES
+			  " AND " SUMMARY_FILLED "%s%s%s GROUP BY signature",
 			  clickhouse_database(early->client), listed ? " AND signature IN (" : "",
 			  listed ? strbuf_string(&signatures) : "", listed ? ")" : "");
 	return NULL;
@@ -251,7 +253,7 @@ static int count_hosts(const struct top *top, struct error *error)
 	}
 	if (!count)
 		return 0;
-	rows = rows_of(top, strbuf_string(&signatures), count);
+	rows = rows_of(top, SUMMARY_SIGNATURES, strbuf_string(&signatures), count);
 	result = fleet_ask(top->reader->client, &answer, error,
 			   "SELECT %s AS bug, toUInt64(%s) %s GROUP BY bug", top->reader->group,
 			   counters[top->where != NULL][gather], rows);
@@ -275,11 +277,12 @@ static int read_sightings(const struct top *top, struct error *error)
 
 	vec_for_each(group, &top->groups->groups)
 		sql_list_text(&signatures, group->signature);
-	rows = rows_of(top, strbuf_string(&signatures), top->groups->groups.count);
+	rows = rows_of(top, SUMMARY_BUILDS, strbuf_string(&signatures), top->groups->groups.count);
 	result = fleet_ask(reader->client, &answer, error,
-			   "SELECT %s AS bug, build_id, %s AS its_image, %s %s "
-			   "GROUP BY bug, build_id, its_image",
-			   reader->group, top->where ? reader->image : "image",
+			   "SELECT %s AS bug, %s AS its_build, %s AS its_image, %s %s "
+			   "GROUP BY bug, its_build, its_image",
+			   reader->group, top->where ? "build_id" : "build",
+			   top->where ? reader->image : "image_name",
 			   top->where ? "min(first_ns), max(time_ns)"
 				      : "minMerge(earliest), maxMerge(latest)",
 			   rows);
