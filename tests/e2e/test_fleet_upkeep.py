@@ -183,6 +183,18 @@ def test_expire_drops_whole_months_but_no_first_appearance(filled):
     assert counts(filled.ask("top", *NEW)) == {"v2-e": 3}
 
 
+def test_reader_who_may_not_see_the_summary_is_told(fleet):
+    def refuse(body, forward):
+        denied = b"crashes_summary" in body or b"crashes_keys" in body
+        return (403, b"Code: 497. DB::Exception: Not enough privileges.") if denied else forward()
+
+    insert(fleet, *ROWS)
+    with proxy(fleet.cluster.url, refuse) as url:
+        result = faulttrace("crashes", "top", "--fleet", url, "--database", fleet.database)
+    assert result.stdout == faulttrace("crashes", "top", *fleet.options).stdout != b""
+    assert b"may not read" in result.stderr
+
+
 def test_expire_fails_if_a_server_is_left_out(fleet):
     insert(fleet, *ROWS)
     result = faulttrace("crashes", "expire", *fleet.options, "--until", "2020-04-15")

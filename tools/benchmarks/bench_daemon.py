@@ -4,7 +4,6 @@ import json
 import os
 import re
 import resource
-import subprocess
 import time
 from pathlib import Path
 

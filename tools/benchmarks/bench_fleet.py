@@ -38,7 +38,7 @@ TRUTH = (
     "FROM faulttrace.crashes FINAL GROUP BY signature"
 )
 PEER = "a bare count"
-QUESTIONS = {
+QUESTIONS: dict[str, list[str]] = {
     "top": [],
     "top --json": ["--json"],
     "top --since 1d": ["--since", "1d"],

@@ -33,13 +33,13 @@ static int trends(struct crash_source *source, const struct crash_filter *filter
 	int result =
 		reader_read_history(reader, error) ?: reader_where(reader, filter, &where, error);
 
-	result = result
-			 ?: fleet_ask(reader->client, &answer, error,
-				      "SELECT %s AS bug, toUInt64(intDiv(time_ns - %" PRIu64
-				      ", %" PRIu64 ")) AS bucket, sum(count) FROM %s." FLEET_TABLE
-				      " FINAL WHERE %s GROUP BY bug, bucket",
-				      reader->group, groups->trend_start, groups->trend_step,
-				      reader->database, where);
+	if (!result)
+		result = fleet_ask(reader->client, &answer, error,
+				   "SELECT %s AS bug, toUInt64(intDiv(time_ns - %" PRIu64
+				   ", %" PRIu64 ")) AS bucket, sum(count) FROM %s." FLEET_TABLE
+				   " FINAL WHERE %s GROUP BY bug, bucket",
+				   reader->group, groups->trend_start, groups->trend_step,
+				   reader->database, where);
 	while (answer_has_row(&answer)) {
 		const char *signature = answer_text(&answer, &arena);
 		uint64_t bucket = answer_number(&answer);
@@ -91,11 +91,11 @@ static int list(struct crash_source *source, const struct crash_filter *filter, 
 	AUTO_ANSWER answer = {};
 	int count = 0, result = reader_where(reader, filter, &where, error);
 
-	result = result
-			 ?: fleet_ask(reader->client, &answer, error,
-				      "SELECT time_ns FROM %s." FLEET_TABLE
-				      " FINAL WHERE %s ORDER BY time_ns DESC LIMIT %d",
-				      reader->database, where, limit);
+	if (!result)
+		result = fleet_ask(reader->client, &answer, error,
+				   "SELECT time_ns FROM %s." FLEET_TABLE
+				   " FINAL WHERE %s ORDER BY time_ns DESC LIMIT %d",
+				   reader->database, where, limit);
 	while (answer_has_row(&answer))
 		sql_list_number(&times, answer_number(&answer));
 	result = result ?: answer_check(&answer, error);

@@ -1,5 +1,6 @@
 #include "fleet/reader.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -139,13 +140,11 @@ int reader_read_history(struct fleet_reader *reader, struct error *error)
 {
 	AUTO_ANSWER answer = {};
 	AUTO_MAP pairs = {};
-	int result = 0;
+	int result;
 
 	if (reader->lineage.finished)
 		return 0;
-	/* Whatever keeps us from the summary, the crashes themselves give the answer or the error.
-	 */
-	reader->has_summary = !fleet_ask(
+	result = fleet_ask(
 		reader->client, &answer, error,
 		"SELECT signature, " FLEET_FORMER ", cityHash64(signature), sumIf(crashes, kept), "
 		"min(" EARLIEST "), argMin(finalizeAggregation(earliest_row), " EARLIEST "), "
@@ -154,6 +153,13 @@ int reader_read_history(struct fleet_reader *reader, struct error *error)
 		" WHERE by_build = 0 AND " SUMMARY_FILLED " GROUP BY signature, " FLEET_FORMER
 		", month != 0 AS kept",
 		reader->database);
+	reader->has_summary = !result;
+	if (result == -EACCES)
+		notice("this user may not read %s." FLEET_SUMMARY
+		       ", so expired crashes do not count "
+		       "as first appearances",
+		       reader->database);
+	/* Whatever keeps us from the summary, the crashes give the answer or the error. */
 	if (!reader->has_summary)
 		result = fleet_ask(reader->client, &answer, error,
 				   "SELECT signature, %s AS former, cityHash64(signature), "

@@ -16,11 +16,11 @@ int fleet_server_find(struct clickhouse *client, struct fleet_server *server, st
 
 	*server =
 		(struct fleet_server){ .client = client, .database = clickhouse_database(client) };
-	result = result
-			 ?: clickhouse_query(client, &engine, error,
-					     "SELECT engine FROM system.tables WHERE database = "
-					     "'%s' AND name = '" FLEET_TABLE "'",
-					     server->database);
+	if (!result)
+		result = clickhouse_query(client, &engine, error,
+					  "SELECT engine FROM system.tables WHERE database = "
+					  "'%s' AND name = '" FLEET_TABLE "'",
+					  server->database);
 	server->has_table = engine.size;
 	fleet_server_set_sharded(server, starts_with(strbuf_string(&engine), "Distributed"));
 	return result;

@@ -78,11 +78,11 @@ static int fill_month(const struct fleet_server *server, uint64_t month, struct 
 	AUTO_ANSWER days = {};
 	int result = drop_month(server, month, error);
 
-	result = result
-			 ?: fleet_ask(server->client, &days, error,
-				      "SELECT DISTINCT toUInt64(intDiv(time_ns, %" PRIu64
-				      ")) FROM %s.%s WHERE toYYYYMM(time) = %" PRIu64,
-				      (uint64_t)NS_PER_DAY, server->database, server->table, month);
+	if (!result)
+		result = fleet_ask(server->client, &days, error,
+				   "SELECT DISTINCT toUInt64(intDiv(time_ns, %" PRIu64
+				   ")) FROM %s.%s WHERE toYYYYMM(time) = %" PRIu64,
+				   (uint64_t)NS_PER_DAY, server->database, server->table, month);
 	while (!result && answer_has_row(&days)) {
 		uint64_t start = answer_number(&days) * NS_PER_DAY;
 		AUTO_FREE char *where = must_printf("WHERE toYYYYMM(time) = %" PRIu64
@@ -104,10 +104,8 @@ static int fill(const struct fleet_server *server, struct error *error)
 	bool filled = false;
 	int result = fleet_server_has_column(server, name, SUMMARY_FILLED, &filled, error);
 
-	result =
-		result
-			?: fleet_ask(
-				   server->client, &months, error,
+	if (!result)
+		result = fleet_ask(server->client, &months, error,
 				   "SELECT toUInt64(month) FROM (SELECT toYYYYMM(time) AS month, "
 				   "toInt64(sum(count)) AS excess FROM %s.%s GROUP BY month UNION "
 				   "ALL SELECT month, -toInt64(sum(crashes)) AS excess FROM %s.%s "
@@ -120,9 +118,9 @@ static int fill(const struct fleet_server *server, struct error *error)
 					  name);
 	while (!result && answer_has_row(&months))
 		result = fill_month(server, answer_number(&months), error);
-	return result
-		       ?: fleet_server_add_column(server, name, SUMMARY_FILLED, "UInt8 ALIAS 1",
-						  error);
+	if (result)
+		return result;
+	return fleet_server_add_column(server, name, SUMMARY_FILLED, "UInt8 ALIAS 1", error);
 }
 
 /*
@@ -142,13 +140,13 @@ static int create_keys(const struct fleet_server *server, struct error *error)
 						     : "UInt64 MATERIALIZED cityHash64(signature)",
 					     error);
 
-	return result
-		       ?: fleet_server_run(
-				  server, error,
-				  "CREATE TABLE IF NOT EXISTS %s." FLEET_KEYS
-				  " (time_ns UInt64, id String, count UInt64, " FLEET_SIGNATURE_KEY
-				  " UInt64) ENGINE = %s",
-				  server->database, engine);
+	if (result)
+		return result;
+	return fleet_server_run(server, error,
+				"CREATE TABLE IF NOT EXISTS %s." FLEET_KEYS
+				" (time_ns UInt64, id String, count UInt64, " FLEET_SIGNATURE_KEY
+				" UInt64) ENGINE = %s",
+				server->database, engine);
 }
 
 int summary_create(const struct fleet_server *server, struct error *error)
@@ -166,13 +164,12 @@ int summary_create(const struct fleet_server *server, struct error *error)
 		server, error, "CREATE TABLE IF NOT EXISTS %s.%s (" COLUMNS ") ENGINE = " STORAGE,
 		database, name);
 	/* The view comes before the filling, so that no row falls between the two. */
-	result =
-		result
-			?: fleet_server_run(
-				   server, error,
-				   "CREATE MATERIALIZED VIEW IF NOT EXISTS %s." FLEET_SUMMARY
-				   "_feed TO %s.%s %s AS " SUMMARISE,
-				   database, database, name, security, database, server->table, "");
+	if (!result)
+		result = fleet_server_run(server, error,
+					  "CREATE MATERIALIZED VIEW IF NOT EXISTS %s." FLEET_SUMMARY
+					  "_feed TO %s.%s %s AS " SUMMARISE,
+					  database, database, name, security, database,
+					  server->table, "");
 	result = result ?: fill(server, error) ?: create_keys(server, error);
 	if (result || !server->sharded)
 		return result;

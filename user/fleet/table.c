@@ -90,9 +90,9 @@ int fleet_table_create(struct clickhouse *client, const char *cluster, enum flee
 		result = check_cluster(client, server.cluster, error);
 	result = result ?: check_layout(&server, cluster, error);
 	fleet_server_set_sharded(&server, cluster);
-	result = result
-			 ?: fleet_server_run(&server, error, "CREATE DATABASE IF NOT EXISTS %s",
-					     server.database);
+	if (!result)
+		result = fleet_server_run(&server, error, "CREATE DATABASE IF NOT EXISTS %s",
+					  server.database);
 	result = result ?: create_table(&server, server.table, STORAGE, error);
 	if (result || tables == FLEET_OWN_TABLE)
 		return result;

@@ -132,12 +132,12 @@ static int count_rows(struct top *top, const struct crash_filter *filter, struct
 	int result = reader_read_history(reader, error)
 			     ?: reader_where(reader, filter, &top->where, error);
 
-	result = result
-			 ?: fleet_ask(reader->client, &answer, error,
-				      "SELECT %s AS bug, sum(count), min(first_ns), "
-				      "argMin(time_ns, first_ns), max(time_ns) FROM %s." FLEET_TABLE
-				      " FINAL WHERE %s GROUP BY bug",
-				      reader->group, reader->database, top->where);
+	if (!result)
+		result = fleet_ask(reader->client, &answer, error,
+				   "SELECT %s AS bug, sum(count), min(first_ns), "
+				   "argMin(time_ns, first_ns), max(time_ns) FROM %s." FLEET_TABLE
+				   " FINAL WHERE %s GROUP BY bug",
+				   reader->group, reader->database, top->where);
 	while (answer_has_row(&answer)) {
 		struct crash_group *group = vec_add(&top->groups->groups);
 		struct dated_row first;
@@ -165,8 +165,10 @@ static void keep_most_frequent(struct top *top, size_t limit)
 		map_put(&top->shown, group->signature, strlen(group->signature), group);
 }
 
-/* The FROM and WHERE for the rows of `count` groups, in which `bug` is a row's group. `sort` is the
- * condition if they are the summary's. */
+/*
+ * The FROM and WHERE for the rows of `count` groups, in which `bug` is a row's group. `sort` is the
+ * condition if they are the summary's.
+ */
 static char *rows_of(const struct top *top, const char *sort, const char *signatures, size_t count)
 {
 	bool listed = count < MIN(top->groups->all_groups, GROUPS_A_QUERY);
