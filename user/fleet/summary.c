@@ -6,32 +6,38 @@
 #include "fleet/answer.h"
 #include "model/dates.h"
 
-#define KEY_COLUMNS "month, signature, " FLEET_FORMER ", build_id, image, first_host, first_module"
+#define KEY_COLUMNS                                                                     \
+	"month, by_build, signature, " FLEET_FORMER ", build, image_name, first_host, " \
+						    "first_module"
 
 /* `earliest_row` is the time_ns of the row with the `earliest` crash, which may be a tally. */
-#define COLUMNS                                                                      \
-	"month UInt32, signature String, " FLEET_FORMER " String, build_id String, " \
-	"image String, first_host String, first_module String, crashes UInt64, "     \
-	"earliest AggregateFunction(min, UInt64), "                                  \
-	"earliest_row AggregateFunction(argMin, UInt64, UInt64), "                   \
+#define COLUMNS                                                                                   \
+	"month UInt32, by_build UInt8, signature String, " FLEET_FORMER " String, build String, " \
+	"image_name String, first_host String, first_module String, crashes UInt64, "             \
+	"earliest AggregateFunction(min, UInt64), "                                               \
+	"earliest_row AggregateFunction(argMin, UInt64, UInt64), "                                \
 	"latest AggregateFunction(max, UInt64), hostMap Nested(key UInt64, batches UInt64)"
 
 /*
  * This engine merges a Nested column whose name ends in Map into sorted arrays of distinct keys.
  * Those are several times faster to read than the state of uniqExact(), which is a hash table.
  */
-#define STORAGE "SummingMergeTree PARTITION BY month ORDER BY (" KEY_COLUMNS ")"
+#define STORAGE                                                      \
+	"SummingMergeTree PARTITION BY month ORDER BY (" KEY_COLUMNS \
+	") SETTINGS index_granularity = 256"
 
 #define TOTALS                                                    \
 	"sum(count) AS crashes, minState(first_ns) AS earliest, " \
 	"argMinState(time_ns, first_ns) AS earliest_row, maxState(time_ns) AS latest"
 
-#define SUMMARISE                                                                          \
-	"SELECT toYYYYMM(time) AS month, signature, " FLEET_FORMER ", build_id, image, "   \
-	"'' AS first_host, '' AS first_module, " TOTALS ", "                               \
-	"arraySort(groupUniqArray(cityHash64(host))) AS `hostMap.key`, "                   \
-	"arrayMap(each -> toUInt64(1), `hostMap.key`) AS `hostMap.batches` FROM %s.%s %s " \
-	"GROUP BY month, signature, " FLEET_FORMER ", build_id, image"
+/* Each crash counts in a row of each sort. */
+#define SUMMARISE                                                                                 \
+	"SELECT toYYYYMM(time) AS month, arrayJoin([0, 1]) AS by_build, signature, " FLEET_FORMER \
+	", if(by_build, build_id, '') AS build, if(by_build, image, '') AS image_name, "          \
+	"'' AS first_host, '' AS first_module, " TOTALS ", "                                      \
+	"arraySort(groupUniqArrayIf(cityHash64(host), NOT by_build)) AS `hostMap.key`, "          \
+	"arrayMap(each -> toUInt64(1), `hostMap.key`) AS `hostMap.batches` FROM %s.%s %s "        \
+	"GROUP BY month, by_build, signature, " FLEET_FORMER ", build, image_name"
 
 static const char *local_name(const struct fleet_server *server)
 {
@@ -72,11 +78,11 @@ static int fill_month(const struct fleet_server *server, uint64_t month, struct 
 	AUTO_ANSWER days = {};
 	int result = drop_month(server, month, error);
 
-	result = result
-			 ?: fleet_ask(server->client, &days, error,
-				      "SELECT DISTINCT toUInt64(intDiv(time_ns, %" PRIu64
-				      ")) FROM %s.%s WHERE toYYYYMM(time) = %" PRIu64,
-				      (uint64_t)NS_PER_DAY, server->database, server->table, month);
+	if (!result)
+		result = fleet_ask(server->client, &days, error,
+				   "SELECT DISTINCT toUInt64(intDiv(time_ns, %" PRIu64
+				   ")) FROM %s.%s WHERE toYYYYMM(time) = %" PRIu64,
+				   (uint64_t)NS_PER_DAY, server->database, server->table, month);
 	while (!result && answer_has_row(&days)) {
 		uint64_t start = answer_number(&days) * NS_PER_DAY;
 		AUTO_FREE char *where = must_printf("WHERE toYYYYMM(time) = %" PRIu64
@@ -98,24 +104,23 @@ static int fill(const struct fleet_server *server, struct error *error)
 	bool filled = false;
 	int result = fleet_server_has_column(server, name, SUMMARY_FILLED, &filled, error);
 
-	result = result
-			 ?: fleet_ask(
-				    server->client, &months, error,
-				    "SELECT toUInt64(month) FROM (SELECT toYYYYMM(time) AS month, "
-				    "toInt64(sum(count)) AS excess FROM %s.%s GROUP BY month UNION "
-				    "ALL SELECT month, -toInt64(sum(crashes)) AS excess FROM %s.%s "
-				    "WHERE month != 0 GROUP BY month) GROUP BY month %s",
-				    database, server->table, database, name,
-				    filled ? "HAVING sum(excess) != 0" : "");
+	if (!result)
+		result = fleet_ask(server->client, &months, error,
+				   "SELECT toUInt64(month) FROM (SELECT toYYYYMM(time) AS month, "
+				   "toInt64(sum(count)) AS excess FROM %s.%s GROUP BY month UNION "
+				   "ALL SELECT month, -toInt64(sum(crashes)) AS excess FROM %s.%s "
+				   "WHERE " SUMMARY_SIGNATURES " GROUP BY month) GROUP BY month %s",
+				   database, server->table, database, name,
+				   filled ? "HAVING sum(excess) != 0" : "");
 	if (!result && filled && answer_has_row(&months))
 		result = fleet_server_run(server, error,
 					  "ALTER TABLE %s.%s DROP COLUMN " SUMMARY_FILLED, database,
 					  name);
 	while (!result && answer_has_row(&months))
 		result = fill_month(server, answer_number(&months), error);
-	return result
-		       ?: fleet_server_add_column(server, name, SUMMARY_FILLED, "UInt8 ALIAS 1",
-						  error);
+	if (result)
+		return result;
+	return fleet_server_add_column(server, name, SUMMARY_FILLED, "UInt8 ALIAS 1", error);
 }
 
 /*
@@ -135,13 +140,13 @@ static int create_keys(const struct fleet_server *server, struct error *error)
 						     : "UInt64 MATERIALIZED cityHash64(signature)",
 					     error);
 
-	return result
-		       ?: fleet_server_run(
-				  server, error,
-				  "CREATE TABLE IF NOT EXISTS %s." FLEET_KEYS
-				  " (time_ns UInt64, id String, count UInt64, " FLEET_SIGNATURE_KEY
-				  " UInt64) ENGINE = %s",
-				  server->database, engine);
+	if (result)
+		return result;
+	return fleet_server_run(server, error,
+				"CREATE TABLE IF NOT EXISTS %s." FLEET_KEYS
+				" (time_ns UInt64, id String, count UInt64, " FLEET_SIGNATURE_KEY
+				" UInt64) ENGINE = %s",
+				server->database, engine);
 }
 
 int summary_create(const struct fleet_server *server, struct error *error)
@@ -159,13 +164,12 @@ int summary_create(const struct fleet_server *server, struct error *error)
 		server, error, "CREATE TABLE IF NOT EXISTS %s.%s (" COLUMNS ") ENGINE = " STORAGE,
 		database, name);
 	/* The view comes before the filling, so that no row falls between the two. */
-	result =
-		result
-			?: fleet_server_run(
-				   server, error,
-				   "CREATE MATERIALIZED VIEW IF NOT EXISTS %s." FLEET_SUMMARY
-				   "_feed TO %s.%s %s AS " SUMMARISE,
-				   database, database, name, security, database, server->table, "");
+	if (!result)
+		result = fleet_server_run(server, error,
+					  "CREATE MATERIALIZED VIEW IF NOT EXISTS %s." FLEET_SUMMARY
+					  "_feed TO %s.%s %s AS " SUMMARISE,
+					  database, database, name, security, database,
+					  server->table, "");
 	result = result ?: fill(server, error) ?: create_keys(server, error);
 	if (result || !server->sharded)
 		return result;
@@ -184,7 +188,8 @@ int summary_expire(const struct fleet_server *server, unsigned int month, struct
 		return result;
 	result = fleet_server_run(
 		server, error,
-		"INSERT INTO %s.%s SELECT toUInt32(0) AS month, signature, " FLEET_FORMER
+		"INSERT INTO %s.%s SELECT toUInt32(0) AS month, toUInt8(0) AS by_build, "
+		"signature, " FLEET_FORMER
 		", argMin(build_id, first_ns) AS first_build, '' AS no_image, "
 		"argMin(host, first_ns), argMin(module, first_ns), " TOTALS
 		", emptyArrayUInt64() AS no_keys, emptyArrayUInt64() AS no_batches FROM %s.%s "
