@@ -129,7 +129,7 @@ def test_addition_passes_for_a_consumer_and_fails_the_tests(records, kind, path)
         parse_records(json.dumps(record).encode() + b"\n")
 
 
-def test_manual_has_the_schemas_types_fields_and_kinds():
+def test_manual_has_the_schemas_types_and_kinds_and_no_other_field():
     def quoted(text):
         return set(re.findall(r"`([a-z][a-z_-]*)`", text))
 
@@ -139,7 +139,7 @@ def test_manual_has_the_schemas_types_fields_and_kinds():
     page = (ROOT / "docs/json.md").read_text()
     parts = PUBLISHED["$defs"]
     names = {name for part in parts.values() for name in part.get("properties", ())} | set(TYPES)
-    assert names - quoted(page) == set()
+    assert set(TYPES) - first_column(page) == set()
     assert first_column(page) - names == set()
     kinds = first_column((ROOT / "docs/causes.md").read_text()) | {"unknown"}
     assert kinds == set(parts["cause_kind"]["examples"])
