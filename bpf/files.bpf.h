@@ -161,7 +161,7 @@ static __always_inline void walk_cgroup_path(struct scratch *s, struct cgroup *c
 {
 	s->walk_node = (__u64)KERNEL_READ(cgroup, kn);
 	s->path_size = 0;
-	REPEAT(MAX_CGROUP_DEPTH, cgroup_step, s);
+	REPEAT(FT_MAX_CGROUP_DEPTH, cgroup_step, s);
 }
 
 /* Copies s->path into a record and returns its size. */

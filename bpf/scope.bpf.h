@@ -7,8 +7,6 @@
 
 #include "state.bpf.h"
 
-#define MAX_CGROUP_DEPTH 64
-
 TABLE(cgroups, __u64, __u8, 1024);
 
 static __always_inline __u64 upid_address(struct pid *pid, __u32 level)
@@ -124,7 +122,7 @@ static __always_inline bool in_watched_cgroup(struct task_struct *task)
 {
 	struct cgroup_walk walk = { .node = KERNEL_READ(task, cgroups, dfl_cgrp, kn) };
 
-	bpf_loop(MAX_CGROUP_DEPTH, visit_cgroup, &walk, 0);
+	bpf_loop(FT_MAX_CGROUP_DEPTH, visit_cgroup, &walk, 0);
 	return walk.found;
 }
 

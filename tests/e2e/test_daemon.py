@@ -218,8 +218,8 @@ def test_reloads_amid_crashes_lose_and_repeat_none(daemon, cgroup):
     assert running.stop() == 0 and running.total() == made + 1
 
 
-def test_metrics_pass_promtool_with_bounded_and_escaped_labels(daemon, tmp_path):
-    running = daemon()
+def test_metrics_pass_promtool_with_bounded_and_escaped_labels(daemon, tmp_path, receivers):
+    running = daemon(otlp=receivers[0].section())
     hostile = os.fsencode(tmp_path) + b"/" + HOSTILE_NAME
     os.link(copy(crashers(), tmp_path), hostile)
     running.crash(hostile, "say", HOSTILE_NAME, HOSTILE_TEXT)

@@ -20,7 +20,6 @@
 /* A crash can wait for analysis while this many other containers come and go. */
 #define MAX_REMEMBERED_EXITS 1024
 #define MAX_CONFIG_SIZE (16 << 20)
-#define COPIED_DEPTH 64 /* MAX_CGROUP_DEPTH in bpf/scope.bpf.h */
 #define RETRY_MS 1000
 #define NEW_ENTRY (IN_CREATE | IN_MOVED_TO)
 #define TASKS "/io.containerd.runtime.v2.task/k8s.io"
@@ -328,7 +327,7 @@ static bool may_be_cut(const char *cgroup)
 
 	for (const char *at = cgroup; *at; at++)
 		depth += *at == '/';
-	return depth >= COPIED_DEPTH || strlen(cgroup) >= FT_PATH_SIZE - NAME_MAX - 1;
+	return depth >= FT_MAX_CGROUP_DEPTH || strlen(cgroup) >= FT_PATH_SIZE - NAME_MAX - 1;
 }
 
 struct container_names containers_find(struct containers *c, const char *cgroup,
