@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "fleet/endpoint.h"
+#include "net/endpoint.h"
 
 struct upkeep {
 	struct endpoint endpoint; /* all but its URL */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "export/exporter.h"
-#include "fleet/endpoint.h"
+#include "net/endpoint.h"
 
 enum destination_id {
 	DESTINATION_FLEET,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "fleet/endpoint.h"
+#include "net/endpoint.h"
 #include "net/http.h"
 
 struct kubernetes_api {

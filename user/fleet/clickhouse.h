@@ -1,7 +1,7 @@
 /* Talks to one ClickHouse server over HTTP or HTTPS. A client belongs to one thread at a time. */
 #pragma once
 
-#include "fleet/endpoint.h"
+#include "net/endpoint.h"
 
 struct clickhouse;
 

@@ -1,4 +1,4 @@
-#include "fleet/endpoint.h"
+#include "net/endpoint.h"
 
 #include <ctype.h>
 #include <errno.h>
