@@ -1,5 +1,6 @@
 """Events of crashes in pods, in a real API server, written with the shipped account's rights."""
 
+import itertools
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import sqlite3
 import subprocess
 import threading
 import time
+from collections import Counter
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -314,6 +316,40 @@ def test_many_events_are_paced(node, sending, canned):
     running.crash(crashers(), "bugs", 32, count=32, cgroup=node.add().cgroup)
     settled(running)
     assert len(canned.cluster.created) == 32 and canned.times[-1] - began >= (32 - 25) / 5
+
+
+def test_crash_in_a_pod_with_no_name_is_counted_as_discarded(node, sending, canned):
+    running = sending(canned.url, "token")
+    nameless, _ = node.place("containerd", "cgroupfs", os.urandom(16).hex(), os.urandom(32).hex())
+    nameless.mkdir(parents=True)
+    running.crash(crashers(), "loop", cgroup=nameless)
+    settled(running)
+    assert running.metric("export_discarded_crashes_total") == 1 and canned.times == []
+    assert "needs the pod's name" in running.log()
+
+
+def test_full_store_keeps_pods_apart_until_their_events_are_written(node, sending, canned):
+    pods = {name: node.add(pod=name) for name in ("a", "b")}
+    running = sending(f"http://127.0.0.1:{free_ports(1)[0]}", "token")
+    running.reload(store={"max_size": "512k"})
+    (outside := running.cgroup / "outside").mkdir()
+    bugs = itertools.count(step=10)
+
+    def fill_store():
+        before = running.metric("evicted_crashes_total")
+        while running.metric("evicted_crashes_total") == before:
+            running.crash(crashers(), "bugs", 10, next(bugs), count=10, cgroup=outside)
+
+    fill_store()
+    for container in [*pods.values()] * 2:
+        loop(running, container, 3)
+    fill_store()
+    running.reload(kubernetes={"url": canned.url})
+    settled(running)
+    counts = Counter()
+    for event in canned.cluster.created:
+        counts[event["regarding"]["name"]] += event.get("series", {}).get("count", 1)
+    assert counts == {"a": 6, "b": 6}
 
 
 def test_stale_backlog_makes_no_events(node, sending, canned):
