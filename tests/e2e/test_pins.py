@@ -65,7 +65,6 @@ def change_label(bpffs, word, value):
 @pytest.mark.kernel
 def test_deaths_while_the_daemon_is_dead_are_reported_in_full(pinned, bpffs, cgroup, start):
     running = pinned()
-    running.crash(crashers(), "loop", 1)
     old, victim = (start(*enter(cgroup), crashers(), "say", name, "words") for name in "ab")
     kill(running)
     old.finish()
@@ -74,8 +73,8 @@ def test_deaths_while_the_daemon_is_dead_are_reported_in_full(pinned, bpffs, cgr
     running.start()
     settle(running, bpffs)
 
-    new, killed, asserted, before = running.ask("list")
-    assert new["signature"] == before["signature"] and "looping_bug" in functions(new)
+    new, killed, asserted = running.ask("list")
+    assert functions(new)[0] == "looping_bug" and new["stack_complete"]
     assert new["argv"] == [str(crashers()), "threaded", "1"] and len(new["threads"]) == 1
     assert (killed["pid"], killed["sender"]["pid"]) == (victim.pid, os.getpid())
     assert asserted["cause"]["kind"] == "assertion" and "fail" in functions(asserted)
