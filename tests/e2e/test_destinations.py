@@ -161,7 +161,8 @@ def test_otlp_batch_is_halved_if_too_large_and_never_repeated_if_taken_in_part(d
     statuses = [request.status for request in collector.requests]
     assert 413 in statuses and len(collector.accepted()) == len(collector.counts()) == 9
     assert running.metric("export_discarded_crashes_total") == statuses.count(200)
-    assert running.log().count("threw away 1 of the crashes that it was sent: too old") == 1
+    notice = f"1 of the crashes for {collector.url} had to be discarded: too old"
+    assert running.log().count(notice) == 1
     assert {request.path for request in collector.requests} == {"/prefix/v1/logs"}
 
 

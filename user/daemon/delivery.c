@@ -124,8 +124,8 @@ static void count_discarded(struct delivery *d, uint64_t count, const struct err
 	metrics_add_export(d->metrics, d->id, EXPORT_METRIC_DISCARDED, count);
 	if (!count || monotonic_ns() < d->next_discard_notice)
 		return;
-	notice("%s threw away %" PRIu64 " of the crashes that it was sent: %s",
-	       d->exporter->destination, count, why->message);
+	notice("%" PRIu64 " of the crashes for %s had to be discarded: %s", count,
+	       d->exporter->destination, why->message);
 	d->next_discard_notice = monotonic_ns() + NS_PER_MINUTE;
 }
 

@@ -54,7 +54,7 @@ static const struct {
 	[EXPORT_METRIC_ERRORS] = { "export_errors_total", "fleet_errors_total",
 				   "Attempts to send that failed, and will be made again." },
 	[EXPORT_METRIC_DISCARDED] = { "export_discarded_crashes_total", NULL,
-				      "Crashes that the destination says it threw away." },
+				      "Those of the exported crashes that had to be discarded." },
 	[EXPORT_METRIC_WAITING] = { "export_waiting_crashes", "outbox_crashes",
 				    "Crashes that the destination has yet to get." },
 	[EXPORT_METRIC_REFUSED] = { "export_refused_crashes", "outbox_refused_crashes",

@@ -31,7 +31,7 @@ struct exporter {
 
 	/* send() may set these, whatever it replies. */
 	uint64_t pause;	    /* for how long the destination wants no request */
-	uint64_t discarded; /* items that it says it took and threw away; the error says why */
+	uint64_t discarded; /* accepted items that it will never have; the error says why */
 
 	/* Writes nothing if the crash is not for this destination. */
 	void (*encode)(struct exporter *exporter, const struct stored_crash *crash,
