@@ -9,19 +9,62 @@ import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from daemon_host import Host, own_cgroup
-from measure import BPFTRACE, BPFTRACE_READY, FAULTTRACE, ROOT, SETTLE_SECONDS
+from measure import BPFTRACE, BPFTRACE_READY, FAULTTRACE, ROOT, SETTLE_SECONDS, Measure, Samples
 from measure import build_target, read_until, running, show, show_ratio, take_turns
 
 FLOOR = str(ROOT / "build" / "floor")
-HITS = 50_000
+SLICE = 100  # hits or faults: so few that most slices are not interrupted
 SLICES = 20
-STREAMED = 600_000  # four times what the buffer holds
-STREAMED_BY_BPFTRACE = 60_000
-STREAM_ROUNDS = 7
-PAUSE_SECONDS = 0.02
+PASSES = 10
+FAULT_SLICES = 500
+STREAMED = 400_000  # more than twice what the buffer holds
+STREAM_ROUNDS = 5
 RESIDENT_MEBIBYTES = 2048
+
+
+class Handler(NamedTuple):
+    """The same work in both languages. PROBE: stands for the provider."""
+
+    work: str
+    d: str
+    bpftrace: str
+    at_most: float = 1
+    step: str = "probe"
+    hits_per_update: int = 1
+
+
+HANDLERS = [
+    Handler("count()", "PROBE:hit { @ = count(); }", "PROBE:hit { @ = count(); }"),
+    Handler("A histogram", "PROBE:hit { @ = quantize(arg0); }", "PROBE:hit { @ = hist(arg0); }"),
+    Handler(
+        "Two integer keys",
+        "PROBE:hit { @[arg0, arg1] = count(); }",
+        "PROBE:hit { @[arg0, arg1] = count(); }",
+    ),
+    Handler(
+        "Thread-local timing",
+        "PROBE:begin { self->start = timestamp; } "
+        "PROBE:end /self->start/ { @ = quantize(timestamp - self->start); self->start = 0; }",
+        "PROBE:begin { @start[tid] = nsecs; } "
+        "PROBE:end /@start[tid]/ { @ = hist(nsecs - @start[tid]); delete(@start[tid]); }",
+        step="timed",
+        hits_per_update=2,
+    ),
+    Handler(
+        "A key of execname",
+        "PROBE:hit { @[execname] = count(); }",
+        "PROBE:hit { @[comm] = count(); }",
+    ),
+    Handler(
+        "A key of ustack()",
+        "PROBE:hit { @[ustack()] = count(); }",
+        "PROBE:hit { @[ustack] = count(); }",
+        at_most=2,
+    ),
+]
 
 
 class Workload:
@@ -43,16 +86,20 @@ class Workload:
         while "ready" not in self.log.read_text():
             if self.tracer.poll() is not None:
                 raise SystemExit(self.log.read_text())
-            time.sleep(0.01)
+            time.sleep(0.002)
 
-    def nanoseconds(self, step: str, count: int) -> float:
-        print(step, count, file=self.process.stdin, flush=True)
-        self.done += count
+    def nanoseconds(self, step: str, count: int, slices: int = 1) -> float:
+        """For each step, in the fastest slice."""
+        print(step, count, slices, file=self.process.stdin, flush=True)
+        self.done += count * slices
         return float(self.output.readline() or 0)
 
-    def finish(self) -> str:
+    def stop(self) -> None:
         self.tracer.send_signal(signal.SIGINT)
         self.tracer.wait()
+
+    def finish(self) -> str:
+        self.stop()
         return self.log.read_text()
 
     def require(self, seen: int) -> None:
@@ -66,68 +113,113 @@ def floor(stack: ExitStack, program: str) -> Workload:
     return workload
 
 
-def under_bpftrace(stack: ExitStack, program: str, name: str, action: str) -> Workload:
-    workload = Workload(stack, program, name)
-    script = f"usdt:{workload.file}:bench:hit {{ {action} }} {BPFTRACE_READY}"
-    workload.trace(*BPFTRACE, "-p", workload.pid, "-e", script)
-    return workload
+def fastest_turns(sides: dict[str, Measure], rounds: int) -> Samples:
+    """
+    The trap costs many times what a handler does, and varies by more. A side's figure for a round
+    is therefore its fastest slice in several passes, which repeats to within a few nanoseconds.
+    """
+    return {
+        name: [min(turns[first : first + PASSES]) for first in range(0, len(turns), PASSES)]
+        for name, turns in take_turns(sides, rounds * PASSES, 0).items()
+    }
 
 
-def count_and_record(program: str, host: Host, rounds: int) -> None:
+def above(samples: Samples, base: str) -> Samples:
+    return {
+        name: [value - least for value, least in zip(values, samples[base])]
+        for name, values in samples.items()
+        if name != base
+    }
+
+
+def updates_in_d(output: str) -> int:
+    rows = re.findall(r'^\{"type":"aggregation".*', output, re.MULTILINE)
+    return sum(json.loads(row)["value"] for row in rows)
+
+
+def updates_in_bpftrace(output: str) -> int:
+    """The rows of @, whether it has counts or a histogram."""
+    return sum(map(int, re.findall(r"(?:^@: |\]: |^\[.*[\])] +)(\d+)", output, re.MULTILINE)))
+
+
+def aggregate(program: str, with_frames: str, handler: Handler, rounds: int) -> None:
+    """Only bpftrace's target has frame pointers, without which its stacks would be cut short."""
     with ExitStack() as stack:
-        ours = Workload(stack, program, "d")
-        ours.trace(FAULTTRACE, "--json", "-p", ours.pid, "-n", "bench$target:::hit { @ = count() }")
-        theirs = under_bpftrace(stack, program, "count", "@hits = count();")
+        ours, theirs = Workload(stack, program, "d"), Workload(stack, with_frames, "bpftrace")
+        script = handler.d.replace("PROBE:", "bench$target:::")
+        ours.trace(FAULTTRACE, "--json", "-p", ours.pid, "-n", script)
+        script = handler.bpftrace.replace("PROBE:", f"usdt:{theirs.file}:bench:")
+        theirs.trace(*BPFTRACE, "-p", theirs.pid, "-e", f"{script} {BPFTRACE_READY}")
+        workloads = {"faulttrace": ours, "floor": floor(stack, program), "bpftrace": theirs}
+        sides: dict[str, Measure] = {
+            name: partial(it.nanoseconds, handler.step, SLICE, SLICES)
+            for name, it in workloads.items()
+        }
+        samples = fastest_turns(sides, rounds)
+        output = ours.finish()
+        ours.require(updates_in_d(output) * handler.hits_per_update)
+        theirs.require(updates_in_bpftrace(theirs.finish()) * handler.hits_per_update)
+    if "ustack" in handler.d and not re.search("`probe.*`main.*`_start", output):
+        raise SystemExit(f"tools/bench: a stack is not whole: {output}")
+    show(f"{handler.work}, for each hit of a USDT probe", samples, "ns")
+    show_ratio(samples, "faulttrace", "floor")
+    show_ratio(samples, "faulttrace", "bpftrace", handler.at_most)
+    show("  The handler alone, above the floor", above(samples, "floor"), "ns")
+    show_ratio(above(samples, "floor"), "faulttrace", "bpftrace", handler.at_most)
+
+
+def record(program: str, host: Host, rounds: int) -> None:
+    with ExitStack() as stack:
         recorded = Workload(stack, program, "recorded", *host.enter)
         stack.enter_context(host.daemon(watch="probes = bench:hit"))
-        workloads = {
-            "count() in D": ours,
-            "flight recorder": recorded,
-            "floor": floor(stack, program),
-            "count() in bpftrace": theirs,
+        sides: dict[str, Measure] = {
+            name: partial(it.nanoseconds, "probe", SLICE, SLICES)
+            for name, it in (("faulttrace", recorded), ("floor", floor(stack, program)))
         }
-        sides = {name: partial(it.nanoseconds, "probe", HITS) for name, it in workloads.items()}
-        samples = take_turns(sides, 3 * rounds, PAUSE_SECONDS)
-        ours.require(sum(map(int, re.findall(r'"value":(\d+)', ours.finish()))))
-        theirs.require(sum(map(int, re.findall(r"@hits: (\d+)", theirs.finish()))))
+        samples = fastest_turns(sides, rounds)
         recorded.nanoseconds("crash", 1)
         host.await_count(1)
         listing = [FAULTTRACE, "crashes", "list", "--json", "--store", str(host.store)]
         crash = json.loads(subprocess.run(listing, capture_output=True, check=True).stdout)
-        if [HITS - 1, 1 - HITS] not in [event.get("args") for event in crash["timeline"]]:
+        if [SLICE - 1, 1 - SLICE] not in [event.get("args") for event in crash["timeline"]]:
             raise SystemExit("tools/bench: the flight recorder missed the last hit")
-    show("A hit of a USDT probe", samples, "ns")
-    show_ratio(samples, "count() in D", "floor", 1.15)
-    show_ratio(samples, "flight recorder", "floor", 1.2)
+    show("A hit in the flight recorder", samples, "ns")
+    show_ratio(samples, "faulttrace", "floor", 1.2)
+    show("  The handler alone, above the floor", above(samples, "floor"), "ns")
 
 
-def stream_once(program: str, by_bpftrace: bool) -> float:
-    """A run long enough that the reader has to keep up, so the time of a hit gives the rate."""
+def stream_once(program: str, side: str, hits: Samples) -> float:
+    """From the tracer's start to its exit. Notes in `hits` what each took in the target."""
     with ExitStack() as stack:
-        if by_bpftrace:
-            action = r'printf("hit %d %d\n", arg0, arg1);'
-            workload = under_bpftrace(stack, program, "print", action)
-        else:
-            workload = Workload(stack, program, "stream")
-            workload.trace(FAULTTRACE, "--json", "-p", workload.pid, "--probe", "bench:hit")
-        each = workload.nanoseconds("probe", STREAMED_BY_BPFTRACE if by_bpftrace else STREAMED)
-        written = workload.finish().count("hit " if by_bpftrace else '"type":"probe"')
-    if not by_bpftrace:
-        workload.require(written)
-    return each * workload.done / written
+        workload = Workload(stack, program, "stream")
+        script = rf'usdt:{workload.file}:bench:hit {{ printf("hit %d %d\n", arg0, arg1); }}'
+        command = {
+            "faulttrace": [FAULTTRACE, "--json", "-p", workload.pid, "--probe", "bench:hit"],
+            "floor": [FLOOR, workload.file, workload.pid],
+            "bpftrace": [*BPFTRACE, "-p", workload.pid, "-e", f"{script} {BPFTRACE_READY}"],
+        }
+        start = time.monotonic()
+        workload.trace(*command[side])
+        hits.setdefault(side, []).append(workload.nanoseconds("probe", STREAMED))
+        workload.stop()
+        seconds = time.monotonic() - start
+    if side == "faulttrace":
+        workload.require(workload.log.read_text().count('"type":"probe"'))
+    return seconds
 
 
 def stream(program: str, rounds: int) -> None:
-    with ExitStack() as stack:
-        sides = {
-            "faulttrace": partial(stream_once, program, False),
-            "floor": partial(floor(stack, program).nanoseconds, "probe", STREAMED),
-            "bpftrace": partial(stream_once, program, True),
-        }
-        samples = take_turns(sides, min(rounds, STREAM_ROUNDS))
-    show("Streaming two integers to a file, for each event that is written", samples, "ns")
-    show_ratio(samples, "faulttrace", "floor", 1.5)
+    """What bpftrace loses is not held against it."""
+    hits: Samples = {}
+    names = "faulttrace", "floor", "bpftrace"
+    sides = {name: partial(stream_once, program, name, hits) for name in names}
+    samples = take_turns(sides, min(rounds, STREAM_ROUNDS))
+    show(f"{STREAMED:,} events of two integers to a file, start to exit", samples, "ms", 1000)
     show_ratio(samples, "faulttrace", "bpftrace", 1 / 6)
+    show_ratio(samples, "floor", "bpftrace")
+    show("  Each hit, in the target", hits, "ns")
+    show_ratio(hits, "faulttrace", "floor", 1.5)
+    show("  Above the floor", above(hits, "floor"), "ns")
 
 
 def recover_once(workload: Workload, watched: Workload | None) -> float:
@@ -136,25 +228,25 @@ def recover_once(workload: Workload, watched: Workload | None) -> float:
         watched.done = 0
         watched.trace(FAULTTRACE, "--json", "-p", watched.pid, "--no-probes")
         time.sleep(SETTLE_SECONDS)
-    each = min(workload.nanoseconds("fault", HITS // SLICES) for _ in range(SLICES))
+    each = workload.nanoseconds("fault", SLICE, FAULT_SLICES)
     if watched:
         watched.require(json.loads(watched.finish().splitlines()[-1])["recovered_faults"])
     return each
 
 
 def recovery(program: str, rounds: int) -> None:
-    """The floor is a process that is not watched, for which the hooks return at once."""
     with ExitStack() as stack:
         workload, other = (Workload(stack, program, name) for name in ("faults", "other"))
         sides = {
-            "faulttrace": partial(recover_once, workload, workload),
-            "floor": partial(recover_once, workload, other),
+            "watched": partial(recover_once, workload, workload),
+            "unwatched": partial(recover_once, workload, other),
             "untraced": partial(recover_once, workload, None),
         }
         samples = take_turns(sides, rounds)
-    show(f"A recovered SIGSEGV, in the fastest of {SLICES} slices", samples, "ns")
-    show_ratio(samples, "faulttrace", "untraced", 1.3)
-    show_ratio(samples, "floor", "untraced")
+    show(f"A recovered SIGSEGV, in the fastest of {FAULT_SLICES} slices", samples, "ns")
+    for side, at_most in ("watched", 1.2), ("unwatched", 1.05):
+        show_ratio(samples, side, "untraced", at_most)
+    show("  Above untraced", above(samples, "untraced"), "ns")
 
 
 def die_once(workload: Workload, traced: bool) -> float:
@@ -186,8 +278,12 @@ def death(program: str, rounds: int) -> None:
 def run(directory: Path, rounds: int) -> None:
     subprocess.run(["make", "-s", "-C", ROOT, "build/floor"], check=True)
     program = build_target(directory, "hits", "tools/benchmarks")
+    (framed := directory / "framed").mkdir()
+    with_frames = build_target(framed, "hits", "tools/benchmarks", "-fno-omit-frame-pointer")
+    for handler in HANDLERS:
+        aggregate(program, with_frames, handler, rounds)
     with own_cgroup() as cgroup:
-        count_and_record(program, Host(directory, cgroup), rounds)
+        record(program, Host(directory, cgroup), rounds)
     stream(program, rounds)
     recovery(program, rounds)
     death(program, rounds)

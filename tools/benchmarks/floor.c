@@ -1,5 +1,5 @@
 /*
- * The least that any tracer can cost: an empty BPF program on the first USDT site of a process.
+ * The least that any tracer can cost: an empty BPF program on each USDT site of a process.
  * It prints "ready", and runs until it is killed. Usage: floor FILE PID
  */
 #include <bpf/bpf.h>
@@ -29,7 +29,6 @@ int main(int argc, char **argv)
 	struct usdt_notes notes = {};
 	struct elf_file *file;
 	struct error error;
-	int link;
 
 	if (argc != 3)
 		errx(2, "usage: floor FILE PID");
@@ -38,10 +37,13 @@ int main(int argc, char **argv)
 	usdt_notes_read(file, &notes);
 	if (!notes.sites.count)
 		errx(1, "%s has no probes", argv[1]);
-	link = attach(argv[1], (pid_t)strtol(argv[2], NULL, 10),
-		      &(struct uprobe_point){ notes.sites.items->offset });
-	if (link < 0)
-		errx(1, "cannot attach: %s", strerror(-link));
+	vec_for_each(site, &notes.sites) {
+		int link = attach(argv[1], (pid_t)strtol(argv[2], NULL, 10),
+				  &(struct uprobe_point){ site->offset });
+
+		if (link < 0)
+			errx(1, "cannot attach: %s", strerror(-link));
+	}
 	puts("ready");
 	fflush(stdout);
 	pause();

@@ -1,6 +1,6 @@
 /*
  * For each line of input, "STEP N", it takes one of the steps below that many times, and prints the
- * nanoseconds that each took.
+ * nanoseconds that each took. "STEP N SLICES" does so SLICES times over, and prints the least.
  */
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #include <sched.h>
@@ -25,6 +25,14 @@ static void recover(int number)
 __attribute__((noinline)) static void probe(long number)
 {
 	DTRACE_PROBE2(bench, hit, number, -number);
+}
+
+static void timed(long number)
+{
+	if (number % 2)
+		DTRACE_PROBE(bench, end);
+	else
+		DTRACE_PROBE(bench, begin);
 }
 
 static void fault(long number)
@@ -68,7 +76,8 @@ static void die(long number)
 }
 
 static void (*const steps[])(long) = {
-	['p'] = probe, ['f'] = fault, ['m'] = map, ['c'] = crash, ['r'] = resident, ['d'] = die,
+	['p'] = probe,	  ['f'] = fault, ['m'] = map,	['c'] = crash,
+	['r'] = resident, ['d'] = die,	 ['t'] = timed,
 };
 
 static double now(void)
@@ -79,22 +88,34 @@ static double now(void)
 	return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
+static double time_each(void (*step)(long), long count)
+{
+	double start = now();
+
+	for (long i = 0; i < count; i++)
+		step(i);
+	return (now() - start) / (double)count;
+}
+
 int main(void)
 {
 	struct sigaction action = { .sa_handler = recover, .sa_flags = SA_NODEFER };
-	char line[64];
+	char line[64], *rest;
 
 	sigaction(SIGSEGV, &action, NULL);
 	setlinebuf(stdout);
 	puts("waiting");
 	while (fgets(line, sizeof(line), stdin)) {
 		void (*step)(long) = steps[(unsigned char)line[0]];
-		long count = strtol(line + strcspn(line, " "), NULL, 10);
-		double start = now();
+		long count = strtol(line + strcspn(line, " "), &rest, 10);
+		double least = time_each(step, count);
 
-		for (long i = 0; i < count; i++)
-			step(i);
-		printf("%f\n", (now() - start) / (double)count);
+		for (long slices = strtol(rest, NULL, 10); slices > 1; slices--) {
+			double each = time_each(step, count);
+
+			least = each < least ? each : least;
+		}
+		printf("%f\n", least);
 	}
 	return 0;
 }

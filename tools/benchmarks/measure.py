@@ -23,9 +23,9 @@ Measure = Callable[[], float]
 Samples = dict[str, list[float]]  # each side's value in each round
 
 
-def build_target(directory: Path, name: str, folder: str = "tests/targets") -> str:
+def build_target(directory: Path, name: str, folder: str = "tests/targets", *flags: str) -> str:
     source, program = ROOT / folder / f"{name}.c", str(directory / name)
-    subprocess.run(["cc", "-O2", "-g", "-w", "-pthread", "-o", program, source], check=True)
+    subprocess.run(["cc", "-O2", "-g", "-w", "-pthread", *flags, "-o", program, source], check=True)
     return program
 
 
