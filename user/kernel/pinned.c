@@ -94,8 +94,7 @@ static int open_ring(struct pinned_set *set, struct ring *ring, const char *part
 	size_t value_size, size = 0;
 	int fd = pin_folder_open_map(set->folder, entry(set->number, part).text,
 				     BPF_MAP_TYPE_RINGBUF, &value_size, &size);
-	/* Another version's records may be larger, but then only the size of those is read. */
-	int result = fd < 0 ? fd : ring_init_bounded(ring, fd, reads ? size : 0, FT_LARGEST_RECORD);
+	int result = fd < 0 ? fd : ring_init(ring, fd, size);
 
 	return result || !reads ? result : ring_hold(ring);
 }

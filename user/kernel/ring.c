@@ -5,28 +5,34 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
+#include "base/error.h"
+
+/* The kernel's layout, in pages. It offers the data twice in a row, so that a record never wraps. */
+#define PRODUCER_PAGE 1
+#define FIRST_DATA_PAGE 2
+#define WINDOW_SIZE (256UL << 10)
+
 int ring_init(struct ring *ring, int fd, size_t size)
 {
-	return ring_init_bounded(ring, fd, size, size);
-}
-
-int ring_init_bounded(struct ring *ring, int fd, size_t size, size_t largest_record)
-{
-	void *mapping = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	size_t page = getpagesize();
+	void *mapping = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	*ring = (struct ring){ .fd = fd, .size = size };
 	if (mapping == MAP_FAILED)
 		return -errno;
 	ring->consumer = mapping;
 	ring->position = ring->known_end = ring_released(ring);
-	/* The kernel offers the data twice in a row, so that a record never wraps. */
-	ring->mapped_size = getpagesize() + size + MIN(size, largest_record + getpagesize());
-	mapping = mmap(NULL, ring->mapped_size, PROT_READ, MAP_SHARED, fd, getpagesize());
+	mapping = mmap(NULL, page, PROT_READ, MAP_SHARED, fd, (off_t)(PRODUCER_PAGE * page));
 	if (mapping == MAP_FAILED)
 		return -errno;
 	ring->producer = mapping;
-	ring->data = (const uint8_t *)mapping + getpagesize();
 	return 0;
+}
+
+static void unmap_window(struct ring *ring)
+{
+	if (ring->window)
+		munmap((void *)ring->window, ring->window_end - ring->window_start);
 }
 
 void ring_deinit(struct ring *ring)
@@ -36,14 +42,41 @@ void ring_deinit(struct ring *ring)
 	if (ring->consumer)
 		munmap(ring->consumer, getpagesize());
 	if (ring->producer)
-		munmap((void *)ring->producer, ring->mapped_size);
+		munmap((void *)ring->producer, getpagesize());
+	unmap_window(ring);
 	*ring = (struct ring){};
+}
+
+/* Like an allocation, this can fail only for want of memory. */
+static void move_window(struct ring *ring, uint64_t end)
+{
+	size_t page = getpagesize();
+	uint64_t start = ring->position & -page, offset = start & (ring->size - 1);
+	size_t size = MAX((end - start + page - 1) & -page, MIN(WINDOW_SIZE, ring->size));
+
+	unmap_window(ring);
+	ring->window = mmap(NULL, size, PROT_READ, MAP_SHARED, ring->fd,
+			    (off_t)(FIRST_DATA_PAGE * page + offset));
+	if (ring->window == MAP_FAILED) {
+		notice("out of memory");
+		abort();
+	}
+	ring->window_start = start;
+	ring->window_end = start + size;
+}
+
+/* The bytes from the reader's position to `end`. */
+static const uint8_t *view(struct ring *ring, uint64_t end)
+{
+	if (end > ring->window_end)
+		move_window(ring, end);
+	return ring->window + (ring->position - ring->window_start);
 }
 
 enum ring_state ring_peek(struct ring *ring, struct record *record)
 {
 	for (;;) {
-		const uint8_t *start = ring->data + (ring->position & (ring->size - 1));
+		const uint8_t *start;
 		uint32_t word;
 
 		/* Each read of the producer's position takes its cache line from the target. */
@@ -51,17 +84,19 @@ enum ring_state ring_peek(struct ring *ring, struct record *record)
 			ring->known_end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
 		if (ring->position == ring->known_end)
 			return RING_EMPTY;
+		start = view(ring, ring->position + BPF_RINGBUF_HDR_SZ);
 		word = __atomic_load_n((const uint32_t *)start, __ATOMIC_ACQUIRE);
 		if (word & BPF_RINGBUF_BUSY_BIT)
 			return RING_BUSY;
-		record->header = (const struct ft_header *)(start + BPF_RINGBUF_HDR_SZ);
 		record->size = word & ~BPF_RINGBUF_DISCARD_BIT;
 		ring->next_position =
 			ring->position + BPF_RINGBUF_HDR_SZ + ((record->size + 7) & ~7UL);
 		if (!(word & BPF_RINGBUF_DISCARD_BIT))
-			return RING_READY;
+			break;
 		ring_pop(ring);
 	}
+	record->header = (const void *)(view(ring, ring->next_position) + BPF_RINGBUF_HDR_SZ);
+	return RING_READY;
 }
 
 void ring_pop(struct ring *ring)
@@ -69,6 +104,11 @@ void ring_pop(struct ring *ring)
 	ring->position = ring->next_position;
 	if (!ring->holds)
 		__atomic_store_n(ring->consumer, ring->position, __ATOMIC_RELEASE);
+}
+
+size_t ring_unread(const struct ring *ring)
+{
+	return __atomic_load_n(ring->producer, __ATOMIC_RELAXED) - ring->position;
 }
 
 /* To poll(), a ring that holds anything is always readable. An edge comes only with a wake-up. */

@@ -1,6 +1,9 @@
 /*
  * The reading end of a BPF ring buffer. Unlike libbpf's, it can look at a record without taking
  * it, so that several rings can be merged by time with no copying.
+ *
+ * Only a window around the reader's position is mapped. The kernel fills in a mapping's page tables
+ * at once, so to map it all would take milliseconds, and count the ring as our resident memory too.
  */
 #pragma once
 
@@ -8,11 +11,12 @@
 #include "records.h"
 
 struct ring {
-	int fd; /* not owned; for poll() */
-	size_t size, mapped_size;
+	int fd; /* not owned, and has to stay open */
+	size_t size;
 	uint64_t *consumer;
 	const uint64_t *producer;
-	const uint8_t *data;
+	const uint8_t *window;
+	uint64_t window_start, window_end; /* as positions */
 	uint64_t position, known_end, next_position;
 	bool holds;	/* what has been read stays in the kernel until ring_release() */
 	int wakeups_fd; /* only if it does */
@@ -30,13 +34,13 @@ struct record {
 };
 
 int ring_init(struct ring *ring, int fd, size_t size);
-/* The same in half the time, and with half as much counted as resident. */
-int ring_init_bounded(struct ring *ring, int fd, size_t size, size_t largest_record);
 void ring_deinit(struct ring *ring);
 
 /* The record stays valid until ring_pop(). */
 enum ring_state ring_peek(struct ring *ring, struct record *record);
 void ring_pop(struct ring *ring);
+/* The bytes that are yet to be read. */
+size_t ring_unread(const struct ring *ring);
 
 /* From now on, ring_pop() leaves records in the kernel. Returns 0 or -errno. */
 int ring_hold(struct ring *ring);

@@ -51,9 +51,7 @@ static void *create_rings(void *context)
 		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "faulttrace", 0, 0, new->sizes[i],
 					NULL);
 
-		new->result = fd < 0 ? fd
-				     : ring_init_bounded(&new->rings[i], fd, new->sizes[i],
-							 FT_LARGEST_RECORD);
+		new->result = fd < 0 ? fd : ring_init(&new->rings[i], fd, new->sizes[i]);
 	}
 	return NULL;
 }
