@@ -24,6 +24,7 @@ struct file_cache {
 	bool unparsed;
 	uint64_t created; /* in the kernel's time */
 	pthread_mutex_t lock;
+	pthread_mutex_t examining; /* apart, since it is held while a file is read */
 	struct map by_id;
 };
 
@@ -77,6 +78,7 @@ struct file_cache *file_cache_create_detached(struct debug_search *search)
 
 	cache->search = search;
 	lock_init_urgent(&cache->lock);
+	pthread_mutex_init(&cache->examining, NULL);
 	return cache;
 }
 
@@ -381,6 +383,7 @@ static void keep_head(struct file_cache *cache, struct cached_file *cached)
 
 void file_cache_examine(struct file_cache *cache, struct cached_file *cached)
 {
+	HOLD(&cache->examining);
 	AUTO_ELF_FILE file = NULL;
 	struct error ignored;
 	int result;

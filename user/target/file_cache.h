@@ -3,7 +3,8 @@
  * of a crash its /proc entries are gone, and a file may be deleted, replaced or out of our reach.
  *
  * A cached file is one version of a file, shared by all who map it. It carries the file's module,
- * so this is the symbol cache too. Any thread may acquire and release; the rest is the main one's.
+ * so this is the symbol cache too. Any thread may acquire, examine and release. One at a time may
+ * use the modules or sweep, and the rest is the main one's.
  */
 #pragma once
 

@@ -38,6 +38,11 @@ struct watched *processes_find(const struct processes *table, pid_t pid)
 	return map_get(&table->by_pid, KEY(pid));
 }
 
+struct watched *processes_take(struct processes *table, pid_t pid)
+{
+	return map_remove(&table->by_pid, KEY(pid));
+}
+
 void processes_end(struct processes *table, pid_t pid, uint64_t time)
 {
 	struct watched *process = processes_find(table, pid);
@@ -45,7 +50,7 @@ void processes_end(struct processes *table, pid_t pid, uint64_t time)
 	if (process && table->keeps_past)
 		process->until = MIN(process->until, time);
 	else if (process)
-		processes_free(table, map_remove(&table->by_pid, KEY(pid)));
+		processes_free(table, processes_take(table, pid));
 }
 
 struct watched *processes_add(struct processes *table, pid_t pid, uint64_t since)

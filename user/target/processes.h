@@ -54,6 +54,8 @@ struct watched *processes_find(const struct processes *table, pid_t pid);
 struct watched *processes_add(struct processes *table, pid_t pid, uint64_t since);
 struct watched *processes_add_from_proc(struct processes *table, pid_t pid, uint64_t since);
 void processes_end(struct processes *table, pid_t pid, uint64_t time);
+/* Takes a process out of a table that keeps no past, for the caller to free. */
+struct watched *processes_take(struct processes *table, pid_t pid);
 /* Frees a process that is no longer in by_pid, and all that came before it. */
 void processes_free(struct processes *table, struct watched *process);
 

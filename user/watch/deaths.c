@@ -4,16 +4,16 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/text.h"
-#include "crash/crash_files.h"
 #include "proc/process.h"
-#include "store/crash_file.h"
 #include "target/decode.h"
 #include "watch/state.h"
 
 #define STRAGGLER_WAIT_NS (2 * NS_PER_SECOND)
 #define LONG_AGO_NS (60 * NS_PER_SECOND)
 #define STRAGGLER_POLL_US 200
-#define TEARDOWN_WAIT_MS 200
+/* Most crashes after a program's first are named in this time, and so keep their place. */
+#define QUICK_NAMING_MS 5
+#define MAX_WAITING_CRASHES 64
 
 /* The first thread to see that all are exiting announces it, while others may still be copying. */
 void deaths_wait_for_threads(struct watch *w, struct ring *crashes, const struct ft_exit *exit)
@@ -195,28 +195,51 @@ bool deaths_may_be_crash(const struct watch *w, const struct capture *capture,
 	       (exit->captured && WEXITSTATUS(exit->status) && capture->snapshot.calls.marks.count);
 }
 
-/* If it was a crash, writes it, and corrects the exit's sender. */
-static void report_crash(struct watch *w, struct capture *capture, const struct watched *process,
-			 struct event *exit_event)
+/* Also corrects the exit's sender. */
+static void write_crash(struct watch *w, struct naming *n)
 {
-	CLEANUP(found_files_deinit) struct found_files found = {};
-	CLEANUP(report_deinit) struct report report = {};
-	struct error error;
-
-	found_files_from_cache(&found, w->tracing.cache, capture, process);
-	if (!analyse_crash(&capture->snapshot, &found.files, &report))
-		return;
-	if (w->options->save_directory &&
-	    crash_file_save(w->options->save_directory, &report, &error)) {
-		error_print(&error);
-		w->save_failed = true;
-	}
+	if (n->save_failed)
+		error_print(&n->save_error);
+	w->save_failed |= n->save_failed;
 	stream_write_losses(w);
-	output_crash(&w->output, &report);
+	/* Records' times never go back, even if events have overtaken this one. */
+	if (w->output.json && w->position > n->exit.time)
+		n->capture->snapshot.time = watch_wall_time(w, w->position);
+	output_crash(&w->output, &n->report);
 	w->totals.crashes++;
-	w->unrecovered_faults += report.unrecovered_faults;
-	if (!report.handled && exit_event->signal)
-		exit_event->sender = report.sender;
+	w->unrecovered_faults += n->report.unrecovered_faults;
+	if (!n->report.handled && n->exit.signal)
+		n->exit.sender = n->report.sender;
+}
+
+bool deaths_write_named(struct watch *w, int timeout_ms)
+{
+	namer_start(&w->namer);
+	if (!namer_wait(&w->namer, timeout_ms))
+		return false;
+	if (w->namer.current->is_crash)
+		write_crash(w, w->namer.current);
+	stream_write(w, &w->namer.current->exit);
+	namer_pop(&w->namer, &w->tracing.processes);
+	return true;
+}
+
+/* Takes over the capture, and the process from the table. */
+static void begin_naming(struct watch *w, struct capture *capture, const struct event *exit)
+{
+	struct naming *n = must_calloc(1, sizeof(*n));
+
+	n->capture = capture;
+	n->process = processes_take(&w->tracing.processes, (pid_t)exit->pid);
+	n->exit = *exit;
+	n->exit.time = w->position;
+	w->namer.cache = w->tracing.cache;
+	w->namer.save_directory = w->options->save_directory;
+	vec_push(&w->namer.queue, n);
+	if (w->namer.queue.count == 1)
+		deaths_write_named(w, QUICK_NAMING_MS);
+	else if (w->namer.queue.count > MAX_WAITING_CRASHES)
+		deaths_write_named(w, -1);
 }
 
 static void count_unhooked_exit(struct watch *w, const struct watched *process,
@@ -274,10 +297,8 @@ void deaths_handle_exit(struct watch *w, const struct ft_exit *exit)
 	if (deaths_may_be_crash(w, capture, exit) && w->on_death) {
 		deaths_hand_over(w, capture, process, exit);
 	} else if (deaths_may_be_crash(w, capture, exit)) {
-		/* Let it free its memory first, so that our analysis does not delay its restart. */
-		process_has_ended(pid, TEARDOWN_WAIT_MS);
 		complete_snapshot(w, capture, process, exit);
-		report_crash(w, capture, process, &event);
+		return begin_naming(w, capture, &event);
 	}
 	stream_write(w, &event);
 	capture_destroy(capture);

@@ -34,7 +34,7 @@ static void take_signals(struct watch *w, struct loop *loop)
 	loop->stop = true;
 	/* SIGTERM is blocked. While one is pending, our last writes give up on a slow reader. */
 	if (!w->target.command.pid)
-		raise(SIGTERM);
+		kill(getpid(), SIGTERM);
 }
 
 static int run_loop(struct watch *w, struct loop *loop, struct error *error)
@@ -44,6 +44,7 @@ static int run_loop(struct watch *w, struct loop *loop, struct error *error)
 	while (!loop->stop && !result) {
 		uint64_t now = tracer_now(w->tracing.tracer);
 		enum stream_state state;
+		int signal_fd;
 
 		if (watch_advance(w, now, &state))
 			check_target(w, loop);
@@ -53,12 +54,15 @@ static int run_loop(struct watch *w, struct loop *loop, struct error *error)
 		}
 		if (w->target.processes.count && !w->tracing.processes.by_pid.count)
 			loop->stop |= target_is_gone(&w->target, w->tracing.tracer);
-		result = output_flush(
-			&w->output,
-			watch_wall_time(w, state == STREAM_CAUGHT_UP ? now : w->position), error);
+		if (state == STREAM_BEHIND || state == STREAM_BLOCKED)
+			now = w->position;
+		result = output_flush(&w->output, watch_wall_time(w, now), error);
+		/* Signals stay pending while a crash is named, since they cancel its downloads. */
+		signal_fd = w->namer.running ? -1 : loop->signal_fd;
 		if (!loop->stop && !result)
-			watch_wait(w, state, (int[]){ loop->signal_fd, -1 }, POLL_MS);
-		take_signals(w, loop);
+			watch_wait(w, state, (int[]){ signal_fd, -1 }, POLL_MS);
+		if (signal_fd >= 0)
+			take_signals(w, loop);
 	}
 	return result;
 }
@@ -98,6 +102,7 @@ static int run(struct watch *w, struct loop *loop, struct error *error)
 	struct error later;
 	int result;
 
+	namer_use_thread(&w->namer);
 	stream_write(w, &(struct event){ EVENT_READY, .detail = w->target.description.data });
 	stream_advance(w, tracer_now(w->tracing.tracer));
 	result = output_flush(&w->output, 0, error);

@@ -8,6 +8,7 @@
 #include "crash/crash_job.h"
 #include "target/armer.h"
 #include "target/tracing.h"
+#include "watch/namer.h"
 #include "watch/watch.h"
 
 struct watch;
@@ -24,6 +25,7 @@ struct watch {
 	struct usdt_registry registry;
 	struct armer *armer; /* NULL if no probes are wanted */
 	struct captures captures;
+	struct namer namer;
 
 	kept_event_vec arming_events; /* collected, and waiting for their turn */
 	uint64_t position;	      /* the kernel's time of the last record that was written */
@@ -43,6 +45,7 @@ enum stream_state {
 	STREAM_CAUGHT_UP,
 	STREAM_BEHIND,
 	STREAM_BLOCKED, /* by a record that is being written */
+	STREAM_NAMING,	/* what is left waits for a crash's report */
 };
 
 /* watch.c */
@@ -75,10 +78,12 @@ void stream_write_losses(struct watch *watch);
 
 /* deaths.c */
 
-/* Writes the process's crash, if that is what this was, and its exit; and forgets it. */
+/* Forgets the process and writes its exit, or leaves that to the namer if it may be a crash. */
 void deaths_handle_exit(struct watch *watch, const struct ft_exit *exit);
 /* Does the same for processes whose exit record was lost. False if it has to be tried again. */
 bool deaths_handle_unannounced(struct watch *watch);
+/* Writes the oldest waiting crash and its exit, if it is named in that time. -1 is no limit. */
+bool deaths_write_named(struct watch *watch, int timeout_ms);
 
 /* The steps of deaths_handle_exit(), for a watch that reads other rings than its tracer's. */
 void deaths_wait_for_threads(struct watch *watch, struct ring *crashes, const struct ft_exit *exit);

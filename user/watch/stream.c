@@ -6,6 +6,9 @@
  * times from before we looked are taken, so nothing has to be held back or sorted. Two CPUs can
  * read the clock in one order and reserve in the other; the later record then gets the earlier's
  * time, which still lies within its own handler's run.
+ *
+ * While a crash is being named, what came after it waits, unless a probe has fired since or the
+ * lifecycle ring is filling. Then the others go ahead, in order, of that crash and its exit.
  */
 #include "proc/process.h"
 #include "target/decode.h"
@@ -169,6 +172,8 @@ enum stream_state stream_advance(struct watch *w, uint64_t until)
 	captures_read(&w->captures, tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES));
 	if (w->armer)
 		armer_collect(w->armer, &w->arming_events);
+	if (deaths_write_named(w, 0))
+		return STREAM_BEHIND;
 	for (int i = 0; i < BATCH_RECORDS; i++) {
 		struct record probe, other;
 		enum ring_state probe_state = ring_peek(probes, &probe);
@@ -181,6 +186,10 @@ enum stream_state stream_advance(struct watch *w, uint64_t until)
 
 		if (probe_state == RING_BUSY || other_state == RING_BUSY)
 			return STREAM_BLOCKED;
+		if (w->namer.queue.count &&
+		    (next > until ||
+		     (probe_time > until && ring_unread(lifecycle) < lifecycle->size / 4)))
+			return STREAM_NAMING;
 		if (next > until)
 			return STREAM_CAUGHT_UP;
 		if (next == probe_time) {

@@ -19,6 +19,7 @@
 void watch_deinit(struct watch *w)
 {
 	armer_destroy(w->armer);
+	namer_deinit(&w->namer, &w->tracing.processes);
 	kept_events_deinit(&w->arming_events);
 	captures_deinit(&w->captures);
 	usdt_registry_deinit(&w->registry);
@@ -132,7 +133,8 @@ static void do_upkeep(struct watch *w)
 	}
 	tracer_count_skipped_hooks(tracer);
 	tracing_follow_hooks(&w->tracing);
-	file_cache_sweep(w->tracing.cache);
+	if (!w->namer.running)
+		file_cache_sweep(w->tracing.cache);
 	tracing_follow_wall_clock(&w->tracing);
 }
 
@@ -148,20 +150,22 @@ bool watch_advance(struct watch *w, uint64_t now, enum stream_state *state)
 
 void watch_wait(struct watch *w, enum stream_state state, const int fds[2], int timeout_ms)
 {
+	const struct ring *lifecycle = tracer_ring(w->tracing.tracer, FT_STREAM_LIFECYCLE);
+	bool naming = state == STREAM_NAMING;
 	struct pollfd all[] = {
 		{ fds[0], POLLIN },
 		{ fds[1], POLLIN },
 		{ w->armer ? armer_events_fd(w->armer) : -1, POLLIN },
 		{ tracer_ring(w->tracing.tracer, FT_STREAM_PROBES)->fd, POLLIN },
-		{ ring_wait_fd(tracer_ring(w->tracing.tracer, FT_STREAM_LIFECYCLE)), POLLIN },
+		{ naming ? w->namer.done_fd : ring_wait_fd(lifecycle), POLLIN },
 		{ ring_wait_fd(tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES)), POLLIN },
 	};
 
 	if (state == STREAM_BLOCKED)
 		usleep(BLOCKED_SLEEP_US);
-	else if (state == STREAM_CAUGHT_UP && !w->arming_events.count)
+	else if (naming ? w->namer.running : state == STREAM_CAUGHT_UP && !w->arming_events.count)
 		poll_or_pause(all, ARRAY_SIZE(all), timeout_ms);
-	ring_end_wait(tracer_ring(w->tracing.tracer, FT_STREAM_LIFECYCLE));
+	ring_end_wait(lifecycle);
 	ring_end_wait(tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES));
 }
 
@@ -172,11 +176,16 @@ int watch_drain(struct watch *w, struct error *error)
 	int result = 0;
 
 	while (!result && (state = stream_advance(w, now)) != STREAM_CAUGHT_UP) {
-		watch_wait(w, state, (int[]){ -1, -1 }, 0);
 		result = w->on_death ? 0 : output_flush(&w->output, 0, error);
+		if (state == STREAM_NAMING)
+			deaths_write_named(w, -1);
+		else
+			watch_wait(w, state, (int[]){ -1, -1 }, 0);
 	}
 	stream_write_losses(w);
 	if (w->lost_reported[FT_STREAM_LIFECYCLE])
 		deaths_handle_unannounced(w);
+	while (deaths_write_named(w, -1))
+		continue;
 	return result;
 }
