@@ -23,7 +23,8 @@ static void fill_ring(enum ft_stream stream, const uint8_t *bytes, size_t size)
 						      .size = 1 << 20,
 						      .consumer = &consumed,
 						      .producer = &produced[stream],
-						      .data = bytes };
+						      .window = bytes,
+						      .window_end = UINT64_MAX };
 }
 
 static void create_tracer(void)
