@@ -47,6 +47,7 @@ static __always_inline void begin_memory(struct scratch *s, struct mm_struct *mm
 	s->secret_start = KERNEL_READ(mm, arg_start);
 	s->secret_end = KERNEL_READ(mm, env_end);
 	s->stack_low = s->stack_high = 0;
+	s->reach = in_storm() ? 96 : 448;
 	bpf_probe_read_kernel(s->seen, sizeof(s->seen), (void *)zeroes);
 }
 
@@ -165,10 +166,11 @@ VERIFIED_ONCE __u64 user_word(__u64 address)
 	return read_user(&word, sizeof(word), FT_UNTAGGED(address)) ? word : 0;
 }
 
+/* With no branch, since the verifier would follow both ways in each of many inlined copies. */
 static __always_inline void copy_around(struct scratch *s, __u64 address)
 {
 	copy_block(s, address - 64);
-	copy_block(s, address + (in_storm() ? 96 : 448));
+	copy_block(s, address + s->reach);
 }
 
 static __always_inline bool is_exception(__u64 address)

@@ -78,6 +78,7 @@ struct scratch {
 	/* mappings.bpf.h and memory.bpf.h: the state of their loops. */
 	__u64 cursor, cursor_end, last_file, secret_start, secret_end, stack_low, stack_high;
 	__u64 stack_mapping_last, stack_flags;
+	__u64 reach; /* how far past a pointer to copy */
 	__u32 budget;
 	bool partial, relocated;
 	__u32 seen[SEEN_BLOCKS];

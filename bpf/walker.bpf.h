@@ -401,13 +401,14 @@ static long advance(__u32 index, struct running_plan *running)
 	return take_steps(w, running->plan) ? 1 : 0;
 }
 
-static __always_inline int run_plan(struct walk *w, struct ft_regs *regs, __u64 index)
+VERIFIED_ONCE int run_plan(struct walk *w, struct ft_regs *regs, __u64 index)
 {
 	struct running_plan running = { .walk = w };
 	struct ft_file_id id;
 	__u64 slot;
 
-	if (!w || !regs || index >= w->found.count)
+	KEEP(index);
+	if (!w || !regs || index >= PLANS_OF_A_PROCESS || index >= w->found.count)
 		return 0;
 	id = w->found.files[index].id;
 	running.plan = bpf_map_lookup_elem(&plans, &id);
@@ -434,10 +435,9 @@ static __always_inline int run_plan(struct walk *w, struct ft_regs *regs, __u64 
 }
 
 /* After walk_begin(), as often as there are places to start from. No block is kept twice. */
-VERIFIED_ONCE int walk_from(struct walk *w, struct ft_regs *regs)
+static __always_inline void walk_from(struct walk *w, struct ft_regs *regs)
 {
 	UNROLLED
 	for (__u32 i = 0; i < PLANS_OF_A_PROCESS; i++)
 		run_plan(w, regs, i);
-	return 0;
 }
