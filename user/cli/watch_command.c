@@ -8,7 +8,7 @@
 #include "watch/watch.h"
 
 #define MIN_BUFFER_SIZE 4096
-#define DEFAULT_BUFFER_SIZE (8 << 20)
+#define DEFAULT_BUFFER_SIZE (2 << 20)
 #define DEFAULT_HISTORY 64
 
 static const char usage[] =
@@ -27,7 +27,7 @@ static const char usage[] =
 	"  --no-probes       arm none\n"
 	"  --prearm FILE     arm FILE in every process, so that new ones miss nothing "
 	"(repeatable)\n"
-	"  --buffer SIZE     size of the probe stream (default 8m)\n"
+	"  --buffer SIZE     size of the probe stream (default 2m)\n"
 	"\n"
 	"Reports:\n"
 	"  --json            write JSON Lines\n"

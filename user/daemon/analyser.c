@@ -1,7 +1,6 @@
 #include "daemon/analyser.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <signal.h>
 
 #include "base/clock.h"
@@ -9,6 +8,7 @@
 #include "base/text.h"
 #include "daemon/containers.h"
 #include "daemon/debug_fetcher.h"
+#include "daemon/idle_memory.h"
 #include "daemon/job_queue.h"
 #include "daemon/task.h"
 #include "model/dates.h"
@@ -268,7 +268,7 @@ static void follow_config(struct analyser *a)
 static void *run(void *context)
 {
 	struct analyser *a = context;
-	uint64_t deadline = FOREVER;
+	uint64_t deadline = monotonic_ns() + WORKER_IDLE_NS; /* by when the start is over */
 	struct job job;
 	bool alone;
 
@@ -281,7 +281,7 @@ static void *run(void *context)
 			analyse(a, &job);
 		} else {
 			worker_stop(&a->worker);
-			malloc_trim(0);
+			idle_memory_release();
 		}
 		deadline = job.crash ? monotonic_ns() + WORKER_IDLE_NS : FOREVER;
 		job_deinit(&job);

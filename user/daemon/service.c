@@ -2,16 +2,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <malloc.h>
-#include <sched.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/text.h"
 #include "daemon/analyser.h"
+#include "daemon/idle_memory.h"
 #include "daemon/journal.h"
 #include "daemon/server.h"
 #include "kernel/features.h"
@@ -22,8 +20,6 @@
 #include "target/run_signals.h"
 #include "watch/background.h"
 
-/* Crashing processes fill the kernel's buffer, and must not keep us from emptying it. */
-#define READER_NICENESS (-15)
 #define LOSS_NOTICE_NS NS_PER_MINUTE
 
 /* What a reload may replace. Each part is started for a new configuration before any is stopped. */
@@ -46,13 +42,6 @@ struct service {
 	uint64_t unreported_losses, next_loss_notice;
 	uint64_t next_watchdog, watchdog_interval;
 };
-
-/* For this thread alone, and not for those that it starts. Without it we are only slower. */
-static void raise_priority(void)
-{
-	if (!sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){}))
-		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
-}
 
 static void publish_counts(struct service *s, struct watch_counts counts)
 {
@@ -158,7 +147,7 @@ static int apply(struct service *s, struct config *config, struct error *error)
 		switch_over(s, config, &next);
 	}
 	metrics_set(&s->metrics, METRIC_CONFIG_GOOD, !result);
-	malloc_trim(0);
+	idle_memory_release();
 	return result;
 }
 
@@ -254,7 +243,7 @@ int service_run(struct config *config, struct error *error)
 		config_release(config);
 	result = result ?: apply(&s, config, error);
 	if (!result) {
-		raise_priority();
+		watch_raise_priority();
 		if (sd_watchdog_enabled(false, &microseconds) > 0)
 			s.watchdog_interval = microseconds * 1000 / 4;
 		metrics_set(&s.metrics, METRIC_WATCHING, true);

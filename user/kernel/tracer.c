@@ -18,8 +18,9 @@
 #define HISTORY_PROCESSES 1024
 #define MAX_WAKEUP_LEVEL (256 << 10)
 #define LIFECYCLE_RING_SIZE (2 << 20)
+#define COMMAND_LIFECYCLE_RING_SIZE (1 << 20)
 #define PINNED_LIFECYCLE_RING_SIZE (8 << 20)
-#define CRASH_RING_SIZE (16 << 20)
+#define CRASH_RING_SIZE (8 << 20)
 #define CONTROL_RING_SIZE (1 << 20)
 
 /* The rings are made beside libbpf's work, since clearing their memory takes as long. */
@@ -29,14 +30,22 @@ struct new_rings {
 	int result;
 };
 
+/* The daemon is woken only as this ring fills, and a profile reads it only between its samples. */
+static size_t lifecycle_ring_size(const struct tracer_options *options)
+{
+	if (options->pinned)
+		return PINNED_LIFECYCLE_RING_SIZE;
+	return options->background || options->no_crashes ? LIFECYCLE_RING_SIZE
+							  : COMMAND_LIFECYCLE_RING_SIZE;
+}
+
 static void choose_ring_sizes(const struct tracer_options *options, size_t sizes[FT_STREAMS])
 {
 	bool streams_probes = options->probes && !options->background;
 
 	sizes[FT_STREAM_PROBES] =
 		streams_probes ? options->probe_buffer_size : (size_t)getpagesize();
-	sizes[FT_STREAM_LIFECYCLE] =
-		options->pinned ? PINNED_LIFECYCLE_RING_SIZE : LIFECYCLE_RING_SIZE;
+	sizes[FT_STREAM_LIFECYCLE] = lifecycle_ring_size(options);
 	sizes[FT_STREAM_CRASHES] =
 		options->no_crashes ? (size_t)getpagesize() : options->crash_buffer_size ?: CRASH_RING_SIZE;
 	sizes[FT_STREAM_CONTROL] =
@@ -72,6 +81,28 @@ static int install_rings(struct tracer *tracer)
 	return 0;
 }
 
+/* An empty table still takes 16 bytes for each entry that it could hold. */
+static void shrink_unused_tables(struct watch_bpf *bpf, const struct tracer_options *options)
+{
+	bool arms = options->probes || options->control;
+	const struct {
+		struct bpf_map *table;
+		bool used;
+	} tables[] = {
+		{ bpf->maps.sites, arms },
+		{ bpf->maps.hits, arms },
+		{ bpf->maps.lanes, options->probes },
+		{ bpf->maps.new_children, arms },
+		{ bpf->maps.threads, !options->no_crashes },
+		{ bpf->maps.outputs, !options->no_crashes },
+		{ bpf->maps.unmappings, !options->no_crashes },
+	};
+
+	array_for_each(entry, tables)
+		if (!entry->used)
+			bpf_map__set_max_entries(entry->table, 1);
+}
+
 static void configure(struct watch_bpf *bpf, const struct tracer_options *options,
 		      const size_t ring_sizes[FT_STREAMS])
 {
@@ -90,6 +121,7 @@ static void configure(struct watch_bpf *bpf, const struct tracer_options *option
 	bpf->rodata->lifecycle_ring_size = ring_sizes[FT_STREAM_LIFECYCLE];
 	bpf->rodata->crash_ring_size = ring_sizes[FT_STREAM_CRASHES];
 	bpf_map__set_max_entries(bpf->maps.history, MAX(MIN(history, MAX_HISTORY_ENTRIES), 1));
+	shrink_unused_tables(bpf, options);
 	bpf_program__set_autoload(bpf->progs.on_cgroup_move, options->scope == FT_SCOPE_CGROUPS);
 }
 
@@ -266,13 +298,14 @@ int tracer_attach(struct tracer *tracer, struct error *error)
 	return 0;
 }
 
+/* The last first: to remove the first of a tracepoint's two programs waits for a grace period. */
 void tracer_detach(struct tracer *tracer)
 {
-	vec_for_each(link, &tracer->links)
-		close(*link);
-	vec_free(&tracer->links);
 	if (tracer->code)
 		code_bpf__detach(tracer->code);
+	for (size_t i = tracer->links.count; i--;)
+		close(tracer->links.items[i]);
+	vec_free(&tracer->links);
 }
 
 void tracer_destroy(struct tracer *tracer)

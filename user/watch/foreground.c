@@ -1,8 +1,11 @@
 /* A watch that the user runs: it writes what happens, and ends with its target. */
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/wait.h"
 #include "store/crash_file.h"
 #include "target/run_signals.h"
 #include "watch/state.h"
@@ -56,11 +59,14 @@ static int run_loop(struct watch *w, struct loop *loop, struct error *error)
 			loop->stop |= target_is_gone(&w->target, w->tracing.tracer);
 		if (state == STREAM_BEHIND || state == STREAM_BLOCKED)
 			now = w->position;
-		result = output_flush(&w->output, watch_wall_time(w, now), error);
+		result = watch_flush(w, watch_wall_time(w, now), error);
 		/* Signals stay pending while a crash is named, since they cancel its downloads. */
 		signal_fd = w->namer.running ? -1 : loop->signal_fd;
 		if (!loop->stop && !result)
 			watch_wait(w, state, (int[]){ signal_fd, -1 }, POLL_MS);
+		/* Only while it is pending does a signal make us give up on a stuck reader. */
+		if (!result && unwritten_size(&w->unwritten) && stop_signal_is_pending())
+			result = watch_flush_all(w, 0, error);
 		if (signal_fd >= 0)
 			take_signals(w, loop);
 	}
@@ -84,7 +90,7 @@ static int finish(struct watch *w, struct error *error)
 	stream_write(w, &(struct event){ EVENT_SUMMARY, tracer_now(w->tracing.tracer),
 					 .totals = &w->totals });
 	vec_free(&w->totals.gaps);
-	return result ?: output_flush(&w->output, UINT64_MAX, error);
+	return result ?: watch_flush_all(w, UINT64_MAX, error);
 }
 
 /* We can report no more, but the command is still ours to wait for and to pass SIGTERM to. */
@@ -102,10 +108,13 @@ static int run(struct watch *w, struct loop *loop, struct error *error)
 	struct error later;
 	int result;
 
+	/* Unless the user has chosen one, as with nice(1). */
+	if (sched_getscheduler(0) == SCHED_OTHER && !getpriority(PRIO_PROCESS, 0))
+		watch_raise_priority();
 	namer_use_thread(&w->namer);
 	stream_write(w, &(struct event){ EVENT_READY, .detail = w->target.description.data });
 	stream_advance(w, tracer_now(w->tracing.tracer));
-	result = output_flush(&w->output, 0, error);
+	result = watch_flush_all(w, 0, error);
 	if (result)
 		return result;
 	result = command->pid ? command_release(command, error) : 0;

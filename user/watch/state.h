@@ -9,6 +9,7 @@
 #include "target/armer.h"
 #include "target/tracing.h"
 #include "watch/namer.h"
+#include "watch/unwritten.h"
 #include "watch/watch.h"
 
 struct watch;
@@ -21,6 +22,7 @@ struct watch {
 	const struct watch_options *options;
 	struct target target;
 	struct output output;
+	struct unwritten unwritten;
 	struct tracing tracing;
 	struct usdt_registry registry;
 	struct armer *armer; /* NULL if no probes are wanted */
@@ -56,6 +58,9 @@ int watch_begin(struct watch *watch, struct error *error);
 bool watch_advance(struct watch *watch, uint64_t now, enum stream_state *state);
 /* Waits, if that state leaves nothing to do, for a record or for one of two descriptors. */
 void watch_wait(struct watch *watch, enum stream_state state, const int fds[2], int timeout_ms);
+/* As output_flush(). The first leaves for later what a slow reader will not take, up to a limit. */
+int watch_flush(struct watch *watch, uint64_t wall_time, struct error *error);
+int watch_flush_all(struct watch *watch, uint64_t wall_time, struct error *error);
 /* Takes all that has happened by now. */
 int watch_drain(struct watch *watch, struct error *error);
 void watch_deinit(struct watch *watch);

@@ -1,7 +1,9 @@
 /* Sets a watch up and takes its steps, for the command and for the daemon alike. */
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <strings.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -11,10 +13,13 @@
 #include "target/linked_files.h"
 #include "watch/state.h"
 
+/* The processes that fill the kernel's rings must not keep us from emptying them. */
+#define READER_NICENESS (-15)
 #define BLOCKED_SLEEP_US 50
 #define UPKEEP_INTERVAL_NS (500 * NS_PER_MS)
 /* A search looks at every process, which is too much to go on doing for months after a loss. */
 #define SEARCHES_AFTER_LOSS 6
+#define MAX_UNWRITTEN (16 << 20)
 
 void watch_deinit(struct watch *w)
 {
@@ -24,6 +29,7 @@ void watch_deinit(struct watch *w)
 	captures_deinit(&w->captures);
 	usdt_registry_deinit(&w->registry);
 	tracing_deinit(&w->tracing);
+	strbuf_deinit(&w->unwritten.text);
 	output_close(&w->output);
 	target_deinit(&w->target);
 }
@@ -45,6 +51,12 @@ int watch_parse_reports(const char *name, const char *list, unsigned int *report
 					 name, word);
 	}
 	return 0;
+}
+
+void watch_raise_priority(void)
+{
+	if (!sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){}))
+		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
 }
 
 static bool arms_each_process(const struct watch_options *options)
@@ -155,6 +167,7 @@ void watch_wait(struct watch *w, enum stream_state state, const int fds[2], int 
 	struct pollfd all[] = {
 		{ fds[0], POLLIN },
 		{ fds[1], POLLIN },
+		{ unwritten_size(&w->unwritten) ? w->output.fd : -1, POLLOUT },
 		{ w->armer ? armer_events_fd(w->armer) : -1, POLLIN },
 		{ tracer_ring(w->tracing.tracer, FT_STREAM_PROBES)->fd, POLLIN },
 		{ naming ? w->namer.done_fd : ring_wait_fd(lifecycle), POLLIN },
@@ -169,6 +182,16 @@ void watch_wait(struct watch *w, enum stream_state state, const int fds[2], int 
 	ring_end_wait(tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES));
 }
 
+int watch_flush(struct watch *w, uint64_t wall_time, struct error *error)
+{
+	return unwritten_flush(&w->unwritten, &w->output, wall_time, MAX_UNWRITTEN, error);
+}
+
+int watch_flush_all(struct watch *w, uint64_t wall_time, struct error *error)
+{
+	return unwritten_flush(&w->unwritten, &w->output, wall_time, 0, error);
+}
+
 int watch_drain(struct watch *w, struct error *error)
 {
 	uint64_t now = tracer_now(w->tracing.tracer);
@@ -176,7 +199,7 @@ int watch_drain(struct watch *w, struct error *error)
 	int result = 0;
 
 	while (!result && (state = stream_advance(w, now)) != STREAM_CAUGHT_UP) {
-		result = w->on_death ? 0 : output_flush(&w->output, 0, error);
+		result = w->on_death ? 0 : watch_flush(w, 0, error);
 		if (state == STREAM_NAMING)
 			deaths_write_named(w, -1);
 		else

@@ -27,6 +27,9 @@ struct watch_options {
 int watch_parse_reports(const char *name, const char *list, unsigned int *reports,
 			struct error *error);
 
+/* For the thread that reads the rings, and not those that it starts. It may be refused. */
+void watch_raise_priority(void);
+
 /*
  * Returns 0 or -errno. *command_status is the exit status that a launched command calls for: its
  * own, or why it could not start. It is -1 if there is none, or if it was we who failed.
