@@ -2,17 +2,16 @@
 
 import json
 import os
-import re
 import resource
 import time
 from pathlib import Path
 
+from bench_memory import WORKER_LINGER_SECONDS, show_memory
 from daemon_host import Host, mebibytes, own_cgroup
 from local_cluster import Cluster
 from measure import FAULTTRACE, ROOT, build_target, compare, read_until, running
 
 IDLE_SECONDS = 20
-WORKER_LINGER_SECONDS = 12
 SLEEPERS = 300
 SPAWNS = 300
 SPAWN_ROUNDS = 5  # times as many: a difference of a few percent needs them
@@ -22,12 +21,6 @@ STORM = 10_000
 def cpu_seconds(pid: int) -> float:
     threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
-
-
-def kernel_mebibytes(pid: int) -> float:
-    """A ring has two descriptors, which read alike."""
-    texts = {path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()}
-    return sum(int(size) for size in re.findall(r"memlock:\s*(\d+)", "".join(texts))) / 2**20
 
 
 def idle(host: Host, crashers: str, cluster: Cluster) -> None:
@@ -49,11 +42,8 @@ def idle(host: Host, crashers: str, cluster: Cluster) -> None:
             time.sleep(IDLE_SECONDS)
             for name, pid in sides.items():
                 share = (cpu_seconds(pid) - before[name]) / IDLE_SECONDS
-                print(
-                    f"  {name:28} {share:8.3%} of a core, {mebibytes(pid, 'VmRSS'):.1f} MiB "
-                    f"resident, {kernel_mebibytes(pid):.1f} MiB of BPF maps and programs",
-                    flush=True,
-                )
+                print(f"  {name:28} {share:8.3%} of a core")
+                show_memory("  MiB", pid)
 
 
 def spawn(host: Host, crashers: str) -> float:

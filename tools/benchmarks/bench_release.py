@@ -14,16 +14,21 @@ RELEASE = "8695f23"
 NOISE = 1.05
 
 
-def build_release(directory: Path) -> str:
+def build_release(directory: Path, *others: str) -> str:
+    """Returns its faulttrace. The other programs are beside that."""
     archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
     subprocess.run(["tar", "-x", "-C", directory], input=archive, check=True)
     make = ["make", "-s", "-C", str(directory), f"-j{os.cpu_count()}", "build/faulttrace"]
-    subprocess.run(make, check=True)
+    subprocess.run([*make, *(f"build/{name}" for name in others)], check=True)
     return str(directory / "build" / "faulttrace")
 
 
 def time_true(tracer: str) -> float:
     return time_run(tracer, "--", "true")
+
+
+def time_empty_script(tracer: str) -> float:
+    return time_run(tracer, "-n", "BEGIN { exit(0); }")
 
 
 def time_sampled_work(program: str, tracer: str) -> float:
@@ -36,6 +41,7 @@ def run(directory: Path, rounds: int) -> None:
     busy, dying = build_target(directory, "busy"), build_target(directory, "simple")
     works: dict[str, Callable[[str], float]] = {
         "faulttrace -- true": time_true,
+        "BEGIN { exit(0); }": time_empty_script,
         "From a C program's fault until it is reaped": partial(time_death, dying, 1, True),
         f"A C program's work, sampled at {FAST_RATE} Hz": partial(time_sampled_work, busy),
     }
