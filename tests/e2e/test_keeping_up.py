@@ -81,7 +81,7 @@ def test_rings_are_small_and_little_of_them_is_mapped(start, watch, daemon):
 @pytest.mark.release_only
 @pytest.mark.parametrize("asked, expected", [(0, -15), (3, 3)])
 def test_only_the_reader_raises_its_priority_and_only_from_the_usual(watch, asked, expected):
-    nice = ["nice", f"-n{asked - os.nice(0)}"]
+    nice = ["chrt", "--other", "0", "nice", f"-n{asked - os.nice(0)}"]
     watcher = watch("--", "sleep", "1000", wrapper=nice)
     command = watcher.wait_for("exec")["pid"]
     niceness = [os.getpriority(os.PRIO_PROCESS, pid) for pid in (watcher.process.pid, command)]
