@@ -44,7 +44,7 @@ def show_memory(name: str, pid: int) -> None:
 
 
 def idle(directory: Path, release: str, crashers: str) -> None:
-    print("Idle after a crash, MiB; the targets are 12 resident for a daemon, 12 of rings for a watch")
+    print("MiB when idle after a crash. Targets: a daemon, 12 resident; a watch, 12 of rings")
     place, pids = directory / "bpf", {}
     place.mkdir()
     holder = ["unshare", "--mount", "--propagation=slave", "sh", "-c", BPFFS, str(place)]
@@ -61,7 +61,8 @@ def idle(directory: Path, release: str, crashers: str) -> None:
             hosts.append(Host(directory / name, cgroup, tracer + "d"))
             pids[name] = stack.enter_context(hosts[-1].daemon(watch=watch))
         for name, tracer in (("faulttrace --cgroup", FAULTTRACE), ("the release's", release)):
-            process, output = stack.enter_context(running(tracer, "--json", "--cgroup", str(cgroup)))
+            command = [tracer, "--json", "--cgroup", str(cgroup)]
+            process, output = stack.enter_context(running(*command))
             read_until(output, '"ready"')
             pids[name] = process.pid
         hosts[0].run(crashers, "loop")
@@ -85,7 +86,7 @@ def time_probe_after_crash(tracer: str, probes: str, crashing: str) -> float:
     ) as (shell, said):
         read_until(fired, "waiting")
         read_until(said, "waiting")
-        watch = [tracer, "--json", "--verbose", "--probe", "test:count"]
+        watch = [tracer, "--json", "--probe", "test:count"]
         with running(*watch, "-p", str(firing.pid), "-p", str(shell.pid)) as (_, records):
             read_until(records, '"ready"')
             print(file=shell.stdin, flush=True)
@@ -111,4 +112,4 @@ def run(directory: Path, rounds: int) -> None:
             print(f"  {name:28} {sum(losses):.0f}", flush=True)
     programs = (targets["probes"], build_target(directory, "growth", "tools/benchmarks"))
     sides = {name: partial(time_probe_after_crash, it, *programs) for name, it in tracers.items()}
-    show("A probe's hit just after a first crash, until read", take_turns(sides, rounds), "ms", 1000)
+    show("A hit just after a first crash, until read", take_turns(sides, rounds), "ms", 1000)

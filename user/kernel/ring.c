@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-/* The kernel's layout, in pages. It offers the data twice in a row, so that a record never wraps. */
+/* The kernel's layout, in pages. The data comes twice in a row, so that a record never wraps. */
 #define PRODUCER_PAGE 1
 #define FIRST_DATA_PAGE 2
 #define WINDOW_SIZE (256UL << 10)
