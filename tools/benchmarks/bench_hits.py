@@ -20,7 +20,8 @@ SLICE = 100  # hits or faults: so few that most slices are not interrupted
 SLICES = 20
 PASSES = 10
 FAULT_SLICES = 500
-STREAMED = 400_000  # more than twice what the buffer holds
+FAULT_TRACEPOINTS = "mmap_lock_acquire_returned", "signal_generate", "signal_deliver"
+STREAMED = 400_000  # many times what the buffer holds
 STREAM_ROUNDS = 5
 RESIDENT_MEBIBYTES = 2048
 
@@ -188,8 +189,8 @@ def record(program: str, host: Host, rounds: int) -> None:
     show("  The handler alone, above the floor", above(samples, "floor"), "ns")
 
 
-def stream_once(program: str, side: str, hits: Samples) -> float:
-    """From the tracer's start to its exit. Notes in `hits` what each took in the target."""
+def stream_once(program: str, side: str, hits: Samples, lost: Samples) -> float:
+    """From the tracer's start to its exit. Notes what a hit took, and how many went unwritten."""
     with ExitStack() as stack:
         workload = Workload(stack, program, "stream")
         script = rf'usdt:{workload.file}:bench:hit {{ printf("hit %d %d\n", arg0, arg1); }}'
@@ -203,20 +204,25 @@ def stream_once(program: str, side: str, hits: Samples) -> float:
         hits.setdefault(side, []).append(workload.nanoseconds("probe", STREAMED))
         workload.stop()
         seconds = time.monotonic() - start
+    output = workload.log.read_text()
+    written = output.count('"type":"probe"' if side == "faulttrace" else "hit ")
     if side == "faulttrace":
-        workload.require(workload.log.read_text().count('"type":"probe"'))
+        workload.require(written + json.loads(output.splitlines()[-1])["lost"])
+    if side != "floor":
+        lost.setdefault(side, []).append(STREAMED - written)
     return seconds
 
 
 def stream(program: str, rounds: int) -> None:
-    """What bpftrace loses is not held against it."""
     hits: Samples = {}
+    lost: Samples = {}
     names = "faulttrace", "floor", "bpftrace"
-    sides = {name: partial(stream_once, program, name, hits) for name in names}
+    sides = {name: partial(stream_once, program, name, hits, lost) for name in names}
     samples = take_turns(sides, min(rounds, STREAM_ROUNDS))
     show(f"{STREAMED:,} events of two integers to a file, start to exit", samples, "ms", 1000)
     show_ratio(samples, "faulttrace", "bpftrace", 1 / 6)
     show_ratio(samples, "floor", "bpftrace")
+    show("  Lost", lost, "events")
     show("  Each hit, in the target", hits, "ns")
     show_ratio(hits, "faulttrace", "floor", 1.5)
     show("  Above the floor", above(hits, "floor"), "ns")
@@ -234,19 +240,28 @@ def recover_once(workload: Workload, watched: Workload | None) -> float:
     return each
 
 
+def recover_under_floor(workload: Workload) -> float:
+    with running(FLOOR, "-t", *FAULT_TRACEPOINTS) as (_, output):
+        read_until(output, "ready")
+        return recover_once(workload, None)
+
+
 def recovery(program: str, rounds: int) -> None:
     with ExitStack() as stack:
         workload, other = (Workload(stack, program, name) for name in ("faults", "other"))
         sides = {
             "watched": partial(recover_once, workload, workload),
             "unwatched": partial(recover_once, workload, other),
+            "floor": partial(recover_under_floor, workload),
             "untraced": partial(recover_once, workload, None),
         }
         samples = take_turns(sides, rounds)
     show(f"A recovered SIGSEGV, in the fastest of {FAULT_SLICES} slices", samples, "ns")
-    for side, at_most in ("watched", 1.2), ("unwatched", 1.05):
+    for side, at_most in ("watched", 1.2), ("unwatched", 1.05), ("floor", None):
         show_ratio(samples, side, "untraced", at_most)
     show("  Above untraced", above(samples, "untraced"), "ns")
+    del samples["untraced"]
+    show("  Above the floor", above(samples, "floor"), "ns")
 
 
 def die_once(workload: Workload, traced: bool) -> float:

@@ -1,6 +1,7 @@
 /*
- * The least that any tracer can cost: an empty BPF program on each USDT site of a process.
- * It prints "ready", and runs until it is killed. Usage: floor FILE PID
+ * The least that any tracer can cost: an empty BPF program on each USDT site of a process, or on
+ * some tracepoints. It prints "ready", and runs until it is killed.
+ * Usage: floor FILE PID, or floor -t TRACEPOINT...
  */
 #include <bpf/bpf.h>
 #include <err.h>
@@ -11,39 +12,54 @@
 #include "kernel/uprobe.h"
 #include "usdt/notes.h"
 
-static int attach(const char *path, pid_t pid, const struct uprobe_point *point)
+static int load_empty(enum bpf_prog_type type, int attach_type)
 {
 	const struct bpf_insn code[] = { { BPF_ALU64 | BPF_MOV | BPF_K }, { BPF_JMP | BPF_EXIT } };
-	bool multi = feature_uprobe_multi();
-	LIBBPF_OPTS(bpf_prog_load_opts, options,
-		    .expected_attach_type = multi ? ATTACH_UPROBE_MULTI : 0);
-	int program =
-		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", code, ARRAY_SIZE(code), &options);
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type);
 
-	return multi ? uprobe_attach_multi(program, path, pid, point, 1)
-		     : uprobe_attach_event(program, feature_uprobe_event_type(), path, pid, point);
+	return bpf_prog_load(type, NULL, "GPL", code, ARRAY_SIZE(code), &options);
 }
 
-int main(int argc, char **argv)
+static void require_link(int link)
 {
+	if (link < 0)
+		errx(1, "cannot attach: %s", strerror(-link));
+}
+
+static void attach_to_sites(const char *path, pid_t pid)
+{
+	bool multi = feature_uprobe_multi();
+	int program = load_empty(BPF_PROG_TYPE_KPROBE, multi ? ATTACH_UPROBE_MULTI : 0);
+	AUTO_VEC VEC(struct uprobe_point) points = {};
 	struct usdt_notes notes = {};
 	struct elf_file *file;
 	struct error error;
 
-	if (argc != 3)
-		errx(2, "usage: floor FILE PID");
-	if (elf_file_open(file_open_regular(argv[1]), argv[1], &file, &error))
+	if (elf_file_open(file_open_regular(path), path, &file, &error))
 		errx(1, "%s", error.message);
 	usdt_notes_read(file, &notes);
 	if (!notes.sites.count)
-		errx(1, "%s has no probes", argv[1]);
-	vec_for_each(site, &notes.sites) {
-		int link = attach(argv[1], (pid_t)strtol(argv[2], NULL, 10),
-				  &(struct uprobe_point){ site->offset });
+		errx(1, "%s has no probes", path);
+	vec_for_each(site, &notes.sites)
+		vec_push(&points, { site->offset });
+	if (multi)
+		require_link(uprobe_attach_multi(program, path, pid, points.items, points.count));
+	else
+		vec_for_each(point, &points)
+			require_link(uprobe_attach_event(program, feature_uprobe_event_type(), path,
+							 pid, point));
+}
 
-		if (link < 0)
-			errx(1, "cannot attach: %s", strerror(-link));
-	}
+int main(int argc, char **argv)
+{
+	if (argc > 2 && !strcmp(argv[1], "-t"))
+		for (int i = 2; i < argc; i++)
+			require_link(bpf_raw_tracepoint_open(
+				argv[i], load_empty(BPF_PROG_TYPE_RAW_TRACEPOINT, 0)));
+	else if (argc == 3)
+		attach_to_sites(argv[1], (pid_t)strtol(argv[2], NULL, 10));
+	else
+		errx(2, "usage: floor FILE PID, or floor -t TRACEPOINT...");
 	puts("ready");
 	fflush(stdout);
 	pause();
