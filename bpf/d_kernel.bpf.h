@@ -8,13 +8,14 @@
 #define MAX_ARGUMENTS_SIZE 79 /* DTrace's pr_psargs */
 #define UPID_SIZE 16
 
-static __always_inline __u64 slot_value(__u64 regs, __u8 slot)
+static __always_inline __u64 slot_value(const struct d_work *w, __u64 slot)
 {
-	return slot < FT_KERNEL_SLOTS ? kernel_word(regs + slot * sizeof(__u64)) : 0;
+	barrier_var(slot);
+	return slot < FT_KERNEL_SLOTS ? w->regs.slot[slot] : 0;
 }
 
 /* The two words are a struct ft_arg. One that is all zeroes is an argument that the probe lacks. */
-ROUTINE3(d_site_argument, __u64 regs, __u64 first_word, __u64 second_word)
+ROUTINE2(d_site_argument, __u64 first_word, __u64 second_word)
 {
 	union {
 		__u64 words[2];
@@ -27,8 +28,8 @@ ROUTINE3(d_site_argument, __u64 regs, __u64 first_word, __u64 second_word)
 		return give(w, 0);
 	if (!(arg->flags & FT_ARG_AVAILABLE) || arg->origin == FT_TLS)
 		return fault(w, D_FAULT_OPERATION, 0);
-	value = arg->displacement + slot_value(regs, arg->base) + slot_value(regs, arg->origin) +
-		ft_arg_index(arg, slot_value(regs, arg->index));
+	value = arg->displacement + slot_value(w, arg->base) + slot_value(w, arg->origin) +
+		ft_arg_index(arg, slot_value(w, arg->index));
 	if (arg->flags & FT_ARG_MEMORY) {
 		if (bpf_copy_from_user(w->values, size & 15, (void *)FT_UNTAGGED(value)))
 			return fault(w, D_FAULT_ADDRESS, value);

@@ -29,20 +29,16 @@ static long copy_stack_piece(__u32 index, struct d_work **work)
 	return 0;
 }
 
-/* Appends a struct ft_stack to a record of `used` bytes, and gives the record's new size. */
-ROUTINE3(d_copy_user_stack, __u64 regs, __u64 used, __u64 most)
+/* Appends the pieces to the struct ft_stack that is `used` bytes in. Gives the record's new size.
+ */
+ROUTINE2(d_copy_user_stack, __u64 used, __u64 most)
 {
-	__u64 task = bpf_get_current_task(), start, size;
 	struct ft_stack *stack;
+	__u64 start, size;
 
 	if (used > CONSTANT(D_RECORD_SIZE) - sizeof(*stack))
 		return give(w, used);
 	stack = (void *)w + CONSTANT(D_RECORD_OFFSET) + used;
-	bpf_probe_read_kernel(&stack->regs, FT_KERNEL_SLOTS * sizeof(__u64), (void *)regs);
-	stack->regs.slot[FT_TLS] = kernel_word(task + CONSTANT(D_OFFSET_TASK_THREAD) +
-					       CONSTANT(D_OFFSET_THREAD_POINTER));
-	stack->first_sp = kernel_word(kernel_word(task + CONSTANT(D_OFFSET_TASK_MM)) +
-				      CONSTANT(D_OFFSET_MM_START_STACK));
 	start = stack->regs.slot[FT_SP] - FT_RED_ZONE;
 	size = stack_extent(start, stack->regs.slot[FT_TLS], stack->first_sp);
 	w->values[STACK_CURSOR] = start;

@@ -44,7 +44,7 @@ enum d_system_value {
 	D_SYSTEM_VALUES = D_SYSTEM_TOPOLOGY + 256,
 };
 
-/* The start of the globals map. Speculations, variables and string constants follow it. */
+/* The start of the globals map. Speculations, variables, strings and slots follow it. */
 struct d_globals {
 	__u32 phase;
 	__s32 exit_status;
@@ -65,6 +65,7 @@ struct d_globals {
  */
 struct d_frame {
 	__u64 busy;
+	__u64 index; /* in the pool */
 	__u64 cpu;
 	__u64 passed_over; /* frames of this CPU that were busy, as when a firing is interrupted */
 	__u64 word;	   /* a pointer that is stored here is read back as a plain number */
@@ -78,7 +79,8 @@ struct d_frame {
 struct d_work {
 	__u64 result; /* a number, a string's address, or the value that a fault is about */
 	__u64 values[3];
-	__s64 budget; /* what the firing may still spend: see user/dlang/emit/budget.c */
+	__s64 budget;	     /* what the firing may still spend: see user/dlang/emit/budget.c */
+	struct ft_regs regs; /* of a process's probe, if the script reads any arguments */
 	__u32 at, length, other_length, start, end;
 	__u32 token_at; /* where strtok() goes on, plus 1; or 0 */
 	__u8 buffers[];
@@ -191,6 +193,13 @@ struct d_aggregation_value {
 	__u64 total;
 	__u64 count;
 	__u64 squares_low, squares_high;
+};
+
+/* An entry that is not in a map: see user/dlang/emit/slots.c. User space takes it and zeroes it. */
+struct d_aggregation_slot {
+	__u64 tag; /* its epoch plus 1, or 0 if the slot is free */
+	struct d_aggregation_value value;
+	__u64 words[]; /* some of its key's; the others are 0 */
 };
 
 #define D_MAX_MASK (1ULL << 63)

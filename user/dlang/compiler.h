@@ -32,7 +32,7 @@ struct d_name {
 	enum d_scope scope;
 	bool keys_are_declared;
 	bool may_widen;	  /* only a constant gave it its type */
-	uint32_t offset;  /* among the globals or clause-locals */
+	uint32_t offset;  /* among the globals or clause-locals; or in a thread's slot, or 0 */
 	uint32_t id, map; /* of one that lives in a map */
 
 	struct d_syntax *definition;
@@ -120,7 +120,8 @@ struct d_compiler {
 	int depth;
 	size_t operations;
 
-	uint32_t globals_size, locals_size, variable_count, largest_value;
+	uint32_t globals_size, locals_size, thread_size, variable_count, largest_value;
+	uint32_t thread_uses; /* of thread-local variables */
 	VEC(struct d_name *) locals;
 	bool uses_scratch;
 	bool has_local_pointers; /* so scratch memory has to outlast its clause */

@@ -19,6 +19,7 @@
 
 #define D_MAX_SOURCE_SIZE (4 << 20)
 #define D_MAX_KEYS 10
+#define D_MAX_SLOT_WORDS 11
 
 /* The fields of a probe's name, in order. */
 enum d_field {
@@ -149,6 +150,11 @@ struct d_values {
 	uint32_t count, size;
 };
 
+/* A table among the globals, in front of a map: see emit/slots.c. There is none if count is 0. */
+struct d_slots {
+	uint32_t offset, count, size;
+};
+
 struct d_aggregation {
 	const char *name; /* with its @ */
 	uint32_t id;
@@ -160,6 +166,8 @@ struct d_aggregation {
 	struct d_member *signature; /* the types of its keys, as first used */
 	bool in_user_space; /* a key has addresses of a process, so each update is a record */
 	uint32_t map;
+	struct d_slots slots;			      /* there are that many for each CPU */
+	uint32_t words[D_MAX_SLOT_WORDS], word_count; /* where each of a slot's is in a key */
 	struct d_position first_use;
 };
 
@@ -267,6 +275,7 @@ struct d_script {
 	struct map
 		described_functions; /* PROVIDER:FUNCTION of each description, before any match */
 	struct d_site_layout site_layout;
+	struct d_slots sites;		      /* by number; the later ones are in D_MAP_SITES */
 	uint32_t frame_count, largest_record; /* with a stack's copy */
 	bool copies_scripts;		      /* one of its clauses does */
 	bool names_user_addresses, reads_system;

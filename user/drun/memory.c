@@ -210,9 +210,14 @@ void d_memory_deinit(struct d_memory *memory)
 
 int d_memory_publish(struct d_memory *memory, const struct d_probe *probe)
 {
+	const struct d_slots *slots = &memory->script->sites;
 	AUTO_STRBUF value = {};
 
 	d_probe_encode(probe, memory->script, &value);
+	if (probe->site < slots->count) {
+		memcpy(d_memory_slot(memory, slots, probe->site), value.data, value.size);
+		return 0;
+	}
 	return bpf_map_update_elem(memory->fds.items[D_MAP_SITES], &probe->site, value.data,
 				   BPF_ANY);
 }

@@ -18,6 +18,12 @@ int d_memory_init(struct d_memory *memory, const struct d_script *script,
 		  const struct d_probes *probes, struct error *error);
 void d_memory_deinit(struct d_memory *memory);
 
+static inline void *d_memory_slot(const struct d_memory *memory, const struct d_slots *slots,
+				  size_t index)
+{
+	return (char *)memory->globals + slots->offset + index * slots->size;
+}
+
 /* Any thread may call this. */
 int d_memory_publish(struct d_memory *memory, const struct d_probe *probe);
 

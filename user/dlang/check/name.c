@@ -4,6 +4,7 @@
 #include "dlang/kernel_types.h"
 
 #define MAX_STATIC_SIZE (16 << 20)
+#define MAX_THREAD_SIZE 120 /* of the variables in a thread's slot, which follow its key */
 #define MAX_MISSPELT_LENGTH 64
 
 static const char *const scope_prefixes[D_SCOPES] = { "", "self->", "this->" };
@@ -41,6 +42,9 @@ static void give_storage(struct d_compiler *c, struct d_name *variable)
 		       variable->name);
 	if (d_is_dynamic(variable)) {
 		variable->id = c->variable_count++;
+		if (variable->scope == D_THREAD && !variable->parameters &&
+		    d_is_scalar(variable->type) && c->thread_size < MAX_THREAD_SIZE)
+			variable->offset = c->thread_size += sizeof(uint64_t);
 	} else if (variable->scope == D_GLOBAL) {
 		variable->offset = reserve(c, &c->globals_size, variable);
 	} else {
@@ -252,6 +256,7 @@ static struct d_node *use_variable(struct d_compiler *c, struct d_name *variable
 
 	if (!d_is_dynamic(variable))
 		return d_node_new(c, node);
+	c->thread_uses += has_thread;
 	all[0] = has_thread ? d_check_text(c, "$thread") : NULL;
 	for (uint32_t i = 0; i < count; i++) {
 		all[has_thread + i] = keys[i];

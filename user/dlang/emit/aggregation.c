@@ -85,7 +85,7 @@ void d_emit_aggregate(struct d_emitter *e, const struct d_node *node)
 	const struct d_aggregation *aggregation = node->aggregation;
 	uint32_t key = d_temporary(e, node->keys.size), amount;
 	struct d_assembler *a = &e->assembler;
-	d_label done = asm_label(a);
+	d_label found = asm_label(a), done = asm_label(a);
 
 	d_emit_values(e, &node->keys, key, true);
 	d_emit(e, node->right);
@@ -97,7 +97,10 @@ void d_emit_aggregate(struct d_emitter *e, const struct d_node *node)
 	asm_store(a, R_FRAME, key + IN_KEY(cpu), sizeof(uint16_t), R0);
 	d_emit_current_epoch(e);
 	asm_store(a, R_FRAME, key + IN_KEY(epoch), sizeof(uint32_t), R0);
+	if (aggregation->slots.count && d_favours_speed(e))
+		d_emit_aggregation_slot(e, aggregation, key, found);
 	d_emit_lookup_or_add(e, aggregation->map, key, done);
+	asm_bind(a, found);
 	asm_move(a, R3, R0);
 	asm_load(a, R2, R_FRAME, amount, WORD);
 	emit_update(e, aggregation->function, done);

@@ -86,13 +86,18 @@ void d_emit_raise(struct d_emitter *e, const struct d_node *call)
 	d_emit_require(e, R0, BPF_JEQ, 0, D_FAULT_OPERATION, R0);
 }
 
+void d_emit_comm_at(struct d_emitter *e, uint32_t offset)
+{
+	asm_offset(&e->assembler, R1, R_FRAME, offset);
+	asm_set(&e->assembler, R2, FT_COMM_SIZE);
+	asm_call(&e->assembler, BPF_FUNC_get_current_comm);
+}
+
 void d_emit_comm(struct d_emitter *e, const struct d_node *call)
 {
 	uint32_t comm = d_temporary(e, FT_COMM_SIZE);
 
-	asm_offset(&e->assembler, R1, R_FRAME, comm);
-	asm_set(&e->assembler, R2, FT_COMM_SIZE);
-	asm_call(&e->assembler, BPF_FUNC_get_current_comm);
+	d_emit_comm_at(e, comm);
 	d_emit_address(e, R0, R_FRAME, comm);
 }
 
@@ -214,9 +219,9 @@ void d_emit_site_argument(struct d_emitter *e, const struct d_node *call)
 	uint32_t spec = e->script->site_layout.arguments +
 			call->arguments[0]->value * sizeof(struct ft_arg);
 
-	d_emit_address(e, R2, R_CONTEXT, 0);
-	asm_load(&e->assembler, R3, R_SITE, spec, WORD);
-	asm_load(&e->assembler, R4, R_SITE, spec + WORD, WORD);
+	asm_load(&e->assembler, R2, R_SITE, spec, WORD);
+	asm_load(&e->assembler, R3, R_SITE, spec + WORD, WORD);
+	asm_set(&e->assembler, R4, 0);
 	asm_set(&e->assembler, R5, 0);
 	d_emit_routine(e, "d_site_argument", call->type);
 }

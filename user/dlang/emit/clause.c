@@ -20,15 +20,37 @@ void d_emit_exit(struct d_emitter *e, const struct d_node *call)
 	asm_store_value(&e->assembler, R_GLOBALS, IN_GLOBALS(phase), ID_SIZE, D_STOPPED);
 }
 
+/* Fills in a struct ft_stack. These are plain loads, since the verifier knows the task's type. */
+static void describe_user_stack(struct d_emitter *e, uint32_t stack)
+{
+	struct d_assembler *a = &e->assembler;
+	d_label described = asm_label(a);
+
+	asm_call(a, BPF_FUNC_get_current_task_btf);
+	asm_load(a, R1, R0,
+		 d_constant(e, D_OFFSET_TASK_THREAD) + d_constant(e, D_OFFSET_THREAD_POINTER),
+		 WORD);
+	asm_store(a, R_FRAME, stack + offsetof(struct ft_stack, regs.slot[FT_TLS]), WORD, R1);
+	asm_store_value(a, R_FRAME, stack + offsetof(struct ft_stack, first_sp), WORD, 0);
+	asm_load(a, R1, R0, d_constant(e, D_OFFSET_TASK_MM), WORD);
+	asm_if(a, R1, BPF_JEQ, 0, described);
+	asm_load(a, R1, R1, d_constant(e, D_OFFSET_MM_START_STACK), WORD);
+	asm_store(a, R_FRAME, stack + offsetof(struct ft_stack, first_sp), WORD, R1);
+	asm_bind(a, described);
+	asm_move(a, R1, R0);
+	asm_call(a, BPF_FUNC_task_pt_regs);
+	d_emit_registers(e, stack + offsetof(struct ft_stack, regs), R0);
+}
+
 /* Appends the registers and the stack's pages, and leaves the record's size in a temporary. */
 static void copy_user_stack(struct d_emitter *e, uint32_t size, uint32_t total)
 {
 	struct d_assembler *a = &e->assembler;
 
-	d_emit_user_regs(e, NULL);
-	asm_move(a, R2, R0);
-	asm_set(a, R3, size);
-	asm_set(a, R4, e->script->options.ustacksize);
+	describe_user_stack(e, e->record + size);
+	asm_set(a, R2, size);
+	asm_set(a, R3, e->script->options.ustacksize);
+	asm_set(a, R4, 0);
 	asm_set(a, R5, 0);
 	d_emit_routine(e, "d_copy_user_stack", &(struct d_type){ .kind = D_INTEGER, .size = WORD });
 	asm_store(a, R_FRAME, total, WORD, R0);

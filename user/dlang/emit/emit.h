@@ -34,6 +34,7 @@ struct d_emitter {
 	uint32_t speculations, zeroes, variables;
 	uint32_t work, locals, scratch, record, temporaries;
 	uint32_t buffer_size, frame_size;
+	struct d_slots threads;
 
 	const struct d_hook *probe_hook, *error_hook;
 	const struct d_hook *hook; /* one of those two */
@@ -48,6 +49,12 @@ struct d_emitter {
 	int line;
 	size_t work_done; /* nodes, for this hook */
 };
+
+/* Faster code is longer, and a program's length is limited. So only its start is made fast. */
+static inline bool d_favours_speed(const struct d_emitter *e)
+{
+	return e->assembler.code.count < 4096;
+}
 
 /* expression.c */
 
@@ -71,6 +78,8 @@ void d_emit_drop(struct d_emitter *e, enum d_drop kind);
 /* Sets `to` to base + offset, as a number. */
 void d_emit_address(struct d_emitter *e, int to, int base, uint32_t offset);
 void d_emit_zero(struct d_emitter *e, uint32_t offset, uint32_t size);
+/* Copies a program's registers from the struct pt_regs that `from` points to, into the frame. */
+void d_emit_registers(struct d_emitter *e, uint32_t offset, int from);
 /* Copies to R1 from the address that a temporary holds. */
 void d_emit_copy(struct d_emitter *e, uint32_t source, uint32_t size, bool is_string);
 /* Faults if R0 is near the scratch memory but not `size` bytes that have been allocated. */
@@ -84,6 +93,18 @@ void d_emit_map_and_key(struct d_emitter *e, uint32_t map, uint32_t key);
 void d_emit_lookup(struct d_emitter *e, uint32_t map, uint32_t key);
 /* The same, with an entry of zeroes made if need be; if the map is full, goes to the label. */
 void d_emit_lookup_or_add(struct d_emitter *e, uint32_t map, uint32_t key, d_label full);
+
+/* slots.c */
+
+/* Adds them to the globals. */
+void d_lay_out_slots(struct d_emitter *e);
+/* Sets R_SITE, or goes to the label if the script has no such site. */
+void d_emit_find_site(struct d_emitter *e, d_label none);
+/* Goes to the label, with a pointer to the value in R0, if the key in that temporary has a slot. */
+void d_emit_aggregation_slot(struct d_emitter *e, const struct d_aggregation *aggregation,
+			     uint32_t key, d_label found);
+/* Points R0 that far into the slot of the thread whose key is in a temporary, if it has one. */
+void d_emit_thread_slot(struct d_emitter *e, uint32_t thread, uint32_t offset, d_label elsewhere);
 
 /* scratch.c */
 int32_t d_scratch_size(const struct d_emitter *e);
@@ -147,11 +168,14 @@ d_emit_fn d_emit_probe_id, d_emit_site_flags, d_emit_site_name, d_emit_site_argu
 d_emit_fn d_emit_alloca, d_emit_bcopy, d_emit_copyin, d_emit_copyinto;
 d_emit_fn d_emit_speculation, d_emit_speculate, d_emit_end_speculation, d_emit_exit;
 d_emit_fn d_emit_is_nested, d_emit_context_address, d_emit_system, d_emit_moment, d_emit_end_epoch;
+/* Leaves the current task's name at that place in the frame. */
+void d_emit_comm_at(struct d_emitter *e, uint32_t offset);
 void d_use_site_name(struct d_compiler *c, struct d_node *call);
 void d_use_site_arguments(struct d_compiler *c, struct d_node *call);
 
 /* routines.c */
 
+uint32_t d_constant(struct d_emitter *e, enum d_constant constant);
 /* Appends the routines that a hook's code calls, and describes its functions for the verifier. */
 void d_link_routines(struct d_emitter *e, struct d_hook *hook, size_t error_start);
 void d_routines_destroy(struct d_routines *routines);

@@ -2,6 +2,7 @@
 #include "dlang/emit/emit.h"
 
 #define MAX_INLINE_ZEROES 64
+#define MAX_FAST_ZEROES 264 /* a string of the default size */
 
 void d_emit_address(struct d_emitter *e, int to, int base, uint32_t offset)
 {
@@ -16,7 +17,7 @@ void d_emit_zero(struct d_emitter *e, uint32_t offset, uint32_t size)
 {
 	struct d_assembler *a = &e->assembler;
 
-	if (size <= MAX_INLINE_ZEROES) {
+	if (size <= (d_favours_speed(e) ? MAX_FAST_ZEROES : MAX_INLINE_ZEROES)) {
 		for (uint32_t at = 0; at < size; at += WORD)
 			asm_store_value(a, R_FRAME, offset + at, WORD, 0);
 		return;
@@ -27,6 +28,15 @@ void d_emit_zero(struct d_emitter *e, uint32_t offset, uint32_t size)
 	asm_set(a, R3, 0);
 	asm_call(a, BPF_FUNC_probe_read_kernel);
 	e->cost += D_COST_OF_COPY(size);
+}
+
+/* What follows these two is of no use here, and on arm64 cannot be loaded as words. */
+void d_emit_registers(struct d_emitter *e, uint32_t offset, int from)
+{
+	for (uint32_t at = 0; at <= MAX(FT_SP, FT_FLAGS) * WORD; at += WORD) {
+		asm_load(&e->assembler, R1, from, at, WORD);
+		asm_store(&e->assembler, R_FRAME, offset + at, WORD, R1);
+	}
 }
 
 void d_emit_copy(struct d_emitter *e, uint32_t source, uint32_t size, bool is_string)
@@ -101,12 +111,31 @@ void d_emit_writable(struct d_emitter *e, uint32_t size)
 	asm_bind(a, found);
 }
 
+/* Whether it is all of the current task's name, which can be written straight to its place. */
+static bool is_comm(const struct d_value *value)
+{
+	const struct d_node *node = value->node;
+
+	while (node->kind == D_NODE_CAST && node->type->kind != D_INTEGER)
+		node = node->left;
+	return node->kind == D_NODE_CALL && node->function->emit == d_emit_comm &&
+	       value->type->size >= FT_COMM_SIZE &&
+	       (value->type->kind == D_STRING || value->size == FT_COMM_SIZE);
+}
+
 static void emit_bytes(struct d_emitter *e, const struct d_value *value, uint32_t offset,
 		       bool as_key)
 {
 	const struct d_type *type = value->type;
-	uint32_t source = d_emit_to_temporary(e, value->node);
+	uint32_t source;
 
+	if (is_comm(value)) {
+		if (as_key)
+			d_emit_zero(e, offset, value->size);
+		d_emit_comm_at(e, offset);
+		return;
+	}
+	source = d_emit_to_temporary(e, value->node);
 	if (type->kind != D_STRING && value->node->kind == D_NODE_DEREFERENCE && type->size)
 		d_emit_scratch_check(e, 1);
 	if (as_key)

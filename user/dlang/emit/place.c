@@ -13,6 +13,7 @@ struct place {
 	int base;	    /* IN_REGION: the register */
 	uint32_t temporary; /* that has the key, or the address */
 	uint32_t map;
+	uint32_t in_slot; /* IN_MAP: where it is instead, if its thread has a slot; or 0 */
 	uint32_t offset;
 	uint32_t index;	    /* the temporary of a further offset, or 0 */
 	uint32_t max_index; /* the most that it can be */
@@ -33,6 +34,7 @@ static struct place resolve_variable(struct d_emitter *e, const struct d_node *n
 			variable->offset + (variable->scope == D_GLOBAL ? e->variables : e->locals);
 		return place;
 	}
+	place.in_slot = e->threads.count ? variable->offset : 0;
 	place.temporary = d_temporary(e, node->keys.size);
 	asm_store_value(&e->assembler, R_FRAME, place.temporary, WORD, (int32_t)variable->id);
 	d_emit_values(e, &node->keys, place.temporary, true);
@@ -99,18 +101,23 @@ static void advance(struct d_emitter *e, const struct place *place)
 static void point_to_read(struct d_emitter *e, const struct place *place)
 {
 	struct d_assembler *a = &e->assembler;
-	d_label found = asm_label(a);
+	d_label in_map = asm_label(a), found = asm_label(a);
 
 	if (place->kind == IN_REGION) {
 		asm_move(a, R1, place->base);
 	} else if (place->kind == AT_ADDRESS) {
 		asm_load(a, R1, R_FRAME, place->temporary, WORD);
 	} else {
+		if (place->in_slot) {
+			d_emit_thread_slot(e, place->temporary + WORD, place->in_slot, in_map);
+			asm_goto(a, found);
+		}
+		asm_bind(a, in_map);
 		d_emit_lookup(e, place->map, place->temporary);
-		asm_move(a, R1, R0);
-		asm_if(a, R1, BPF_JNE, 0, found);
-		asm_offset(a, R1, R_GLOBALS, e->zeroes);
+		asm_if(a, R0, BPF_JNE, 0, found);
+		asm_offset(a, R0, R_GLOBALS, e->zeroes);
 		asm_bind(a, found);
+		asm_move(a, R1, R0);
 	}
 	advance(e, place);
 }
@@ -241,9 +248,16 @@ static void store_dynamic(struct d_emitter *e, const struct place *place, const 
 			  uint32_t value, d_label done)
 {
 	struct d_assembler *a = &e->assembler;
-	d_label is_set = asm_label(a);
+	d_label in_map = asm_label(a), is_set = asm_label(a);
 	uint32_t copy = value;
 
+	if (place->in_slot) {
+		d_emit_thread_slot(e, place->temporary + WORD, place->in_slot, in_map);
+		asm_load(a, R1, R_FRAME, value, WORD);
+		asm_store(a, R0, 0, WORD, R1);
+		asm_goto(a, done);
+	}
+	asm_bind(a, in_map);
 	asm_load(a, R0, R_FRAME, value, WORD);
 	asm_if(a, R0, BPF_JNE, 0, is_set);
 	d_emit_map_and_key(e, place->map, place->temporary);

@@ -143,6 +143,8 @@ static void claim_frame(struct d_emitter *e)
 	asm_store(a, R_FRAME, IN_FRAME(passed_over), WORD, R_SITE);
 	on_stack(a, false, CPU_ON_STACK, R0);
 	asm_store(a, R_FRAME, IN_FRAME(cpu), WORD, R0);
+	on_stack(a, false, KEY_ON_STACK, R0);
+	asm_store(a, R_FRAME, IN_FRAME(index), WORD, R0);
 }
 
 static void clear_locals(struct d_emitter *e)
@@ -191,9 +193,7 @@ static void emit_from_site_on(struct d_emitter *e)
 	e->next_temporary = e->temporaries;
 	e->on_fault = e->on_skip = asm_label(a);
 	d_emit_branch(e, e->hook->checked_guard, false, e->on_skip);
-	d_emit_lookup(e, D_MAP_SITES, d_emit_to_temporary(e, e->hook->checked_site));
-	asm_move(a, R_SITE, R0);
-	asm_if(a, R_SITE, BPF_JEQ, 0, e->on_skip);
+	d_emit_find_site(e, e->on_skip);
 	d_emit_branch(e, e->hook->checked_site_guard, true, found);
 	asm_bind(a, e->on_skip);
 	d_emit_leave(e);
@@ -222,6 +222,9 @@ static void emit_main(struct d_emitter *e)
 	on_stack(a, true, CPU_ON_STACK, R0);
 	claim_frame(e);
 	clear_locals(e);
+	/* The context can be read only at constant offsets, and each site has its own. */
+	if (hook->context == D_CONTEXT_UPROBE && script->site_layout.arguments)
+		d_emit_registers(e, e->work + offsetof(struct d_work, regs), R_CONTEXT);
 	d_emit_budget(e);
 	emit_from_site_on(e);
 }
@@ -276,6 +279,7 @@ void d_emit_script(struct d_compiler *c)
 	lay_out_globals(e);
 	lay_out_sites(e->script);
 	lay_out_frame(e);
+	d_lay_out_slots(e);
 	vec_for_each(hook, &e->script->hooks)
 		if ((*hook)->role == D_ROLE_ERROR)
 			e->error_hook = *hook;

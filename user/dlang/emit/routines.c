@@ -106,7 +106,7 @@ void d_routines_destroy(struct d_routines *routines)
 	free(routines);
 }
 
-static uint32_t constant_value(struct d_emitter *e, enum d_constant constant)
+uint32_t d_constant(struct d_emitter *e, enum d_constant constant)
 {
 	const char *const *names = kernel_members[constant];
 	const uint32_t sizes[] = { [D_STRING_SIZE] = e->script->options.strsize,
@@ -156,7 +156,7 @@ static void link_instruction(struct d_emitter *e, struct d_hook *hook, size_t at
 	    code->imm == BPF_FUNC_copy_from_user && !e->may_sleep) {
 		code->imm = BPF_FUNC_probe_read_user;
 	} else if (code->code == LOAD_WIDE && code[1].imm == D_CONSTANT_MARK >> 32) {
-		code->imm = (int32_t)constant_value(e, code->imm);
+		code->imm = (int32_t)d_constant(e, code->imm);
 		code[1].imm = 0;
 	} else if (code->code == LOAD_WIDE && is_relocated(e->routines, origin)) {
 		/* The only relocations are addresses of a loop's steps, as offsets in the code. */

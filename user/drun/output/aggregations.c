@@ -68,15 +68,24 @@ static struct d_aggregation_key *key_at(const struct batch *batch, uint32_t inde
 	return (struct d_aggregation_key *)(batch->keys + index * batch->key_size);
 }
 
+/* The caller fills in the key. */
+static struct d_aggregation_key *add_entry(struct d_aggregations *all, uint32_t id, size_t key_size,
+					   const struct d_aggregation_value *value)
+{
+	struct taken_entry *entry = must_calloc(1, sizeof(entry->value) + key_size);
+
+	entry->value = *value;
+	vec_push(&all->states[id].taken, entry);
+	all->waiting++;
+	return (void *)((char *)entry + offsetof(struct taken_entry, key));
+}
+
 static void keep(struct d_aggregations *all, const struct batch *batch, uint32_t index)
 {
-	struct taken_entry *entry = must_calloc(1, sizeof(entry->value) + batch->key_size);
+	const struct d_aggregation_key *key = key_at(batch, index);
 
-	entry->value = batch->values[index];
-	memcpy((char *)entry + offsetof(struct taken_entry, key), key_at(batch, index),
+	memcpy(add_entry(all, key->aggregation, batch->key_size, &batch->values[index]), key,
 	       batch->key_size);
-	vec_push(&all->states[entry->key.aggregation].taken, entry);
-	all->waiting++;
 }
 
 /* Moves the entries of ended epochs out of the map. One that is not deleted is not kept. */
@@ -118,6 +127,29 @@ static int take_from(struct d_aggregations *all, size_t index)
 	}
 }
 
+/* No firing touches a slot of an ended epoch until it sees that it is free. */
+static void take_slots(struct d_aggregations *all, const struct d_aggregation *aggregation)
+{
+	size_t count = (size_t)aggregation->slots.count * all->memory->script->environment.cpus;
+
+	for (size_t i = 0; i < count; i++) {
+		struct d_aggregation_slot *slot =
+			d_memory_slot(all->memory, &aggregation->slots, i);
+		uint64_t tag = __atomic_load_n(&slot->tag, __ATOMIC_ACQUIRE);
+		struct d_aggregation_key *key;
+
+		if (!tag || epochs_after(tag - 1, all->unscanned_epoch) >= 0)
+			continue;
+		key = add_entry(all, aggregation->id, aggregation->keys.size, &slot->value);
+		key->epoch = tag - 1;
+		for (uint32_t word = 0; word < aggregation->word_count; word++)
+			memcpy((char *)key + aggregation->words[word], &slot->words[word],
+			       sizeof(*slot->words));
+		slot->value = (struct d_aggregation_value){};
+		__atomic_store_n(&slot->tag, 0, __ATOMIC_RELEASE);
+	}
+}
+
 static int by_later_epoch(const void *a, const void *b)
 {
 	const struct taken_entry *const *first = a, *const *second = b;
@@ -142,8 +174,10 @@ static void scan(struct d_aggregations *all)
 			result = take_from(all, i);
 		all->failure = all->failure ?: result;
 	}
-	for (size_t id = 0; id < all->count; id++)
+	for (size_t id = 0; id < all->count; id++) {
+		take_slots(all, memory->script->aggregations.items[id]);
 		vec_sort(&all->states[id].taken, by_later_epoch);
+	}
 }
 
 static void add_taken(const struct d_aggregations *all, struct d_table *table,
@@ -157,7 +191,7 @@ static void add_taken(const struct d_aggregations *all, struct d_table *table,
 	for (uint32_t i = 0; i < layout->count; i++)
 		keys[i] = d_decode(&decoder, &layout->items[i], (const char *)&entry->key);
 	d_table_add(table, keys, entry->key.bucket, &entry->value);
-	arena_deinit(&decoder.arena);
+	d_decoder_deinit(&decoder);
 }
 
 struct d_table *d_aggregations_table(struct d_aggregations *all, uint32_t id)

@@ -44,7 +44,7 @@ void d_consumer_deinit(struct d_consumer *c)
 	vec_free(&c->values);
 	d_queue_deinit(&c->ring);
 	d_kept_stacks_deinit(&c->kept_stacks);
-	arena_deinit(&c->decoder.arena);
+	d_decoder_deinit(&c->decoder);
 	free(c->drops_reported);
 	free(c->writer.flows);
 }

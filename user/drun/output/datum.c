@@ -99,6 +99,21 @@ static const char *name_script_frame(struct d_decoder *decoder, const struct fra
 	return arena_strdup(&decoder->arena, strbuf_string(&name));
 }
 
+/* A place in a file has its name for good, so that is spelt out only once. */
+static void put_user_frame(struct d_decoder *decoder, const struct place *place, struct strbuf *out)
+{
+	char *line = map_get(&decoder->frame_lines, KEY(place));
+	size_t start = out->size;
+
+	if (line)
+		return strbuf_puts(out, line);
+	text_escape_string(out, frame_is_script(place->frames)
+					? name_script_frame(decoder, place->frames)
+					: name_place(decoder, place, D_AS_ADDRESS));
+	if (place->module && !place->generated)
+		map_put(&decoder->frame_lines, KEY(place), must_strdup(strbuf_string(out) + start));
+}
+
 static void list_user_frames(struct d_decoder *decoder, const struct d_type *type,
 			     struct strbuf *out)
 {
@@ -114,16 +129,20 @@ static void list_user_frames(struct d_decoder *decoder, const struct d_type *typ
 			   decoder->stack_size, limit, type->with_scripts, &stack);
 	stack.frames.count = MIN(stack.frames.count, limit);
 	vec_for_each(frame, &stack.frames) {
-		const struct frame *first = frame->place->frames;
-
-		text_escape_string(out, frame_is_script(first)
-						? name_script_frame(decoder, first)
-						: name_place(decoder, frame->place, D_AS_ADDRESS));
+		put_user_frame(decoder, frame->place, out);
 		strbuf_puts(out, frame->guessed ? " (guessed)\n" : "\n");
 	}
 	if (stack.cut_short && stack.frames.count < limit)
 		put_line(out, "(cut short)");
 	vec_free(&stack.frames);
+}
+
+void d_decoder_deinit(struct d_decoder *decoder)
+{
+	map_for_each(line, &decoder->frame_lines)
+		free(line->value);
+	map_deinit(&decoder->frame_lines);
+	arena_deinit(&decoder->arena);
 }
 
 struct d_datum d_decode(struct d_decoder *decoder, const struct d_value *value, const char *base)

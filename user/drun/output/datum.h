@@ -20,6 +20,7 @@ struct d_decoder {
 	struct kernel_symbols *kernel;
 	struct user_stacks *user; /* or NULL, and then addresses in processes stay numbers */
 	struct arena arena;	  /* has the names; it is emptied after each record */
+	struct map frame_lines;	  /* by place */
 
 	/* Of the current record, if it says. */
 	uint64_t time;
@@ -29,6 +30,8 @@ struct d_decoder {
 	size_t stack_size;
 	bool lacks_stack; /* of a thread that was not on the CPU */
 };
+
+void d_decoder_deinit(struct d_decoder *decoder);
 
 /* The datum may point into `base`. */
 struct d_datum d_decode(struct d_decoder *decoder, const struct d_value *value, const char *base);
