@@ -222,6 +222,7 @@ int d_following_start(struct d_following *f, struct error *error)
 		return result;
 	if (names)
 		user_stacks_init(&f->stacks, &f->tracing.processes);
+	f->stacks.keeps_routes = names;
 	/* Only names need the table of processes. The arming thread reads /proc for itself. */
 	result = names ? tracing_enrol(&f->tracing, &f->followed, &pids, error)
 		       : target_enrol(&f->followed, f->tracing.tracer, &pids, error);

@@ -18,6 +18,7 @@
 struct view {
 	/* Its code, as it was between two times, and the file of each range. */
 	uint64_t changes, from, until;
+	uint64_t layout_number;
 	struct layout layout;
 	VEC(const struct cached_file *) files;
 
@@ -87,6 +88,7 @@ void user_stacks_deinit(struct user_stacks *stacks)
 	symbolizer_deinit(&stacks->symbolizer);
 	module_destroy(stacks->vdso);
 	map_deinit(&stacks->notes);
+	routes_deinit(&stacks->routes);
 	arena_deinit(&stacks->arena);
 }
 
@@ -171,6 +173,7 @@ static void lay_out(struct user_stacks *stacks, const struct watched *process, u
 	struct view *view = process->user;
 
 	view->changes = process->code.changes;
+	view->layout_number = ++stacks->layouts;
 	view->from = 0;
 	view->until = FOREVER;
 	vec_for_each(mapping, &process->code.mappings) {
@@ -294,6 +297,25 @@ static void note_unknown_interpreters(struct user_stacks *stacks, const struct s
 	}
 }
 
+/* Beyond main() is only the C library's start-up, for which musl has no tables. */
+static bool end_at_main(const struct watched *process, struct named_stack *named, size_t first)
+{
+	bool past_main = false;
+
+	for (size_t i = first; i < named->frames.count; i++) {
+		struct place *place = named->frames.items[i].place;
+
+		if (past_main && named->frames.items[i].guessed) {
+			named->frames.count = i;
+			break;
+		}
+		await_name(process, place);
+		past_main |=
+			place->module && streq(place->frames[place->count - 1].function, "main");
+	}
+	return past_main;
+}
+
 void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 			const struct ft_stack *copy, size_t size, size_t max_frames,
 			bool with_scripts, struct named_stack *named)
@@ -309,8 +331,9 @@ void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 				   .sources = &view->sources };
 	size_t first = named->frames.count;
 	AUTO_ARENA scratch = {};
-	bool whole, past_main = false;
-	struct registers regs;
+	bool whole, past_main, by_route = stacks->keeps_routes && !with_scripts;
+	struct route_start start = { .first_sp = copy->first_sp, .max_frames = max_frames };
+	struct registers regs = {};
 
 	registers_from_kernel(&regs, &copy->regs);
 	memory_add_pieces(&memory, copy + 1, size - sizeof(*copy));
@@ -320,6 +343,11 @@ void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 		process_history_check(stacks->processes, process, time);
 		layout_at(stacks, process, time);
 	}
+	start.layout = view->layout_number;
+	start.pc = regs.value[REGISTER_PC];
+	start.sp = regs.value[REGISTER_SP];
+	if (by_route && routes_recall(&stacks->routes, &start, &regs, &memory, named))
+		return;
 	unwind_briefly(&space, &regs, max_frames, MAX_GUESSES, &stack);
 	if (with_scripts)
 		scripts_read(&scripts, reader_of_copy(&memory, space.layout), &stack, max_frames,
@@ -328,17 +356,8 @@ void user_stacks_unwind(struct user_stacks *stacks, pid_t pid, uint64_t time,
 	stack_name(&stacks->symbolizer, space.layout, &stack,
 		   count_sound_frames(space.layout, &stack, copy->first_sp, &whole), &scripts,
 		   named);
-	/* Beyond main() is only the C library's start-up, for which musl has no tables. */
-	for (size_t i = first; i < named->frames.count; i++) {
-		struct place *place = named->frames.items[i].place;
-
-		if (past_main && named->frames.items[i].guessed) {
-			named->frames.count = i;
-			break;
-		}
-		await_name(process, place);
-		past_main |=
-			place->module && streq(place->frames[place->count - 1].function, "main");
-	}
+	past_main = end_at_main(process, named, first);
 	named->cut_short = (!whole && !past_main) || scripts.damaged.count;
+	if (by_route)
+		routes_remember(&stacks->routes, &start, &space, &stack, named, first);
 }

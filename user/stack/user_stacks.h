@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "stack/routes.h"
 #include "stacks.h"
 #include "symbols/symbolize.h"
 #include "target/processes.h"
@@ -18,6 +19,9 @@ struct user_stacks {
 	struct map notes; /* its values say which interpreters gave no frames, and why */
 	uint64_t serials;
 	uint64_t *known_places; /* a profile sets it: see runtime/memo.h */
+	bool keeps_routes;	/* D sets it, since a probe's stacks repeat exactly */
+	struct routes routes;
+	uint64_t layouts; /* made so far */
 };
 
 /* The table has to be one that keeps the past: see target/process_history.h. */
