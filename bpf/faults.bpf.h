@@ -98,7 +98,7 @@ static __always_inline void forget_finished_faults(struct thread *thread, __u64 
 {
 	UNROLLED
 	for (int i = 0; i < FT_HANDLED_FAULTS; i++)
-		if (!forget_finished_fault(thread, sp))
+		if (!thread->depth || !forget_finished_fault(thread, sp))
 			break;
 }
 
@@ -127,7 +127,7 @@ static __always_inline void keep_history(struct ft_process *process, __u64 time,
 }
 
 static __always_inline void remember_handled(struct thread *thread, struct task_struct *task,
-					     struct ft_process *process,
+					     const struct pt_regs *regs, struct ft_process *process,
 					     const struct siginfo_head *info, bool moves_stack)
 {
 	struct ft_handled_fault *fault;
@@ -138,7 +138,7 @@ static __always_inline void remember_handled(struct thread *thread, struct task_
 		thread->depth++;
 	fault = handled_fault(thread, 0);
 	read_siginfo(&fault->info, info, task);
-	load_regs(&fault->regs, user_regs(task), task);
+	load_regs(&fault->regs, regs, task);
 	refresh_thread_pointer(&fault->regs, task);
 	fault->alt_start = moves_stack ? thread->alt_start : 0;
 	fault->alt_end = moves_stack ? thread->alt_end : 0;
@@ -165,6 +165,7 @@ int on_signal_taken(__u64 *args)
 	struct siginfo_head info = {};
 	struct sigaction_head action;
 	struct thread *thread;
+	struct pt_regs *regs;
 	bool fault, moves_stack;
 	__u64 sp;
 
@@ -175,7 +176,8 @@ int on_signal_taken(__u64 *args)
 		return 0;
 	if (action.handler == SIG_DFL && !ft_signal_in(info.signo, FT_CRASH_SIGNALS))
 		return 0;
-	sp = user_regs(task)->slot[FT_SP];
+	regs = user_regs(task);
+	sp = regs->slot[FT_SP];
 	fault = ft_signal_in(info.signo, FT_FAULT_SIGNALS);
 	moves_stack = (action.flags & SA_ONSTACK) && task->sas_ss_size &&
 		      sp - task->sas_ss_sp > task->sas_ss_size;
@@ -190,7 +192,8 @@ int on_signal_taken(__u64 *args)
 		keep_history(process, thread->fatal.time, FT_HISTORY_AT_FATAL_SIGNAL);
 		return 0;
 	}
-	send_output_at_signal(process, info.signo);
+	if (process->has_output)
+		send_output_at_signal(process, info.signo);
 	forget_finished_faults(thread, sp);
 	if (moves_stack) {
 		thread->interrupted_sp = sp;
@@ -198,6 +201,6 @@ int on_signal_taken(__u64 *args)
 		thread->alt_end = task->sas_ss_sp + task->sas_ss_size;
 	}
 	if (fault)
-		remember_handled(thread, task, process, &info, moves_stack);
+		remember_handled(thread, task, regs, process, &info, moves_stack);
 	return 0;
 }
