@@ -7,8 +7,8 @@
  * read the clock in one order and reserve in the other; the later record then gets the earlier's
  * time, which still lies within its own handler's run.
  *
- * While a crash is being named, what came after it waits, unless a probe has fired since or the
- * lifecycle ring is filling. Then the others go ahead, in order, of that crash and its exit.
+ * While a crash is being named, what came after it waits, unless a probe has fired since or a
+ * ring is filling. Then the others go ahead, in order, of that crash and its exit.
  */
 #include "proc/process.h"
 #include "target/decode.h"
@@ -164,6 +164,20 @@ void stream_take_lifecycle(struct watch *w, const struct record *record)
 		deaths_handle_exit(w, (const void *)header);
 }
 
+static bool is_filling(struct watch *w, enum ft_stream stream)
+{
+	const struct ring *ring = tracer_ring(w->tracing.tracer, stream);
+
+	return ring_unread(ring) >= ring->size / 4;
+}
+
+/* An overtaken crash's JSON has a later time. One that is saved too should agree with its file. */
+static bool may_overtake(struct watch *w, bool probe_waits)
+{
+	return (probe_waits && !(w->output.json && w->options->save_directory)) ||
+	       is_filling(w, FT_STREAM_PROBES) || is_filling(w, FT_STREAM_LIFECYCLE);
+}
+
 enum stream_state stream_advance(struct watch *w, uint64_t until)
 {
 	struct ring *probes = tracer_ring(w->tracing.tracer, FT_STREAM_PROBES);
@@ -186,9 +200,7 @@ enum stream_state stream_advance(struct watch *w, uint64_t until)
 
 		if (probe_state == RING_BUSY || other_state == RING_BUSY)
 			return STREAM_BLOCKED;
-		if (w->namer.queue.count &&
-		    (next > until ||
-		     (probe_time > until && ring_unread(lifecycle) < lifecycle->size / 4)))
+		if (w->namer.queue.count && (next > until || !may_overtake(w, probe_time <= until)))
 			return STREAM_NAMING;
 		if (next > until)
 			return STREAM_CAUGHT_UP;

@@ -16,6 +16,8 @@
 /* The processes that fill the kernel's rings must not keep us from emptying them. */
 #define READER_NICENESS (-15)
 #define BLOCKED_SLEEP_US 50
+/* Rings whose records wait for a crash are always readable, so they cannot wake us. */
+#define NAMING_POLL_MS 2
 #define UPKEEP_INTERVAL_NS (500 * NS_PER_MS)
 /* A search looks at every process, which is too much to go on doing for months after a loss. */
 #define SEARCHES_AFTER_LOSS 6
@@ -169,7 +171,7 @@ void watch_wait(struct watch *w, enum stream_state state, const int fds[2], int 
 		{ fds[1], POLLIN },
 		{ unwritten_size(&w->unwritten) ? w->output.fd : -1, POLLOUT },
 		{ w->armer ? armer_events_fd(w->armer) : -1, POLLIN },
-		{ tracer_ring(w->tracing.tracer, FT_STREAM_PROBES)->fd, POLLIN },
+		{ naming ? -1 : tracer_ring(w->tracing.tracer, FT_STREAM_PROBES)->fd, POLLIN },
 		{ naming ? w->namer.done_fd : ring_wait_fd(lifecycle), POLLIN },
 		{ ring_wait_fd(tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES)), POLLIN },
 	};
@@ -177,7 +179,7 @@ void watch_wait(struct watch *w, enum stream_state state, const int fds[2], int 
 	if (state == STREAM_BLOCKED)
 		usleep(BLOCKED_SLEEP_US);
 	else if (naming ? w->namer.running : state == STREAM_CAUGHT_UP && !w->arming_events.count)
-		poll_or_pause(all, ARRAY_SIZE(all), timeout_ms);
+		poll_or_pause(all, ARRAY_SIZE(all), naming ? NAMING_POLL_MS : timeout_ms);
 	ring_end_wait(lifecycle);
 	ring_end_wait(tracer_ring(w->tracing.tracer, FT_STREAM_CRASHES));
 }
