@@ -1,6 +1,6 @@
 /*
- * Makes HTTP and HTTPS requests, with libcurl. A client belongs to one thread at a time. It follows
- * no redirect, and keeps no connection: a server must not have to hold one for each host of a
+ * Makes HTTP and HTTPS requests, with libcurl. A client belongs to one thread at a time. It keeps
+ * no connection: a server must not have to hold one for each host of a
  * fleet.
  */
 #pragma once
@@ -60,13 +60,22 @@ struct http;
 /* It loads libcurl only when it is used. */
 struct http *http_create(const struct http_options *options);
 void http_destroy(struct http *http);
+/* Loads it now. */
+int http_prepare(struct http *http, struct error *error);
 
 /*
- * Fills in a zeroed answer. Succeeds whatever the status is, and even if an answer that is no
- * success was cut short. -EFBIG if one that is was too large, with no hint.
+ * Fills in a zeroed answer, and follows no redirect. Succeeds whatever the status is, and even if
+ * an answer that is no success was cut short. -EFBIG if one that is was too large, with no hint.
  */
 int http_send(struct http *http, const struct http_request *request, struct http_answer *answer,
 	      struct error *error);
+
+/*
+ * Writes a large answer to a file. It may take ten minutes, and follows redirects, but none from
+ * HTTPS to HTTP. No error names the server. It gives -ENOENT for a 404, -EFBIG past the limit,
+ * -EHOSTUNREACH if the server is away or too slow, -ECANCELED, or else -EIO.
+ */
+int http_download(struct http *http, const char *url, int fd, uint64_t limit, struct error *error);
 
 void http_answer_deinit(struct http_answer *answer);
 /* The value of the first header that begins so, as "Content-Type:" does; to free. Or NULL. */
