@@ -8,7 +8,7 @@
 
 #define KEY_COLUMNS                                                                     \
 	"month, by_build, signature, " FLEET_FORMER ", build, image_name, first_host, " \
-						    "first_module"
+	"first_module"
 
 /* `earliest_row` is the time_ns of the row with the `earliest` crash, which may be a tally. */
 #define COLUMNS                                                                                   \
