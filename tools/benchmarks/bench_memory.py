@@ -45,7 +45,7 @@ def show_memory(name: str, pid: int) -> None:
 
 def idle(directory: Path, release: str, crashers: str) -> None:
     print("MiB when idle after a crash. Targets: a daemon, 12 resident; a watch, 12 of rings")
-    place, pids = directory / "bpf", {}
+    place, pids = directory / "bpffs", {}
     place.mkdir()
     holder = ["unshare", "--mount", "--propagation=slave", "sh", "-c", BPFFS, str(place)]
     with own_cgroup() as cgroup, ExitStack() as stack:
