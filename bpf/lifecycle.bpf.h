@@ -224,6 +224,12 @@ static __always_inline int at_mmap_lock(__u64 *args, bool captures)
 			capture_if_crashing(current_task(), process, SCRATCH_MMAP_LOCK);
 		return 0;
 	}
+	/*
+	 * The calls below take the lock for writing, and a page fault for reading. On newer kernels
+	 * this argument says which. On older ones it is a string, and never NULL.
+	 */
+	if (!args[1])
+		return 0;
 	if (keeps_unmappings && read_unmap_call(task, &unmap)) {
 		remember_unmapping(&unmap);
 		return 0;
