@@ -78,7 +78,7 @@ COMMANDS = {
     "doctor": "doctor",
     "watch": "-- true",
     "profile": "profile -- true",
-    "script": "-qn 'tick-10ms { trace(execname); exit(0); }'",
+    "script": "-qn 'tick-10ms { trace(ppid); exit(0); }'",
     "stat": "stat -e task-clock -- true",
     "list": "-l --file /usr/bin/python3",
     "show": "crashes show tests/fixtures/version-1.crash",

@@ -99,6 +99,7 @@ def test_profile_goes_through_c_and_the_vdso(go, how, leaf):
 
 
 def test_jstack_has_the_frames_of_a_stripped_program(cgroup):
-    script = "syscall::nanosleep:entry /pid == $target && !seen[tid]++/ { jstack(); }"
+    # The runtime takes short naps of its own, on any thread.
+    script = "syscall::nanosleep:entry /1000 == *(long *)copyin(arg0, 8)/ { jstack(); }"
     output = run_d("--cgroup", cgroup, "-qn", script, *command(deaths(), "threads")).out
     assert re.search(r"syscall\.Nanosleep.*\n.*main\.sleeper", output), output

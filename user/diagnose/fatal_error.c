@@ -103,7 +103,7 @@ static void say_error(struct scene *s, const char *runtime, const struct fatal_e
 			  "the last allocation");
 		say(s, "Out of memory: %s", quoted ?: runtime);
 	} else if (error->kind == CAUSE_PANIC) {
-		advise(s, "Go by its message, and handle the error where it arose");
+		advise(s, "Start from its message, and handle the error where it arose");
 		say(s, "%s %s%s%s", runtime, streq(runtime, "Rust") ? "panic" : "fatal error",
 		    quoted ? ": " : "", quoted ?: "");
 	} else {

@@ -233,7 +233,8 @@ static int check_access(const char *directory, const char *path, struct error *e
 	error_hint(error,
 		   code == EACCES
 			   ? "it holds memory, so only root and its [store] group may read it"
-			   : "give --store the directory that is faulttraced's [store] path");
+			   : "start faulttraced, or give --store the directory that is its [store] "
+			     "path");
 	return -code;
 }
 

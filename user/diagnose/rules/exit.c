@@ -69,7 +69,7 @@ bool explain_failed_exit(struct scene *s)
 		     age < NS_PER_SECOND
 			     ? " just before"
 			     : arena_printf(s->arena, ", %s before", phrase_duration(s, age)));
-		advise(s, "Go by its message");
+		advise(s, "Start from its message");
 		return say(s, "Exited with status %d: %s", status, quote_message(s, message));
 	}
 	if (output->text)

@@ -214,6 +214,6 @@ void remark_last_words(struct scene *s)
 	    says(s, message, "assertion.* failed|check failed") &&
 	    !is_earlier_assertion(s, message))
 		cause->kind = CAUSE_ASSERTION;
-	advise(s, "Go by its message, and the condition that leads to that place");
+	advise(s, "Start from its message, and the condition that leads to that place");
 	say(s, "%s: %s", cause->summary, quoted);
 }

@@ -259,7 +259,7 @@ bool go_explain(struct scene *s, enum cause_kind kind)
 		cite(s, "In %s", phrase_place(s));
 	cite(s, death.is_panic ? "No deferred function recovered from it"
 			       : "The runtime gave up; recover() cannot stop that");
-	advise(s, "Go by its message, and handle the error where it arose");
+	advise(s, "Start from its message, and handle the error where it arose");
 	if (!death.message)
 		return say(s, "%s, whose message was not copied", what);
 	cause->subject = death.is_panic ? error_class(death.message, s->arena) : NULL;
