@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import time
 from pathlib import Path
@@ -80,6 +81,8 @@ def storm(host: Host, crashers: str) -> None:
 def row_sizes(host: Host, cluster: Cluster) -> None:
     """Each program crashes once, so that repeats do not flatter the compression."""
     sources = sorted((ROOT / "tests" / "targets" / "corpus").glob("*.c"))
+    foreign = re.compile(rf"^// only: (?!glibc|{os.uname().machine})", re.M)
+    sources = [source for source in sources if not foreign.search(source.read_text())]
     programs = [build_target(host.directory, f"corpus/{source.stem}") for source in sources]
     print(f"Bytes a crash, over the corpus's {len(programs)} C programs")
     for database, include in (("bare", ""), ("whole", "argv timeline registers message variables")):
@@ -92,8 +95,8 @@ def row_sizes(host: Host, cluster: Cluster) -> None:
         for shard in cluster.shards:
             shard.query(f"OPTIMIZE TABLE {database}.crashes_shard FINAL")
             parts = shard.query(
-                "SELECT sum(rows), sum(data_uncompressed_bytes), sum(bytes_on_disk) "
-                f"FROM system.parts WHERE active AND database = '{database}'"
+                "SELECT sum(rows), sum(data_uncompressed_bytes), sum(bytes_on_disk) FROM "
+                f"system.parts WHERE active AND database = '{database}' AND table = 'crashes_shard'"
             )
             sums = [total + int(more) for total, more in zip(sums, parts.split())]
         print(
