@@ -184,7 +184,7 @@ def record(program: str, host: Host, rounds: int) -> None:
         crash = json.loads(subprocess.run(listing, capture_output=True, check=True).stdout)
         if [SLICE - 1, 1 - SLICE] not in [event.get("args") for event in crash["timeline"]]:
             raise SystemExit("tools/bench: the flight recorder missed the last hit")
-    show("A hit in the flight recorder", samples, "ns")
+    show("A hit that is kept for a crash's timeline", samples, "ns")
     show_ratio(samples, "faulttrace", "floor", 1.2)
     show("  The handler alone, above the floor", above(samples, "floor"), "ns")
 
