@@ -8,6 +8,7 @@
 #include "daemon/task.h"
 #include "elf/elf_file.h"
 #include "model/dates.h"
+#include "net/endpoint.h"
 
 #define RETRY_MINUTES 5
 #define RETRY_NS (RETRY_MINUTES * NS_PER_MINUTE)
@@ -59,13 +60,10 @@ int debug_fetcher_check(const struct worker_options *options, struct error *erro
 /* Only the host, since a token may be in the path. A later @ may end a password that has a /. */
 static const char *name_of(const char *url, struct arena *arena)
 {
-	const char *host = strstr(url, "://") + strlen("://"), *at = strrchr(host, '@');
-	const char *end = strchrnul(host, '/');
-
-	if (at && at > end)
+	if (strchr(endpoint_path(url), '@'))
 		return "debuginfod";
-	host = at ? at + 1 : host;
-	return arena_printf(arena, "debuginfod at %.*s", (int)(end - host), host);
+	return arena_printf(arena, "debuginfod at %s",
+			    strstr(endpoint_origin(url, arena), "://") + strlen("://"));
 }
 
 static struct settings *settings_create(const struct worker_options *options)
