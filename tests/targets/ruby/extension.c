@@ -1,5 +1,6 @@
 /* Methods in C for shop.rb. It declares what it uses of Ruby, so one build serves every release. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 
 typedef uintptr_t VALUE;
@@ -14,8 +15,20 @@ void *rb_thread_call_with_gvl(void *(*work)(void *), void *data);
 
 static int *volatile nowhere;
 
+/*
+ * Ruby's crash report overruns the signal stack that Ruby allocates for it. What lies below that in
+ * the heap differs between runs, and is now and then the thread's own state.
+ */
+static void make_room_for_report(void)
+{
+	static char room[1 << 18];
+
+	sigaltstack(&(stack_t){ .ss_sp = room, .ss_size = sizeof(room) }, NULL);
+}
+
 static VALUE write_nowhere(VALUE self)
 {
+	make_room_for_report();
 	*nowhere = 1;
 	return self;
 }
@@ -28,6 +41,7 @@ static VALUE call_back(VALUE self)
 /* With a bad pointer, Ruby faults whether or not the caller holds the GVL. */
 static void *evaluate(void *text)
 {
+	make_room_for_report();
 	return rb_protect(rb_eval_string, (VALUE)text, NULL) ? NULL : text;
 }
 
