@@ -78,7 +78,16 @@ def test_leak_innocent_victim_and_full_tmpfs_are_told_apart(memory_cgroup):
     memory = writer["memory"]
     assert memory["shmem"] > 28 * MIB and memory["anon"] + memory["file"] < 2 * MIB
     assert memory["rss"] < 3 * MIB and "fill_file" in functions(writer)
-    assert "tmpfs" in writer["cause"]["next_step"]
+    assert "tmpfs" in writer["cause"]["next_step"] and "charged" not in str(writer["cause"])
+
+
+def test_resident_size_above_the_limit_is_explained(memory_cgroup):
+    with open(os.memfd_create("shared"), "wb", buffering=0) as shared:
+        shared.write(bytes(8 * MIB))
+        path = f"/proc/{os.getpid()}/fd/{shared.fileno()}"
+        (crash,) = kills(hungry(memory_cgroup, "share", path))["hungry"]
+    assert crash["memory"]["rss"] > LIMIT + 4 * MIB
+    assert "charged to other cgroups" in crash["cause"]["evidence"][1]
 
 
 def test_stack_of_a_trigger_that_is_not_dumpable_is_not_copied(memory_cgroup):

@@ -1,12 +1,13 @@
 /*
  * Uses up memory.
- * Usage: hungry leak | thread | beside-idle | beside-idle-undumpable | fill FILE
+ * Usage: hungry leak | thread | beside-idle | beside-idle-undumpable | fill FILE | share FILE
  * With beside-idle, a small child is the one that the OOM killer prefers.
  */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -47,6 +48,15 @@ __attribute__((noinline)) static void fill_file(const char *path)
 	_exit(2);
 }
 
+static void share_file(const char *path)
+{
+	int fd = open(path, O_RDONLY);
+
+	if (mmap(NULL, (size_t)lseek(fd, 0, SEEK_END), PROT_READ, MAP_SHARED | MAP_POPULATE, fd,
+		 0) == MAP_FAILED)
+		_exit(2);
+}
+
 static void start_idle_child(void)
 {
 	int ready[2];
@@ -79,7 +89,9 @@ int main(int argc, char **argv)
 		prefer_as_victim();
 	if (strstr(argv[1], "undumpable"))
 		prctl(PR_SET_DUMPABLE, 0);
-	if (argc > 2)
+	if (argc > 2 && !strcmp(argv[1], "share"))
+		share_file(argv[2]);
+	else if (argc > 2)
 		fill_file(argv[2]);
 	if (!strcmp(argv[1], "thread") && !pthread_create(&thread, NULL, leak, NULL))
 		pthread_join(thread, NULL);

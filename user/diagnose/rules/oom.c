@@ -40,6 +40,15 @@ static void cite_trigger(struct scene *s, const struct oom_kill *oom)
 		     phrase_stack(s, &s->report->oom_trigger));
 }
 
+/* A cgroup is charged for a page only if one of its processes was the first to use it. */
+static void cite_excess(struct scene *s, const struct oom_kill *oom)
+{
+	if (oom->state.flags & FT_OOM_IN_CGROUP && oom->rss > oom->state.limit &&
+	    oom->rss > oom->state.usage)
+		cite(s, "That is more than the limit because it includes pages that are charged to "
+			"other cgroups, such as those of shared libraries");
+}
+
 static void cite_holders(struct scene *s, const struct ft_oom_state *state)
 {
 	uint64_t split = state->anon + state->file + state->shmem;
@@ -123,6 +132,7 @@ bool explain_oom_kill(struct scene *s)
 	if (!oom_has_state(oom))
 		return explain_without_state(s, oom);
 	cite_trigger(s, oom);
+	cite_excess(s, oom);
 	cite_holders(s, state);
 	cite_choice(s, oom);
 	if (!(state->flags & (FT_OOM_IN_CGROUP | FT_OOM_IN_HOST))) {
