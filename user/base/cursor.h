@@ -28,7 +28,9 @@ static inline const void *cursor_take(struct cursor *cursor, size_t size)
 		cursor->failed = true;
 		return NULL;
 	}
-	cursor->at += size;
+	/* An empty cursor may be at NULL, to which C lets nothing be added. */
+	if (size)
+		cursor->at += size;
 	cursor->left -= size;
 	return bytes;
 }
