@@ -28,4 +28,7 @@ fuzz-targets: $(FUZZERS)
 $(BUILD)/fuzz_%: tests/fuzz/fuzz_%.c $(BUILD)/libfaulttrace.a
 	$(COMPILE) -fsanitize=fuzzer $(LDFLAGS) -o $@ $< $(BUILD)/libfaulttrace.a $(LIBS) $(DAEMON_LIBS)
 
+# It answers each request itself, and so opens no socket.
+$(BUILD)/fuzz_servers: override LDFLAGS += -Wl,--wrap=http_send,--wrap=pthread_create
+
 -include $(UNIT_TESTS:=.d) $(FUZZERS:=.d)
