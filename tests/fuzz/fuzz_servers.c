@@ -6,10 +6,9 @@
  * its bytes. Each of the rest is an answer: a status, headers, an empty line and a body.
  */
 #include <errno.h>
-#include <jansson.h>
 #include <pthread.h>
 
-#include "base/library.h"
+#include "base/json_parser.h"
 #include "base/text.h"
 #include "daemon/config_destinations.h"
 #include "daemon/oci_config.h"
@@ -29,16 +28,12 @@
 /* Far ahead, so that nothing depends on the clock. */
 #define CRASH_TIME (1ULL << 62)
 
-#define JANSSON(X) X(json_loadb) X(json_delete) X(json_object_get) X(json_string_value)
-
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 typeof(http_send) answer_request __asm__("__wrap_http_send");
 typeof(pthread_create) refuse_thread __asm__("__wrap_pthread_create");
 typeof(pthread_create) create_thread __asm__("__real_pthread_create");
 
-static struct {
-	JANSSON(LIBRARY_POINTER)
-} jansson;
+static struct jansson jansson;
 
 static struct exchange {
 	struct cursor input;
@@ -267,8 +262,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	struct error error;
 
-	require(!library_load("libjansson.so.4", "libjansson4", JANSSON(LIBRARY_NAME), &jansson,
-			      &error));
+	require(!jansson_load(&jansson, &error));
 	return 0;
 }
 

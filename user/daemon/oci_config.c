@@ -1,21 +1,13 @@
-/* Jansson's names clash with those of base/json.h, so it is loaded here and never linked. */
 #include "daemon/oci_config.h"
 
 #include <errno.h>
-#include <jansson.h>
 
-#include "base/library.h"
+#include "base/json_parser.h"
 #include "base/text.h"
 
 #define MAX_NAME_SIZE 1024
 /* A resource limit can be 2^64 - 1, which Jansson refuses as an integer. */
 #define PARSE_FLAGS (JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL)
-
-#define JANSSON(X) X(json_loadb) X(json_delete) X(json_object_get) X(json_string_value)
-
-struct jansson {
-	JANSSON(LIBRARY_POINTER)
-};
 
 /*
  * A pod's own annotations reach the file too. Each runtime writes its own keys after those, but not
@@ -58,8 +50,7 @@ int oci_config_parse(const struct cri_runtime *runtime, const struct strbuf *tex
 	struct container_names *names = &config->names;
 	json_t *root, *notes;
 	struct jansson api;
-	int result =
-		library_load("libjansson.so.4", "libjansson4", JANSSON(LIBRARY_NAME), &api, error);
+	int result = jansson_load(&api, error);
 
 	if (result)
 		return result;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/library.h"
 #include "base/text.h"
 #include "net/json_answer.h"
 
@@ -47,11 +46,10 @@ int kubernetes_api_init(struct kubernetes_api *api, const struct endpoint *given
 {
 	struct endpoint server = *given;
 	int result = server.url ? 0 : find_from_pod(&server, &api->arena, error);
-	void *parser;
 	size_t length;
 
 	/* Without Jansson no answer could be read, and each would look like a proxy's. */
-	result = result ?: check_files(&server, error) ?: library_load("libjansson.so.4", "libjansson4", LIBRARY_NAME(json_loadb), &parser, error);
+	result = result ?: check_files(&server, error) ?: json_answer_check_parser(error);
 	if (result)
 		return result;
 	length = strlen(server.url);

@@ -1,12 +1,10 @@
-/* Jansson's names clash with those of base/json.h, so it is never linked, and kept to this file. */
 #include "fleet/report_parser.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "base/library.h"
+#include "base/json_parser.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "model/dates.h"
@@ -16,25 +14,15 @@
 #define NAMELESS_SIGNAL_CODE (-8)
 #define HIGHEST_SIGNAL_CODE 128
 
-/* clang-format off */
-#define JANSSON(X) \
-	X(json_loadb) X(json_delete) X(json_object_get) X(json_array_size) X(json_array_get) \
-	X(json_string_value) X(json_string_length) X(json_integer_value) X(json_real_value) \
-	X(json_object_iter) X(json_object_iter_next) X(json_object_iter_key) X(json_object_iter_value)
-/* clang-format on */
-
 struct report_parser {
-	struct {
-		JANSSON(LIBRARY_POINTER)
-	} api;
+	struct jansson api;
 	struct arena *arena;
 };
 
 int report_parser_create(struct report_parser **parser, struct error *error)
 {
 	*parser = must_calloc(1, sizeof(**parser));
-	return library_load("libjansson.so.4", "libjansson4", JANSSON(LIBRARY_NAME),
-			    &(*parser)->api, error);
+	return jansson_load(&(*parser)->api, error);
 }
 
 /* Jansson's accessors take NULL, and a value of the wrong type, and give NULL or 0. */

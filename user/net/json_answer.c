@@ -1,27 +1,27 @@
-/* Jansson's names clash with those of base/json.h, so it is never linked. */
 #include "net/json_answer.h"
 
-#include <jansson.h>
 #include <string.h>
 
-#include "base/library.h"
+#include "base/json_parser.h"
 
-#define JANSSON(X) \
-	X(json_loads) X(json_delete) X(json_object_get) X(json_string_value) X(json_integer_value)
+int json_answer_check_parser(struct error *error)
+{
+	struct jansson api;
+
+	return jansson_load(&api, error);
+}
 
 char *json_answer_find(const char *text, const char *path)
 {
 	AUTO_FREE char *names = must_strdup(path);
-	struct {
-		JANSSON(LIBRARY_POINTER)
-	} api;
+	struct jansson api;
 	struct error ignored;
 	json_t *root, *value;
 	char *found = NULL;
 
-	if (library_load("libjansson.so.4", "libjansson4", JANSSON(LIBRARY_NAME), &api, &ignored))
+	if (!text || jansson_load(&api, &ignored))
 		return NULL;
-	root = value = api.json_loads(text, 0, NULL);
+	root = value = api.json_loadb(text, strlen(text), 0, NULL);
 	for (char *rest = names, *name; (name = strsep(&rest, "."));)
 		value = api.json_object_get(value, name);
 	if (json_is_string(value))
