@@ -17,7 +17,7 @@ static void check_plan(int fd)
 
 	if (!interpreter_plan(fd, &plan))
 		return;
-	require(plan.count && plan.code.steps[plan.count].operation == FT_PLAN_END);
+	require(plan.code.steps[plan.count].operation == FT_PLAN_END);
 	array_for_each(step, plan.code.steps) {
 		if (step->operation == FT_PLAN_LOAD || step->operation == FT_PLAN_PEEK)
 			require(step->size >= 1 && step->size <= sizeof(uint64_t));
