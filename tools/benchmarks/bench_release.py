@@ -1,6 +1,7 @@
 """What a target with no runtime pays, beside the last release, which it builds from git."""
 
 import os
+import statistics
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from measure import FAULTTRACE, ROOT, build_target, compare, time_run
 
 RELEASE = "8695f23"
 NOISE = 1.05
+STARTS = 25  # one start is too short to time on a busy machine
 
 
 def build_release(directory: Path, *others: str) -> str:
@@ -28,7 +30,7 @@ def time_true(tracer: str) -> float:
 
 
 def time_empty_script(tracer: str) -> float:
-    return time_run(tracer, "-n", "BEGIN { exit(0); }")
+    return statistics.median(time_run(tracer, "-n", "BEGIN { exit(0); }") for _ in range(STARTS))
 
 
 def time_sampled_work(program: str, tracer: str) -> float:
