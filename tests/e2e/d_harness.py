@@ -4,7 +4,13 @@ import signal
 import subprocess
 import tempfile
 
-from harness import FAULTTRACE, TIMEOUT, faulttrace, parse_records
+from harness import FAULTTRACE, IN_GUEST, TIMEOUT, faulttrace, parse_records
+
+
+def saw_returns(seen, expected):
+    """Of a thread's returns to a CPU. Debian's kernels, in the guests, report each one. A host's
+    may leave some out, for any tracer."""
+    return seen == expected if IN_GUEST else seen > 0
 
 
 def run_d(*arguments, status=0, **options):

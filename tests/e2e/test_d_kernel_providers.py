@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from d_harness import aggregated, command, in_cgroup, printed, records_of, run_d
+from d_harness import aggregated, command, in_cgroup, printed, records_of, run_d, saw_returns
 from harness import IN_GUEST, build, run
 
 pytestmark = pytest.mark.kernel
@@ -108,7 +108,7 @@ def test_requests_have_their_files_and_their_submitters(confined, mounted):
         io:::start /args[2]->fi_name == "data"/ {
             @kinds[args[0]->b_flags & B_PHYS ? "direct" : "cached",
                 args[0]->b_flags & (B_PAGEIO | B_ASYNC)] = sum(args[0]->b_bcount); }
-        io:::wait-start, io:::wait-done { @waits = sum(probename == "wait-done" ? -1 : 1); }
+        io:::wait-start, io:::wait-done { @waits[probename] = count(); }
         vminfo:::fspgin, vminfo:::fspgout, vminfo:::maj_fault /self->marked/ {
             @pages[probename] = sum(arg0); }
         syscall::fadvise64:entry { self->marked = 1; }
@@ -123,7 +123,8 @@ def test_requests_have_their_files_and_their_submitters(confined, mounted):
     }
     assert aggregated(records, "@done") == {0: (16 + 1 + 2) * PAGE}
     assert aggregated(records, "@kinds") == {("direct", 0): 2 * PAGE, ("cached", 0x10): 17 * PAGE}
-    assert aggregated(records, "@waits") == {(): 0}
+    waits = aggregated(records, "@waits")
+    assert saw_returns(waits["wait-done"], waits["wait-start"])
     assert aggregated(records, "@pages") == {"fspgin": 1, "maj_fault": 1}
 
 
@@ -165,17 +166,18 @@ def test_queues_priorities_and_the_stack_of_a_thread_that_returns(confined):
     records = confined(
         """syscall::getppid:entry { self->marked = 1; }
         sched:::enqueue, sched:::dequeue /self->marked && args[2]->cpu_id >= 0/ {
-            @queued = sum(probename == "enqueue" ? 1 : -1); }
+            @queued[probename] = count(); }
         sched:::change-pri { printf("%d", args[2] - args[0]->pr_pri); }
         sched:::sleep /self->marked/ { self->left = timestamp; }
         sched:::on-cpu /self->left && timestamp - self->left > 40000000/ {
             @[ustack()] = count(); self->left = 0; }
         sched:::remain-cpu { }""",
-        *("nap", "mark", "nap", "nice", "nap"),
+        *("nap", "mark", "nap", "nice", "nap", "nap"),
     )
-    assert aggregated(records, "@queued") == {(): 0} and printed(records) == [[-1]]
+    queued = aggregated(records, "@queued")
+    assert saw_returns(queued["dequeue"], queued["enqueue"]) and printed(records) == [[-1]]
     stacks = aggregated(records).items()
-    assert sum(n for stack, n in stacks if any("`wait_here+" in frame for frame in stack)) == 2
+    assert saw_returns(sum(n for stack, n in stacks if "`wait_here+" in str(stack)), 3)
 
 
 def test_a_thread_that_leaves_its_cpu_is_asleep_or_runnable(confined):

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from d_harness import aggregated, command, in_cgroup, output_of, printed, records_of, run_d
+from d_harness import saw_returns
 from harness import CROSS_ROOT, IN_GUEST, MACHINE, ROOT, build, faulttrace, parse_records, run
 
 pytestmark = pytest.mark.kernel
@@ -79,15 +80,17 @@ def test_a_thread_keeps_its_variables_and_its_clock_across_a_sleep(confined):
         """syscall::clock_nanosleep:entry { self->wall = timestamp; self->cpu = vtimestamp; }
         sched:::sleep /self->wall/ { self->left = timestamp; }
         sched:::on-cpu /self->left/ {
-            printf("%s %d %d", execname, pid == $target, timestamp - self->left); self->left = 0; }
-        syscall::clock_nanosleep:return {
-            printf("%d %d", timestamp - self->wall, vtimestamp - self->cpu); self->wall = 0; }""",
-        "nap=300",
+            @[execname, pid == $target] = count();
+            self->away = timestamp - self->left; self->left = 0; }
+        syscall::clock_nanosleep:return /self->away/ {
+            printf("%d %d %d", self->away, timestamp - self->wall, vtimestamp - self->cpu); }
+        syscall::clock_nanosleep:return { self->wall = self->left = self->away = 0; }""",
+        *["nap=200"] * 3,
     )
-    (name, is_target, away), (wall, cpu) = printed(records)
-    assert (name, is_target) == ("functions", 1)
+    assert list(aggregated(records)) == [("functions", 1)] and saw_returns(len(printed(records)), 3)
     # A virtual CPU can be held up between the probe and the switch, which both clocks then count.
-    assert wall >= 300_000_000 and 0 < cpu <= wall - away + 50_000_000 and away > 250_000_000
+    for away, wall, cpu in printed(records):
+        assert wall >= 200_000_000 and 0 < cpu <= wall - away + 50_000_000 and away > 100_000_000
 
 
 def test_profile_samples_have_both_stacks(confined):

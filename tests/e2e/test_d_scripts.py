@@ -230,7 +230,7 @@ def test_scripts_on_the_kernels_probes(cgroup):
         row[1:4] == ["functions", "3", "0"] and "libc.so" in row[4] for row in rows("opens.d")
     )
     assert rows("execs.d", "child")[-1][2:] == ["0", "sh", "-c", "kill", "-KILL", "$$"]
-    waits = rows("off-cpu.d", "nap=200")
+    waits = rows("off-cpu.d", *["nap=200"] * 3)
     assert int(waits[-1][0]) > 150_000 and any(row[0].startswith("functions`nap+") for row in waits)
 
 

@@ -14,11 +14,16 @@ pytest_plugins = ["daemon_fixtures"]
 
 PYTHON = "/usr/bin/python3"
 SIGNALS, EXITS = ["--report", "signal"], ["--report", "exit"]
-# An alarm makes timeout(1) act at once, so no test has to guess how long a start takes.
-HANG = """import os, signal
+# An alarm makes timeout(1) act at once, so no test has to guess how long a start takes. Until
+# timeout sleeps it may not know its child, and would exit alone.
+HANG = """import os, signal, time
 def poll_queue():
-    while True: os.kill(os.getppid(), signal.SIGALRM); signal.pause()
+    while ") S" not in open(f"/proc/{os.getppid()}/stat").read(): time.sleep(0.01)
+    os.kill(os.getppid(), signal.SIGALRM)
+    while True: time.sleep(0.1)
 poll_queue()"""
+RUBY_HANG = """sleep 0.01 until File.read("/proc/#{Process.ppid}/stat").include?(") S")
+Process.kill(:ALRM, Process.ppid); sleep"""
 
 
 def reported(*command, options):
@@ -60,8 +65,7 @@ def test_timeout_shows_what_the_script_was_doing():
 
 
 def test_signal_that_a_handler_raises_again_is_its_first_senders():
-    crash = reported("timeout", "600", "ruby", "-e", "Process.kill(:ALRM, Process.ppid); sleep",
-                     options=SIGNALS)
+    crash = reported("timeout", "600", "ruby", "-e", RUBY_HANG, options=SIGNALS)
     assert crash["sender"]["comm"] == "timeout" and "raised it again" in str(crash["cause"])
 
 
