@@ -7,7 +7,6 @@ import json
 import mmap
 import os
 import queue
-import re
 import shutil
 import signal
 import subprocess
@@ -169,6 +168,20 @@ def eventually(condition, what):
     return result
 
 
+def stop_all_threads(pid):
+    """After a SIGSTOP, the other threads run on until the one that it was given to has a turn."""
+
+    def all_stopped():
+        try:
+            stats = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/stat")]
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+        return all(") T " in stat for stat in stats)
+
+    os.kill(pid, signal.SIGSTOP)
+    eventually(all_stopped, f"{pid} has stopped")
+
+
 class Target:
     """A program that we start, and that stops at each of its wait_for_go() calls."""
 
@@ -244,9 +257,7 @@ class Watcher:
         raise AssertionError(f"no {kind} {fields} in {self.records[-5:]}\n{self.stderr()}")
 
     def pause(self):
-        self.process.send_signal(signal.SIGSTOP)
-        stat = Path(f"/proc/{self.process.pid}/stat")
-        eventually(lambda: re.search(r"\) T ", stat.read_text()), "the tracer has stopped")
+        stop_all_threads(self.process.pid)
 
     def resume(self):
         self.process.send_signal(signal.SIGCONT)

@@ -21,7 +21,7 @@ from daemons import (
     enter,
     run_in,
 )
-from harness import ROOT, TIMEOUT, build, copy, eventually, functions, run, trace
+from harness import ROOT, TIMEOUT, build, copy, eventually, functions, run, stop_all_threads, trace
 
 pytest_plugins = ["daemon_fixtures"]
 
@@ -57,7 +57,7 @@ def test_crash_is_labelled_and_carries_its_flight_record(daemon, cgroup, start):
 def test_probes_do_not_reach_user_space_until_a_crash(daemon, cgroup, start):
     target = start(*enter(cgroup), build("probes.c"), "wait", "fire=200000", "wait", "crash")
     running = daemon(watch={"probes": "test:count"})
-    running.process.send_signal(signal.SIGSTOP)
+    stop_all_threads(running.process.pid)
     target.step()
     running.process.send_signal(signal.SIGCONT)
     target.finish()

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from daemons import crashers, enter, run_in
-from harness import ROOT, build, copy, eventually, faulttrace, functions, run, trace
+from harness import ROOT, build, copy, eventually, faulttrace, functions, run, stop_all_threads
+from harness import trace
 from proxies import proxy
 
 pytest_plugins = ["daemon_fixtures"]
@@ -30,7 +31,7 @@ KINDS = {
 
 @contextmanager
 def stopped(pid):
-    os.kill(pid, signal.SIGSTOP)
+    stop_all_threads(pid)
     try:
         yield
     finally:
