@@ -18,6 +18,7 @@ BPFTRACE = ["unshare", "-m", "sh", "-c", MOUNT_DEBUGFS, "-", "bpftrace", "-B", "
 # Its BEGIN comes before its probes are attached, and this tick after.
 BPFTRACE_READY = 'interval:ms:1 /!@said/ { printf("ready\\n"); @said = 1; }'
 SETTLE_SECONDS = 0.25  # for the kernel to finish releasing the last round's programs
+PATIENCE_SECONDS = 5
 
 Measure = Callable[[], float]
 Samples = dict[str, list[float]]  # each side's value in each round
@@ -29,16 +30,29 @@ def build_target(directory: Path, name: str, folder: str = "tests/targets", *fla
     return program
 
 
+def has_ended(process: subprocess.Popen[str]) -> bool:
+    try:
+        process.wait(PATIENCE_SECONDS)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
 @contextmanager
 def running(*command: str) -> Iterator[tuple[subprocess.Popen[str], IO[str]]]:
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as process:
-        assert process.stdout
+        assert process.stdin and process.stdout
         try:
             yield process, process.stdout
         finally:
             process.send_signal(signal.SIGTERM)
+            process.stdout.close()
+            process.stdin.close()
+            # bpftrace can miss a signal that comes just as it has printed.
+            while not has_ended(process):
+                process.send_signal(signal.SIGTERM)
 
 
 def read_until(stream: IO[str], words: str) -> str:
