@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from daemons import FAULTTRACED, Daemon, crashers, enter, run_in
-from harness import TIMEOUT, build, copy, eventually, faulttrace, functions, run
+from harness import TIMEOUT, build, copy, eventually, faulttrace, functions, run, stop_all_threads
 
 pytest_plugins = ["daemon_fixtures", "pin_fixtures"]
 
@@ -210,8 +210,7 @@ def test_no_breakpoint_outlives_the_daemon(pinned, bpffs, cgroup, start):
 def test_earlier_daemons_probe_events_are_left_out_with_a_note(pinned, bpffs, cgroup, start):
     target = start(*enter(cgroup), crashers(), "say", "a", "words")
     running, _ = start_and_arm(pinned, target)
-    running.process.send_signal(signal.SIGSTOP)
-    os.waitpid(running.process.pid, os.WUNTRACED)
+    stop_all_threads(running.process.pid)
     target.finish()
     kill(running)
     settle(running.start(), bpffs)

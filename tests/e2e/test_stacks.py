@@ -14,7 +14,7 @@ import pytest
 from daemons import enter
 from debugger import gdb_on_core
 from harness import IN_GUEST, ROOT, TARGETS, build, contains_in_order, eventually, faulttrace
-from harness import faulttrace_as_nobody, functions, parse_records, run
+from harness import faulttrace_as_nobody, functions, parse_records, run, stop_all_threads
 from versions import frames_marks, releases
 
 SCRIPT = TARGETS / "python/stuck.py"
@@ -269,8 +269,7 @@ def test_process_that_is_stuck_on_a_frozen_file_system(start, tmp_path):
 @pytest.mark.arm64
 def test_stopped_process_stays_stopped(stuck):
     pid = stuck("mutexes", 3)
-    os.kill(pid, signal.SIGSTOP)
-    eventually(lambda: states(pid) == "TTT", "it has stopped")
+    stop_all_threads(pid)
     record = stacks(pid)
     assert cycle_of(record) == TWO_MUTEXES and states(pid) == "TTT"
     assert {thread["state"] for thread in record["threads"]} == {"stopped"}
