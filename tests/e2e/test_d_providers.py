@@ -90,7 +90,7 @@ def test_a_thread_keeps_its_variables_and_its_clock_across_a_sleep(confined):
     assert list(aggregated(records)) == [("functions", 1)] and saw_returns(len(printed(records)), 3)
     # A virtual CPU can be held up between the probe and the switch, which both clocks then count.
     for away, wall, cpu in printed(records):
-        assert wall >= 200_000_000 and 0 < cpu <= wall - away + 50_000_000 and away > 100_000_000
+        assert wall >= 200_000_000 and 0 < cpu <= wall - away + 50_000_000 and away > 150_000_000
 
 
 def test_profile_samples_have_both_stacks(confined):
